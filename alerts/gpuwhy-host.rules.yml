@@ -1,0 +1,61 @@
+# Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
+groups:
+- name: gpuwhy-host
+  rules:
+  - alert: GpuHostCpuBound
+    expr: |
+      (avg_over_time(gpuwhy_cpu_busiest_core_ratio{job="gpuwhy"}[5m]) and gpuwhy_cpu_busiest_core_ratio{job="gpuwhy"}) >= 0.95
+      and on (job, instance) ((avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) < 0.9
+        and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) > 0.01))
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: cpu
+    annotations:
+      summary: A CPU core is saturated while a GPU waits.
+      description: The busiest core of {{ $labels.instance }} is {{ $value | humanizePercentage }} busy while a GPU with work is under 90% busy.
+      action: Add data-loader workers if other cores are free. Otherwise make preprocessing cheaper.
+  - alert: GpuHostGovernorSlow
+    expr: |
+      gpuwhy_cpu_governor_cores{job="gpuwhy", governor!="performance"} > 0
+    for: 15m
+    labels:
+      severity: info
+      subsystem: cpu
+    annotations:
+      summary: The CPU governor is not performance.
+      description: '{{ $value }} cores of {{ $labels.instance }} run under the {{ $labels.governor }} governor.'
+      action: Run `cpupower frequency-set -g performance`.
+  - alert: GpuHostMemoryHigh
+    expr: |
+      gpuwhy_memory_available_ratio{job="gpuwhy"} < 0.1
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: memory
+    annotations:
+      summary: A host is short of RAM.
+      description: '{{ $labels.instance }} has {{ $value | humanizePercentage }} of its RAM available, below 10%.'
+      action: Lower the number of loader workers or their prefetch, and look for leftovers in /dev/shm.
+  - alert: GpuHostSwapUsed
+    expr: |
+      gpuwhy_swap_used_bytes{job="gpuwhy"} > 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: memory
+    annotations:
+      summary: Swap is in use.
+      description: '{{ $labels.instance }} has {{ $value | humanize1024 }}B in swap.'
+      action: Find what filled the RAM. Once enough is free, `swapoff -a` empties the swap.
+  - alert: GpuHostSwapping
+    expr: |
+      sum without (direction) (gpuwhy_swap_bytes_per_second{job="gpuwhy"}) > 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: memory
+    annotations:
+      summary: A host keeps swapping.
+      description: '{{ $labels.instance }} moves {{ $value | humanize1024 }}B/s to and from swap.'
+      action: 'Free RAM now: fewer loader workers, a smaller in-memory cache, or fewer jobs.'

@@ -1,0 +1,57 @@
+# Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
+groups:
+- name: gpuwhy-network
+  rules:
+  - alert: GpuHostPacketLoss
+    expr: |
+      gpuwhy_network_packet_loss_ratio{job="gpuwhy"} >= 0.001
+      and gpuwhy_network_packets_per_second{job="gpuwhy"} >= 100
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+    annotations:
+      summary: An interface loses packets.
+      description: '{{ $labels.device }} of {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its packets; the limit is 0.1%.'
+      action: 'See the reason in gpuwhy_network_lost_packets_total: errors point to the cable, missed packets to small rings (`ethtool -G`).'
+  - alert: GpuHostTcpRetransmits
+    expr: |
+      gpuwhy_tcp_retransmit_ratio{job="gpuwhy"} >= 0.001
+      and gpuwhy_tcp_sent_segments_per_second{job="gpuwhy"} >= 100
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+    annotations:
+      summary: TCP has to retransmit.
+      description: '{{ $labels.instance }} sends {{ $value | humanizePercentage }} of its TCP segments again; the limit is 0.1%.'
+      action: Find the peer with `ss -ti`, then the lossy hop with `mtr`.
+  - alert: GpuHostRdmaLoss
+    expr: |
+      gpuwhy_rdma_loss_events_per_second{job="gpuwhy"} > 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+    annotations:
+      summary: An RDMA port keeps losing packets.
+      description: '{{ $labels.device }} port {{ $labels.port }} of {{ $labels.instance }} has {{ $value | humanize }} drops or retransmissions a second.'
+      action: See the counter in gpuwhy_rdma_loss_events_total. Check the cable, and on RoCE the PFC and ECN settings.
+  - alert: GpuHostMtuSmall
+    expr: |
+      gpuwhy_network_mtu_bytes{job="gpuwhy"} < 9000
+      and on (job, instance, device) gpuwhy_network_info{job="gpuwhy", link_layer="ethernet"}
+      and on (job, instance, device) (
+        label_replace(max without (device, port) (gpuwhy_rdma_info{job="gpuwhy", link_layer="ethernet"} and on (job, instance, device, port) gpuwhy_rdma_bytes_per_second{job="gpuwhy"} > 0),
+          "device", "$1", "netdev", "(.*)")
+        or ((avg_over_time(gpuwhy_network_bytes_per_second{job="gpuwhy"}[5m]) and gpuwhy_network_bytes_per_second{job="gpuwhy"}) > 200000000
+          and on (job, instance) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}))
+      )
+    for: 15m
+    labels:
+      severity: info
+      subsystem: network
+    annotations:
+      summary: A busy Ethernet interface has no jumbo frames.
+      description: '{{ $labels.device }} of {{ $labels.instance }} carries RDMA or training traffic with an MTU of {{ $value }}, below 9000.'
+      action: Raise the MTU on the switches first, then on every host of that network.

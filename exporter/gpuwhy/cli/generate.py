@@ -1,0 +1,72 @@
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpuwhy.cli import options
+from gpuwhy.errors import UserError
+
+if TYPE_CHECKING:
+    from gpuwhy.config import Config
+
+_KINDS = ("alerts", "dashboards")
+
+
+def register(commands: options.Commands) -> None:
+    parser = commands.add_parser(
+        "generate",
+        help="write alert rules and dashboards for your thresholds",
+        description="Writes Prometheus rules and Grafana dashboards from the thresholds in the config.",
+        epilog="example:\n  gpuwhy generate alerts --config.file=gpuwhy.yml --out /etc/prometheus/rules",
+    )
+    parser.add_argument("kind", nargs="?", choices=_KINDS, help="default: both, each in a folder of its name")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="where the files go (default: ./alerts and ./dashboards); files of the same names are replaced",
+    )
+    options.add_config_flag(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    config = options.read_config(arguments)
+    files: dict[Path, str] = {}
+    for kind in (arguments.kind,) if arguments.kind else _KINDS:
+        folder = arguments.out if arguments.kind and arguments.out else (arguments.out or Path()) / kind
+        files |= {folder / name: text for name, text in _render(kind, config).items()}
+    for path, text in files.items():
+        _write(path, text)
+        print(path)
+
+
+def _render(kind: str, config: "Config") -> dict[str, str]:
+    if kind == "alerts":
+        from gpuwhy.generate.alerts.files import rule_files
+
+        return rule_files(config)
+    try:
+        from gpuwhy.generate.dashboards.files import dashboard_files
+    except ModuleNotFoundError as error:
+        if not (error.name or "").startswith("grafana_foundation_sdk"):
+            raise
+        raise UserError(
+            "dashboards need the `dashboards` extra; run `pip install grafana-foundation-sdk==0.0.21`,"
+            " or write only the rules with `gpuwhy generate alerts`"
+        ) from None
+    return dashboard_files(config)
+
+
+def _write(path: Path, text: str) -> None:
+    """All or nothing, since Prometheus and Grafana may be watching the folder."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_text(text, encoding="utf-8")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}; give --out a folder that you can write to") from None

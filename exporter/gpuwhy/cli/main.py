@@ -1,0 +1,34 @@
+import signal
+import sys
+from collections.abc import Sequence
+
+from gpuwhy import __version__
+from gpuwhy.cli import generate, serve
+from gpuwhy.cli.options import Parser
+from gpuwhy.errors import UserError
+from gpuwhy.text import printable
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="gpuwhy", description="A Prometheus exporter for AI servers.")
+    parser.add_argument("--version", action="version", version=f"gpuwhy {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command in (serve, generate):
+        command.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    try:
+        arguments = parser.parse_args(argv)
+        if "run" not in arguments:
+            parser.print_help(sys.stderr)
+            return 2
+        arguments.run(arguments)
+    except UserError as error:
+        print(f"gpuwhy: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0

@@ -1,0 +1,85 @@
+"""The flags that several commands share, spelled as in node_exporter."""
+
+import argparse
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+from gpuwhy import quantities
+from gpuwhy.errors import UserError
+from gpuwhy.sampling.collectors import COLLECTORS
+
+if TYPE_CHECKING:
+    from gpuwhy.config import Config
+    from gpuwhy.sampling.sampler import Sampler
+
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break with the next flag.
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see `{self.prog} --help`")
+
+
+def duration_between(shortest: str, longest: str) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            seconds = quantities.duration(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        if not quantities.duration(shortest) <= seconds <= quantities.duration(longest):
+            raise argparse.ArgumentTypeError(f"{text} is out of range; write {shortest} to {longest}")
+        return seconds
+
+    return parse
+
+
+def _folder(text: str) -> str:
+    if not os.path.isdir(text):
+        raise argparse.ArgumentTypeError(f"{text} is not a folder; give the place where it is mounted")
+    return os.path.abspath(text)
+
+
+def add_config_flag(parser: Parser) -> None:
+    parser.add_argument("--config.file", dest="config_file", type=Path, metavar="FILE", help="optional YAML config")
+
+
+def add_sampling_flags(parser: Parser) -> None:
+    for name, default in (("procfs", "/proc"), ("sysfs", "/sys"), ("rootfs", "/")):
+        parser.add_argument(
+            f"--path.{name}",
+            dest=name,
+            default=default,
+            type=_folder,
+            metavar="DIR",
+            help=f"where the host's {default} is mounted (default: {default})",
+        )
+    group = parser.add_argument_group("collectors (all on by default)")
+    for name, description in COLLECTORS.items():
+        group.add_argument(
+            f"--collector.{name}",
+            dest=f"collect_{name}",
+            action=argparse.BooleanOptionalAction,
+            default=True,
+            help=description,
+        )
+
+
+def read_config(arguments: argparse.Namespace) -> "Config":
+    from gpuwhy.config_file import load_config
+    from gpuwhy.generate.alerts.catalogue import alert_names
+
+    return load_config(arguments.config_file, alert_names())
+
+
+def create_sampler(arguments: argparse.Namespace, config: "Config", window: float) -> "Sampler":
+    from gpuwhy.sampling.sampler import Sampler, all_sources
+    from gpuwhy.sources.probe import Roots
+
+    sources = [source for source in all_sources(config, window) if getattr(arguments, f"collect_{source.name}")]
+    return Sampler(sources, Roots(arguments.procfs, arguments.sysfs, arguments.rootfs), window)

@@ -1,0 +1,111 @@
+"""The settings in the optional YAML file."""
+
+import re
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from gpuwhy import quantities
+from gpuwhy.thresholds import Duration, Section, Thresholds, setting
+
+
+class Role(StrEnum):
+    TRAINING = "training"
+    INFERENCE = "inference"
+
+
+class Severity(StrEnum):
+    CRITICAL = "critical"
+    WARNING = "warning"
+    INFO = "info"
+    OFF = "off"
+
+
+def _pattern(text: Any) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a regular expression ({error}); write one like 'sd[a-c]|loop.*'") from None
+
+
+def _gpu_key(key: str) -> str:
+    if re.fullmatch(r"\d{1,4}", key):
+        return str(int(key))
+    if key.startswith("GPU-"):
+        return key
+    raise ValueError("not a GPU; write an index such as 0, or a UUID from `nvidia-smi -L`")
+
+
+def _at_least_a_second(seconds: float) -> float:
+    if seconds < 1:
+        raise ValueError("too short; write 1s or more")
+    return seconds
+
+
+def _job_name(name: str) -> str:
+    if not re.fullmatch(r"[\w./:-]{1,200}", name):
+        raise ValueError("not a job name; use letters, digits and . / : _ -")
+    return name
+
+
+def _lower(text: Any) -> Any:
+    return text.lower() if isinstance(text, str) else text
+
+
+Pattern = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
+AnyCaseRole = Annotated[Role, BeforeValidator(_lower)]
+Frequency = Annotated[float, BeforeValidator(quantities.frequency)]
+
+
+class GpuSettings(Section):
+    role: AnyCaseRole = setting("training", "What the GPUs are used for: `training` or `inference`.")
+    roles: dict[Annotated[str, AfterValidator(_gpu_key)], AnyCaseRole] = setting(
+        {}, "Roles of single GPUs, by index or UUID. A UUID wins over an index."
+    )
+    rated_clocks: dict[str, Frequency] = setting(
+        {}, "The clock that MFU is relative to, such as `1830MHz`, by the `model` label of `gpuwhy_gpu_info`."
+    )
+
+    def role_of(self, index: int, uuid: str) -> Role:
+        return self.roles.get(uuid) or self.roles.get(str(index)) or self.role
+
+
+class StorageSettings(Section):
+    exclude_devices: Pattern = setting(
+        r"(z?ram|loop|fd|sr)\d+", "Block devices to leave out. Partitions and unused devices always are."
+    )
+    exclude_mountpoints: Pattern = setting(
+        r"/(proc|sys|dev(?!/shm$)|run|var/lib/(kubelet/pods|containers/storage))(/.*)?"
+        r"|/var/lib/(docker|containerd)/.+",
+        "Mount points to leave out.",
+    )
+
+
+class NetworkSettings(Section):
+    include_devices: Pattern | None = setting(
+        None, "Interfaces to watch besides hardware and bonds, such as VLANs or bridges."
+    )
+
+
+class AlertSettings(Section):
+    job: Annotated[str, AfterValidator(_job_name)] = setting("gpuwhy", "The Prometheus job that scrapes the exporter.")
+    symptom_hold: Duration = setting("15m", "How long a symptom must last before its alert fires.")
+    fault_hold: Duration = setting("1m", "The same for an uncorrected memory error.")
+    average_over: Annotated[Duration, AfterValidator(_at_least_a_second)] = setting(
+        "5m", "Utilization, MFU, CPU and iowait are averaged over this. Keep it to four scrapes or more."
+    )
+    vram_alert_on_inference: bool = setting(
+        "false", "Let `GpuMemorySaturated` fire on inference servers, which reserve VRAM by design."
+    )
+    severity: dict[str, Annotated[Severity, BeforeValidator(_lower)]] = setting(
+        {}, "By alert name: `critical`, `warning`, `info` or `off`."
+    )
+
+
+class Config(Section):
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+    gpus: GpuSettings = Field(default_factory=GpuSettings)
+    storage: StorageSettings = Field(default_factory=StorageSettings)
+    network: NetworkSettings = Field(default_factory=NetworkSettings)

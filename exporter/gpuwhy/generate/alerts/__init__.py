@@ -1,0 +1,1 @@
+"""Prometheus alert rules, one module per rule group."""

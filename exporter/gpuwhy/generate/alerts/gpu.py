@@ -1,0 +1,113 @@
+from collections.abc import Iterator
+
+from gpuwhy.config import Config, Role, Severity
+from gpuwhy.generate.alerts.rule import GPU, PERCENT, SAME_GPU, Queries, Rule, number
+from gpuwhy.quantities import format_ratio
+
+
+def rules(config: Config) -> Iterator[Rule]:
+    yield from _utilization(config)
+    yield from _efficiency(config)
+    yield from _memory(config)
+    yield from _errors(config)
+
+
+def _utilization(config: Config) -> Iterator[Rule]:
+    limits, query = config.thresholds, Queries(config)
+    utilization = query.average("gpu_utilization_ratio")
+    for role, low, high in (
+        (Role.TRAINING, limits.training_utilization, limits.training_overload),
+        (Role.INFERENCE, limits.inference_utilization, limits.inference_overload),
+    ):
+        in_role = f"and {SAME_GPU} {query.role(role)}"
+        yield Rule(
+            name="GpuUnderutilized",
+            severity=Severity.WARNING,
+            subsystem="gpu",
+            labels={"workload_role": role},
+            conditions=(f"{utilization} < {number(low)}", f"and {SAME_GPU} {query.has_work()}", in_role),
+            summary="A GPU that has work is often idle.",
+            description=f"{GPU} is busy {PERCENT} of the time; {role} should reach {format_ratio(low)}.",
+            action="Look for a saturated core, slow storage or swapping on the node dashboard.",
+        )
+        yield Rule(
+            name="GpuOverloaded",
+            severity=Severity.INFO,
+            subsystem="gpu",
+            labels={"workload_role": role},
+            conditions=(f"{utilization} > {number(high)}", in_role),
+            summary="A GPU has no headroom left.",
+            description=f"{GPU} is busy {PERCENT} of the time, above the ideal {role} band"
+            f" of {format_ratio(low)} to {format_ratio(high)}.",
+            action="Nothing is wrong if the job is fast enough. Otherwise add GPUs or replicas.",
+        )
+
+
+def _efficiency(config: Config) -> Iterator[Rule]:
+    limit, query = config.thresholds.mfu, Queries(config)
+    mfu = f"max without (method) {query.average('gpu_mfu_ratio')}"
+    yield Rule(
+        name="GpuMfuLow",
+        severity=Severity.WARNING,
+        subsystem="gpu",
+        conditions=(
+            f"({mfu}\n  or {query.average('gpu_mfu_ceiling_ratio')}) < {number(limit)}",
+            f"and {SAME_GPU} {query.has_work()}",
+            f"and {SAME_GPU} {query.role(Role.TRAINING)}",
+        ),
+        summary="A training GPU uses little of its peak FLOPS.",
+        description=f"{GPU} has an MFU of {PERCENT}, below {format_ratio(limit)}."
+        " This is an estimate, or an upper bound on a GPU without tensor counters.",
+        action="If utilization is low too, feed the GPU first. Otherwise try mixed precision or a larger batch.",
+    )
+
+
+def _memory(config: Config) -> Iterator[Rule]:
+    limits, query = config.thresholds, Queries(config)
+    saturation = query.series("gpu_memory_saturation_ratio")
+    yield Rule(
+        name="GpuMemoryHigh",
+        severity=Severity.INFO,
+        subsystem="gpu",
+        conditions=(f"{saturation} > {number(limits.vram_high)}",),
+        summary="Much of a GPU's memory is in use.",
+        description=f"{GPU} has {PERCENT} of its VRAM in use, above {format_ratio(limits.vram_high)}.",
+        action="Check the headroom before raising the batch size or the sequence length.",
+    )
+    exemption = () if config.alerts.vram_alert_on_inference else (f"unless {SAME_GPU} {query.role(Role.INFERENCE)}",)
+    yield Rule(
+        name="GpuMemorySaturated",
+        severity=Severity.WARNING,
+        subsystem="gpu",
+        conditions=(f"{saturation} > {number(limits.vram_saturated)}", *exemption),
+        summary="A GPU's memory is nearly full.",
+        description=f"{GPU} has {PERCENT} of its VRAM in use, above {format_ratio(limits.vram_saturated)}.",
+        action="If the job runs out of memory, lower the batch size or use activation checkpointing.",
+    )
+
+
+def _errors(config: Config) -> Iterator[Rule]:
+    limit, query = config.thresholds.corrected_ecc_errors_per_hour, Queries(config)
+    yield Rule(
+        name="GpuMemoryErrors",
+        severity=Severity.CRITICAL,
+        subsystem="gpu",
+        labels={"kind": "uncorrected"},
+        # A level, not an increase: it sees errors from before the first scrape, and lasts until the reset.
+        conditions=(f"{query.series('gpu_ecc_uncorrected_errors')} > 0",),
+        hold=config.alerts.fault_hold,
+        summary="A GPU's memory has errors.",
+        description=f"{GPU} has had {{{{ $value }}}} uncorrected memory error(s) since its last reset.",
+        action="Drain the node and reset the GPU. If errors return, have it replaced.",
+    )
+    corrected = query.series("gpu_ecc_errors_total", 'kind="corrected"')
+    yield Rule(
+        name="GpuMemoryErrors",
+        severity=Severity.WARNING,
+        subsystem="gpu",
+        labels={"kind": "corrected"},
+        conditions=(f"increase({corrected}[1h]) > {number(limit)}",),
+        summary="A GPU's memory has errors.",
+        description=f"{GPU} corrected {{{{ $value | humanize }}}} memory errors in an hour, above {number(limit)}.",
+        action="No data was lost. Check `nvidia-smi -q -d ECC,ROW_REMAPPER` and plan a service.",
+    )

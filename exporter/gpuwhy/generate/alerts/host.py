@@ -1,0 +1,72 @@
+from collections.abc import Iterator
+
+from gpuwhy.config import Config, Severity
+from gpuwhy.generate.alerts.rule import HOST, PERCENT, SAME_GPU, SAME_HOST, Queries, Rule, number
+from gpuwhy.quantities import format_ratio
+
+
+def rules(config: Config) -> Iterator[Rule]:
+    yield from _cpu(config)
+    yield from _memory(config)
+
+
+def _cpu(config: Config) -> Iterator[Rule]:
+    limits, query = config.thresholds, Queries(config)
+    waiting = f"{query.average('gpu_utilization_ratio')} < {number(limits.gpu_waiting_utilization)}"
+    yield Rule(
+        name="GpuHostCpuBound",
+        severity=Severity.WARNING,
+        subsystem="cpu",
+        conditions=(
+            # When all cores are saturated, so is the busiest.
+            f"{query.average('cpu_busiest_core_ratio')} >= {number(limits.cpu_saturation)}",
+            f"and {SAME_HOST} ({waiting}\n  and {SAME_GPU} {query.has_work()})",
+        ),
+        summary="A CPU core is saturated while a GPU waits.",
+        description=f"The busiest core of {HOST} is {PERCENT} busy while a GPU with work is"
+        f" under {format_ratio(limits.gpu_waiting_utilization)} busy.",
+        action="Add data-loader workers if other cores are free. Otherwise make preprocessing cheaper.",
+    )
+    not_performance = query.series("cpu_governor_cores", 'governor!="performance"')
+    yield Rule(
+        name="GpuHostGovernorSlow",
+        severity=Severity.INFO,
+        subsystem="cpu",
+        conditions=(f"{not_performance} > 0",),
+        summary="The CPU governor is not performance.",
+        description=f"{{{{ $value }}}} cores of {HOST} run under the {{{{ $labels.governor }}}} governor.",
+        action="Run `cpupower frequency-set -g performance`.",
+    )
+
+
+def _memory(config: Config) -> Iterator[Rule]:
+    limits, query = config.thresholds, Queries(config)
+    yield Rule(
+        name="GpuHostMemoryHigh",
+        severity=Severity.WARNING,
+        subsystem="memory",
+        conditions=(f"{query.series('memory_available_ratio')} < {number(limits.memory_available)}",),
+        summary="A host is short of RAM.",
+        description=f"{HOST} has {PERCENT} of its RAM available, below {format_ratio(limits.memory_available)}.",
+        action="Lower the number of loader workers or their prefetch, and look for leftovers in /dev/shm.",
+    )
+    yield Rule(
+        name="GpuHostSwapUsed",
+        severity=Severity.WARNING,
+        subsystem="memory",
+        conditions=(f"{query.series('swap_used_bytes')} > {number(limits.swap_used)}",),
+        summary="Swap is in use.",
+        description=f"{HOST} has {{{{ $value | humanize1024 }}}}B in swap.",
+        action="Find what filled the RAM. Once enough is free, `swapoff -a` empties the swap.",
+    )
+    yield Rule(
+        name="GpuHostSwapping",
+        severity=Severity.WARNING,
+        subsystem="memory",
+        conditions=(
+            f"sum without (direction) ({query.series('swap_bytes_per_second')}) > {number(limits.swap_traffic)}",
+        ),
+        summary="A host keeps swapping.",
+        description=f"{HOST} moves {{{{ $value | humanize1024 }}}}B/s to and from swap.",
+        action="Free RAM now: fewer loader workers, a smaller in-memory cache, or fewer jobs.",
+    )

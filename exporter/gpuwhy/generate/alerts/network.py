@@ -1,0 +1,80 @@
+from collections.abc import Iterator
+
+from gpuwhy.config import Config, Role, Severity
+from gpuwhy.generate.alerts.rule import HOST, PERCENT, SAME_GPU, SAME_HOST, Queries, Rule, number
+from gpuwhy.quantities import format_ratio
+
+_SAME_INTERFACE = "on (job, instance, device)"
+
+
+def rules(config: Config) -> Iterator[Rule]:
+    yield from _loss(config)
+    yield _mtu(config)
+
+
+def _loss(config: Config) -> Iterator[Rule]:
+    limits, query = config.thresholds, Queries(config)
+    enough = f">= {number(limits.network_min_packets_per_second)}"
+    yield Rule(
+        name="GpuHostPacketLoss",
+        severity=Severity.WARNING,
+        subsystem="network",
+        conditions=(
+            f"{query.series('network_packet_loss_ratio')} >= {number(limits.packet_loss)}",
+            f"and {query.series('network_packets_per_second')} {enough}",
+        ),
+        summary="An interface loses packets.",
+        description=f"{{{{ $labels.device }}}} of {HOST} loses {PERCENT} of its packets;"
+        f" the limit is {format_ratio(limits.packet_loss)}.",
+        action="See the reason in gpuwhy_network_lost_packets_total: errors point to the cable,"
+        " missed packets to small rings (`ethtool -G`).",
+    )
+    yield Rule(
+        name="GpuHostTcpRetransmits",
+        severity=Severity.WARNING,
+        subsystem="network",
+        conditions=(
+            f"{query.series('tcp_retransmit_ratio')} >= {number(limits.tcp_retransmits)}",
+            f"and {query.series('tcp_sent_segments_per_second')} {enough}",
+        ),
+        summary="TCP has to retransmit.",
+        description=f"{HOST} sends {PERCENT} of its TCP segments again;"
+        f" the limit is {format_ratio(limits.tcp_retransmits)}.",
+        action="Find the peer with `ss -ti`, then the lossy hop with `mtr`.",
+    )
+    yield Rule(
+        name="GpuHostRdmaLoss",
+        severity=Severity.WARNING,
+        subsystem="network",
+        conditions=(f"{query.series('rdma_loss_events_per_second')} > {number(limits.rdma_loss_events_per_second)}",),
+        summary="An RDMA port keeps losing packets.",
+        description=f"{{{{ $labels.device }}}} port {{{{ $labels.port }}}} of {HOST} has"
+        " {{ $value | humanize }} drops or retransmissions a second.",
+        action="See the counter in gpuwhy_rdma_loss_events_total."
+        " Check the cable, and on RoCE the PFC and ECN settings.",
+    )
+
+
+def _mtu(config: Config) -> Rule:
+    limits, query = config.thresholds, Queries(config)
+    ethernet = 'link_layer="ethernet"'
+    rdma_traffic = f"{query.series('rdma_bytes_per_second')} > 0"
+    roce_ports = f"{query.series('rdma_info', ethernet)} and on (job, instance, device, port) {rdma_traffic}"
+    # By netdev first: two ports of one interface would otherwise end up with the same labels.
+    roce_interfaces = f'label_replace(max without (device, port) ({roce_ports}),\n    "device", "$1", "netdev", "(.*)")'
+    training = f"{query.has_process()} and {SAME_GPU} {query.role(Role.TRAINING)}"
+    heavy = f"{query.average('network_bytes_per_second')} > {number(limits.training_traffic)}"
+    return Rule(
+        name="GpuHostMtuSmall",
+        severity=Severity.INFO,
+        subsystem="network",
+        conditions=(
+            f"{query.series('network_mtu_bytes')} < {number(limits.mtu)}",
+            f"and {_SAME_INTERFACE} {query.series('network_info', ethernet)}",
+            f"and {_SAME_INTERFACE} (\n  {roce_interfaces}\n  or ({heavy}\n    and {SAME_HOST} ({training}))\n)",
+        ),
+        summary="A busy Ethernet interface has no jumbo frames.",
+        description=f"{{{{ $labels.device }}}} of {HOST} carries RDMA or training traffic with an MTU of"
+        f" {{{{ $value }}}}, below {number(limits.mtu)}.",
+        action="Raise the MTU on the switches first, then on every host of that network.",
+    )

@@ -1,0 +1,58 @@
+"""What an alert is made of, and the pieces of PromQL that several share."""
+
+from dataclasses import dataclass, field
+
+from gpuwhy.config import Config, Role, Severity
+from gpuwhy.quantities import format_duration
+
+SAME_HOST = "on (job, instance)"
+SAME_GPU = "on (job, instance, gpu, uuid)"
+PERCENT = "{{ $value | humanizePercentage }}"
+HOST = "{{ $labels.instance }}"
+GPU = "GPU {{ $labels.gpu }} of {{ $labels.instance }}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """Several rules can share a name, if their labels differ."""
+
+    name: str
+    severity: Severity
+    subsystem: str
+    conditions: tuple[str, ...]
+    """The lines of the expression. The first gives the alert its labels and its value."""
+    summary: str
+    description: str
+    action: str
+    hold: float | None = None
+    """Seconds; the symptom hold time if None."""
+    labels: dict[str, str] = field(default_factory=dict)
+
+
+def number(value: float) -> str:
+    return f"{value:.12g}"
+
+
+class Queries:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def series(self, name: str, *matchers: str) -> str:
+        selector = ", ".join((f'job="{self._config.alerts.job}"', *matchers))
+        return f"gpuwhy_{name}{{{selector}}}"
+
+    def average(self, name: str) -> str:
+        """Smooths bursty jobs. An average outlives its series by the whole range, so the series must still be there."""
+        series = self.series(name)
+        return f"(avg_over_time({series}[{format_duration(self._config.alerts.average_over)}]) and {series})"
+
+    def role(self, role: Role) -> str:
+        return self.series("gpu_role_info", f'workload_role="{role}"')
+
+    def has_process(self) -> str:
+        return f"{self.series('gpu_processes')} > 0"
+
+    def has_work(self) -> str:
+        recently = f"[{format_duration(self._config.alerts.average_over)}]"
+        peak = f"max_over_time({self.series('gpu_utilization_ratio')}{recently})"
+        return f"({self.has_process()} and {peak} > {number(self._config.thresholds.idle_utilization)})"

@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+
+from gpuwhy.config import Config, Severity
+from gpuwhy.generate.alerts.rule import HOST, PERCENT, Queries, Rule, number
+from gpuwhy.quantities import format_duration, format_ratio
+
+
+def rules(config: Config) -> Iterator[Rule]:
+    yield from _waiting(config)
+    yield from _filling(config)
+
+
+def _waiting(config: Config) -> Iterator[Rule]:
+    limits, query = config.thresholds, Queries(config)
+    ratio = query.average("cpu_iowait_ratio")
+    yield Rule(
+        name="GpuHostIowaitHigh",
+        severity=Severity.WARNING,
+        subsystem="storage",
+        conditions=(
+            query.average("cpu_iowait_cores"),
+            f"and ({ratio} > {number(limits.iowait)}\n"
+            f"  or {query.average('cpu_iowait_cores')} >= {number(limits.iowait_cores)})",
+        ),
+        summary="CPUs wait for I/O.",
+        description=f'{{{{ $value | printf "%.1f" }}}} cores of {HOST} wait for I/O; the limits are'
+        f" {format_ratio(limits.iowait)} of all cores or {number(limits.iowait_cores)} cores.",
+        action="Check storage latency and queue depth. With busy GPUs and quiet disks this is harmless.",
+    )
+    operations = query.series("storage_operations_per_second")
+    slow = " or\n  ".join(
+        f"{query.series('storage_latency_seconds', matcher)} > {number(limit)}"
+        for matcher, limit in (
+            ('kind="flash"', limits.flash_latency),
+            ('kind="network"', limits.network_storage_latency),
+            ('kind=~"rotating|unknown"', limits.rotating_latency),
+        )
+    )
+    yield Rule(
+        name="GpuHostStorageSlow",
+        severity=Severity.WARNING,
+        subsystem="storage",
+        conditions=(f"({slow})", f"and {operations} >= {number(limits.storage_min_operations_per_second)}"),
+        summary="Storage answers slowly.",
+        description=f"A {{{{ $labels.operation }}}} on {{{{ $labels.device }}}} ({{{{ $labels.kind }}}}) of {HOST}"
+        " takes {{ $value | humanizeDuration }}.",
+        action="Find who loads the device with `pidstat -d`, or move the data set to local NVMe.",
+    )
+
+
+def _filling(config: Config) -> Iterator[Rule]:
+    limits, query = config.thresholds, Queries(config)
+    writable = f"and {query.series('filesystem_read_only')} == 0"
+    mount = f"{{{{ $labels.mountpoint }}}} on {HOST}"
+    for resource, metric in (("space", "filesystem_used_ratio"), ("inodes", "filesystem_inodes_used_ratio")):
+        yield Rule(
+            name="GpuHostStorageFilling",
+            severity=Severity.WARNING,
+            subsystem="storage",
+            labels={"reason": resource},
+            conditions=(f"{query.series(metric)} > {number(limits.filesystem_used)}", writable),
+            summary="A file system is filling up.",
+            description=f"{mount} has used {PERCENT} of its {resource}, above {format_ratio(limits.filesystem_used)}.",
+            action="Remove old checkpoints and caches, or grow the file system.",
+        )
+    available = query.series("filesystem_available_bytes")
+    horizon = number(limits.filesystem_full_within)
+    yield Rule(
+        name="GpuHostStorageFilling",
+        severity=Severity.WARNING,
+        subsystem="storage",
+        labels={"reason": "trend"},
+        conditions=(
+            query.series("filesystem_used_ratio"),
+            # The short trend ends the alert once a download is over; the offset keeps minutes from predicting a day.
+            f"and predict_linear({available}[6h], {horizon}) < 0",
+            f"and predict_linear({available}[1h], {horizon}) < 0",
+            f"and {available} offset 1h",
+            writable,
+        ),
+        summary="A file system is filling up.",
+        description=f"{mount} is {PERCENT} full and at this rate runs out within"
+        f" {format_duration(limits.filesystem_full_within)}.",
+        action="Find what is writing, and limit the number of checkpoints that it keeps.",
+    )

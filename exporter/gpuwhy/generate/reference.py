@@ -1,0 +1,61 @@
+"""The manual's reference pages. `python -m gpuwhy.generate.reference docs` writes them."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gpuwhy.config import Config
+from gpuwhy.model.metric import Counter, MetricField, declared_in
+from gpuwhy.sampling.sampler import all_sources
+from gpuwhy.signals.report import Report
+
+_NOTICE = "<!-- Written by `make generate` from the code. -->"
+
+
+def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
+    yield from declared_in(Report)
+    for source in all_sources(Config(), 30):
+        yield from declared_in(source.reading)
+
+
+def reference_pages() -> dict[str, str]:
+    return {"metrics.md": _metrics_page(), "settings.md": _settings_page()}
+
+
+def _table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [head, ("---",) * len(head), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines)
+
+
+def _metrics_page() -> str:
+    rows = sorted(
+        (
+            f"`{metric.name}`",
+            "counter" if isinstance(metric.kind, Counter) else "gauge",
+            ", ".join(labels),
+            metric.kind.help,
+        )
+        for metric, labels in declared_metrics()
+    )
+    return (
+        f"{_NOTICE}\n# Metrics\n\n"
+        "Rates and ratios are means over the window (`--window`). What cannot be read has no series.\n"
+        "The standard `process_*` metrics describe the exporter's main process.\n"
+        "[How it measures](measurement.md) has the methods.\n\n"
+    ) + _table(("Name", "Type", "Labels", "Meaning"), rows)
+
+
+def _settings_page() -> str:
+    page = f"{_NOTICE}\n# Settings\n\nEvery key of the [config file](configuration.md), with its default.\n"
+    for name, section in Config():
+        rows = (
+            (f"`{key}`", f"`{field.default}`" if field.default else "none", field.description or "")
+            for key, field in type(section).model_fields.items()
+        )
+        page += f"\n## {name}\n\n" + _table(("Key", "Default", "Reason" if name == "thresholds" else "Meaning"), rows)
+    return page
+
+
+if __name__ == "__main__":
+    for file_name, text in reference_pages().items():
+        Path(sys.argv[1], file_name).write_text(text, encoding="utf-8")

@@ -1,0 +1,86 @@
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuId(Record):
+    prefix = "gpu"
+    gpu: Annotated[int, Label()]
+    uuid: Annotated[str, Label()]
+    """Empty for a GPU that has never answered."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuProduct(Record):
+    prefix = "gpu"
+    model: Annotated[str, Label()]
+    driver_version: Annotated[str, Label()]
+    pci_bus_id: Annotated[str, Label()]
+    info: Annotated[int, Gauge("The GPU's model, driver and PCI address. Always 1.")] = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpu(GpuId):
+    product: GpuProduct | None = None
+    answered: bool = False
+
+    busy_seconds_total: Annotated[
+        float | None, Counter("Time a kernel was running, from the driver's sub-second samples.")
+    ] = None
+    active_seconds_total: Annotated[
+        Breakdown,
+        Counter("Time-weighted activity of `memory` and, from GPM, of `sm`, `tensor` and `dram`.", by="signal"),
+    ] = field(default_factory=dict)
+    observed_seconds_total: Annotated[
+        Breakdown,
+        Counter("Time each signal could be read: the divisor for busy and active seconds.", by="signal"),
+    ] = field(default_factory=dict)
+    processes: Annotated[int | None, Gauge("Compute processes on the GPU.")] = None
+
+    memory_size_bytes: Annotated[int | None, Gauge("Installed VRAM.")] = None
+    memory_free_bytes: Annotated[int | None, Gauge("Free VRAM.")] = None
+    memory_used_bytes: Annotated[
+        int | None, Gauge("VRAM in use. Includes the driver's reserve only on drivers before 510.")
+    ] = None
+    memory_reserved_bytes: Annotated[int | None, Gauge("VRAM that the driver keeps for itself.")] = None
+
+    power_watts: Annotated[float | None, Gauge("Board power draw at the last reading.")] = None
+    power_limit_watts: Annotated[float | None, Gauge("The enforced power limit.")] = None
+    energy_joules_total: Annotated[float | None, Counter("Energy used.")] = None
+    temperature_celsius: Annotated[Breakdown, Gauge("Temperature of the `core` and the `memory`.", by="sensor")] = (
+        field(default_factory=dict)
+    )
+    clock_hertz: Annotated[Breakdown, Gauge("The `sm` and `memory` clocks at the last reading.", by="clock")] = field(
+        default_factory=dict
+    )
+    max_clock_hertz: Annotated[Breakdown, Gauge("The highest clocks that the driver allows.", by="clock")] = field(
+        default_factory=dict
+    )
+    throttled: Annotated[
+        Breakdown, Gauge("1 while this reason holds the clocks down. Idleness is left out.", by="reason")
+    ] = field(default_factory=dict)
+    throttled_seconds_total: Annotated[
+        Breakdown, Counter("Time this reason held the clocks down. Also rises on idle GPUs.", by="reason")
+    ] = field(default_factory=dict)
+
+    ecc_errors_total: Annotated[Breakdown, Counter("Memory errors, `corrected` or `uncorrected`.", by="kind")] = field(
+        default_factory=dict
+    )
+    ecc_uncorrected_errors: Annotated[
+        float | None, Gauge("Uncorrected memory errors since the driver was loaded or the GPU was reset.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NvmlChild(Record):
+    prefix = "nvml_child"
+    cpu_seconds_total: Annotated[float, Counter("CPU time of the child process that calls NVML.")]
+    resident_memory_bytes: Annotated[int | None, Gauge("Resident memory of that child process.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpus(Record):
+    gpus: tuple[Gpu, ...]
+    child: NvmlChild | None = None

@@ -1,0 +1,54 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class InterfaceId(Record):
+    prefix = "network"
+    device: Annotated[str, Label()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interface(InterfaceId):
+    bytes_total: Annotated[Breakdown, Counter("Bytes through the kernel's stack; no RDMA.", by="direction")]
+    packets_total: Annotated[Breakdown, Counter("Packets received and transmitted intact.", by="direction")]
+    lost_packets_total: Annotated[
+        Breakdown, Counter("Packets lost at the interface. Unwanted protocols are not loss.", by="reason")
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interfaces(Record):
+    interfaces: tuple[Interface, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkType(Record):
+    prefix = "network"
+    link_layer: Annotated[str, Label()]
+    info: Annotated[int, Gauge("The link layer: `ethernet`, `infiniband` or `other`. Always 1.")] = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Link(InterfaceId):
+    type: LinkType | None = None
+    up: Annotated[bool | None, Gauge("1 if the link is up.")] = None
+    speed_bytes_per_second: Annotated[float | None, Gauge("Link speed, each way.")] = None
+    mtu_bytes: Annotated[int | None, Gauge("Maximum transmission unit.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Links(Record):
+    links: tuple[Link, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tcp(Record):
+    prefix = "tcp"
+    segments_total: Annotated[
+        Breakdown,
+        Counter("Segments in the host's network namespace, without retransmissions.", by="direction"),
+    ]
+    retransmitted_segments_total: Annotated[int | None, Counter("Segments sent again.")]

@@ -1,0 +1,93 @@
+"""Numbers with units, as people write them in the config and on the command line."""
+
+import re
+from decimal import Decimal
+
+_QUANTITY = re.compile(r"([-+]?(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:[eE][-+]?\d{1,2})?)\s*([^\d\s.,]\S*)?")
+
+_SECONDS = {
+    "us": "1e-6",
+    "µs": "1e-6",
+    "ms": "1e-3",
+    "s": "1",
+    "m": "60",
+    "min": "60",
+    "h": "3600",
+    "d": "86400",
+}
+_BYTES = {"": "1", "b": "1", "kb": "1e3", "mb": "1e6", "gb": "1e9"} | {
+    f"{prefix}ib": str(1024**power) for power, prefix in enumerate("kmg", 1)
+}
+_HERTZ = {"mhz": "1e6", "ghz": "1e9"}
+
+
+def _parse(text: object, units: dict[str, str], example: str) -> float:
+    written = str(text).strip()
+    match = _QUANTITY.fullmatch(written)
+    unit = (match[2] or "").lower() if match else None
+    if match and unit in units:
+        # Decimal, so that 0.1% is exactly the 0.001 that the rules show.
+        return float(Decimal(match[1]) * Decimal(units[unit]))
+    if re.match(r"\d+,\d", written):
+        raise ValueError(f"{written:.40} has a comma; use a decimal point and no separators, as in {example}")
+    if match and not unit:
+        raise ValueError(f"{written} needs a unit, as in {example}")
+    raise ValueError(f"cannot read {written!r:.40}; write it like {example}")
+
+
+def ratio(text: object) -> float:
+    value = _parse(text, {"": "1", "%": "0.01"}, "0.65 or 65%")
+    if 1 < value <= 100 and "%" not in str(text):
+        raise ValueError(f"{value:g} is above 1; write {value / 100:g} or {value:g}%")
+    if not 0 <= value <= 1:
+        raise ValueError(f"{text} is out of range; write a share from 0 to 1, or from 0% to 100%")
+    return value
+
+
+def amount(text: object) -> float:
+    return _not_negative(_parse(text, {"": "1"}, "100"), text)
+
+
+def size(text: object) -> float:
+    return _not_negative(_parse(text, _BYTES, "4096 or 64MiB"), text)
+
+
+def throughput(text: object) -> float:
+    if re.search(r"[KkMG]b", str(text)):
+        raise ValueError(f"{text!s:.40} reads as bits; write bytes, as in 100MB/s")
+    return size(str(text).strip().removesuffix("/s"))
+
+
+def duration(text: object) -> float:
+    written = str(text).strip()
+    if written == "0":
+        return 0.0
+    if re.fullmatch(r"(\d+[dhms]){2,4}", written):  # Prometheus's 1h30m
+        return sum(map(duration, re.findall(r"\d+[dhms]", written)))
+    return _not_negative(_parse(text, _SECONDS, "10ms, 30s or 15m"), text)
+
+
+def frequency(text: object) -> float:
+    value = _parse(text, _HERTZ, "1830MHz")
+    if not 100e6 <= value <= 10e9:
+        raise ValueError(f"{text} is out of range; write a clock from 100MHz to 10GHz")
+    return value
+
+
+def _not_negative(value: float, text: object) -> float:
+    if value < 0:
+        raise ValueError(f"{text} is negative; write 0 or more")
+    return abs(value)
+
+
+def format_ratio(value: float) -> str:
+    return f"{value * 100:.10g}%"
+
+
+def format_duration(seconds: float) -> str:
+    """In the largest unit that divides it, as Prometheus reads it."""
+    milliseconds = round(seconds * 1000)
+    for unit, length in (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000)):
+        if milliseconds and milliseconds % length == 0:
+            return f"{milliseconds // length}{unit}"
+    return f"{seconds * 1000:.10g}ms" if seconds else "0s"

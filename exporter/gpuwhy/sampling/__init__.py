@@ -1,0 +1,1 @@
+"""Owns the threads, the NVML child process, staleness and the window."""

@@ -1,0 +1,81 @@
+"""Starts the sources and hands out the window of their readings."""
+
+import threading
+import time
+from collections.abc import Iterable
+from functools import partial
+from types import TracebackType
+from typing import Self
+
+from gpuwhy.config import Config
+from gpuwhy.model.cpu import CpuTimes, Governors, LoadAverage, Pressure
+from gpuwhy.model.gpu import Gpus
+from gpuwhy.model.memory import Memory, Paging
+from gpuwhy.model.network import Interfaces, Links, Tcp
+from gpuwhy.model.rdma import Ports
+from gpuwhy.model.storage import Disks, Filesystems
+from gpuwhy.model.window import Window
+from gpuwhy.sampling.nvml_supervisor import NvmlSupervisor
+from gpuwhy.sampling.poller import Poller, Source
+from gpuwhy.sources import (
+    cpu,
+    cpufreq,
+    diskstats,
+    filesystem,
+    loadavg,
+    meminfo,
+    netclass,
+    netdev,
+    netstat,
+    pressure,
+    rdma,
+    vmstat,
+)
+from gpuwhy.sources.probe import Roots
+
+
+def all_sources(config: Config, window: float) -> tuple[Source, ...]:
+    fast = min(max(window / 15, 1), 2)  # clocks are momentary, and the driver's sample ring is short
+    usual = min(max(window / 6, 1), 5)
+    slow = min(window / 2, 15)
+    nvml = NvmlSupervisor()
+    storage, include = config.storage, config.network.include_devices
+    return (
+        Source("nvml", Gpus, nvml.read, fast, announce_absence=True, close=nvml.close),
+        Source("cpu", CpuTimes, cpu.read, usual),
+        Source("cpufreq", Governors, cpufreq.read, slow),
+        Source("loadavg", LoadAverage, loadavg.read, usual),
+        Source("pressure", Pressure, pressure.read, usual),
+        Source("meminfo", Memory, meminfo.read, usual),
+        Source("vmstat", Paging, vmstat.read, usual),
+        Source("diskstats", Disks, partial(diskstats.read, exclude=storage.exclude_devices), usual),
+        Source("filesystem", Filesystems, partial(filesystem.read, exclude=storage.exclude_mountpoints), slow),
+        Source("netdev", Interfaces, partial(netdev.read, include=include), usual),
+        Source("netclass", Links, partial(netclass.read, include=include), slow),
+        Source("netstat", Tcp, netstat.read, usual),
+        Source("rdma", Ports, rdma.read, usual),
+    )
+
+
+class Sampler:
+    def __init__(self, sources: Iterable[Source], roots: Roots, window: float) -> None:
+        self._seconds = window
+        self._pollers = [Poller(source, roots, window) for source in sources]
+        self._stop = threading.Event()
+
+    def __enter__(self) -> Self:
+        for poller in self._pollers:
+            threading.Thread(target=poller.run, args=(self._stop,), name=poller.source.name, daemon=True).start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._stop.set()
+        for poller in self._pollers:
+            poller.source.close()
+
+    def window(self) -> Window:
+        """Touches no hardware and never waits."""
+        now = time.monotonic()
+        return Window(now, self._seconds, {poller.source.reading: poller.history(now) for poller in self._pollers})

@@ -1,0 +1,1 @@
+"""Pure: rates and ratios over the window."""

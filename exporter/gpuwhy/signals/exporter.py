@@ -1,0 +1,54 @@
+"""How the exporter itself is doing."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from gpuwhy import __version__
+from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
+from gpuwhy.model.window import History, SourceState, Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceSignals(Record):
+    prefix = "source"
+    source: Annotated[str, Label()]
+    up: Annotated[
+        bool | None,
+        Gauge("1 if the source answers; 0 if denied, failed or stale. No series if absent or starting."),
+    ]
+    state: Annotated[
+        Breakdown,
+        Gauge("1 for the state: `ok`, `starting`, `absent`, `denied`, `failed` or `stale`.", by="state"),
+    ]
+    age_seconds: Annotated[float | None, Gauge("Time since the source's last good reading.")]
+    duration_seconds: Annotated[float | None, Gauge("Time that the last read took.")]
+    errors_total: Annotated[int, Counter("Failed reads of the source or of one of its parts.")]
+    dropped_values_total: Annotated[int, Counter("Values left out because they were garbled or impossible.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExporterSignals(Record):
+    build_info: Annotated[Breakdown, Gauge("The exporter's version. Always 1.", by="version")]
+    window_seconds: Annotated[float, Gauge("The time that rates and ratios are averaged over.")]
+    sources: tuple[SourceSignals, ...]
+
+
+def exporter_signals(window: Window) -> ExporterSignals:
+    return ExporterSignals(
+        build_info={__version__: 1},
+        window_seconds=window.seconds,
+        sources=tuple(_source(history, window.now) for history in window.histories.values()),
+    )
+
+
+def _source(history: History, now: float) -> SourceSignals:
+    quiet = history.state in (SourceState.ABSENT, SourceState.STARTING)
+    return SourceSignals(
+        source=history.name,
+        up=None if quiet else history.state is SourceState.OK,
+        state={state: history.state is state for state in SourceState},
+        age_seconds=max(now - history.samples[-1].at, 0) if history.samples and not quiet else None,
+        duration_seconds=history.duration_seconds,
+        errors_total=history.errors,
+        dropped_values_total=history.dropped_values,
+    )

@@ -1,0 +1,51 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from gpuwhy.model.cpu import CpuTimes, Pressure
+from gpuwhy.model.memory import Memory, Paging
+from gpuwhy.model.metric import Breakdown, Gauge, Record
+from gpuwhy.model.window import Window
+from gpuwhy.signals.series import Series, share, total
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostSignals(Record):
+    cpu_busy_ratio: Annotated[float | None, Gauge("Share of all cores' time that was neither idle nor iowait.")]
+    cpu_busiest_core_ratio: Annotated[float | None, Gauge("The busy share of the busiest core.")]
+    cpu_iowait_ratio: Annotated[float | None, Gauge("Share of all cores' time spent idle, waiting for I/O.")]
+    cpu_iowait_cores: Annotated[float | None, Gauge("Mean number of cores waiting for I/O, undiluted by core count.")]
+    pressure_waiting_ratio: Annotated[
+        Breakdown, Gauge("Share of the window in which some task waited for the resource.", by="resource")
+    ]
+    memory_available_ratio: Annotated[float | None, Gauge("Share of RAM that is available.")]
+    swap_bytes_per_second: Annotated[Breakdown, Gauge("Swap traffic, `in` and `out`.", by="direction")]
+
+
+def host_signals(window: Window) -> HostSignals:
+    cpu = Series(window.samples(CpuTimes))
+    modes = cpu.rates(lambda times: times.seconds_total)
+    busy = {mode: cores for mode, cores in modes.items() if mode not in ("idle", "iowait")}
+    waiting = Series(window.samples(Pressure)).rates(lambda pressure: pressure.waiting_seconds_total)
+    memory = window.latest(Memory) or Memory()
+    return HostSignals(
+        cpu_busy_ratio=share(total(busy), total(modes)),
+        cpu_busiest_core_ratio=max(core_shares(cpu).values(), default=None),
+        cpu_iowait_ratio=share(modes.get("iowait"), total(modes)),
+        cpu_iowait_cores=modes.get("iowait"),
+        pressure_waiting_ratio={resource: min(rate, 1.0) for resource, rate in waiting.items()},
+        memory_available_ratio=share(memory.memory_available_bytes, memory.memory_size_bytes),
+        swap_bytes_per_second=Series(window.samples(Paging)).rates(lambda paging: paging.swap_bytes_total),
+    )
+
+
+def core_shares(cpu: Series[CpuTimes]) -> dict[int, float]:
+    """The busy share of each core that was online at both ends of the window."""
+    if len(cpu.samples) < 2:
+        return {}
+    before = cpu.samples[0].value.per_core
+    shares = {}
+    for core, (busy, elapsed) in cpu.latest.per_core.items():
+        busy_before, elapsed_before = before.get(core, (busy, elapsed))
+        if elapsed > elapsed_before and busy >= busy_before:
+            shares[core] = min((busy - busy_before) / (elapsed - elapsed_before), 1.0)
+    return shares

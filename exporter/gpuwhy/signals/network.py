@@ -1,0 +1,87 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from gpuwhy.model.metric import Breakdown, Gauge, Record, known
+from gpuwhy.model.network import Interface, InterfaceId, Interfaces, Links, Tcp
+from gpuwhy.model.rdma import Port, PortId, Ports
+from gpuwhy.model.window import Window
+from gpuwhy.signals.series import Series, each_series, share, total
+
+
+@dataclass(frozen=True, kw_only=True)
+class InterfaceSignals(InterfaceId):
+    bytes_per_second: Annotated[Breakdown, Gauge("Throughput.", by="direction")]
+    utilization_ratio: Annotated[Breakdown, Gauge("Throughput against link speed.", by="direction")]
+    packets_per_second: Annotated[float | None, Gauge("Packets a second, both ways, including lost ones.")]
+    packet_loss_ratio: Annotated[float | None, Gauge("Lost share of those packets. Absent without traffic.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TcpSignals(Record):
+    prefix = "tcp"
+    sent_segments_per_second: Annotated[float | None, Gauge("Segments sent a second, including retransmissions.")]
+    retransmit_ratio: Annotated[float | None, Gauge("Retransmitted share of those segments. Absent without traffic.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PortSignals(PortId):
+    bytes_per_second: Annotated[Breakdown, Gauge("Throughput.", by="direction")]
+    utilization_ratio: Annotated[Breakdown, Gauge("Throughput against link rate.", by="direction")]
+    loss_events_per_second: Annotated[
+        float | None, Gauge("Drops and retransmissions a second. One lost packet can raise several.")
+    ]
+    congestion_events_per_second: Annotated[float | None, Gauge("ECN marks and congestion notifications a second.")]
+
+
+def interface_signals(window: Window) -> tuple[InterfaceSignals, ...]:
+    links = window.latest(Links)
+    speeds = {link.device: link.speed_bytes_per_second for link in links.links} if links else {}
+    all_series = each_series(window.samples(Interfaces), lambda reading: reading.interfaces)
+    return tuple(_interface(series, speeds.get(series.latest.device)) for series in all_series)
+
+
+def _interface(series: Series[Interface], speed: float | None) -> InterfaceSignals:
+    throughput = series.rates(lambda interface: interface.bytes_total)
+    losses = series.rates(lambda interface: interface.lost_packets_total)
+    # Some drivers count one overflow under both names.
+    lost = sum(losses.values()) - min(losses.get("receive_missed", 0), losses.get("receive_overrun", 0))
+    intact = total(series.rates(lambda interface: interface.packets_total))
+    packets = None if intact is None else intact + lost
+    return InterfaceSignals(
+        device=series.latest.device,
+        bytes_per_second=throughput,
+        utilization_ratio=_against(throughput, speed),
+        packets_per_second=packets,
+        packet_loss_ratio=share(lost, packets),
+    )
+
+
+def tcp_signals(window: Window) -> TcpSignals:
+    series = Series(window.samples(Tcp))
+    first_time = series.rate(lambda tcp: tcp.segments_total.get("transmit"))
+    again = series.rate(lambda tcp: tcp.retransmitted_segments_total)
+    sent = None if first_time is None or again is None else first_time + again
+    return TcpSignals(sent_segments_per_second=sent, retransmit_ratio=share(again, sent))
+
+
+def port_signals(window: Window) -> tuple[PortSignals, ...]:
+    return tuple(map(_port, each_series(window.samples(Ports), lambda reading: reading.ports)))
+
+
+def _port(series: Series[Port]) -> PortSignals:
+    throughput = series.rates(lambda port: port.bytes_total)
+    return PortSignals(
+        device=series.latest.device,
+        port=series.latest.port,
+        bytes_per_second=throughput,
+        utilization_ratio=_against(throughput, series.latest.speed_bytes_per_second),
+        loss_events_per_second=total(series.rates(lambda port: port.loss_events_total)),
+        congestion_events_per_second=total(series.rates(lambda port: port.congestion_events_total)),
+    )
+
+
+def _against(throughput: Breakdown, speed: float | None) -> Breakdown:
+    # Virtual adapters often state a speed that they far exceed; that is no limit to compare with.
+    if speed and max(throughput.values(), default=0) > 1.1 * speed:
+        return {}
+    return known(**{direction: share(rate, speed) for direction, rate in throughput.items()})

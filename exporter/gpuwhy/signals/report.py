@@ -1,0 +1,47 @@
+"""Everything that is known about the machine at one moment."""
+
+from dataclasses import dataclass
+
+from gpuwhy.config import Config
+from gpuwhy.model.metric import Record
+from gpuwhy.model.window import Window
+from gpuwhy.signals.exporter import ExporterSignals, exporter_signals
+from gpuwhy.signals.gpu import GpuSignals, gpu_signals
+from gpuwhy.signals.host import HostSignals, host_signals
+from gpuwhy.signals.network import (
+    InterfaceSignals,
+    PortSignals,
+    TcpSignals,
+    interface_signals,
+    port_signals,
+    tcp_signals,
+)
+from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Record):
+    gpus: tuple[GpuSignals, ...]
+    host: HostSignals
+    storage: tuple[StorageSignals, ...]
+    filesystems: tuple[FilesystemSignals, ...]
+    interfaces: tuple[InterfaceSignals, ...]
+    tcp: TcpSignals
+    ports: tuple[PortSignals, ...]
+    exporter: ExporterSignals
+    readings: tuple[Record, ...]
+    """The newest raw reading of each source that answers."""
+
+
+def evaluate(window: Window, config: Config) -> Report:
+    return Report(
+        gpus=gpu_signals(window, config.gpus),
+        host=host_signals(window),
+        storage=storage_signals(window),
+        filesystems=filesystem_signals(window),
+        interfaces=interface_signals(window),
+        tcp=tcp_signals(window),
+        ports=port_signals(window),
+        exporter=exporter_signals(window),
+        readings=tuple(filter(None, map(window.latest, window.histories))),
+    )

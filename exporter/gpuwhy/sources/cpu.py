@@ -1,0 +1,43 @@
+"""/proc/stat"""
+
+import os
+
+from gpuwhy.model.cpu import CpuTimes
+from gpuwhy.sources.parsing import Parsed, parse_count, parse_counts, parse_table
+from gpuwhy.sources.probe import Probe, read_text
+
+# The two guest columns that follow are already inside user and nice.
+MODES = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
+
+
+def read(probe: Probe) -> CpuTimes:
+    path = f"{probe.roots.procfs}/stat"
+    return probe.accept(path, parse(read_text(path), os.sysconf("SC_CLK_TCK")))
+
+
+def parse(text: str, ticks_per_second: int) -> Parsed[CpuTimes]:
+    tasks, skipped = parse_table(text, ("procs_",))
+    seconds, per_core, cores = {}, {}, 0
+    for line in text.split("\n"):
+        if not line.startswith("cpu"):
+            continue
+        name, *words = line.split()
+        cores += name != "cpu"
+        ticks = parse_counts(words[: len(MODES)])
+        if ticks is None or len(ticks) < len(MODES):
+            skipped.append(line)
+        elif name == "cpu":
+            seconds = {mode: value / ticks_per_second for mode, value in zip(MODES, ticks, strict=True)}
+        elif (core := parse_count(name[3:])) is not None:
+            total, idle, iowait = sum(ticks), ticks[3], ticks[4]
+            per_core[core] = ((total - idle - iowait) / ticks_per_second, total / ticks_per_second)
+    if not seconds:
+        return Parsed(None)
+    times = CpuTimes(
+        seconds_total=seconds,
+        cores=cores or None,
+        runnable_tasks=tasks.get("procs_running"),
+        blocked_tasks=tasks.get("procs_blocked"),
+        per_core=per_core,
+    )
+    return Parsed(times, skipped)

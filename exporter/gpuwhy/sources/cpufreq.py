@@ -1,0 +1,28 @@
+"""/sys/devices/system/cpu/cpu*/cpufreq"""
+
+import re
+from collections import Counter
+
+from gpuwhy.model.cpu import Governors
+from gpuwhy.sources.probe import Probe, SourceAbsentError, SourceError, list_folder
+
+
+def read(probe: Probe) -> Governors:
+    folder = f"{probe.roots.sysfs}/devices/system/cpu"
+    cores: Counter[str] = Counter()
+    for name in list_folder(folder):
+        if not re.fullmatch(r"cpu\d+", name):
+            continue
+        path = f"{folder}/{name}/cpufreq/scaling_governor"
+        governor = probe.text(path)
+        if governor is None:
+            continue
+        if re.fullmatch(r"[a-z0-9_-]{1,16}", governor):
+            cores[governor] += 1
+        else:
+            probe.drop(path, governor)
+    if cores:
+        return Governors(governor_cores=dict(cores))
+    if probe.problems:
+        raise SourceError(f"no governor under {folder} can be read")
+    raise SourceAbsentError("no frequency scaling, as is usual in a virtual machine")

@@ -1,0 +1,80 @@
+"""/proc/diskstats, with each device's kind from /sys/block."""
+
+import re
+
+from gpuwhy.model.storage import Disk, Disks, StorageKind
+from gpuwhy.sources.parsing import Parsed, parse_counts
+from gpuwhy.sources.probe import Probe, link_target, list_folder, read_text
+
+SECTOR_BYTES = 512  # in diskstats always, whatever the device's block size
+_PARTITION = re.compile(r"(.*\d)p\d+|(.*\D)\d+")
+_CLOUD_VOLUMES = ("Amazon Elastic Block Store", "nvme_card-pd", "PersistentDisk", "MSFT NVMe Accelerator")
+
+
+def read(probe: Probe, exclude: re.Pattern[str]) -> Disks:
+    path = f"{probe.roots.procfs}/diskstats"
+    rows = probe.accept(path, parse(read_text(path)))
+    disks = (
+        _disk(name, _kind(probe, name), columns)
+        for name, columns in rows.items()
+        # Spare nbd and md nodes exist by the dozen without ever being used.
+        if not exclude.fullmatch(name) and (columns[0] or columns[4])
+    )
+    return Disks(disks=tuple(disks))
+
+
+def parse(text: str) -> Parsed[dict[str, list[int]]]:
+    """The first 11 counters of each whole device. Partitions only repeat their disk."""
+    rows, skipped = {}, []
+    for line in filter(str.strip, text.split("\n")):
+        words = line.split()
+        # The in-flight column is not used, and some kernels let it underflow.
+        columns = parse_counts([*words[3:11], "0", *words[12:14]])
+        if len(words) < 14 or columns is None:
+            skipped.append(line)
+        else:
+            rows[words[2]] = columns
+    if skipped and not rows:
+        return Parsed(None)
+    return Parsed({name: columns for name, columns in rows.items() if _parent(name) not in rows}, skipped)
+
+
+def _parent(name: str) -> str | None:
+    match = _PARTITION.fullmatch(name)
+    return match[1] or match[2] if match else None
+
+
+def _disk(name: str, kind: StorageKind, columns: list[int]) -> Disk:
+    reads, _, read_sectors, read_ms, writes, _, write_sectors, write_ms, _, busy_ms, queue_ms = columns
+    return Disk(
+        device=name,
+        kind=kind,
+        operations_total={"read": reads, "write": writes},
+        bytes_total={"read": read_sectors * SECTOR_BYTES, "write": write_sectors * SECTOR_BYTES},
+        operation_seconds_total={"read": read_ms / 1000, "write": write_ms / 1000},
+        busy_seconds_total=busy_ms / 1000,
+        queue_seconds_total=queue_ms / 1000,
+    )
+
+
+def _kind(probe: Probe, name: str, depth: int = 0) -> StorageKind:
+    folder = f"{probe.roots.sysfs}/block/{name.replace('/', '!')}"
+    members = list_folder(f"{folder}/slaves") if depth < 8 else []
+    if members:
+        disks = set(list_folder(f"{probe.roots.sysfs}/block"))
+        kinds = {_kind(probe, each if each in disks else _parent(each) or each, depth + 1) for each in members}
+        return max(kinds, key=list(StorageKind).index)
+    if (
+        name.startswith(("rbd", "nbd", "drbd"))
+        or probe.text(f"{folder}/device/transport") in ("tcp", "rdma", "fc")
+        or (probe.text(f"{folder}/device/model") or "").startswith(_CLOUD_VOLUMES)
+        or re.search(r"/(session\d+|rport-[^/]+)/", link_target(folder))  # iSCSI, Fibre Channel
+    ):
+        return StorageKind.NETWORK
+    rotational = probe.text(f"{folder}/queue/rotational")
+    if rotational == "0" or name.startswith("nvme"):
+        return StorageKind.FLASH
+    # Virtual disks claim to rotate whatever lies behind them.
+    if rotational == "1" and not name.startswith(("vd", "xvd", "loop")):
+        return StorageKind.ROTATING
+    return StorageKind.UNKNOWN

@@ -1,0 +1,22 @@
+"""/proc/loadavg"""
+
+import re
+
+from gpuwhy.model.cpu import LoadAverage
+from gpuwhy.sources.parsing import Parsed
+from gpuwhy.sources.probe import Probe, read_text
+
+_AVERAGES = re.compile(r"(\d{1,9}\.\d+) (\d{1,9}\.\d+) (\d{1,9}\.\d+) ", re.ASCII)
+
+
+def read(probe: Probe) -> LoadAverage:
+    path = f"{probe.roots.procfs}/loadavg"
+    return probe.accept(path, parse(read_text(path)))
+
+
+def parse(text: str) -> Parsed[LoadAverage]:
+    match = _AVERAGES.match(text)
+    if not match:
+        return Parsed(None)
+    averages = dict(zip(("1m", "5m", "15m"), map(float, match.groups()), strict=True))
+    return Parsed(LoadAverage(load_average=averages))

@@ -1,0 +1,34 @@
+"""/proc/meminfo"""
+
+from gpuwhy.model.memory import Memory
+from gpuwhy.sources.parsing import Parsed, parse_table
+from gpuwhy.sources.probe import Probe, read_text
+
+_WANTED = ("MemTotal:", "MemAvailable:", "Cached:", "Shmem:", "Dirty:", "SwapTotal:", "SwapFree:")
+
+
+def read(probe: Probe) -> Memory:
+    path = f"{probe.roots.procfs}/meminfo"
+    return probe.accept(path, parse(read_text(path)))
+
+
+def parse(text: str) -> Parsed[Memory]:
+    kibibytes, skipped = parse_table(text, _WANTED)
+    if not kibibytes:
+        return Parsed(None)
+    size = {name: value * 1024 for name, value in kibibytes.items()}
+    for part, whole in (("MemAvailable", "MemTotal"), ("SwapFree", "SwapTotal")):
+        if part in size and size[part] > size.get(whole, size[part]):
+            skipped.append(f"{part} above {whole}")
+            del size[part]
+    has_swap_figures = "SwapTotal" in size and "SwapFree" in size
+    memory = Memory(
+        memory_size_bytes=size.get("MemTotal"),
+        memory_available_bytes=size.get("MemAvailable"),
+        memory_cached_bytes=size.get("Cached"),
+        memory_shared_bytes=size.get("Shmem"),
+        memory_dirty_bytes=size.get("Dirty"),
+        swap_size_bytes=size.get("SwapTotal"),
+        swap_used_bytes=size["SwapTotal"] - size["SwapFree"] if has_swap_figures else None,
+    )
+    return Parsed(memory, skipped)

@@ -1,0 +1,45 @@
+"""/proc/net/dev"""
+
+import re
+
+from gpuwhy.model.metric import known
+from gpuwhy.model.network import Interface, Interfaces
+from gpuwhy.sources.interfaces import watched
+from gpuwhy.sources.parsing import Parsed, parse_counts
+from gpuwhy.sources.probe import Probe
+
+
+def read(probe: Probe, include: re.Pattern[str] | None) -> Interfaces:
+    rows = probe.accept(f"{probe.roots.procfs}/net/dev", parse(probe.host_file("net/dev")))
+    return Interfaces(interfaces=tuple(_interface(probe, name, rows[name]) for name in watched(probe, rows, include)))
+
+
+def parse(text: str) -> Parsed[dict[str, list[int]]]:
+    rows, skipped = {}, []
+    for line in text.split("\n"):
+        if not line or (":" not in line and "|" in line):
+            continue
+        name, _, numbers = line.rpartition(":")
+        columns = parse_counts(numbers.split())
+        if not name.strip() or columns is None or len(columns) < 16:
+            skipped.append(line)
+        else:
+            rows[name.strip()] = columns
+    return Parsed(rows or None, skipped)
+
+
+def _interface(probe: Probe, name: str, columns: list[int]) -> Interface:
+    receive, transmit = columns[:8], columns[8:]
+    return Interface(
+        device=name,
+        bytes_total={"receive": receive[0], "transmit": transmit[0]},
+        packets_total={"receive": receive[1], "transmit": transmit[1]},
+        lost_packets_total=known(
+            receive_error=receive[2],
+            # The `drop` column mixes these with packets of unwanted protocols, which healthy hosts get.
+            receive_missed=probe.count(f"{probe.roots.sysfs}/class/net/{name}/statistics/rx_missed_errors"),
+            receive_overrun=receive[4],
+            transmit_error=transmit[2],
+            transmit_dropped=transmit[3],
+        ),
+    )

@@ -1,0 +1,1 @@
+"""NVIDIA GPUs through pynvml. Only the NVML child process imports this package."""

@@ -1,0 +1,78 @@
+"""The one place where NVML's errors are sorted into unsupported, failed and fatal."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pynvml
+
+from gpuwhy.sources.probe import Probe
+
+_NO_VALUE = {
+    pynvml.NVML_ERROR_NOT_SUPPORTED,
+    pynvml.NVML_ERROR_FUNCTION_NOT_FOUND,
+    pynvml.NVML_ERROR_NOT_FOUND,
+}
+_FATAL = {
+    pynvml.NVML_ERROR_GPU_IS_LOST,
+    pynvml.NVML_ERROR_RESET_REQUIRED,
+    pynvml.NVML_ERROR_UNINITIALIZED,
+    pynvml.NVML_ERROR_DRIVER_NOT_LOADED,
+    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH,
+}
+# The members of nvmlValue_t, by nvmlValueType_t.
+_UNION_MEMBERS = ("dVal", "uiVal", "ulVal", "ullVal", "sllVal", "siVal", "usVal")
+
+
+class GpuLostError(Exception):
+    """The handle must not be used again: a further call may crash the process."""
+
+
+class Calls:
+    """Makes one GPU's calls. A value that cannot be had is None."""
+
+    def __init__(self, probe: Probe, index: int) -> None:
+        self._probe = probe
+        self._index = index
+
+    def __call__(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except pynvml.NVMLError as error:
+            if error.value in _FATAL:
+                raise GpuLostError(str(error)) from None
+            if error.value not in _NO_VALUE:
+                self._probe.report(f"GPU {self._index} {function.__name__}", error)
+            return None
+        except UnicodeDecodeError as error:  # the binding decodes the driver's text strictly
+            return error.object
+
+    def first(self, functions: Iterable[Callable[..., Any]], *arguments: Any) -> Any:
+        """Newer symbols first; older drivers lack them."""
+        answers = (self(function, *arguments) for function in functions)
+        return next((answer for answer in answers if answer is not None), None)
+
+    def fields(self, handle: Any, ids: Iterable[int]) -> dict[int, float]:
+        # A field that failed does not raise: it reads 0.
+        answers = self(pynvml.nvmlDeviceGetFieldValues, handle, list(ids)) or ()
+        values = {
+            answer.fieldId: union_value(answer.value, answer.valueType)
+            for answer in answers
+            if answer.nvmlReturn == pynvml.NVML_SUCCESS
+        }
+        return {field: value for field, value in values.items() if value is not None}
+
+    def plausible(self, what: str, value: float | None, highest: float, lowest: float = 0) -> Any:
+        """Drivers have handed out no-value markers and garbage as readings. NaN fails the test too."""
+        if value is None or lowest <= value <= highest:
+            return value
+        self._probe.drop(f"GPU {self._index} {what}", value)
+        return None
+
+
+def union_value(union: Any, value_type: int) -> float | None:
+    known_type = 0 <= value_type < len(_UNION_MEMBERS)
+    return getattr(union, _UNION_MEMBERS[value_type]) if known_type else None
+
+
+def as_text(value: str | bytes | None) -> str:
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value or ""

@@ -1,0 +1,56 @@
+"""Opens the driver and reads every GPU, each on its own."""
+
+import pynvml
+
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.sources.nvml.calls import as_text
+from gpuwhy.sources.nvml.device import Device
+from gpuwhy.sources.probe import Probe, SourceAbsentError, SourceError
+
+_NO_DRIVER = {
+    pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "libnvidia-ml.so.1 is not installed",
+    pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "the NVIDIA driver is not loaded",
+}
+_ADVICE = {
+    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: "; the driver was upgraded: reload it or reboot",
+    pynvml.NVML_ERROR_UNKNOWN: "; a container that lost its GPUs must be restarted",
+}
+
+
+class Driver:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._devices: dict[int, Device] = {}
+        try:
+            pynvml.nvmlInit()
+            self._version = as_text(pynvml.nvmlSystemGetDriverVersion())
+            self._count: int = pynvml.nvmlDeviceGetCount()
+        except pynvml.NVMLError as error:
+            if error.value in _NO_DRIVER:
+                raise SourceAbsentError(_NO_DRIVER[error.value]) from None
+            if error.value == pynvml.NVML_ERROR_NO_PERMISSION:
+                raise PermissionError("NVML may not open /dev/nvidia*; give this user access") from None
+            raise SourceError(f"NVML did not start: {error}{_ADVICE.get(error.value, '')}") from None
+        if not self._count:
+            raise SourceAbsentError("the NVIDIA driver lists no GPU")
+
+    def read(self) -> tuple[Gpu, ...]:
+        gpus = []
+        for index, answer in self._probe.isolation(range(self._count), self._read_one).items():
+            if isinstance(answer, Exception):
+                self._probe.report(f"GPU {index} is down", answer)
+                gpus.append(Gpu(gpu=index, uuid=""))
+            else:
+                gpus.append(answer)
+        return tuple(gpus)
+
+    def _read_one(self, index: int) -> Gpu:
+        # A device is kept only while it answers, so a failed handle is never used again.
+        device = self._devices.pop(index, None) or Device(self._probe, index, self._version)
+        try:
+            gpu = device.read()
+        except Exception:
+            device.close()
+            raise
+        self._devices[index] = device
+        return gpu

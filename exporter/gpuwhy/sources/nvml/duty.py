@@ -1,0 +1,51 @@
+"""Turns the driver's ring of sub-second utilization samples into a busy share."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import pairwise
+from statistics import median_low
+
+# NVML documents a sample period between 1/6 s and 1 s.
+_USUAL_PERIOD, _LONGEST_PERIOD = 1 / 6, 1.0
+
+
+class SampleRing:
+    """Follows one ring. Its timestamps are microseconds on a clock of the driver's own."""
+
+    def __init__(self) -> None:
+        self.newest = 0
+        self._gaps: deque[float] = deque(maxlen=64)
+
+    def share(self, samples: Iterable[tuple[int, float | None]], elapsed: float, current: float | None) -> float | None:
+        """The busy share of the last `elapsed` seconds.
+
+        `samples` are (timestamp, share), with None for a share that was dropped. `current` is the
+        driver's momentary figure, which stands in for time that the ring says nothing about.
+        """
+        previous = self.newest
+        fresh = sorted((sample for sample in samples if sample[0] > previous), key=lambda sample: sample[0])
+        if not fresh:
+            if current:  # busy, yet nothing new: the driver's clock may have stepped back
+                self.newest = 0
+            return current
+        self.newest = fresh[-1][0]
+        stamps = [previous or fresh[0][0], *(stamp for stamp, _ in fresh)]
+        gaps = [(later - earlier) / 1e6 for earlier, later in pairwise(stamps)]
+        self._gaps.extend(gap for gap in gaps if 0 < gap < 2 * _LONGEST_PERIOD)
+        if not previous:  # the ring reaches back before this interval
+            return current
+
+        # The ring runs dry while some GPUs idle, so a long gap is one period of sample and then rest.
+        period = median_low(self._gaps) if self._gaps else _USUAL_PERIOD
+        spans = [gap if gap <= 2 * period else period for gap in gaps]
+        valid = [(span, share) for span, (_, share) in zip(spans, fresh, strict=True) if share is not None]
+        valid_seconds = sum(span for span, _ in valid)
+        if not valid_seconds:
+            return current
+        mean = sum(span * share for span, share in valid) / valid_seconds
+        covered = sum(spans)
+        if elapsed - covered <= 1.5 * period:
+            return mean
+        dry = min(sum(gaps) - covered, elapsed - covered)
+        not_yet_sampled = elapsed - covered - dry
+        return (mean * covered + (mean if current is None else current) * not_yet_sampled) / elapsed

@@ -1,0 +1,141 @@
+"""What every source reads through, so that one bad file costs only its own value."""
+
+import errno
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from gpuwhy.sources.parsing import Parsed, parse_count
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+MAX_FILE_BYTES = 64 * 2**20
+# How the kernel says that this file, device or feature does not exist here.
+_UNSUPPORTED = {errno.EINVAL, errno.EOPNOTSUPP}
+_NOT_HERE = {errno.ENOENT, errno.ENOTDIR, errno.ENODEV, errno.ESRCH, *_UNSUPPORTED}
+
+
+class SourceAbsentError(Exception):
+    """This machine has no such hardware or kernel feature, which is no fault."""
+
+
+class SourceError(Exception):
+    """The source is there but gave nothing usable."""
+
+
+@dataclass(frozen=True)
+class Roots:
+    procfs: str = "/proc"
+    sysfs: str = "/sys"
+    rootfs: str = "/"
+
+
+@dataclass(frozen=True)
+class Problem:
+    subject: str
+    detail: str
+    dropped_value: bool = False
+
+
+class Isolation(Protocol):
+    def __call__(self, parts: Iterable[K], read: Callable[[K], V]) -> Mapping[K, V | Exception]:
+        """Reads each part on its own. One that blocks gives a TimeoutError."""
+
+
+@dataclass
+class Probe:
+    roots: Roots
+    isolation: Isolation
+    problems: list[Problem] = field(default_factory=list)
+    _unsupported: set[str] = field(default_factory=set)
+
+    def report(self, subject: str, error: Exception | str) -> None:
+        detail = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+        self.problems.append(Problem(subject, detail))
+
+    def drop(self, subject: str, value: object) -> None:
+        self.problems.append(Problem(subject, f"dropped the impossible value {value!r:.60}", dropped_value=True))
+
+    def take_problems(self) -> list[Problem]:
+        taken, self.problems = self.problems, []
+        return taken
+
+    def each(self, parts: Iterable[K], read: Callable[[K], V]) -> dict[K, V]:
+        """The parts that could be read. The others are reported."""
+        results = {}
+        for part, result in self.isolation(parts, read).items():
+            if isinstance(result, Exception):
+                self.report(str(part), result)
+            else:
+                results[part] = result
+        return results
+
+    def text(self, path: str, ask_again: bool = True) -> str | None:
+        """An optional file's stripped text. Without `ask_again`, a file that its driver refuses is left alone."""
+        if path in self._unsupported:
+            return None
+        try:
+            return read_text(path).strip()
+        except OSError as error:
+            if error.errno not in _NOT_HERE:
+                self.report(path, error)
+            elif error.errno in _UNSUPPORTED and not ask_again:
+                self._unsupported.add(path)
+            return None
+
+    def count(self, path: str, ask_again: bool = True) -> int | None:
+        """An optional file that holds one unsigned number."""
+        text = self.text(path, ask_again)
+        if text is None or text.startswith("N/A"):
+            return None
+        value = parse_count(text)
+        if value is None:
+            self.drop(path, text)
+        return value
+
+    def host_file(self, name: str) -> str:
+        """A per-namespace /proc file as the host's PID 1 sees it, or else as this process does."""
+        procfs = self.roots.procfs
+        try:
+            return read_text(f"{procfs}/1/{name}")
+        except (FileNotFoundError, PermissionError):
+            return read_text(f"{procfs}/{name}" if name.startswith("net/") else f"{procfs}/self/{name}")
+
+    def accept(self, path: str, parsed: Parsed[V]) -> V:
+        """A parser's result, with the lines that it skipped reported."""
+        if parsed.value is None:
+            raise SourceError(f"{path} holds nothing that can be parsed")
+        for line in parsed.skipped:
+            self.drop(path, line)
+        return parsed.value
+
+
+def read_text(path: str) -> str:
+    # Plain descriptors cost a third of open(), and /proc files may come a page at a time.
+    descriptor = os.open(path, os.O_RDONLY | os.O_CLOEXEC)
+    try:
+        data = bytearray()
+        while chunk := os.read(descriptor, 65536):
+            data += chunk
+            if len(data) > MAX_FILE_BYTES:
+                raise OSError(errno.EFBIG, f"larger than {MAX_FILE_BYTES >> 20} MiB", path)
+    finally:
+        os.close(descriptor)
+    return data.decode(errors="surrogateescape")
+
+
+def list_folder(path: str) -> list[str]:
+    try:
+        return sorted(os.listdir(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def link_target(path: str) -> str:
+    """Where a link points; empty if the path is no link."""
+    try:
+        return os.readlink(path)
+    except OSError:
+        return ""

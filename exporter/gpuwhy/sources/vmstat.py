@@ -1,0 +1,38 @@
+"""/proc/vmstat"""
+
+import os
+
+from gpuwhy.model.memory import Paging
+from gpuwhy.sources.parsing import Parsed, parse_table
+from gpuwhy.sources.probe import Probe, read_text
+
+_WANTED = ("pswp", "pgsteal_", "allocstall", "workingset_refault", "pgmajfault", "oom_kill")
+
+
+def read(probe: Probe) -> Paging:
+    path = f"{probe.roots.procfs}/vmstat"
+    return probe.accept(path, parse(read_text(path), os.sysconf("SC_PAGE_SIZE")))
+
+
+def parse(text: str, page_bytes: int) -> Parsed[Paging]:
+    table, skipped = parse_table(text, _WANTED)
+    if not table:
+        return Parsed(None)
+
+    def in_bytes(names: dict[str, str]) -> dict[str, float]:
+        return {key: table[name] * page_bytes for key, name in names.items() if name in table}
+
+    def summed(prefix: str) -> int | None:
+        """Newer kernels split these by zone or by kind of page. A partial sum would look like a reset."""
+        parts = [value for name, value in table.items() if name.startswith(prefix)]
+        return sum(parts) if parts and not any(line.startswith(prefix) for line in skipped) else None
+
+    paging = Paging(
+        swap_bytes_total=in_bytes({"in": "pswpin", "out": "pswpout"}),
+        memory_reclaimed_bytes_total=in_bytes({"background": "pgsteal_kswapd", "direct": "pgsteal_direct"}),
+        memory_allocation_stalls_total=summed("allocstall"),
+        memory_refaults_total=summed("workingset_refault"),
+        memory_major_faults_total=table.get("pgmajfault"),
+        memory_oom_kills_total=table.get("oom_kill"),
+    )
+    return Parsed(paging, skipped)

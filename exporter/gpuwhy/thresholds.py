@@ -1,0 +1,81 @@
+"""Every threshold, once. The rules, the dashboard and the reference derive from this model."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from gpuwhy import quantities
+
+Ratio = Annotated[float, BeforeValidator(quantities.ratio)]
+Amount = Annotated[float, BeforeValidator(quantities.amount)]
+Size = Annotated[float, BeforeValidator(quantities.size)]
+Throughput = Annotated[float, BeforeValidator(quantities.throughput)]
+Duration = Annotated[float, BeforeValidator(quantities.duration)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
+
+
+def setting(default: Any, description: str) -> Any:
+    """The default is written as it would be in the file."""
+    return Field(default=default, description=description)
+
+
+class Thresholds(Section):
+    training_utilization: Ratio = setting(
+        "80%", "A training GPU below this waits for input for over a fifth of the time that is paid for."
+    )
+    training_overload: Ratio = setting(
+        "95%", "The top of the ideal training band. Above it the GPU itself is the limit, which is no fault."
+    )
+    inference_utilization: Ratio = setting(
+        "70%", "Lower than for training, because a server needs room for bursts of requests."
+    )
+    inference_overload: Ratio = setting(
+        "90%", "The top of the ideal inference band. Above it requests queue and tail latency grows."
+    )
+    idle_utilization: Ratio = setting(
+        "1%", "A process that keeps its GPU no busier than this has no work, like an open notebook."
+    )
+    gpu_waiting_utilization: Ratio = setting(
+        "90%", "A GPU below this counts as waiting. It is MLPerf Storage's pass mark."
+    )
+    vram_high: Ratio = setting("60%", "VRAM above this leaves no room to double the batch.")
+    vram_saturated: Ratio = setting("80%", "VRAM above this can run out on one long batch or on fragmentation.")
+    mfu: Ratio = setting("40%", "Well-tuned training of large models reaches about this share of peak FLOPS.")
+    corrected_ecc_errors_per_hour: Amount = setting(
+        "100", "A few corrected errors are normal; a steady stream points to failing memory."
+    )
+    cpu_saturation: Ratio = setting("95%", "From here a core counts as full; tick accounting rarely shows 100%.")
+    iowait: Ratio = setting("10%", "The share of CPU time in iowait that matters on a host with few cores.")
+    iowait_cores: Amount = setting("2", "On 224 cores, 8 blocked loaders are under 4%, so cores are counted too.")
+    memory_available: Ratio = setting("10%", "With less RAM available, the page cache shrinks and OOM kills are near.")
+    swap_used: Size = setting("0", "Any swap in use shows that RAM once ran short.")
+    swap_traffic: Throughput = setting("0", "Any sustained swapping stalls the threads that it hits.")
+    flash_latency: Duration = setting("10ms", "Flash answers in about a millisecond unless it is overloaded.")
+    network_storage_latency: Duration = setting("50ms", "Leaves room for a round trip and a busy server.")
+    rotating_latency: Duration = setting("100ms", "About ten queued seeks. Also the limit for devices of unknown kind.")
+    storage_min_operations_per_second: Amount = setting("10", "With fewer, one slow operation would decide the mean.")
+    filesystem_used: Ratio = setting("90%", "Above this share of space or inodes, a checkpoint may not fit.")
+    filesystem_full_within: Duration = setting("1d", "Time enough to clear space in working hours.")
+    packet_loss: Ratio = setting("0.1%", "From this loss on, TCP cannot fill a fast link.")
+    tcp_retransmits: Ratio = setting("0.1%", "The same limit for loss anywhere on the path.")
+    network_min_packets_per_second: Amount = setting("100", "With fewer, a few packets would decide the ratio.")
+    rdma_loss_events_per_second: Amount = setting("0", "RDMA expects a lossless fabric, so any sustained loss counts.")
+    mtu: Size = setting("9000", "Smaller frames cost more CPU per byte and keep RoCE from its largest packets.")
+    training_traffic: Throughput = setting(
+        "200MB/s", "More than a 1 Gb/s management port can carry, so it is taken for training traffic."
+    )
+
+    @model_validator(mode="after")
+    def _bands_are_in_order(self) -> Self:
+        for low, high in (
+            ("training_utilization", "training_overload"),
+            ("inference_utilization", "inference_overload"),
+            ("vram_high", "vram_saturated"),
+        ):
+            if getattr(self, low) > getattr(self, high):
+                low_value, high_value = (quantities.format_ratio(getattr(self, name)) for name in (low, high))
+                raise ValueError(f"{low} ({low_value}) is above {high} ({high_value}); set both, the first lower")
+        return self
