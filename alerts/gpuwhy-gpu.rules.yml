@@ -5,7 +5,7 @@ groups:
   - alert: GpuUnderutilized
     expr: |
       (avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) < 0.8
-      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) > 0.01)
+      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and (max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.01)
       and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}
     for: 15m
     labels:
@@ -32,7 +32,7 @@ groups:
   - alert: GpuUnderutilized
     expr: |
       (avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) < 0.7
-      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) > 0.01)
+      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and (max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.01)
       and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="inference"}
     for: 15m
     labels:
@@ -60,7 +60,7 @@ groups:
     expr: |
       (max without (method) (avg_over_time(gpuwhy_gpu_mfu_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_mfu_ratio{job="gpuwhy"})
         or (avg_over_time(gpuwhy_gpu_mfu_ceiling_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_mfu_ceiling_ratio{job="gpuwhy"})) < 0.4
-      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) > 0.01)
+      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and (max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.01)
       and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}
     for: 15m
     labels:

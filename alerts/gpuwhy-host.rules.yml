@@ -6,7 +6,7 @@ groups:
     expr: |
       (avg_over_time(gpuwhy_cpu_busiest_core_ratio{job="gpuwhy"}[5m]) and gpuwhy_cpu_busiest_core_ratio{job="gpuwhy"}) >= 0.95
       and on (job, instance) ((avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) < 0.9
-        and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) > 0.01))
+        and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and (max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.01))
     for: 15m
     labels:
       severity: warning

@@ -76,8 +76,7 @@ class StorageSettings(Section):
         r"(z?ram|loop|fd|sr)\d+", "Block devices to leave out. Partitions and unused devices always are."
     )
     exclude_mountpoints: Pattern = setting(
-        r"/(proc|sys|dev(?!/shm$)|run|var/lib/(kubelet/pods|containers/storage))(/.*)?"
-        r"|/var/lib/(docker|containerd)/.+",
+        r"/(proc|sys|dev(?!/shm$)|run)(/.*)?|.*/(kubelet/pods|lib/docker|lib/containerd|containers/storage)/.+",
         "Mount points to leave out.",
     )
 

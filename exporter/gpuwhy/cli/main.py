@@ -12,7 +12,7 @@ from gpuwhy.text import printable
 def build_parser() -> Parser:
     parser = Parser(prog="gpuwhy", description="A Prometheus exporter for AI servers.")
     parser.add_argument("--version", action="version", version=f"gpuwhy {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     for command in (serve, generate):
         command.register(commands)
     return parser
@@ -21,7 +21,10 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     try:
-        arguments = parser.parse_args(argv)
+        arguments, unknown = parser.parse_known_args(argv)
+        if unknown:
+            command = f"{parser.prog} {arguments.command or ''}".strip()
+            raise UserError(f"unknown argument {unknown[0]}; see `{command} --help`")
         if "run" not in arguments:
             parser.print_help(sys.stderr)
             return 2

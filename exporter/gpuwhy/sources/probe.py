@@ -58,6 +58,9 @@ class Probe:
     def drop(self, subject: str, value: object) -> None:
         self.problems.append(Problem(subject, f"dropped the impossible value {value!r:.60}", dropped_value=True))
 
+    def withdraw(self, subject_prefix: str) -> None:
+        self.problems = [problem for problem in self.problems if not problem.subject.startswith(subject_prefix)]
+
     def take_problems(self) -> list[Problem]:
         taken, self.problems = self.problems, []
         return taken

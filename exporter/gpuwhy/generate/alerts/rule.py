@@ -42,9 +42,13 @@ class Queries:
         return f"gpuwhy_{name}{{{selector}}}"
 
     def average(self, name: str) -> str:
-        """Smooths bursty jobs. An average outlives its series by the whole range, so the series must still be there."""
+        """Smooths bursty jobs."""
+        return self._recent("avg", name)
+
+    def _recent(self, function: str, name: str) -> str:
+        """A range outlives its series by its whole length, so the series must still be there."""
         series = self.series(name)
-        return f"(avg_over_time({series}[{format_duration(self._config.alerts.average_over)}]) and {series})"
+        return f"({function}_over_time({series}[{format_duration(self._config.alerts.average_over)}]) and {series})"
 
     def role(self, role: Role) -> str:
         return self.series("gpu_role_info", f'workload_role="{role}"')
@@ -53,6 +57,5 @@ class Queries:
         return f"{self.series('gpu_processes')} > 0"
 
     def has_work(self) -> str:
-        recently = f"[{format_duration(self._config.alerts.average_over)}]"
-        peak = f"max_over_time({self.series('gpu_utilization_ratio')}{recently})"
+        peak = self._recent("max", "gpu_utilization_ratio")
         return f"({self.has_process()} and {peak} > {number(self._config.thresholds.idle_utilization)})"

@@ -38,6 +38,7 @@ class Driver:
         gpus = []
         for index, answer in self._probe.isolation(range(self._count), self._read_one).items():
             if isinstance(answer, Exception):
+                self._probe.withdraw(f"GPU {index} ")  # one line for the GPU, not one for each call
                 self._probe.report(f"GPU {index} is down", answer)
                 gpus.append(Gpu(gpu=index, uuid=""))
             else:

@@ -1,0 +1,76 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from gpuwhy import __version__
+from gpuwhy.config import Config
+from gpuwhy.sampling.collectors import COLLECTORS
+from gpuwhy.sampling.sampler import all_sources
+from tests.support.processes import GPUWHY
+
+
+def gpuwhy(*arguments, **options):
+    return subprocess.run([*GPUWHY, *arguments], capture_output=True, text=True, timeout=60, **options)
+
+
+def assert_refused(result, message):
+    assert result.returncode == 2
+    (line,) = result.stderr.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--config.file=missing.yml", "cannot read missing.yml: No such file or directory; give --config.file"),
+        ("--config.file=.", "Is a directory"),
+        ("--config.file=bad.yml", "write 0.65 or 65%"),
+        ("--config.file=\x1b[2J\n", r"\x1b[2J\n"),
+        ("--window=2s", "write 5s to 10m"),
+        ("--window=30", "needs a unit"),
+        ("--web.listen-address=19473", "write it like :19473"),
+        ("--web.listen-address=127.0.0.1:70000", "write it like :19473"),
+        ("--path.procfs=/no/such", "not a folder"),
+        ("--collector.gpu", "see `gpuwhy serve --help`"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, flag, message):
+    (tmp_path / "bad.yml").write_text("thresholds:\n  mfu: 65\n")
+    assert_refused(gpuwhy("serve", "--web.listen-address=127.0.0.1:0", flag, cwd=tmp_path), message)
+
+
+def test_a_taken_port_gets_one_line():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        result = gpuwhy("serve", f"--web.listen-address={address}")
+    assert_refused(result, f"cannot listen on {address}: Address already in use; stop the program")
+
+
+def test_an_unwritable_output_folder_gets_one_line(tmp_path):
+    (tmp_path / "file").touch()
+    assert_refused(gpuwhy("generate", "alerts", "--out", tmp_path / "file"), "give --out a folder")
+
+
+def test_version():
+    assert gpuwhy("--version").stdout == f"gpuwhy {__version__}\n"
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys; from gpuwhy.cli.main import build_parser; build_parser().format_help(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"fastapi", "pydantic", "pynvml", "prometheus_client", "yaml"} & set(modules)
+
+
+def test_every_source_has_a_flag():
+    assert [source.name for source in all_sources(Config(), 30)] == list(COLLECTORS)
+
+
+def test_a_collector_can_be_switched_off_and_logs_can_be_json(serve, tree):
+    exporter = serve(*tree.flags, "--no-collector.rdma", "--no-collector.nvml", "--log.format=json")
+    scrape = exporter.scrape()
+    assert set(scrape.by("source_up", "source")) == set(COLLECTORS) - {"rdma", "nvml"}
+    assert scrape.select("rdma_state") == []
+    assert [json.loads(line)["level"] for line in exporter.log.splitlines()] == ["info"]

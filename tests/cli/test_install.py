@@ -1,0 +1,85 @@
+"""Each way of installing gives a working command outside the checkout."""
+
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.nvml_double import H100
+from tests.support.tools import ROOT, tool
+
+
+def run(*command, **options):
+    return subprocess.run([str(word) for word in command], check=True, capture_output=True, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """The working tree as a repository of its own, so that uncommitted changes are tested too."""
+    folder = tmp_path_factory.mktemp("source") / "gpuwhy"
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".git", ".venv*", ".tools", ".*_cache", "__pycache__"))
+    git = (tool("git"), "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for arguments in (("init",), ("add", "."), ("commit", "--no-gpg-sign", "-m", "test")):
+        run(*git, *arguments)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, source)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """Only what the runtime lock file lists, as in the image."""
+    folder = tmp_path_factory.mktemp("venv")
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    pip(folder, "install", "--no-compile", "--require-hashes", "-r", ROOT / "requirements/runtime.txt")
+    return folder
+
+
+def pip(environment, *arguments):
+    return run(sys.executable, "-m", "pip", "--python", environment / "bin/python", *arguments)
+
+
+def install(environment, target):
+    pip(environment, "install", "--force-reinstall", "--no-deps", target)
+    return environment / "bin/gpuwhy"
+
+
+def test_the_wheel_holds_only_the_package(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {re.sub(r"-.*\.dist-info", "", name.split("/")[0]) for name in names} == {"gpuwhy"}
+    assert not [name for name in names if name.endswith((".c", ".so", ".so.1")) or "double" in name]
+
+
+@pytest.mark.parametrize("way", ["folder", "wheel", "git"])
+def test_the_installed_command_serves(way, source, wheel, environment, tmp_path, serve, make_gpus):
+    command = install(environment, {"folder": source, "wheel": wheel, "git": f"git+file://{source}"}[way])
+    pip(environment, "check")
+    assert serve(command=[command], gpus=make_gpus(H100), cwd=tmp_path).scrape().get("gpu_up") == 1
+
+
+def test_the_installed_wheel_generates_from_an_operators_config(wheel, environment, tmp_path):
+    command = install(environment, wheel)
+    (tmp_path / "mine.yml").write_text("thresholds:\n  training_utilization: 67%\n")
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        run(command, "generate", cwd=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.yml"]
+
+    pip(environment, "install", re.search(r"`pip install (\S+)`", refusal.value.stderr)[1])
+    run(command, "generate", "--config.file=mine.yml", cwd=tmp_path)
+    assert "< 0.67\n" in (tmp_path / "alerts/gpuwhy-gpu.rules.yml").read_text()
+    assert '"value": 0.67' in (tmp_path / "dashboards/gpuwhy-node.json").read_text()
+
+
+@pytest.mark.parametrize("lock", ["runtime", "dev"])
+def test_lock_files_name_no_host_or_path(lock):
+    for line in (ROOT / f"requirements/{lock}.txt").read_text().splitlines():
+        assert re.match(r"[\w.-]+==|    --hash=sha256:", line)
+        assert "/" not in line

@@ -1,0 +1,49 @@
+import contextlib
+import itertools
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import nvml_double
+from tests.support.host_tree import HostTree
+from tests.support.processes import Exporter
+from tests.support.tools import tool
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def nvml_library(tmp_path_factory):
+    tool("cc")
+    return nvml_double.build(tmp_path_factory.mktemp("nvml"))
+
+
+@pytest.fixture
+def make_gpus(nvml_library, tmp_path):
+    return lambda *gpus, **options: nvml_double.NvmlDouble(nvml_library, tmp_path / "nvml.state", *gpus, **options)
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return HostTree(tmp_path / "host")
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def serve(tmp_path, cleanup):
+    """Starts the real exporter, with stand-in GPUs if given."""
+    numbers = itertools.count()
+
+    def start(*flags, gpus=None, **options):
+        log_file = tmp_path / f"exporter-{next(numbers)}.log"
+        return cleanup.enter_context(Exporter(log_file, *flags, environment=gpus and gpus.environment, **options))
+
+    return start

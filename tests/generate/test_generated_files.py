@@ -1,0 +1,49 @@
+import re
+
+import pytest
+
+from gpuwhy.config import Config
+from gpuwhy.generate.alerts.files import rule_files
+from gpuwhy.generate.dashboards.files import dashboard_files
+from gpuwhy.generate.reference import declared_metrics, reference_pages
+from gpuwhy.thresholds import Thresholds
+from tests.support.tools import ROOT
+
+# These only decide whether a rule applies at all, or are no level of any series.
+NOT_DRAWN = {
+    "idle_utilization",
+    "gpu_waiting_utilization",
+    "storage_min_operations_per_second",
+    "filesystem_full_within",
+    "training_traffic",
+}
+
+
+@pytest.mark.parametrize(("folder", "render"), [("alerts", rule_files), ("dashboards", dashboard_files)])
+def test_committed_files_are_current(folder, render):
+    assert {file.name: file.read_text() for file in (ROOT / folder).iterdir()} == render(Config()), (
+        "run `make generate`"
+    )
+
+
+def test_the_reference_is_current():
+    for name, text in reference_pages().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run `make generate`"
+
+
+@pytest.mark.parametrize("name", Thresholds.model_fields)
+def test_each_threshold_is_a_plain_number_in_the_rules_and_the_dashboard(name):
+    config = Config().model_copy(update={"thresholds": Thresholds().model_copy(update={name: 0.123456})})
+    assert "0.123456" in "".join(rule_files(config).values())
+    assert ("0.123456" in "".join(dashboard_files(config).values())) == (name not in NOT_DRAWN)
+
+
+def test_rules_dashboards_and_manual_name_only_metrics_that_exist():
+    files = [
+        *(ROOT / "alerts").iterdir(),
+        *(ROOT / "dashboards").iterdir(),
+        *(ROOT / "docs").glob("*.md"),
+        ROOT / "README.md",
+    ]
+    used = {name for file in files for name in re.findall(r"\bgpuwhy_[a-z_0-9]*[a-z]\b", file.read_text())}
+    assert used == {metric.name for metric, _ in declared_metrics()}

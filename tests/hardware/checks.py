@@ -1,0 +1,72 @@
+"""Judges what was measured. The tolerances allow for readings that are taken moments apart."""
+
+import re
+
+MIB = 2**20
+# Dense BF16 TFLOPS. FP8 is twice that.
+_PEAKS = ((r"H100 PCIe", 756), (r"H[12]00 NVL", 835), (r"\bG?H[12]00\b", 989), (r"\bB200", 2250), (r"\bA100", 312))
+# nvidia-smi's field: our series, its labels, our units per theirs, and the absolute and relative tolerance in theirs.
+SMI_FIELDS = {
+    "utilization.gpu": ("gpu_utilization_ratio", {}, 0.01, 10, 0),
+    "utilization.memory": ("gpu_memory_activity_ratio", {}, 0.01, 10, 0),
+    "memory.total": ("gpu_memory_size_bytes", {}, MIB, 1, 0),
+    "memory.used": ("gpu_memory_used_bytes", {}, MIB, 64, 0),
+    "power.draw": ("gpu_power_watts", {}, 1, 15, 0.15),
+    "enforced.power.limit": ("gpu_power_limit_watts", {}, 1, 0.01, 0),
+    "temperature.gpu": ("gpu_temperature_celsius", {"sensor": "core"}, 1, 5, 0),
+    "clocks.sm": ("gpu_clock_hertz", {"clock": "sm"}, 1e6, 0, 0.15),
+    "clocks.max.sm": ("gpu_max_clock_hertz", {"clock": "sm"}, 1e6, 0, 0),
+    "ecc.errors.uncorrected.volatile.total": ("gpu_ecc_uncorrected_errors", {}, 1, 0, 0),
+}
+
+
+def peak_tflops(model):
+    return next((peak for pattern, peak in _PEAKS if re.search(pattern, model)), None)
+
+
+def number(text):
+    try:
+        return float(text)
+    except ValueError:  # [N/A]
+        return None
+
+
+def check(name, ours, reference, passed):
+    outcome = "not run" if passed is None else "pass" if passed else "FAIL"
+    return {"check": name, "gpuwhy": ours, "reference": reference, "outcome": outcome}
+
+
+def close(name, ours, reference, absolute, relative=0):
+    if reference is None:
+        return check(name, ours, None, None)
+    return check(name, ours, reference, ours is not None and abs(ours - reference) <= absolute + relative * reference)
+
+
+def against_smi(load, scrape, smi, uuid):
+    for field, (name, labels, unit, absolute, relative) in SMI_FIELDS.items():
+        ours = scrape.get(name, uuid=uuid, **labels)
+        yield close(f"{load}: {field}", None if ours is None else ours / unit, number(smi[field]), absolute, relative)
+    labels = next((sample.labels for sample in scrape.select("gpu_info", uuid=uuid)), {})
+    for field, label in (("name", "model"), ("driver_version", "driver_version")):
+        yield check(f"{load}: {field}", labels.get(label), smi[field], labels.get(label) == smi[field])
+    yield close(f"{load}: processes", scrape.get("gpu_processes", uuid=uuid), smi["processes"], 0)
+
+
+def against_workload(load, scrape, result, uuid, peak, has_gpm):
+    def ours(name):
+        return scrape.get(name, uuid=uuid)
+
+    if load != "copy_to_gpu":
+        yield close(f"{load}: utilization against the timed duty", ours("gpu_utilization_ratio"), result["duty"], 0.1)
+    if load in ("bf16", "fp8", "starved") and peak:
+        timed = result["flops_per_second"] / (peak * 1e12 * (2 if load == "fp8" else 1))
+        ceiling = ours("gpu_mfu_ceiling_ratio")
+        yield check(f"{load}: the ceiling is above the timed MFU", ceiling, timed, (ceiling or 0) >= timed - 0.02)
+        yield close(
+            f"{load}: MFU estimate against the timed MFU", ours("gpu_mfu_ratio"), timed if has_gpm else None, 0.05
+        )
+    if load == "fp32":
+        yield close("fp32: MFU estimate without tensor cores", ours("gpu_mfu_ratio"), 0 if has_gpm else None, 0.05)
+    if load == "memory_bound":
+        activity = ours("gpu_dram_activity_ratio")
+        yield check("memory_bound: DRAM activity above", activity, 0.6, (activity or 0) > 0.6 if has_gpm else None)

@@ -1,0 +1,37 @@
+"""Speaks workload.py's protocol, but only steers the stand-in library. Its results are made up."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from tests.nvml_double import H100, NvmlDouble
+
+PEAK_AT_THIS_CLOCK = 989e12 * H100["sm_clock"] / 1830
+# Utilization, tensor and DRAM activity in percent, and FLOPS.
+LOADS = {
+    "idle": (0, 0, 0, 0),
+    "bf16": (100, 88, 20, 0.88 * PEAK_AT_THIS_CLOCK),
+    "fp32": (100, 0, 5, 50e12),
+    "memory_bound": (100, 0, 90, 0),
+    # Planted: the estimate is twice the timed figure, which the checks must notice.
+    "starved": (40, 36, 8, 0.18 * PEAK_AT_THIS_CLOCK),
+    "copy_to_gpu": (0, 0, 2, 0),
+}
+
+
+def answer(**fields):
+    print(json.dumps(fields), flush=True)
+
+
+gpus = NvmlDouble("", Path(os.environ["NVML_DOUBLE_STATE"]), H100 | {"field_198": 5, "pcie_rx": 7})
+answer(uuid="GPU-made-up-0", pid=os.getpid(), torch="none")
+while name := sys.stdin.readline().strip():
+    if name not in LOADS:
+        answer(error="not supported")
+        continue
+    busy, tensor, dram, flops = LOADS[name]
+    gpus.set(0, utilization=busy, gpm_2=busy, gpm_5=tensor, gpm_10=dram)
+    answer(running=name)
+    sys.stdin.readline()
+    answer(duty=busy / 100, flops_per_second=flops)

@@ -1,0 +1,106 @@
+"""Real GPU loads, one at a time. It needs only PyTorch, and may run under another Python than gpuwhy.
+
+A line on standard input names a load and the next line stops it. Each is answered with a line of JSON.
+"""
+
+import argparse
+import json
+import os
+import select
+import sys
+import time
+
+import torch
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--device", default="cuda", help="cpu only rehearses this script")
+DEVICE = parser.parse_args().device
+ON_GPU = DEVICE == "cuda"
+SIDE = 8192 if ON_GPU else 256
+COPY_BYTES = 2**28 if ON_GPU else 2**20
+MEASURED_SECONDS = 5
+
+
+def repeated(step, times, **amounts):
+    def steps():
+        for _ in range(times):
+            step()
+
+    return steps, {name: amount * times for name, amount in amounts.items()}
+
+
+def product(dtype, times):
+    a, b = (torch.randn(SIDE, SIDE, device=DEVICE, dtype=dtype) for _ in range(2))
+    out = torch.empty_like(a)
+    return repeated(lambda: torch.mm(a, b, out=out), times, flops=2 * SIDE**3)
+
+
+def fp8():
+    a, b = (torch.randn(SIDE, SIDE, device=DEVICE).to(torch.float8_e4m3fn) for _ in range(2))
+    one = torch.ones((), device=DEVICE)
+    options = {"scale_a": one, "scale_b": one, "out_dtype": torch.bfloat16}
+    return repeated(lambda: torch._scaled_mm(a, b.t(), **options), 50, flops=2 * SIDE**3)
+
+
+def memory_bound():
+    source = torch.randn(COPY_BYTES, device=DEVICE)
+    target = torch.empty_like(source)
+    return repeated(lambda: torch.add(source, 1, out=target), 50, bytes=2 * source.nbytes)
+
+
+def copy_to_gpu():
+    source = torch.zeros(COPY_BYTES, dtype=torch.uint8, pin_memory=ON_GPU)
+    target = torch.empty_like(source, device=DEVICE)
+    return repeated(lambda: target.copy_(source, non_blocking=True), 8, bytes=COPY_BYTES)
+
+
+# The load, and how long it rests after each step for each second of work. FP32 products use no TF32 by default.
+LOADS = {
+    "idle": (lambda: (lambda: time.sleep(0.05), {}), 0),
+    "bf16": (lambda: product(torch.bfloat16, 50), 0),
+    "fp8": (fp8, 0),
+    "fp32": (lambda: product(torch.float32, 4), 0),
+    "memory_bound": (memory_bound, 0),
+    "starved": (lambda: product(torch.bfloat16, 30), 1.5),
+    "copy_to_gpu": (copy_to_gpu, 0),
+}
+
+
+def timed(step):
+    started = time.monotonic()
+    step()
+    if ON_GPU:
+        torch.cuda.synchronize()
+    return started, time.monotonic() - started
+
+
+def run(name):
+    make, rest = LOADS[name]
+    step, amounts = make()
+    timed(step)
+    answer(running=name)
+    steps = []
+    while not steps or not select.select([sys.stdin], [], [], 0)[0]:
+        steps.append(timed(step))
+        time.sleep(rest * steps[-1][1])
+    ended = time.monotonic()
+    sys.stdin.readline()
+    recent = [each for each in steps if each[0] >= ended - MEASURED_SECONDS] or steps[-1:]
+    seconds = ended - recent[0][0]
+    rates = {f"{amount}_per_second": value * len(recent) / seconds for amount, value in amounts.items()}
+    answer(duty=sum(length for _, length in recent) / seconds if amounts else 0, **rates)
+
+
+def answer(**fields):
+    print(json.dumps(fields), flush=True)
+
+
+if __name__ == "__main__":
+    torch.zeros(1, device=DEVICE)
+    uuid = f"GPU-{torch.cuda.get_device_properties(0).uuid}" if ON_GPU else None
+    answer(uuid=uuid, pid=os.getpid(), torch=torch.__version__)
+    while line := sys.stdin.readline().strip():
+        try:
+            run(line)
+        except (RuntimeError, AttributeError, TypeError, ValueError) as error:  # such as FP8 before Ada
+            answer(error=str(error).splitlines()[0])

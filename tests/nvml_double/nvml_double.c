@@ -1,0 +1,276 @@
+/* A stand-in for libnvidia-ml.so.1. Every value that it gives is made up.
+ *
+ * Each call reads the file named by NVML_DOUBLE_STATE, so a test can steer it while it runs. Lines are
+ * "key value"; a GPU's keys start with its index, as in "0.power 350000". A missing key is NOT_SUPPORTED,
+ * and the value "!N" is NVML's error N. -DOLD_DRIVER leaves out the symbols that old drivers lack. */
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <math.h>
+#include <nvml.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define DRIVER -1
+#define SAMPLE_PERIOD (1.0 / 6)
+#define RING_SIZE 72
+#define TRY(call) do { nvmlReturn_t status = (call); if (status != NVML_SUCCESS) return status; } while (0)
+
+typedef char Value[512];
+struct nvmlGpmSample_st { int gpu; double at; };
+
+static int index_of(nvmlDevice_t device) { return (int)(intptr_t)device - 1; }
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+static nvmlReturn_t lookup(int gpu, const char *name, Value value) {
+    char key[96], line[sizeof(Value)];
+    int length = gpu == DRIVER ? sprintf(key, "%s ", name) : sprintf(key, "%d.%s ", gpu, name);
+    nvmlReturn_t result = NVML_ERROR_NOT_SUPPORTED;
+    FILE *file = fopen(getenv("NVML_DOUBLE_STATE"), "r");
+    if (!file) return NVML_ERROR_DRIVER_NOT_LOADED;
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, length)) continue;
+        line[strcspn(line, "\n")] = 0;
+        strcpy(value, line + length);
+        result = value[0] == '!' ? (nvmlReturn_t)atoi(value + 1) : NVML_SUCCESS;
+        break;
+    }
+    fclose(file);
+    return result;
+}
+
+/* "fault" is an error for every call, "hang" until the key goes, "crash", or "freeze" to stop the process. */
+static nvmlReturn_t fault(int gpu) {
+    Value value;
+    nvmlReturn_t result;
+    while ((result = lookup(gpu, "fault", value)) == NVML_SUCCESS) {
+        if (!strcmp(value, "crash")) raise(SIGSEGV);
+        if (!strcmp(value, "freeze")) raise(SIGSTOP);
+        usleep(50000);
+    }
+    return result == NVML_ERROR_NOT_SUPPORTED ? NVML_SUCCESS : result;
+}
+
+static nvmlReturn_t text(int gpu, const char *name, char *out, unsigned length) {
+    Value value;
+    TRY(fault(gpu));
+    TRY(lookup(gpu, name, value));
+    snprintf(out, length, "%s", value);
+    return NVML_SUCCESS;
+}
+
+static nvmlReturn_t big(int gpu, const char *name, unsigned long long *out) {
+    Value value;
+    TRY(text(gpu, name, value, sizeof value));
+    *out = strtoull(value, NULL, 0);
+    return NVML_SUCCESS;
+}
+
+static nvmlReturn_t small(int gpu, const char *name, unsigned *out) {
+    unsigned long long value;
+    TRY(big(gpu, name, &value));
+    *out = value;
+    return NVML_SUCCESS;
+}
+
+static double real(int gpu, const char *name) {
+    Value value;
+    return lookup(gpu, name, value) == NVML_SUCCESS ? atof(value) : 0;
+}
+
+static double burst_seconds_until(double time, double every, double length) {
+    return floor(time / every) * length + fmin(fmod(time, every), length);
+}
+
+/* A steady percentage, or that percentage for "burst_length" seconds in every "burst_every". */
+static nvmlReturn_t percent(int gpu, const char *name, double from, double to, double *out) {
+    Value value;
+    TRY(text(gpu, name, value, sizeof value));
+    double every = real(gpu, "burst_every"), length = real(gpu, "burst_length"), share = 1;
+    if (every) share = (burst_seconds_until(to, every, length) - burst_seconds_until(from, every, length)) / (to - from);
+    *out = atof(value) * share;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlInitWithFlags(unsigned flags) { return fault(DRIVER); }
+nvmlReturn_t nvmlShutdown(void) { return NVML_SUCCESS; }
+const char *nvmlErrorString(nvmlReturn_t result) { return "Stand-in error"; }
+nvmlReturn_t nvmlSystemGetDriverVersion(char *out, unsigned length) { return text(DRIVER, "driver", out, length); }
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *out) { return small(DRIVER, "count", out); }
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned gpu, nvmlDevice_t *out) {
+    TRY(fault(gpu));
+    *out = (nvmlDevice_t)(intptr_t)(gpu + 1);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t d, char *out, unsigned n) { return text(index_of(d), "uuid", out, n); }
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t d, char *out, unsigned n) { return text(index_of(d), "name", out, n); }
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t d, unsigned *out) { return small(index_of(d), "power", out); }
+
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t d, unsigned *out) {
+    return small(index_of(d), "power_limit", out);
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t d, unsigned long long *out) {
+    return big(index_of(d), "energy", out);
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t d, nvmlTemperatureSensors_t sensor, unsigned *out) {
+    return small(index_of(d), "temperature", out);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t d, unsigned long long *out) {
+    return big(index_of(d), "throttle_reasons", out);
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t d, nvmlClockType_t clock, unsigned *out) {
+    return small(index_of(d), clock == NVML_CLOCK_MEM ? "memory_clock" : "sm_clock", out);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t d, nvmlClockType_t clock, unsigned *out) {
+    return small(index_of(d), clock == NVML_CLOCK_MEM ? "max_memory_clock" : "max_sm_clock", out);
+}
+
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t d, nvmlPcieUtilCounter_t counter, unsigned *out) {
+    return small(index_of(d), counter == NVML_PCIE_UTIL_TX_BYTES ? "pcie_tx" : "pcie_rx", out);
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t d, nvmlPciInfo_t *out) {
+    memset(out, 0, sizeof *out);
+    return small(index_of(d), "pci_bus", &out->bus);
+}
+
+static nvmlReturn_t memory(int gpu, nvmlMemory_v2_t *out) {
+    TRY(big(gpu, "memory_total", &out->total));
+    TRY(big(gpu, "memory_reserved", &out->reserved));
+    TRY(big(gpu, "memory_used", &out->used));
+    out->free = out->total - out->reserved - out->used;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t d, nvmlMemory_t *out) {
+    nvmlMemory_v2_t full;
+    TRY(memory(index_of(d), &full));
+    *out = (nvmlMemory_t){.total = full.total, .free = full.free, .used = full.used + full.reserved};
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t d, nvmlUtilization_t *out) {
+    double gpu, vram, to = now();
+    TRY(percent(index_of(d), "utilization", to - SAMPLE_PERIOD, to, &gpu));
+    TRY(percent(index_of(d), "memory_utilization", to - SAMPLE_PERIOD, to, &vram));
+    *out = (nvmlUtilization_t){.gpu = lround(gpu), .memory = lround(vram)};
+    return NVML_SUCCESS;
+}
+
+/* "dry_when_idle" leaves out samples of 0, as some GPUs do; "garbage_sample" replaces every fifth. */
+nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t d, nvmlSamplingType_t type, unsigned long long last_seen,
+                                  nvmlValueType_t *value_type, unsigned *count, nvmlSample_t *samples) {
+    int gpu = index_of(d);
+    unsigned found = 0, garbage = real(gpu, "garbage_sample");
+    TRY(fault(gpu));
+    if (type != NVML_GPU_UTILIZATION_SAMPLES && type != NVML_MEMORY_UTILIZATION_SAMPLES) return NVML_ERROR_NOT_SUPPORTED;
+    *value_type = NVML_VALUE_TYPE_UNSIGNED_INT;
+    if (!samples) {
+        *count = RING_SIZE;
+        return NVML_SUCCESS;
+    }
+    long newest = now() / SAMPLE_PERIOD;
+    for (long tick = newest - RING_SIZE + 1; tick <= newest && found < *count; tick++) {
+        double value, at = tick * SAMPLE_PERIOD;
+        unsigned long long stamp = at * 1e6;
+        if (stamp <= last_seen) continue;
+        const char *name = type == NVML_GPU_UTILIZATION_SAMPLES ? "utilization" : "memory_utilization";
+        TRY(percent(gpu, name, at - SAMPLE_PERIOD, at, &value));
+        if (!lround(value) && real(gpu, "dry_when_idle")) continue;
+        samples[found].timeStamp = stamp;
+        samples[found++].sampleValue.uiVal = garbage && tick % 5 == 0 ? garbage : lround(value);
+    }
+    *count = found;
+    return found ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t *fields) {
+    TRY(fault(index_of(d)));
+    for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
+        char name[32];
+        sprintf(name, "field_%u", field->fieldId);
+        field->nvmlReturn = big(index_of(d), name, &field->value.ullVal);
+        field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+        if (field->fieldId == NVML_FI_DEV_MEMORY_TEMP) { /* a 32-bit member, with junk in the rest of the union */
+            field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+            field->value.ullVal |= 0xdeadULL << 32;
+        }
+    }
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_v2_t *out) {
+    Value pids;
+    char *rest;
+    unsigned room = *count;
+    TRY(text(index_of(d), "pids", pids, sizeof pids));
+    *count = 0;
+    for (char *pid = strtok_r(pids, " ", &rest); pid; pid = strtok_r(NULL, " ", &rest), ++*count)
+        if (*count < room) out[*count] = (nvmlProcessInfo_v2_t){atoi(pid), 1 << 30, 0xFFFFFFFF, 0xFFFFFFFF};
+    return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
+}
+
+#ifndef OLD_DRIVER
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_t *out) {
+    return nvmlDeviceGetComputeRunningProcesses_v2(d, count, out);
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t d, nvmlMemory_v2_t *out) {
+    return out->version == nvmlMemory_v2 ? memory(index_of(d), out) : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t d, nvmlTemperature_t *out) {
+    return small(index_of(d), "temperature", (unsigned *)&out->temperature);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t d, unsigned long long *out) {
+    return big(index_of(d), "throttle_reasons", out);
+}
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t d, nvmlGpmSupport_t *out) {
+    return small(index_of(d), "gpm", &out->isSupportedDevice);
+}
+
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *out) {
+    *out = calloc(1, sizeof **out);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+    free(sample);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t d, nvmlGpmSample_t sample) {
+    unsigned supported;
+    TRY(small(index_of(d), "gpm", &supported));
+    *sample = (struct nvmlGpmSample_st){index_of(d), now()};
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
+    double from = request->sample1->at, to = request->sample2->at;
+    if (request->version != NVML_GPM_METRICS_GET_VERSION || !from || to - from <= 0.1) return NVML_ERROR_INVALID_ARGUMENT;
+    for (nvmlGpmMetric_t *metric = request->metrics; metric < request->metrics + request->numMetrics; metric++) {
+        char name[32];
+        sprintf(name, "gpm_%u", metric->metricId);
+        metric->nvmlReturn = percent(request->sample2->gpu, name, from, to, &metric->value);
+    }
+    return NVML_SUCCESS;
+}
+#endif

@@ -1,0 +1,156 @@
+"""For each rule: series that put it just inside its threshold, and changes that must keep it quiet."""
+
+from dataclasses import dataclass, field
+
+GPU = 'gpu="0",uuid="u"'
+UTILIZATION = f"gpu_utilization_ratio{{{GPU}}}"
+PROCESSES = f"gpu_processes{{{GPU}}}"
+TRAINING = f'gpu_role_info{{{GPU},workload_role="training"}}'
+INFERENCE = f'gpu_role_info{{{GPU},workload_role="inference"}}'
+MFU = f'gpu_mfu_ratio{{{GPU},method="tensor_activity"}}'
+CEILING = f"gpu_mfu_ceiling_ratio{{{GPU}}}"
+VRAM = f"gpu_memory_saturation_ratio{{{GPU}}}"
+UNCORRECTED = f"gpu_ecc_uncorrected_errors{{{GPU}}}"
+CORRECTED = f'gpu_ecc_errors_total{{{GPU},kind="corrected"}}'
+MOUNT = 'mountpoint="/data",fstype="xfs"'
+READ_ONLY = f"filesystem_read_only{{{MOUNT}}}"
+SPACE = f"filesystem_used_ratio{{{MOUNT}}}"
+INODES = f"filesystem_inodes_used_ratio{{{MOUNT}}}"
+AVAILABLE = f"filesystem_available_bytes{{{MOUNT}}}"
+MTU = 'network_mtu_bytes{device="eth0"}'
+ETHERNET = 'network_info{device="eth0",link_layer="ethernet"}'
+TRAFFIC = 'network_bytes_per_second{device="eth0",direction="receive"}'
+RDMA_TRAFFIC = 'rdma_bytes_per_second{device="mlx5_0",port="1",direction="receive"}'
+RDMA_LOSS = 'rdma_loss_events_per_second{device="mlx5_0",port="1"}'
+LOSS, PACKETS = 'network_packet_loss_ratio{device="eth0"}', 'network_packets_per_second{device="eth0"}'
+SWAP_IN, SWAP_OUT = 'swap_bytes_per_second{direction="in"}', 'swap_bytes_per_second{direction="out"}'
+WORKING = {UTILIZATION: 0.5, PROCESSES: 1, TRAINING: 1}
+
+
+@dataclass
+class Case:
+    """A value is a constant, promtool's notation with a sample a minute, or None for no series."""
+
+    alert: str
+    severity: str
+    fires: dict
+    quiet: list
+    may_be_missing: tuple = ()
+    """Without any other series of `fires`, the alert must stay quiet."""
+    labels: dict = field(default_factory=dict)
+    fires_by_minute: int = 16
+    quiet_until_minute: int = 14
+
+
+def slow_storage(kind, limit):
+    labels = f'device="d",kind="{kind}",operation="read"'
+    latency, operations = f"storage_latency_seconds{{{labels}}}", f"storage_operations_per_second{{{labels}}}"
+    quiet = [{latency: limit * 0.99}, {operations: 9.9}]
+    return Case("GpuHostStorageSlow", "warning", {latency: limit * 1.01, operations: 10}, quiet, labels={"device": "d"})
+
+
+CASES = [
+    Case(
+        "GpuUnderutilized",
+        "warning",
+        WORKING | {UTILIZATION: 0.799},
+        [{UTILIZATION: 0.801}, {PROCESSES: 0}, {UTILIZATION: 0}, {TRAINING: None, INFERENCE: 1}],
+        labels={"gpu": "0", "uuid": "u"},
+    ),
+    Case("GpuUnderutilized", "warning", {UTILIZATION: 0.699, PROCESSES: 1, INFERENCE: 1}, [{UTILIZATION: 0.701}]),
+    # A good minute now and then does not restart the hold time.
+    Case(
+        "GpuUnderutilized", "warning", WORKING | {UTILIZATION: "0.2 0.2 0.95 " * 40}, [{UTILIZATION: "1 1 0.7 " * 40}]
+    ),
+    Case("GpuOverloaded", "info", {UTILIZATION: 0.951, TRAINING: 1}, [{UTILIZATION: 0.949}]),
+    Case("GpuOverloaded", "info", {UTILIZATION: 0.901, INFERENCE: 1}, [{UTILIZATION: 0.899}]),
+    Case("GpuMemoryHigh", "info", {VRAM: 0.601}, [{VRAM: 0.6}]),
+    Case("GpuMemorySaturated", "warning", {VRAM: 0.801}, [{VRAM: 0.8}, {VRAM: 0.95, INFERENCE: 1}]),
+    Case(
+        "GpuMfuLow",
+        "warning",
+        WORKING | {MFU: 0.399, CEILING: 0.9},
+        [{MFU: 0.401, CEILING: 0.3}, {UTILIZATION: 0}, {PROCESSES: 0}, {TRAINING: None, INFERENCE: 1}],
+        may_be_missing=(CEILING,),
+    ),
+    Case("GpuMfuLow", "warning", WORKING | {CEILING: 0.399}, [{CEILING: 0.401}]),
+    Case("GpuMemoryErrors", "critical", {UNCORRECTED: 1}, [{UNCORRECTED: 0}], fires_by_minute=1, quiet_until_minute=0),
+    Case(
+        "GpuMemoryErrors",
+        "warning",
+        {CORRECTED: "5000+1.75x120"},
+        [{CORRECTED: "5000+1.6x120"}, {CORRECTED: 5000}],
+        fires_by_minute=80,
+    ),
+    Case(
+        "GpuHostCpuBound",
+        "warning",
+        {"cpu_busiest_core_ratio{}": 0.951, UTILIZATION: 0.899, PROCESSES: 1},
+        [{"cpu_busiest_core_ratio{}": 0.949}, {UTILIZATION: 0.901}, {PROCESSES: 0}, {UTILIZATION: 0}],
+    ),
+    Case("GpuHostSwapUsed", "warning", {"swap_used_bytes{}": 4096}, [{"swap_used_bytes{}": 0}]),
+    Case("GpuHostSwapping", "warning", {SWAP_IN: 137}, [{SWAP_IN: 0}, {SWAP_IN: "1e6 1e6 0 " * 40}]),
+    Case("GpuHostSwapping", "warning", {SWAP_OUT: 137, SWAP_IN: 0}, [{SWAP_OUT: 0}], may_be_missing=(SWAP_IN,)),
+    Case("GpuHostMemoryHigh", "warning", {"memory_available_ratio{}": 0.099}, [{"memory_available_ratio{}": 0.1}]),
+    Case(
+        "GpuHostGovernorSlow",
+        "info",
+        {'cpu_governor_cores{governor="powersave"}': 1},
+        [{'cpu_governor_cores{governor="powersave"}': None, 'cpu_governor_cores{governor="performance"}': 8}],
+    ),
+    Case(
+        "GpuHostIowaitHigh",
+        "warning",
+        {"cpu_iowait_ratio{}": 0.101, "cpu_iowait_cores{}": 0.4},
+        [{"cpu_iowait_ratio{}": 0.099}],
+    ),
+    Case(
+        "GpuHostIowaitHigh",
+        "warning",
+        {"cpu_iowait_ratio{}": 0.01, "cpu_iowait_cores{}": 2},
+        [{"cpu_iowait_cores{}": 1.99}],
+        may_be_missing=("cpu_iowait_ratio{}",),
+    ),
+    slow_storage("flash", 0.01),
+    slow_storage("network", 0.05),
+    slow_storage("rotating", 0.1),
+    slow_storage("unknown", 0.1),
+    Case("GpuHostStorageFilling", "warning", {SPACE: 0.901, READ_ONLY: 0}, [{SPACE: 0.9}, {READ_ONLY: 1}]),
+    Case("GpuHostStorageFilling", "warning", {INODES: 0.901, READ_ONLY: 0}, [{INODES: 0.9}, {READ_ONLY: 1}]),
+    # One byte a minute: after an hour, 1420 are left for the day's 1440 minutes.
+    Case(
+        "GpuHostStorageFilling",
+        "warning",
+        {AVAILABLE: "1480-1x120", SPACE: 0.5, READ_ONLY: 0},
+        [{AVAILABLE: "1540-1x120"}, {AVAILABLE: "9000-400x10 5000x110"}],
+        labels={"reason": "trend"},
+        fires_by_minute=76,
+        quiet_until_minute=74,
+    ),
+    Case("GpuHostPacketLoss", "warning", {LOSS: 0.001, PACKETS: 100}, [{LOSS: 0.00099}, {LOSS: 0.5, PACKETS: 99}]),
+    Case(
+        "GpuHostTcpRetransmits",
+        "warning",
+        {"tcp_retransmit_ratio{}": 0.001, "tcp_sent_segments_per_second{}": 100},
+        [{"tcp_retransmit_ratio{}": 0.00099}, {"tcp_sent_segments_per_second{}": 99}],
+    ),
+    Case("GpuHostRdmaLoss", "warning", {RDMA_LOSS: 0.034}, [{RDMA_LOSS: 0}, {RDMA_LOSS: "900 0 0 " * 40}]),
+    Case(
+        "GpuHostMtuSmall",
+        "info",
+        {
+            MTU: 8999,
+            ETHERNET: 1,
+            'rdma_info{device="mlx5_0",port="1",link_layer="ethernet",netdev="eth0"}': 1,
+            RDMA_TRAFFIC: 1000,
+        },
+        [{MTU: 9000}, {RDMA_TRAFFIC: 0}],
+        labels={"device": "eth0"},
+    ),
+    Case(
+        "GpuHostMtuSmall",
+        "info",
+        {MTU: 1500, ETHERNET: 1, TRAFFIC: 201e6, PROCESSES: 1, TRAINING: 1},
+        [{TRAFFIC: 199e6}, {PROCESSES: 0}, {ETHERNET: None, ETHERNET.replace("ethernet", "infiniband"): 1}],
+    ),
+]

@@ -1,0 +1,103 @@
+"""The supervised child, with the stand-in library misbehaving."""
+
+import signal
+
+import pytest
+
+from tests.nvml_double import H100, LOST
+from tests.support.processes import children_of, eventually, is_running
+
+
+def up(scrape):
+    return scrape.by("gpu_up", "uuid")
+
+
+BOTH_UP = {"GPU-made-up-0": 1, "GPU-made-up-1": 1}
+
+
+@pytest.mark.parametrize("fault", [LOST, "hang", "!999"])
+def test_one_sick_gpu_is_down_while_its_sibling_is_served(make_gpus, serve, fault):
+    gpus = make_gpus(H100, H100)
+    exporter = serve(gpus=gpus)
+    gpus.set(1, fault=fault)
+    scrape = exporter.scrape_when(lambda scrape: up(scrape) == BOTH_UP | {"GPU-made-up-1": 0})
+    of_the_sick = {sample.name for sample in scrape.samples if sample.labels.get("gpu") == "1"}
+    assert of_the_sick == {"gpuwhy_gpu_up", "gpuwhy_gpu_role_info", "gpuwhy_gpu_info"}
+    gpus.set(0, power=100_000)
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_power_watts", gpu=0) == 100)
+    gpus.set(1, fault=None)
+    exporter.scrape_when(lambda scrape: up(scrape) == BOTH_UP)
+    assert exporter.log.count("level=warn") == exporter.log.count("GPU 1 is down") == 1
+
+
+def test_a_gpu_that_was_lost_before_the_start_shows_as_down(make_gpus, serve):
+    exporter = serve(gpus=make_gpus(H100 | {"fault": LOST}, H100))
+    assert exporter.scrape().by("gpu_up", "gpu") == {"0": 0, "1": 1}
+
+
+@pytest.mark.parametrize("fault", ["crash", "freeze"])
+def test_a_dead_child_is_replaced_and_counters_go_on(make_gpus, serve, fault):
+    gpus = make_gpus(H100, H100)
+    exporter = serve(gpus=gpus)
+    busy = exporter.scrape_when(lambda scrape: scrape.get("gpu_busy_seconds_total", gpu=0) > 2)
+    (first_child,) = children_of(exporter.popen.pid)
+    gpus.set(1, fault=fault)
+    scrape = exporter.scrape_when(lambda scrape: scrape.state("nvml") == "failed")
+    assert up(scrape) == dict.fromkeys(BOTH_UP, 0)
+    assert scrape.select("gpu_power_watts") == []
+    assert scrape.get("source_up", source="cpu") == 1
+    assert not is_running(first_child)
+
+    gpus.set(1, fault=None)
+    scrape = exporter.scrape_when(lambda scrape: up(scrape) == BOTH_UP)
+    assert scrape.get("gpu_busy_seconds_total", gpu=0) >= busy.get("gpu_busy_seconds_total", gpu=0)
+    assert len(children_of(exporter.popen.pid)) == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "state", "words"),
+    [("!9", "absent", "No GPU was found"), ("!4", "denied", "/dev/nvidia"), ("!18", "failed", "was upgraded")],
+)
+def test_a_driver_that_does_not_start_says_why_in_one_line(make_gpus, serve, tree, error, state, words):
+    gpus = make_gpus(H100)
+    gpus.set_driver(fault=error)
+    exporter = serve(*tree.flags, gpus=gpus)
+    assert exporter.scrape().state("nvml") == state
+    (line,) = eventually(lambda: [line for line in exporter.log.splitlines() if "source=nvml" in line])
+    assert words in line
+
+
+def test_a_gpu_on_the_bus_without_a_driver_is_a_failure_until_the_driver_loads(make_gpus, serve, tree):
+    tree.write_all(
+        {"sys/bus/pci/devices/0000:1b:00.0/vendor": "0x10de", "sys/bus/pci/devices/0000:1b:00.0/class": "0x030200"}
+    )
+    gpus = make_gpus(H100)
+    gpus.set_driver(fault="!9")
+    exporter = serve(*tree.flags, gpus=gpus)
+    assert exporter.scrape().state("nvml") == "failed"
+    gpus.set_driver(fault=None)
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_up") == 1)
+
+
+def test_gpm_that_is_denied_for_a_while_expires_and_returns(make_gpus, serve):
+    gpus = make_gpus(H100)
+    exporter = serve(gpus=gpus)
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_mfu_ratio"))
+    gpus.set(0, gpm="!4")
+    scrape = exporter.scrape_when(lambda scrape: scrape.get("gpu_mfu_ratio") is None)
+    assert scrape.get("gpu_utilization_ratio") == pytest.approx(0.9)
+    gpus.set(0, gpm=1)
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_mfu_ratio"))
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 0), (signal.SIGKILL, -9)])
+def test_no_exit_leaves_the_child_behind_even_in_a_hang(make_gpus, serve, stop, status):
+    gpus = make_gpus(H100)
+    exporter = serve(gpus=gpus)
+    (child,) = children_of(exporter.popen.pid)
+    gpus.set(0, fault="hang")
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_up") == 0)
+    exporter.popen.send_signal(stop)
+    assert exporter.popen.wait(20) == status
+    eventually(lambda: not is_running(child))
+    assert "Traceback" not in exporter.log

@@ -1,0 +1,122 @@
+"""Trees that other projects captured, against the values that they expect."""
+
+import os
+
+import pytest
+from pytest import approx
+
+from gpuwhy.sources import filesystem
+from tests.support.processes import Scrape
+from tests.support.stepped import HOST_SOURCES, SteppedHost, probe_of
+from tests.support.tools import outside_data
+
+PAGE = os.sysconf("SC_PAGE_SIZE")
+# Our series, node_exporter's series, and the factor between them.
+SINGLE = [
+    ("load_average", {"period": "1m"}, "node_load1", 1),
+    ("load_average", {"period": "15m"}, "node_load15", 1),
+    ("cpu_runnable_tasks", {}, "node_procs_running", 1),
+    ("memory_size_bytes", {}, "node_memory_MemTotal_bytes", 1),
+    ("memory_cached_bytes", {}, "node_memory_Cached_bytes", 1),
+    ("memory_dirty_bytes", {}, "node_memory_Dirty_bytes", 1),
+    ("swap_size_bytes", {}, "node_memory_SwapTotal_bytes", 1),
+    ("swap_bytes_total", {"direction": "in"}, "node_vmstat_pswpin", PAGE),
+    ("swap_bytes_total", {"direction": "out"}, "node_vmstat_pswpout", PAGE),
+    ("memory_major_faults_total", {}, "node_vmstat_pgmajfault", 1),
+    ("memory_oom_kills_total", {}, "node_vmstat_oom_kill", 1),
+    ("pressure_waiting_seconds_total", {"resource": "cpu"}, "node_pressure_cpu_waiting_seconds_total", 1),
+    ("pressure_waiting_seconds_total", {"resource": "io"}, "node_pressure_io_waiting_seconds_total", 1),
+    ("pressure_stalled_seconds_total", {"resource": "io"}, "node_pressure_io_stalled_seconds_total", 1),
+    ("tcp_segments_total", {"direction": "transmit"}, "node_netstat_Tcp_OutSegs", 1),
+    ("tcp_retransmitted_segments_total", {}, "node_netstat_Tcp_RetransSegs", 1),
+]
+PER_DEVICE = [
+    ("storage_operations_total", {"operation": "read"}, "node_disk_reads_completed_total"),
+    ("storage_operations_total", {"operation": "write"}, "node_disk_writes_completed_total"),
+    ("storage_bytes_total", {"operation": "read"}, "node_disk_read_bytes_total"),
+    ("storage_bytes_total", {"operation": "write"}, "node_disk_written_bytes_total"),
+    ("storage_operation_seconds_total", {"operation": "read"}, "node_disk_read_time_seconds_total"),
+    ("storage_operation_seconds_total", {"operation": "write"}, "node_disk_write_time_seconds_total"),
+    ("storage_busy_seconds_total", {}, "node_disk_io_time_seconds_total"),
+    ("storage_queue_seconds_total", {}, "node_disk_io_time_weighted_seconds_total"),
+    ("network_mtu_bytes", {}, "node_network_mtu_bytes"),
+    ("network_speed_bytes_per_second", {}, "node_network_speed_bytes"),
+    ("rdma_state", {}, "node_infiniband_state_id"),
+    ("rdma_physical_state", {}, "node_infiniband_physical_state_id"),
+    ("rdma_speed_bytes_per_second", {}, "node_infiniband_rate_bytes_per_second"),
+    ("rdma_bytes_total", {"direction": "receive"}, "node_infiniband_port_data_received_bytes_total"),
+    ("rdma_bytes_total", {"direction": "transmit"}, "node_infiniband_port_data_transmitted_bytes_total"),
+    ("rdma_packets_total", {"direction": "receive"}, "node_infiniband_port_packets_received_total"),
+    ("rdma_loss_events_total", {"event": "port_xmit_discards"}, "node_infiniband_port_discards_transmitted_total"),
+    ("rdma_transmit_wait_ticks_total", {}, "node_infiniband_port_transmit_wait_total"),
+    ("rdma_link_downs_total", {}, "node_infiniband_link_downed_total"),
+]
+
+
+@pytest.fixture(scope="module")
+def both():
+    root = outside_data("captures/host/node-exporter")
+    sources = set(HOST_SOURCES) - {"netdev", "filesystem"}
+    return SteppedHost(root, *sources).read_at(0), Scrape((root / "expected.prom").read_text())
+
+
+@pytest.mark.parametrize(("name", "labels", "theirs", "factor"), SINGLE)
+def test_host_figures_equal_node_exporters(both, name, labels, theirs, factor):
+    assert both[0].get(name, **labels) == approx(both[1].get(theirs) * factor, rel=1e-12)
+
+
+@pytest.mark.parametrize(("name", "labels", "theirs"), PER_DEVICE)
+def test_device_figures_equal_node_exporters(both, name, labels, theirs):
+    def by_device(samples):
+        # Their run ignored two interfaces, and kept an optical drive and two partitions.
+        left_out = ("dmz", "int", "sr0", "mmcblk0p1", "mmcblk0p2")
+        wanted = (sample for sample in samples if sample.labels["device"] not in left_out)
+        return {(sample.labels["device"], sample.labels.get("port")): sample.value for sample in wanted}
+
+    expected = by_device(both[1].select(theirs))
+    assert expected
+    assert by_device(both[0].select(name, **labels)) == approx(expected, rel=1e-12)
+
+
+def test_cpu_time_equals_the_sum_of_node_exporters_cores(both):
+    ours = both[0].by("cpu_seconds_total", "mode")
+    theirs = {mode: sum(both[1].by("node_cpu_seconds_total", "cpu", mode=mode).values()) for mode in ours}
+    # The kernel rounds each core, and the total, down to a tick.
+    assert ours == approx(theirs, abs=0.08)
+
+
+def test_swap_in_use_and_governors_equal_node_exporters(both):
+    ours, theirs = both
+    in_use = theirs.get("node_memory_SwapTotal_bytes") - theirs.get("node_memory_SwapFree_bytes")
+    assert ours.get("swap_used_bytes") == in_use
+    for governor, cores in ours.by("cpu_governor_cores", "governor").items():
+        assert cores == sum(theirs.by("node_cpu_scaling_governor", "cpu", governor=governor).values())
+
+
+def test_an_h100_nodes_ports():
+    scrape = SteppedHost(outside_data("captures/host/gpud-h100"), "rdma").read_at(0)
+    speeds = scrape.by("rdma_speed_bytes_per_second", "device")
+    assert sorted(speeds.values()) == [25e9] + [50e9] * 8
+    assert list(scrape.by("rdma_info", "device", link_layer="ethernet")) == ["mlx5_bond_0"]
+    assert scrape.get("rdma_saturated_counters", device="mlx5_1") >= 1
+
+
+def test_the_procfs_librarys_tree_reads_without_a_problem():
+    sources = set(HOST_SOURCES) - {"vmstat", "filesystem"}
+    host = SteppedHost(outside_data("captures/host/procfs"), *sources)
+    scrape = host.read_at(0)
+    assert host.probe.problems == []
+    assert list(scrape.by("network_bytes_total", "device", direction="receive")) == ["eth0"]
+    assert len(scrape.select("rdma_info", link_layer="infiniband")) == 4
+
+
+def test_a_kubernetes_nodes_mounts_come_down_to_a_few():
+    root = outside_data("captures/host/gpud-k8s-mounts")
+    assert len(filesystem.parse((root / "proc/1/mountinfo").read_text()).value) == 171
+    asked = []
+    probe = probe_of(root)
+    probe.isolation = lambda mounts, _: asked.extend(mounts) or {}
+    HOST_SOURCES["filesystem"].read(probe)
+    assert "/" in [mount.mountpoint for mount in asked]
+    assert len(asked) == len({mount.device_number for mount in asked}) == 13
+    assert not [mount for mount in asked if "/pods/" in mount.mountpoint or mount.fstype == "overlay"]

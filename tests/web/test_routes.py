@@ -1,0 +1,79 @@
+import gzip
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+
+from gpuwhy.generate.reference import declared_metrics
+from tests.nvml_double import H100, NvmlDouble
+from tests.support.host_tree import HostTree
+from tests.support.processes import Exporter
+from tests.support.tools import tool
+
+GOLDEN = Path(__file__).with_name("golden_series.txt")
+PROMETHEUS_3_ACCEPT = (
+    "application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.6,text/plain;version=0.0.4;q=0.3,*/*;q=0.2"
+)
+
+
+@pytest.fixture(scope="module")
+def exporter(nvml_library, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("routes")
+    gpus = NvmlDouble(nvml_library, folder / "state", H100)
+    with (
+        HostTree(folder / "host") as tree,
+        Exporter(folder / "log", *tree.flags, environment=gpus.environment) as running,
+    ):
+        running.scrape_when(lambda scrape: (scrape.get("gpu_observed_seconds_total", signal="sm") or 0) > 2)
+        yield running
+
+
+def test_series_match_the_golden_list(exporter):
+    """Catches renames. UPDATE_GOLDEN=1 rewrites the list."""
+    lines = [line.rpartition(" ")[0] for line in exporter.scrape().text.splitlines() if not line.startswith("#")]
+    series = re.sub(r'\{version=".*"', '{version=""', "".join(f"{line}\n" for line in sorted(lines)))
+    if os.environ.get("UPDATE_GOLDEN"):
+        GOLDEN.write_text(series)
+    assert series == GOLDEN.read_text()
+
+
+def test_every_declared_metric_is_served_with_its_declared_labels(exporter):
+    samples = exporter.scrape().samples
+    served = {(sample.name, frozenset(sample.labels)) for sample in samples if sample.name.startswith("gpuwhy_")}
+    declared = [(metric.name, frozenset(labels)) for metric, labels in declared_metrics()]
+    assert served == set(declared)
+    assert len({name.removesuffix("_total") for name, _ in declared}) == len(declared)
+
+
+def test_no_label_takes_the_name_of_a_target_label():
+    reserved = {"job", "instance", "namespace", "pod", "container", "node", "zone", "role"}
+    assert not reserved & {label for _, labels in declared_metrics() for label in labels}
+
+
+def test_text_is_the_default_and_passes_promtool(exporter):
+    _, headers, body = exporter.fetch("/metrics")
+    assert headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
+    assert "Content-Encoding" not in headers
+    subprocess.run([tool("promtool"), "check", "metrics"], input=body, check=True)
+
+
+def test_openmetrics_and_gzip_on_request(exporter):
+    _, headers, body = exporter.fetch("/metrics", Accept=PROMETHEUS_3_ACCEPT, Accept_Encoding="gzip")
+    assert headers["Content-Type"].startswith("application/openmetrics-text; version=1.0.0")
+    assert headers["Content-Encoding"] == "gzip"
+    kinds = {family.name: family.type for family in text_string_to_metric_families(gzip.decompress(body).decode())}
+    assert (kinds["gpuwhy_gpu_busy_seconds"], kinds["gpuwhy_gpu_up"]) == ("counter", "gauge")
+
+
+def test_the_landing_page_links_to_the_metrics(exporter):
+    status, _, body = exporter.fetch("/")
+    assert status == 200
+    assert b'<a href="metrics">' in body
+
+
+@pytest.mark.parametrize(("route", "status"), [("/-/healthy", 200), ("/docs", 404), ("/openapi.json", 404)])
+def test_other_routes(exporter, route, status):
+    assert exporter.fetch(route)[0] == status
