@@ -32,6 +32,7 @@ def gpu_table(limits: Thresholds) -> Table:
         title="GPUs",
         description="A GPU with a process but a low busy share is waiting: look for the stage that is at its limit.",
         keys={"instance": "Node", "gpu": "GPU"},
+        widths={"instance": 160, "gpu": 55, "model": 220, "workload_role": 90},
         details={"model": "Model", "workload_role": "Role"},
         details_query=f"{series('gpu_info')} * on (job, instance, gpu, uuid) group_left (workload_role)"
         f" {series('gpu_role_info')} or on (job, instance, gpu, uuid) {series('gpu_role_info')}",

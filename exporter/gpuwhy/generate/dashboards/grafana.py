@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import Any
 
@@ -129,7 +130,7 @@ def _chart(chart: panels.Chart) -> timeseries.Panel:
 
 def _table(grid: panels.Table) -> table.Panel:
     """Instant queries cut down to the same labels, then merged: a join on one field would multiply the rows."""
-    builder = table.Panel().height(grid.height).unit("none").min_width(90).thresholds(_thresholds(panels.Steps()))
+    builder = table.Panel().height(grid.height).unit("none").min_width(70).thresholds(_thresholds(panels.Steps()))
     keys = ", ".join(grid.keys)
     titles = grid.keys | grid.details
     for ref_id, column in zip(ascii_uppercase, grid.columns, strict=False):
@@ -141,6 +142,9 @@ def _table(grid: panels.Table) -> table.Panel:
     if grid.details:
         query = f"max by ({keys}, {', '.join(grid.details)}) ({grid.details_query})"
         builder.with_target(_target("Z", query).instant().format(PromQueryFormat.TABLE))
+    for label, title in (grid.keys | grid.details).items():
+        sizing = {"noValue": "n/a", "custom.width": grid.widths[label]}
+        builder.override_by_name(title, _properties(sizing))
     layout = {
         "excludeByName": {"Time": True, "Value #Z": True},
         "indexByName": {name: position for position, name in enumerate(titles)},
@@ -151,13 +155,18 @@ def _table(grid: panels.Table) -> table.Panel:
 
 
 def _column_style(column: panels.Column) -> list[model.DynamicConfigValue]:
-    properties: dict[str, object] = {"unit": column.unit, "noValue": "n/a"}
+    properties: dict[str, object] = {"unit": column.unit}
     if column.steps:
         properties |= {
             "thresholds": _thresholds(column.steps).build(),
             "custom.cellOptions": {"type": "color-text"},
         }
-    if column.words:
-        words = {f"{value:g}": {"text": word} for value, word in column.words.items()}
-        properties["mappings"] = [{"type": "value", "options": words}]
-    return [model.DynamicConfigValue(id_val=name, value=value) for name, value in properties.items()]
+    # Without a colour of its own, a missing value would take that of the lowest step.
+    missing = {"type": "special", "options": {"match": "null", "result": {"text": "n/a", "color": panels.NEUTRAL}}}
+    words = {f"{value:g}": {"text": word} for value, word in column.words.items()}
+    properties["mappings"] = [missing, *([{"type": "value", "options": words}] if words else [])]
+    return _properties(properties)
+
+
+def _properties(values: Mapping[str, object]) -> list[model.DynamicConfigValue]:
+    return [model.DynamicConfigValue(id_val=name, value=value) for name, value in values.items()]

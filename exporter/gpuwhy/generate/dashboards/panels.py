@@ -54,6 +54,8 @@ class Table:
     description: str
     keys: dict[str, str]
     """The titles of the labels that make a row."""
+    widths: dict[str, int]
+    """Pixels, by label."""
     columns: tuple[Column, ...]
     width: int
     height: int
