@@ -2,7 +2,7 @@
 LISTEN ?= 127.0.0.1:19473
 BIN := .venv/bin
 
-.PHONY: run test lint generate lock hardware tools clean
+.PHONY: run test lint generate lock hardware lab tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
@@ -23,6 +23,15 @@ generate: .venv/dev.installed
 hardware: .venv/runtime.installed
 	$(BIN)/python -m tests.hardware $(ARGS)
 
+lab: .venv/dev.installed .venv-lab/installed
+	$(BIN)/python -m tests.lab --python .venv-lab/bin/python $(ARGS)
+
+# Apart from .venv, because PyTorch is large. Its CPU build is enough.
+.venv-lab/installed: requirements/lab.txt | .venv/dev.installed
+	$(BIN)/python -m venv --without-pip .venv-lab
+	$(BIN)/python -m pip --python .venv-lab/bin/python install --quiet --requirement $<
+	@touch $@
+
 tools:
 	@scripts/install-test-tools
 
@@ -36,4 +45,4 @@ lock:
 	@touch $@
 
 clean:
-	rm -rf .venv .tools .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv .venv-lab .tools .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache

@@ -5,7 +5,8 @@ groups:
   - alert: GpuUnderutilized
     expr: |
       (avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) < 0.8
-      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and (max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.01)
+      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}
+        unless on (job, instance, gpu, uuid) gpuwhy_gpu_bottleneck{job="gpuwhy", cause="no_work"} == 1)
       and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}
     for: 15m
     labels:
@@ -15,7 +16,7 @@ groups:
     annotations:
       summary: A GPU that has work is often idle.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is busy {{ $value | humanizePercentage }} of the time; training should reach 80%.
-      action: Look for a saturated core, slow storage or swapping on the node dashboard.
+      action: Run `gpuwhy diagnose` on the node, or open /api/v1/diagnosis on its exporter.
   - alert: GpuOverloaded
     expr: |
       (avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.95
@@ -32,7 +33,8 @@ groups:
   - alert: GpuUnderutilized
     expr: |
       (avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) < 0.7
-      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and (max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.01)
+      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}
+        unless on (job, instance, gpu, uuid) gpuwhy_gpu_bottleneck{job="gpuwhy", cause="no_work"} == 1)
       and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="inference"}
     for: 15m
     labels:
@@ -42,7 +44,7 @@ groups:
     annotations:
       summary: A GPU that has work is often idle.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is busy {{ $value | humanizePercentage }} of the time; inference should reach 70%.
-      action: Look for a saturated core, slow storage or swapping on the node dashboard.
+      action: Run `gpuwhy diagnose` on the node, or open /api/v1/diagnosis on its exporter.
   - alert: GpuOverloaded
     expr: |
       (avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.9
@@ -60,7 +62,8 @@ groups:
     expr: |
       (max without (method) (avg_over_time(gpuwhy_gpu_mfu_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_mfu_ratio{job="gpuwhy"})
         or (avg_over_time(gpuwhy_gpu_mfu_ceiling_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_mfu_ceiling_ratio{job="gpuwhy"})) < 0.4
-      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and (max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.01)
+      and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}
+        unless on (job, instance, gpu, uuid) gpuwhy_gpu_bottleneck{job="gpuwhy", cause="no_work"} == 1)
       and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}
     for: 15m
     labels:

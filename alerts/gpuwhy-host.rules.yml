@@ -4,16 +4,18 @@ groups:
   rules:
   - alert: GpuHostCpuBound
     expr: |
-      (avg_over_time(gpuwhy_cpu_busiest_core_ratio{job="gpuwhy"}[5m]) and gpuwhy_cpu_busiest_core_ratio{job="gpuwhy"}) >= 0.95
+      (max without (gpu, uuid) (avg_over_time(gpuwhy_cpu_busiest_core_ratio{job="gpuwhy"}[5m]) and gpuwhy_cpu_busiest_core_ratio{job="gpuwhy"}) >= 0.95 or
+        max without (gpu, uuid) (avg_over_time(gpuwhy_gpu_busiest_thread_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_busiest_thread_ratio{job="gpuwhy"}) >= 0.95)
       and on (job, instance) ((avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) < 0.9
-        and on (job, instance, gpu, uuid) (gpuwhy_gpu_processes{job="gpuwhy"} > 0 and (max_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) > 0.01))
+        and on (job, instance, gpu, uuid) gpuwhy_gpu_processes{job="gpuwhy"} > 0
+        unless on (job, instance, gpu, uuid) gpuwhy_gpu_bottleneck{job="gpuwhy", cause=~"none|no_work"} == 1)
     for: 15m
     labels:
       severity: warning
       subsystem: cpu
     annotations:
       summary: A CPU core is saturated while a GPU waits.
-      description: The busiest core of {{ $labels.instance }} is {{ $value | humanizePercentage }} busy while a GPU with work is under 90% busy.
+      description: A core or a job's thread on {{ $labels.instance }} is {{ $value | humanizePercentage }} busy while a GPU with work is under 90% busy.
       action: Add data-loader workers if other cores are free. Otherwise make preprocessing cheaper.
   - alert: GpuHostGovernorSlow
     expr: |
@@ -50,7 +52,7 @@ groups:
       action: Find what filled the RAM. Once enough is free, `swapoff -a` empties the swap.
   - alert: GpuHostSwapping
     expr: |
-      sum without (direction) (gpuwhy_swap_bytes_per_second{job="gpuwhy"}) > 0
+      sum without (direction) ((quantile_over_time(0.5, gpuwhy_swap_bytes_per_second{job="gpuwhy"}[5m]) and gpuwhy_swap_bytes_per_second{job="gpuwhy"})) > 0
     for: 15m
     labels:
       severity: warning

@@ -4,8 +4,8 @@ groups:
   rules:
   - alert: GpuHostPacketLoss
     expr: |
-      gpuwhy_network_packet_loss_ratio{job="gpuwhy"} >= 0.001
-      and gpuwhy_network_packets_per_second{job="gpuwhy"} >= 100
+      (quantile_over_time(0.5, gpuwhy_network_packet_loss_ratio{job="gpuwhy"}[5m]) and gpuwhy_network_packet_loss_ratio{job="gpuwhy"}) >= 0.001
+      and (quantile_over_time(0.5, gpuwhy_network_packets_per_second{job="gpuwhy"}[5m]) and gpuwhy_network_packets_per_second{job="gpuwhy"}) >= 100
     for: 15m
     labels:
       severity: warning
@@ -16,8 +16,8 @@ groups:
       action: 'See the reason in gpuwhy_network_lost_packets_total: errors point to the cable, missed packets to small rings (`ethtool -G`).'
   - alert: GpuHostTcpRetransmits
     expr: |
-      gpuwhy_tcp_retransmit_ratio{job="gpuwhy"} >= 0.001
-      and gpuwhy_tcp_sent_segments_per_second{job="gpuwhy"} >= 100
+      (quantile_over_time(0.5, gpuwhy_tcp_retransmit_ratio{job="gpuwhy"}[5m]) and gpuwhy_tcp_retransmit_ratio{job="gpuwhy"}) >= 0.001
+      and (quantile_over_time(0.5, gpuwhy_tcp_sent_segments_per_second{job="gpuwhy"}[5m]) and gpuwhy_tcp_sent_segments_per_second{job="gpuwhy"}) >= 100
     for: 15m
     labels:
       severity: warning
@@ -28,7 +28,7 @@ groups:
       action: Find the peer with `ss -ti`, then the lossy hop with `mtr`.
   - alert: GpuHostRdmaLoss
     expr: |
-      gpuwhy_rdma_loss_events_per_second{job="gpuwhy"} > 0
+      (quantile_over_time(0.5, gpuwhy_rdma_loss_events_per_second{job="gpuwhy"}[5m]) and gpuwhy_rdma_loss_events_per_second{job="gpuwhy"}) > 0
     for: 15m
     labels:
       severity: warning

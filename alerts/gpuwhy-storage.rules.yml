@@ -17,10 +17,10 @@ groups:
       action: Check storage latency and queue depth. With busy GPUs and quiet disks this is harmless.
   - alert: GpuHostStorageSlow
     expr: |
-      (gpuwhy_storage_latency_seconds{job="gpuwhy", kind="flash"} > 0.01 or
-        gpuwhy_storage_latency_seconds{job="gpuwhy", kind="network"} > 0.05 or
-        gpuwhy_storage_latency_seconds{job="gpuwhy", kind=~"rotating|unknown"} > 0.1)
-      and gpuwhy_storage_operations_per_second{job="gpuwhy"} >= 10
+      ((quantile_over_time(0.5, gpuwhy_storage_latency_seconds{job="gpuwhy", kind="flash"}[5m]) and gpuwhy_storage_latency_seconds{job="gpuwhy", kind="flash"}) > 0.01 or
+        (quantile_over_time(0.5, gpuwhy_storage_latency_seconds{job="gpuwhy", kind="network"}[5m]) and gpuwhy_storage_latency_seconds{job="gpuwhy", kind="network"}) > 0.05 or
+        (quantile_over_time(0.5, gpuwhy_storage_latency_seconds{job="gpuwhy", kind=~"rotating|unknown"}[5m]) and gpuwhy_storage_latency_seconds{job="gpuwhy", kind=~"rotating|unknown"}) > 0.1)
+      and (quantile_over_time(0.5, gpuwhy_storage_operations_per_second{job="gpuwhy"}[5m]) and gpuwhy_storage_operations_per_second{job="gpuwhy"}) >= 10
     for: 15m
     labels:
       severity: warning

@@ -1,5 +1,5 @@
 # The exporter's config in the Compose stack. docs/settings.md lists every key.
-# After changing thresholds or alerts, run: gpuwhy generate --config.file=deploy/gpuwhy.yml
+# docs/deployment.md says how to apply a change.
 
 gpus:
   role: training

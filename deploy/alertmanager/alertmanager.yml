@@ -21,6 +21,17 @@ receivers:
 
 # Where one alert implies another, only the more telling one is sent.
 inhibit_rules:
+  - source_matchers: ['alertname="GpuBottleneckSevere"']
+    target_matchers: ['alertname="GpuBottleneck"']
+    equal: [job, instance, gpu]
+  # A cause covers the symptoms of its GPU, and those of its subsystem on that node.
+  - source_matchers: ['alertname=~"GpuBottleneck|GpuBottleneckSevere"']
+    target_matchers: ['alertname=~"GpuUnderutilized|GpuMfuLow"']
+    equal: [job, instance, gpu]
+  - source_matchers: ['alertname=~"GpuBottleneck|GpuBottleneckSevere"']
+    target_matchers:
+      - 'alertname=~"GpuHost(CpuBound|MemoryHigh|SwapUsed|Swapping|IowaitHigh|StorageSlow|PacketLoss|TcpRetransmits)"'
+    equal: [job, instance, subsystem]
   - source_matchers: ['alertname="GpuUnderutilized"']
     target_matchers: ['alertname="GpuMfuLow"']
     equal: [job, instance, gpu]

@@ -1,6 +1,9 @@
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
+  # The target's address is the same on every machine, so alerts name theirs here. Prometheus 3 expands it.
+  external_labels:
+    host: ${HOSTNAME}
 
 rule_files:
   - alerts/*.rules.yml

@@ -37,9 +37,9 @@ def _gpu_key(key: str) -> str:
     raise ValueError("not a GPU; write an index such as 0, or a UUID from `nvidia-smi -L`")
 
 
-def _at_least_a_second(seconds: float) -> float:
-    if seconds < 1:
-        raise ValueError("too short; write 1s or more")
+def _whole_seconds(seconds: float) -> float:
+    if seconds < 1 or not seconds.is_integer():
+        raise ValueError("write a whole number of seconds, 1s or more")
     return seconds
 
 
@@ -90,9 +90,10 @@ class NetworkSettings(Section):
 class AlertSettings(Section):
     job: Annotated[str, AfterValidator(_job_name)] = setting("gpuwhy", "The Prometheus job that scrapes the exporter.")
     symptom_hold: Duration = setting("15m", "How long a symptom must last before its alert fires.")
+    cause_hold: Duration = setting("10m", "The same for a bottleneck. Shorter, so that the cause comes first.")
     fault_hold: Duration = setting("1m", "The same for an uncorrected memory error.")
-    average_over: Annotated[Duration, AfterValidator(_at_least_a_second)] = setting(
-        "5m", "Utilization, MFU, CPU and iowait are averaged over this. Keep it to four scrapes or more."
+    average_over: Annotated[Duration, AfterValidator(_whole_seconds)] = setting(
+        "5m", "Values are smoothed over this time. Keep it to four scrapes or more."
     )
     vram_alert_on_inference: bool = setting(
         "false", "Let `GpuMemorySaturated` fire on inference servers, which reserve VRAM by design."

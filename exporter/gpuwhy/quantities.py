@@ -64,7 +64,12 @@ def duration(text: object) -> float:
         return 0.0
     if re.fullmatch(r"(\d+[dhms]){2,4}", written):  # Prometheus's 1h30m
         return sum(map(duration, re.findall(r"\d+[dhms]", written)))
-    return _not_negative(_parse(text, _SECONDS, "10ms, 30s or 15m"), text)
+    seconds = _not_negative(_parse(text, _SECONDS, "10ms, 30s or 15m"), text)
+    if written.endswith("M"):
+        raise ValueError(f"{written} could mean several things; write ms or m in lower case")
+    if seconds > 365 * 86400:
+        raise ValueError(f"{written} is out of range; write 365d or less")
+    return seconds
 
 
 def frequency(text: object) -> float:

@@ -41,6 +41,11 @@ class Thresholds(Section):
     gpu_waiting_utilization: Ratio = setting(
         "90%", "A GPU below this counts as waiting. It is MLPerf Storage's pass mark."
     )
+    clock_loss: Ratio = setting("15%", "From this far below the rated clock, throttling is a cause. Less is normal.")
+    sm_activity: Ratio = setting("40%", "A busy GPU whose SMs are active less than this is mostly empty.")
+    dram_activity: Ratio = setting("70%", "Real kernels top out near 90% of VRAM bandwidth, so this is memory-bound.")
+    hang_after: Duration = setting("2m", "A busy GPU that does nothing for this long hangs. Less may be a slow rank.")
+    severe_loss: Ratio = setting("50%", "A cause that an operator can mend pages once it takes this much GPU time.")
     vram_high: Ratio = setting("60%", "VRAM above this leaves no room to double the batch.")
     vram_saturated: Ratio = setting("80%", "VRAM above this can run out on one long batch or on fragmentation.")
     mfu: Ratio = setting("40%", "Well-tuned training of large models reaches about this share of peak FLOPS.")

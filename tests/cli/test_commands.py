@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -52,6 +53,28 @@ def test_a_taken_port_gets_one_line():
 def test_an_unwritable_output_folder_gets_one_line(tmp_path):
     (tmp_path / "file").touch()
     assert_refused(gpuwhy("generate", "alerts", "--out", tmp_path / "file"), "give --out a folder")
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"), [("--pid=99999999", "there is no process 99999999"), ("--from=/no/such", "it is not a file")]
+)
+def test_diagnose_refuses_in_one_line(flag, message):
+    assert_refused(gpuwhy("diagnose", flag), message)
+
+
+def test_diagnose_without_a_gpu_says_so_and_succeeds():
+    result = gpuwhy("diagnose", "--no-collector.nvml")
+    assert (result.returncode, result.stdout[:16]) == (0, "No GPU was found")
+
+
+def test_a_closed_pipe_loses_no_file_and_gives_no_traceback(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    result = subprocess.run(
+        [*GPUWHY, "generate", "alerts", f"--out={tmp_path}"], stdout=writing, stderr=subprocess.PIPE
+    )
+    os.close(writing)
+    assert (result.stderr, len(list(tmp_path.iterdir()))) == (b"", 5)
 
 
 def test_version():

@@ -70,7 +70,7 @@ def test_a_panel_is_described_and_follows_the_variables(panel):
 def test_every_query_answers_on_a_real_prometheus(make_gpus, serve, cleanup, tmp_path):
     tree = cleanup.enter_context(HostTree(tmp_path / "host"))
     (tmp_path / "gpuwhy.yml").write_text("gpus: {roles: {1: inference}}")
-    gpus = make_gpus(H100, A100)
+    gpus = make_gpus(H100, A100 | {"utilization": 100, "sm_clock": 900})
     exporter = serve(*tree.flags, f"--config.file={tmp_path}/gpuwhy.yml", gpus=gpus)
     job = {"job_name": "gpuwhy", "scrape_interval": "1s", "static_configs": [{"targets": [exporter.address]}]}
     (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))

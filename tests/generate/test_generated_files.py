@@ -3,15 +3,17 @@ import re
 import pytest
 
 from gpuwhy.config import Config
+from gpuwhy.generate.alerts.bottleneck import FIXES
 from gpuwhy.generate.alerts.files import rule_files
 from gpuwhy.generate.dashboards.files import dashboard_files
 from gpuwhy.generate.reference import declared_metrics, reference_pages
+from gpuwhy.model.verdict import Cause
 from gpuwhy.thresholds import Thresholds
 from tests.support.tools import ROOT
 
+ONLY_FOR_THE_VERDICT = {"idle_utilization", "clock_loss", "sm_activity", "dram_activity", "hang_after"}
 # These only decide whether a rule applies at all, or are no level of any series.
 NOT_DRAWN = {
-    "idle_utilization",
     "gpu_waiting_utilization",
     "storage_min_operations_per_second",
     "filesystem_full_within",
@@ -31,7 +33,12 @@ def test_the_reference_is_current():
         assert (ROOT / "docs" / name).read_text() == text, "run `make generate`"
 
 
-@pytest.mark.parametrize("name", Thresholds.model_fields)
+def test_every_cause_has_a_fix_and_a_place_in_the_manual():
+    assert set(FIXES) == {cause for cause in Cause if cause.subsystem != "none"}
+    assert [cause for cause in Cause if f"`{cause}`" not in (ROOT / "docs/diagnosis.md").read_text()] == []
+
+
+@pytest.mark.parametrize("name", sorted(set(Thresholds.model_fields) - ONLY_FOR_THE_VERDICT))
 def test_each_threshold_is_a_plain_number_in_the_rules_and_the_dashboard(name):
     config = Config().model_copy(update={"thresholds": Thresholds().model_copy(update={name: 0.123456})})
     assert "0.123456" in "".join(rule_files(config).values())

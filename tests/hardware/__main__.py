@@ -4,6 +4,7 @@ import argparse
 import gzip
 import json
 import os
+import re
 import select
 import shlex
 import shutil
@@ -16,9 +17,10 @@ from pathlib import Path
 from tests.hardware import checks
 from tests.hardware.raw_nvml import RawGpu, attempt
 from tests.hardware.report import markdown
-from tests.support.processes import Exporter
+from tests.support.processes import GPUWHY, Exporter, Process
 
 LOADS = ("idle", "bf16", "fp8", "fp32", "memory_bound", "starved", "copy_to_gpu")
+LOADS += ("train_healthy", "train_slow_loader", "train_slow_main")
 # Loads in which one momentary reading of nvidia-smi stands for the whole window.
 STEADY = ("idle", "bf16", "memory_bound")
 TIME_LIMIT = 280
@@ -56,6 +58,13 @@ def nvidia_smi(uuid):
     return values | {"processes": len(query("--query-compute-apps=pid").splitlines())}
 
 
+def recorder(folder, stand_in):
+    file = folder / "loads.gpuwhy"
+    file.unlink(missing_ok=True)
+    note = "Made-up GPU, from the stand-in." if stand_in else f"The loads of `make hardware`: {', '.join(LOADS)}."
+    return Process((*GPUWHY, "record", file, "--duration=5m", "--window=5s", f"--note={note}"), folder / "record.log")
+
+
 class Run:
     def __init__(self, arguments, report, exporter, workload, trace):
         self._arguments, self._report, self._exporter, self._workload = arguments, report, exporter, workload
@@ -66,6 +75,7 @@ class Run:
         smi = nvidia_smi(self._uuid)
         report["machine"] = {"name": smi["name"], "driver": smi["driver_version"], "torch": hello["torch"]}
         report["machine"] |= {"kernel": os.uname().release, "date": time.strftime("%F"), "uid": os.geteuid()}
+        self._is_hopper_or_newer = bool(re.search(r"\bG?[HB][123]00\b", smi["name"]))
         self._peak = arguments.peak_tflops or checks.peak_tflops(smi["name"])
 
     def load(self, name):
@@ -80,14 +90,20 @@ class Run:
             time.sleep(0.25)
         smi = nvidia_smi(self._uuid)
         scrape = self._exporter.scrape()
+        diagnosis = json.loads(self._exporter.fetch("/api/v1/diagnosis")[2])
         result = self._workload.ask("stop")
-        print(json.dumps({"load": name, "result": result, "smi": smi, "scrape": scrape.text}), file=self._trace)
+        print(
+            json.dumps({"load": name, "result": result, "smi": smi, "scrape": scrape.text, **diagnosis}),
+            file=self._trace,
+        )
 
         recent = [point for point in points if point["monotonic"] > until - 5] or points
-        has_gpm = any(isinstance(point["gpm"], dict) for point in points)
+        # From Hopper on, a GPM that does not answer is a failure.
+        has_gpm = self._is_hopper_or_newer or any(isinstance(point["gpm"], dict) for point in points)
         if name in STEADY:
             self._report["checks"] += checks.against_smi(name, scrape, smi, self._uuid)
         self._report["checks"] += checks.against_workload(name, scrape, result, self._uuid, self._peak, has_gpm)
+        self._report["checks"] += checks.verdict(name, scrape, self._uuid, has_gpm)
         self._report["loads"].append(self._summary(name, result, scrape, recent))
 
     def _summary(self, name, result, scrape, points):
@@ -157,6 +173,7 @@ def main():
         with (
             Workload(command, time.monotonic() + TIME_LIMIT) as workload,
             Exporter(arguments.out / "exporter.log") as exporter,
+            recorder(arguments.out, report["stand_in"]),
             gzip.open(arguments.out / "trace.jsonl.gz", "wt") as trace,
         ):
             print(json.dumps({"made_up": report["stand_in"]}), file=trace)

@@ -20,6 +20,28 @@ SMI_FIELDS = {
 }
 
 
+# A GPU at full load may be held at its power limit, and a verdict on the GPU's inside needs GPM.
+CAUSES = {
+    "idle": ("no_work",),
+    "bf16": ("none", "power"),
+    "fp32": ("no_tensor_cores", "power"),
+    "memory_bound": ("vram_bandwidth",),
+    "starved": ("application",),
+    "copy_to_gpu": ("pcie",),
+    "train_healthy": ("none", "power"),
+    "train_slow_loader": ("cpu_loader",),
+    "train_slow_main": ("cpu_main",),
+}
+_NEEDS_GPM = ("fp32", "memory_bound", "copy_to_gpu")
+
+
+def verdict(load, scrape, uuid, has_gpm):
+    if load in CAUSES:
+        cause = next(name for name, value in scrape.by("gpu_bottleneck", "cause", uuid=uuid).items() if value)
+        passed = cause in CAUSES[load] if has_gpm or load not in _NEEDS_GPM else None
+        yield check(f"{load}: verdict", cause, " or ".join(CAUSES[load]), passed)
+
+
 def peak_tflops(model):
     return next((peak for pattern, peak in _PEAKS if re.search(pattern, model)), None)
 
@@ -56,8 +78,10 @@ def against_workload(load, scrape, result, uuid, peak, has_gpm):
     def ours(name):
         return scrape.get(name, uuid=uuid)
 
-    if load != "copy_to_gpu":
+    if load != "copy_to_gpu" and not load.startswith("train"):
         yield close(f"{load}: utilization against the timed duty", ours("gpu_utilization_ratio"), result["duty"], 0.1)
+    if load == "bf16" and not peak:
+        yield check("bf16: MFU, for which this GPU needs --peak-tflops", None, None, False)
     if load in ("bf16", "fp8", "starved") and peak:
         timed = result["flops_per_second"] / (peak * 1e12 * (2 if load == "fp8" else 1))
         ceiling = ours("gpu_mfu_ceiling_ratio")

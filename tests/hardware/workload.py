@@ -54,6 +54,37 @@ def copy_to_gpu():
     return repeated(lambda: target.copy_(source, non_blocking=True), 8, bytes=COPY_BYTES)
 
 
+class Decoding(torch.utils.data.Dataset):
+    def __init__(self, seconds):
+        self.seconds = seconds
+
+    def __len__(self):
+        return 10**6
+
+    def __getitem__(self, index):
+        until = time.thread_time() + self.seconds
+        while time.thread_time() < until:
+            pass
+        return torch.zeros(1024)
+
+
+def training(workers, decode_seconds):
+    """A real DataLoader, with pinned memory, a backward pass and CUDA's own threads."""
+    model = torch.nn.Sequential(*(torch.nn.Linear(SIDE, SIDE) for _ in range(4))).to(DEVICE, torch.bfloat16)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
+    inputs = torch.randn(SIDE, SIDE, device=DEVICE, dtype=torch.bfloat16)
+    options = {"batch_size": None, "num_workers": workers, "pin_memory": ON_GPU}
+    batches = iter(torch.utils.data.DataLoader(Decoding(decode_seconds), **options))
+
+    def step():
+        batch = next(batches).to(DEVICE, non_blocking=True)
+        optimizer.zero_grad()
+        (model(inputs).float().mean() + batch.sum()).backward()
+        optimizer.step()
+
+    return repeated(step, 5)
+
+
 # The load, and how long it rests after each step for each second of work. FP32 products use no TF32 by default.
 LOADS = {
     "idle": (lambda: (lambda: time.sleep(0.05), {}), 0),
@@ -63,6 +94,9 @@ LOADS = {
     "memory_bound": (memory_bound, 0),
     "starved": (lambda: product(torch.bfloat16, 30), 1.5),
     "copy_to_gpu": (copy_to_gpu, 0),
+    "train_healthy": (lambda: training(workers=2, decode_seconds=0), 0),
+    "train_slow_loader": (lambda: training(workers=1, decode_seconds=0.1), 0),
+    "train_slow_main": (lambda: training(workers=0, decode_seconds=0.1), 0),
 }
 
 

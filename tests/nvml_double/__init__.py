@@ -38,6 +38,13 @@ H100 = {
     "gpm_2": 85,
     "gpm_5": 60,
     "gpm_10": 30,
+    "gpm_12": 5,
+    "gpm_20": 10,
+    "gpm_21": 200,
+    "pcie_generation": 5,
+    "max_pcie_generation": 5,
+    "lanes": 16,
+    "max_lanes": 16,
 }
 A100 = {key: value for key, value in H100.items() if not key.startswith("gpm")} | {
     "name": "NVIDIA A100-SXM4-80GB",

@@ -90,12 +90,24 @@ static double burst_seconds_until(double time, double every, double length) {
     return floor(time / every) * length + fmin(fmod(time, every), length);
 }
 
-/* A steady percentage, or that percentage for "burst_length" seconds in every "burst_every". */
+/* A job that plays at using the GPU keeps a ring of its steps' start and end times in "busy_file". */
+static double logged_share(const char *path, double from, double to) {
+    double steps[512][2] = {0}, seconds = 0;
+    FILE *file = fopen(path, "rb");
+    size_t count = file ? fread(steps, sizeof *steps, 512, file) : 0;
+    if (file) fclose(file);
+    while (count--) seconds += fmax(fmin(steps[count][1], to) - fmax(steps[count][0], from), 0);
+    return fmin(seconds / (to - from), 1);
+}
+
+/* A steady percentage; or that percentage during a job's steps, or for "burst_length" in every "burst_every". */
 static nvmlReturn_t percent(int gpu, const char *name, double from, double to, double *out) {
     Value value;
     TRY(text(gpu, name, value, sizeof value));
     double every = real(gpu, "burst_every"), length = real(gpu, "burst_length"), share = 1;
     if (every) share = (burst_seconds_until(to, every, length) - burst_seconds_until(from, every, length)) / (to - from);
+    Value path;
+    if (lookup(gpu, "busy_file", path) == NVML_SUCCESS) share = logged_share(path, from, to);
     *out = atof(value) * share;
     return NVML_SUCCESS;
 }
@@ -143,6 +155,17 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t d, nvmlClockType_t clock, un
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t d, nvmlPcieUtilCounter_t counter, unsigned *out) {
     return small(index_of(d), counter == NVML_PCIE_UTIL_TX_BYTES ? "pcie_tx" : "pcie_rx", out);
 }
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t d, unsigned *out) {
+    return small(index_of(d), "pcie_generation", out);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t d, unsigned *out) {
+    return small(index_of(d), "max_pcie_generation", out);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t d, unsigned *out) { return small(index_of(d), "lanes", out); }
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t d, unsigned *out) { return small(index_of(d), "max_lanes", out); }
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t d, nvmlPciInfo_t *out) {
     memset(out, 0, sizeof *out);
@@ -270,6 +293,7 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
         char name[32];
         sprintf(name, "gpm_%u", metric->metricId);
         metric->nvmlReturn = percent(request->sample2->gpu, name, from, to, &metric->value);
+        if (metric->metricId >= NVML_GPM_METRIC_PCIE_TX_PER_SEC) metric->value = real(request->sample2->gpu, name);
     }
     return NVML_SUCCESS;
 }

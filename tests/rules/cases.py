@@ -24,6 +24,12 @@ RDMA_TRAFFIC = 'rdma_bytes_per_second{device="mlx5_0",port="1",direction="receiv
 RDMA_LOSS = 'rdma_loss_events_per_second{device="mlx5_0",port="1"}'
 LOSS, PACKETS = 'network_packet_loss_ratio{device="eth0"}', 'network_packets_per_second{device="eth0"}'
 SWAP_IN, SWAP_OUT = 'swap_bytes_per_second{direction="in"}', 'swap_bytes_per_second{direction="out"}'
+NO_WORK = f'gpu_bottleneck{{{GPU},cause="no_work",subsystem="none"}}'
+FED = NO_WORK.replace("no_work", "none")
+READS = f'gpu_bottleneck{{{GPU},cause="storage_read",subsystem="storage"}}'
+DECODES = f'gpu_bottleneck{{{GPU},cause="cpu_loader",subsystem="cpu"}}'
+LOST_TO_READS, LOST_TO_DECODING = (name.replace("bottleneck", "lost_seconds_total") for name in (READS, DECODES))
+THREAD = f"gpu_busiest_thread_ratio{{{GPU}}}"
 WORKING = {UTILIZATION: 0.5, PROCESSES: 1, TRAINING: 1}
 
 
@@ -51,10 +57,28 @@ def slow_storage(kind, limit):
 
 CASES = [
     Case(
+        "GpuBottleneck",
+        "warning",
+        {READS: 1},
+        [{READS: 0, NO_WORK: 1}, {READS: "1 1 0 " * 40, DECODES: "0 0 1 " * 40}],
+        labels={"cause": "storage_read", "subsystem": "storage"},
+        fires_by_minute=11,
+        quiet_until_minute=9,
+    ),
+    Case(
+        "GpuBottleneckSevere",
+        "critical",
+        {LOST_TO_READS: "100+30.5x120"},
+        [{LOST_TO_READS: "100+29.5x120"}, {LOST_TO_READS: 100, LOST_TO_DECODING: "100+55x120"}],
+        labels={"cause": "storage_read", "subsystem": "storage"},
+        fires_by_minute=13,
+        quiet_until_minute=9,
+    ),
+    Case(
         "GpuUnderutilized",
         "warning",
         WORKING | {UTILIZATION: 0.799},
-        [{UTILIZATION: 0.801}, {PROCESSES: 0}, {UTILIZATION: 0}, {TRAINING: None, INFERENCE: 1}],
+        [{UTILIZATION: 0.801}, {PROCESSES: 0}, {NO_WORK: 1}, {TRAINING: None, INFERENCE: 1}],
         labels={"gpu": "0", "uuid": "u"},
     ),
     Case("GpuUnderutilized", "warning", {UTILIZATION: 0.699, PROCESSES: 1, INFERENCE: 1}, [{UTILIZATION: 0.701}]),
@@ -70,7 +94,7 @@ CASES = [
         "GpuMfuLow",
         "warning",
         WORKING | {MFU: 0.399, CEILING: 0.9},
-        [{MFU: 0.401, CEILING: 0.3}, {UTILIZATION: 0}, {PROCESSES: 0}, {TRAINING: None, INFERENCE: 1}],
+        [{MFU: 0.401, CEILING: 0.3}, {NO_WORK: 1}, {PROCESSES: 0}, {TRAINING: None, INFERENCE: 1}],
         may_be_missing=(CEILING,),
     ),
     Case("GpuMfuLow", "warning", WORKING | {CEILING: 0.399}, [{CEILING: 0.401}]),
@@ -86,10 +110,11 @@ CASES = [
         "GpuHostCpuBound",
         "warning",
         {"cpu_busiest_core_ratio{}": 0.951, UTILIZATION: 0.899, PROCESSES: 1},
-        [{"cpu_busiest_core_ratio{}": 0.949}, {UTILIZATION: 0.901}, {PROCESSES: 0}, {UTILIZATION: 0}],
+        [{"cpu_busiest_core_ratio{}": 0.949}, {UTILIZATION: 0.901}, {PROCESSES: 0}, {NO_WORK: 1}],
     ),
+    Case("GpuHostCpuBound", "warning", {THREAD: 0.951, UTILIZATION: 0.5, PROCESSES: 1}, [{THREAD: 0.949}, {FED: 1}]),
     Case("GpuHostSwapUsed", "warning", {"swap_used_bytes{}": 4096}, [{"swap_used_bytes{}": 0}]),
-    Case("GpuHostSwapping", "warning", {SWAP_IN: 137}, [{SWAP_IN: 0}, {SWAP_IN: "1e6 1e6 0 " * 40}]),
+    Case("GpuHostSwapping", "warning", {SWAP_IN: 137}, [{SWAP_IN: 0}, {SWAP_IN: "0 0 0 1e6 " * 30}]),
     Case("GpuHostSwapping", "warning", {SWAP_OUT: 137, SWAP_IN: 0}, [{SWAP_OUT: 0}], may_be_missing=(SWAP_IN,)),
     Case("GpuHostMemoryHigh", "warning", {"memory_available_ratio{}": 0.099}, [{"memory_available_ratio{}": 0.1}]),
     Case(
@@ -134,7 +159,10 @@ CASES = [
         {"tcp_retransmit_ratio{}": 0.001, "tcp_sent_segments_per_second{}": 100},
         [{"tcp_retransmit_ratio{}": 0.00099}, {"tcp_sent_segments_per_second{}": 99}],
     ),
-    Case("GpuHostRdmaLoss", "warning", {RDMA_LOSS: 0.034}, [{RDMA_LOSS: 0}, {RDMA_LOSS: "900 0 0 " * 40}]),
+    Case("GpuHostRdmaLoss", "warning", {RDMA_LOSS: 0.034}, [{RDMA_LOSS: 0}, {RDMA_LOSS: "0 0 0 900 " * 30}]),
+    # One clean minute in ten does not hide lasting loss.
+    Case("GpuHostRdmaLoss", "warning", {RDMA_LOSS: "900+0x8 0 " * 12}, []),
+    Case("GpuHostPacketLoss", "warning", {LOSS: "0.05+0x8 0 " * 12, PACKETS: 5000}, [{LOSS: "0 0 0 0.9 " * 30}]),
     Case(
         "GpuHostMtuSmall",
         "info",

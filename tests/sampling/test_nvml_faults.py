@@ -1,6 +1,7 @@
 """The supervised child, with the stand-in library misbehaving."""
 
 import signal
+import time
 
 import pytest
 
@@ -21,8 +22,11 @@ def test_one_sick_gpu_is_down_while_its_sibling_is_served(make_gpus, serve, faul
     exporter = serve(gpus=gpus)
     gpus.set(1, fault=fault)
     scrape = exporter.scrape_when(lambda scrape: up(scrape) == BOTH_UP | {"GPU-made-up-1": 0})
-    of_the_sick = {sample.name for sample in scrape.samples if sample.labels.get("gpu") == "1"}
+    of_the_sick = {
+        sample.name for sample in scrape.samples if sample.labels.get("gpu") == "1" and "cause" not in sample.labels
+    }
     assert of_the_sick == {"gpuwhy_gpu_up", "gpuwhy_gpu_role_info", "gpuwhy_gpu_info"}
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_bottleneck", gpu=1, cause="unknown"))
     gpus.set(0, power=100_000)
     exporter.scrape_when(lambda scrape: scrape.get("gpu_power_watts", gpu=0) == 100)
     gpus.set(1, fault=None)
@@ -77,6 +81,19 @@ def test_a_gpu_on_the_bus_without_a_driver_is_a_failure_until_the_driver_loads(m
     assert exporter.scrape().state("nvml") == "failed"
     gpus.set_driver(fault=None)
     exporter.scrape_when(lambda scrape: scrape.get("gpu_up") == 1)
+
+
+def test_a_slow_driver_start_is_waited_for(make_gpus, serve):
+    gpus = make_gpus(H100 | {"fault": "hang"})
+    gpus.set_driver(fault="hang")
+    exporter = serve(gpus=gpus)
+    children = children_of(exporter.popen.pid)
+    time.sleep(3)  # with the six seconds until it was ready, and the GPU's three, past the ten for a reopening
+    gpus.set_driver(fault=None)
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_up") == 0)
+    gpus.set(0, fault=None)
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_up") == 1)
+    assert children_of(exporter.popen.pid) == children
 
 
 def test_gpm_that_is_denied_for_a_while_expires_and_returns(make_gpus, serve):

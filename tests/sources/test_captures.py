@@ -118,5 +118,5 @@ def test_a_kubernetes_nodes_mounts_come_down_to_a_few():
     probe.isolation = lambda mounts, _: asked.extend(mounts) or {}
     HOST_SOURCES["filesystem"].read(probe)
     assert "/" in [mount.mountpoint for mount in asked]
-    assert len(asked) == len({mount.device_number for mount in asked}) == 13
+    assert len(asked) == len({mount.device_number for mount in asked}) == 11
     assert not [mount for mount in asked if "/pods/" in mount.mountpoint or mount.fstype == "overlay"]

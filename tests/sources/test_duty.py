@@ -30,6 +30,20 @@ def test_a_burst_before_or_after_a_dry_spell_counts_only_for_its_length():
     assert primed().share(samples(9, [1, 1]), 2, current=1) == approx(0.2)
 
 
+def test_the_gaps_between_short_bursts_are_not_taken_for_the_period():
+    ring = SampleRing()
+    bursts = [(START + number * 1_500_000, 1) for number in range(24)]
+    ring.share(bursts[:20], 0, current=0)
+    assert ring.share(bursts[20:], 6, current=0) == approx(1 / 9)
+
+
+def test_a_ring_with_a_period_of_a_second_is_not_taken_for_bursts():
+    ring = SampleRing()
+    slow = [(START + number * 1_000_000, 0.8 if number else 0) for number in range(22)]
+    ring.share(slow[:20], 0, current=0)
+    assert ring.share(slow[20:], 2, current=0) == approx(0.8)
+
+
 def test_samples_that_arrive_in_late_batches_are_not_taken_for_idleness():
     assert primed().share(samples(1, [1] * 5), 2, current=1) == approx(1)
 

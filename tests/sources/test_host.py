@@ -143,6 +143,7 @@ def test_partitions_are_told_from_devices_whose_names_only_look_alike():
         ("vda", {"queue/rotational": 1}, "unknown"),
         ("sdb", {}, "unknown"),
         ("nvme1n1", {"device/transport": "rdma"}, "network"),
+        ("nvme1n1", {"device/nvme1/transport": "tcp"}, "network"),
         ("nvme1n1", {"device/model": "Amazon Elastic Block Store   "}, "network"),
         ("dm-0", {"queue/rotational": 0, "slaves/nvme0n1p1": "", "slaves/sda2": ""}, "rotating"),
         ("md0", {"queue/rotational": 1, "slaves/nvme0n1p1": ""}, "flash"),
@@ -201,6 +202,16 @@ def test_an_unsupported_rdma_counter_is_asked_once_and_costs_only_itself(tree, m
     assert list(host.read_at(5).by("rdma_bytes_total", "direction", device="mlx5_0")) == ["transmit"]
     assert len(attempts) == 1
     assert host.probe.problems == []
+
+
+def test_a_counter_that_is_refused_once_comes_back(tree, monkeypatch):
+    host = SteppedHost(tree.root, "rdma")
+    host.read_at(0)
+    failing(monkeypatch, "mlx5_0.*link_downed", errno.EINVAL)
+    assert list(host.read_at(5).by("rdma_link_downs_total", "device")) == ["mlx5_1"]
+    assert len(host.probe.problems) == 1
+    monkeypatch.undo()
+    assert list(host.read_at(10).by("rdma_link_downs_total", "device")) == ["mlx5_0", "mlx5_1"]
 
 
 def test_a_garbled_rdma_counter_is_dropped_and_a_full_one_is_flagged(tree):

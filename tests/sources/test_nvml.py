@@ -22,6 +22,7 @@ CASES = {
     "gpm denied": H100 | {"gpm": "!4"},
     "odd name": A100 | {"name": 'A"\\\udcff\x1b[31m', "pids": "", "field_82": 0},
     "idle": H100 | {"utilization": 0, "dry_when_idle": 1, "gpm_2": 0, "gpm_5": 0, "throttle_reasons": 0x1},
+    "needs a reset": H100 | {"power": "!16", "field_4": 2},
     "configured": A100 | {"name": "Some GPU", "pids": "11 12 13"},
 }
 GPU = {case: index for index, case in enumerate(CASES)}
@@ -99,6 +100,10 @@ def test_an_idle_gpu_whose_ring_runs_dry_reads_zero(scrape):
     assert scrape.get("gpu_utilization_ratio", gpu=GPU["idle"]) == 0
     assert scrape.get("gpu_mfu_ratio", gpu=GPU["idle"]) == 0
     assert not any(scrape.by("gpu_throttled", "reason", gpu=GPU["idle"]).values())
+
+
+def test_a_gpu_that_needs_a_reset_still_tells_of_its_memory_errors(scrape):
+    assert scrape.get("gpu_ecc_uncorrected_errors", gpu=GPU["needs a reset"]) == 2
 
 
 def test_the_drivers_text_stays_text(scrape):

@@ -28,7 +28,7 @@ def loop_device(image, mebibytes):
 
 
 @contextlib.contextmanager
-def linked_namespaces():
+def linked_namespaces(mtu=1500):
     """Two network namespaces, at 10.99.0.1 and 10.99.0.2 on `link0`, with no way out of the machine."""
     names = [f"gpuwhy-{os.getpid()}-{side}" for side in ("client", "server")]
     with contextlib.ExitStack() as stack:
@@ -39,7 +39,7 @@ def linked_namespaces():
         for host, name in enumerate(names, 1):
             run("ip", "-n", name, "address", "add", f"10.99.0.{host}/24", "dev", "link0")
             # One packet per segment, so that a dropped packet is one lost segment.
-            run("ip", "-n", name, "link", "set", "link0", "gso_max_segs", "1", "up")
+            run("ip", "-n", name, "link", "set", "link0", "gso_max_segs", "1", "mtu", mtu, "up")
         yield names
 
 

@@ -12,7 +12,7 @@ from gpuwhy.sources.probe import Probe, Roots
 from gpuwhy.web.exposition import families
 from tests.support.processes import Scrape
 
-HOST_SOURCES = {source.name: source for source in all_sources(Config(), 30) if source.name != "nvml"}
+HOST_SOURCES = {source.name: source for source in all_sources(Config(), 30) if source.name not in ("nvml", "jobs")}
 
 
 def probe_of(root):

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         files |= {folder / name: text for name, text in _render(kind, config).items()}
     for path, text in files.items():
         _write(path, text)
-        print(path)
+    print(*files, sep="\n")
 
 
 def _render(kind: str, config: "Config") -> dict[str, str]:

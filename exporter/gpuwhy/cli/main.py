@@ -1,19 +1,22 @@
+import os
 import signal
 import sys
 from collections.abc import Sequence
 
 from gpuwhy import __version__
-from gpuwhy.cli import generate, serve
+from gpuwhy.cli import diagnose, generate, record, serve
 from gpuwhy.cli.options import Parser
 from gpuwhy.errors import UserError
 from gpuwhy.text import printable
 
 
 def build_parser() -> Parser:
-    parser = Parser(prog="gpuwhy", description="A Prometheus exporter for AI servers.")
+    parser = Parser(
+        prog="gpuwhy", description="A Prometheus exporter for AI servers that says why the GPUs are waiting."
+    )
     parser.add_argument("--version", action="version", version=f"gpuwhy {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
-    for command in (serve, generate):
+    for command in (serve, diagnose, record, generate):
         command.register(commands)
     return parser
 
@@ -29,6 +32,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.print_help(sys.stderr)
             return 2
         arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`; without this, Python complains again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except UserError as error:
         print(f"gpuwhy: {printable(str(error))}", file=sys.stderr)
         return 2

@@ -12,6 +12,7 @@ from gpuwhy.sampling.collectors import COLLECTORS
 
 if TYPE_CHECKING:
     from gpuwhy.config import Config
+    from gpuwhy.recording.reader import Recording
     from gpuwhy.sampling.sampler import Sampler
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -49,6 +50,11 @@ def add_config_flag(parser: Parser) -> None:
     parser.add_argument("--config.file", dest="config_file", type=Path, metavar="FILE", help="optional YAML config")
 
 
+def add_window_flag(parser: Parser, meaning: str, default: str | None) -> None:
+    text = f"{meaning}, from 5s to 10m (default: 30s)"
+    parser.add_argument("--window", type=duration_between("5s", "10m"), default=default, metavar="TIME", help=text)
+
+
 def add_sampling_flags(parser: Parser) -> None:
     for name, default in (("procfs", "/proc"), ("sysfs", "/sys"), ("rootfs", "/")):
         parser.add_argument(
@@ -77,9 +83,19 @@ def read_config(arguments: argparse.Namespace) -> "Config":
     return load_config(arguments.config_file, alert_names())
 
 
-def create_sampler(arguments: argparse.Namespace, config: "Config", window: float) -> "Sampler":
-    from gpuwhy.sampling.sampler import Sampler, all_sources
+def create_sampler(
+    arguments: argparse.Namespace, config: "Config", window: float, pids: list[int] | None = None
+) -> "Sampler":
+    from gpuwhy.sampling.sampler import Sampler
     from gpuwhy.sources.probe import Roots
 
-    sources = [source for source in all_sources(config, window) if getattr(arguments, f"collect_{source.name}")]
-    return Sampler(sources, Roots(arguments.procfs, arguments.sysfs, arguments.rootfs), window)
+    collectors = [name for name in COLLECTORS if getattr(arguments, f"collect_{name}")]
+    return Sampler(config, Roots(arguments.procfs, arguments.sysfs, arguments.rootfs), window, collectors, pids)
+
+
+def open_recording(path: Path) -> "Recording":
+    from gpuwhy.config import Config
+    from gpuwhy.recording.reader import Recording
+    from gpuwhy.sampling.sampler import all_sources
+
+    return Recording(path, {source.name: source.reading for source in all_sources(Config(), 30)})

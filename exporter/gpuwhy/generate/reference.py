@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpuwhy.config import Config
+from gpuwhy.diagnosis.published import VerdictMetrics
 from gpuwhy.model.metric import Counter, MetricField, declared_in
 from gpuwhy.sampling.sampler import all_sources
 from gpuwhy.signals.report import Report
@@ -14,6 +15,7 @@ _NOTICE = "<!-- Written by `make generate` from the code. -->"
 
 def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
     yield from declared_in(Report)
+    yield from declared_in(VerdictMetrics)
     for source in all_sources(Config(), 30):
         yield from declared_in(source.reading)
 

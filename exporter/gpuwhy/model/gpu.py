@@ -31,13 +31,14 @@ class Gpu(GpuId):
     ] = None
     active_seconds_total: Annotated[
         Breakdown,
-        Counter("Time-weighted activity of `memory` and, from GPM, of `sm`, `tensor` and `dram`.", by="signal"),
+        Counter("Time-weighted activity of `memory` and, from GPM, of `sm`, `tensor`, `fp32` and `dram`.", by="signal"),
     ] = field(default_factory=dict)
     observed_seconds_total: Annotated[
         Breakdown,
         Counter("Time each signal could be read: the divisor for busy and active seconds.", by="signal"),
     ] = field(default_factory=dict)
     processes: Annotated[int | None, Gauge("Compute processes on the GPU.")] = None
+    pids: tuple[int, ...] = ()
 
     memory_size_bytes: Annotated[int | None, Gauge("Installed VRAM.")] = None
     memory_free_bytes: Annotated[int | None, Gauge("Free VRAM.")] = None
@@ -64,6 +65,16 @@ class Gpu(GpuId):
     throttled_seconds_total: Annotated[
         Breakdown, Counter("Time this reason held the clocks down. Also rises on idle GPUs.", by="reason")
     ] = field(default_factory=dict)
+
+    pcie_bytes_total: Annotated[
+        Breakdown, Counter("Bytes that the GPU received and transmitted over PCIe. Hopper and newer.", by="direction")
+    ] = field(default_factory=dict)
+    pcie_generation: Annotated[
+        Breakdown, Gauge("The `current` and the `max` PCIe generation. It may fall at idle.", by="link")
+    ] = field(default_factory=dict)
+    pcie_lanes: Annotated[Breakdown, Gauge("The `current` and the `max` PCIe width.", by="link")] = field(
+        default_factory=dict
+    )
 
     ecc_errors_total: Annotated[Breakdown, Counter("Memory errors, `corrected` or `uncorrected`.", by="kind")] = field(
         default_factory=dict

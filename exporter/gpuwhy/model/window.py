@@ -28,6 +28,20 @@ class Sample(Generic[T_co]):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Poll:
+    """One attempt to read a source."""
+
+    source: str
+    at: float
+    duration_seconds: float
+    state: SourceState
+    reason: str = ""
+    errors: int = 0
+    dropped_values: int = 0
+    reading: Record | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class History:
     """One source's readings, oldest first. They are current only while the state is `ok`."""
 
@@ -45,6 +59,8 @@ class Window:
     now: float
     seconds: float
     histories: Mapping[type[Record], History]
+    replayed: str = ""
+    """What the readings are, if they are not this machine's own."""
 
     def samples(self, reading: type[R]) -> tuple[Sample[R], ...]:
         """A source's current readings: none while it is failing, so that old values expire."""

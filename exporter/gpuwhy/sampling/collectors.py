@@ -2,6 +2,7 @@
 
 COLLECTORS = {
     "nvml": "NVIDIA GPUs",
+    "jobs": "where the threads of a waiting GPU's job spend their time",
     "cpu": "CPU time, iowait and the busiest core",
     "cpufreq": "CPU governors",
     "loadavg": "load average",

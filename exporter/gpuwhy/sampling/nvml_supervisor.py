@@ -35,7 +35,7 @@ class _Child:
                 start_new_session=True,  # Ctrl-C is for the parent to handle
             )
         self._timeout = START_TIMEOUT
-        self.started_at = time.monotonic()
+        self.useful_at: float | None = None
 
     def ask(self, probe: Probe) -> Gpus:
         self._socket.settimeout(self._timeout)
@@ -95,7 +95,10 @@ class NvmlSupervisor:
         self._failure, self._retry_delay = None, 0.5
 
         gpus = self._name_the_silent(reading.gpus)
-        if not any(gpu.answered for gpu in gpus) and time.monotonic() - child.started_at > _REOPEN_WHILE_ALL_DOWN:
+        # Counted from the first answer, since opening the driver may itself take longer.
+        if child.useful_at is None or any(gpu.answered for gpu in gpus):
+            child.useful_at = time.monotonic()
+        elif time.monotonic() - child.useful_at > _REOPEN_WHILE_ALL_DOWN:
             self._retire()
         return replace(reading, gpus=gpus)
 

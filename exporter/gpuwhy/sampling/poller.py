@@ -4,13 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gpuwhy.model.metric import Record
-from gpuwhy.model.window import History, Sample, SourceState
+from gpuwhy.model.window import History, Poll, SourceState
 from gpuwhy.sampling.counters import SteadyCounters
-from gpuwhy.sampling.isolation import PART_TIMEOUT, ThreadIsolation
-from gpuwhy.sources.probe import Probe, Roots, SourceAbsentError, SourceError
+from gpuwhy.sampling.isolation import ThreadIsolation
+from gpuwhy.sampling.slot import Slot
+from gpuwhy.sources.probe import Probe, Problem, Roots, SourceAbsentError, SourceError
 
 log = logging.getLogger(__name__)
 
@@ -27,17 +28,17 @@ class Source:
     read: Callable[[Probe], Record]
     interval: float
     announce_absence: bool = False
+    pause: Callable[[threading.Event, float], object] = threading.Event.wait
     close: Callable[[], None] = lambda: None
 
 
 class Poller:
     def __init__(self, source: Source, roots: Roots, window: float) -> None:
         self.source = source
-        self._window = window
+        self.listeners: list[Callable[[Poll], None]] = []
         self._probe = Probe(roots, ThreadIsolation())
         self._steady = SteadyCounters()
-        self._stale_after = 2 * source.interval + PART_TIMEOUT + 1
-        self._slot = (time.monotonic(), History(name=source.name, state=SourceState.STARTING))
+        self._slot = Slot(source.name, source.interval, window, time.monotonic())
         self._logged: dict[str, float] = {}
         self._log_lock = threading.Lock()
         self._owes_recovery_line = False
@@ -45,58 +46,54 @@ class Poller:
     def run(self, stop: threading.Event) -> None:
         interval = min(_FIRST_INTERVAL, self.source.interval)
         while not stop.is_set():
-            started = time.monotonic()
-            self.poll(stop)
+            poll, problems = self._poll()
+            if stop.is_set():
+                return
+            for listener in (self._slot.add, *self.listeners):
+                listener(poll)
+            self._log_state(poll.state, poll.reason)
+            for problem in problems:
+                self._log_once(problem.subject, logging.WARNING, f"{problem.subject}: {problem.detail}")
             # GPM needs its samples over 100 ms apart, and a slow source must not spin.
-            stop.wait(max(started + interval - time.monotonic(), interval / 4))
+            seconds = max(interval - poll.duration_seconds, interval / 4)
+            try:
+                self.source.pause(stop, seconds)
+            except Exception as error:
+                self._log_trouble(*_classify(error))
+                stop.wait(seconds)
             interval = self.source.interval
 
     def history(self, now: float) -> History:
-        """The reader judges staleness, since a blocked thread cannot."""
-        polled_at, history = self._slot
-        if now - polled_at <= self._stale_after:
-            return history
-        reason = f"no answer for over {self._stale_after:.0f} s"
-        self._log_trouble(SourceState.STALE, reason)
-        return replace(history, state=SourceState.STALE, reason=reason)
+        history = self._slot.history(now)
+        if history.state is SourceState.STALE:
+            self._log_trouble(history.state, history.reason)
+        return history
 
-    def poll(self, stop: threading.Event | None = None) -> None:
-        history = self._slot[1]
+    def _poll(self) -> tuple[Poll, list[Problem]]:
+        """With the problems that are worth a line of their own."""
         started = time.monotonic()
-        samples, state, reason = history.samples, SourceState.OK, ""
+        reading, state, reason = None, SourceState.OK, ""
         try:
             reading = self._steady(self.source.read(self._probe), started)
         except Exception as error:
             state, reason = _classify(error)
-        else:
-            if time.monotonic() - started > self._stale_after:  # nobody can say when it was true
-                state, reason = SourceState.STALE, "the last read took too long"
-            else:
-                oldest = started - self._window - self.source.interval / 2
-                samples = (*(sample for sample in samples if sample.at >= oldest), Sample(started, reading))
-        if stop and stop.is_set():
-            return
-
+        duration = time.monotonic() - started
+        if reading and duration > self._slot.stale_after:  # nobody can say when it was true
+            reading, state, reason = None, SourceState.STALE, "the last read took too long"
         problems = self._probe.take_problems()
         dropped = sum(problem.dropped_value for problem in problems)
         failed = state in (SourceState.DENIED, SourceState.FAILED)
-        finished = time.monotonic()
-        self._slot = (
-            finished,
-            History(
-                name=self.source.name,
-                state=state,
-                samples=samples,
-                reason=reason,
-                duration_seconds=finished - started,
-                errors=history.errors + failed + len(problems) - dropped,
-                dropped_values=history.dropped_values + dropped,
-            ),
+        poll = Poll(
+            source=self.source.name,
+            at=started,
+            duration_seconds=duration,
+            state=state,
+            reason=reason,
+            errors=failed + len(problems) - dropped,
+            dropped_values=dropped,
+            reading=reading,
         )
-        self._log_state(state, reason)
-        if not failed:
-            for problem in problems:
-                self._log_once(problem.subject, logging.WARNING, f"{problem.subject}: {problem.detail}")
+        return poll, [] if failed else problems
 
     def _log_state(self, state: SourceState, reason: str) -> None:
         if state is SourceState.ABSENT:

@@ -1,8 +1,9 @@
 """Starts the sources and hands out the window of their readings."""
 
+import math
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from types import TracebackType
 from typing import Self
@@ -10,11 +11,13 @@ from typing import Self
 from gpuwhy.config import Config
 from gpuwhy.model.cpu import CpuTimes, Governors, LoadAverage, Pressure
 from gpuwhy.model.gpu import Gpus
+from gpuwhy.model.job import Jobs
 from gpuwhy.model.memory import Memory, Paging
 from gpuwhy.model.network import Interfaces, Links, Tcp
 from gpuwhy.model.rdma import Ports
 from gpuwhy.model.storage import Disks, Filesystems
-from gpuwhy.model.window import Window
+from gpuwhy.model.window import Poll, Window
+from gpuwhy.sampling.job_watcher import JobWatcher
 from gpuwhy.sampling.nvml_supervisor import NvmlSupervisor
 from gpuwhy.sampling.poller import Poller, Source
 from gpuwhy.sources import (
@@ -34,14 +37,21 @@ from gpuwhy.sources import (
 from gpuwhy.sources.probe import Roots
 
 
-def all_sources(config: Config, window: float) -> tuple[Source, ...]:
-    fast = min(max(window / 15, 1), 2)  # clocks are momentary, and the driver's sample ring is short
+def fastest_interval(window: float) -> float:
+    """Clocks are momentary, and the driver's sample ring is short."""
+    return min(max(window / 15, 1), 2)
+
+
+def all_sources(config: Config, window: float, jobs: JobWatcher | None = None) -> tuple[Source, ...]:
+    fast = fastest_interval(window)
     usual = min(max(window / 6, 1), 5)
     slow = min(window / 2, 15)
     nvml = NvmlSupervisor()
+    jobs = jobs or JobWatcher(tuple, window, 0, ())
     storage, include = config.storage, config.network.include_devices
     return (
         Source("nvml", Gpus, nvml.read, fast, announce_absence=True, close=nvml.close),
+        Source("jobs", Jobs, jobs.read, fast, pause=jobs.pause),
         Source("cpu", CpuTimes, cpu.read, usual),
         Source("cpufreq", Governors, cpufreq.read, slow),
         Source("loadavg", LoadAverage, loadavg.read, usual),
@@ -58,10 +68,21 @@ def all_sources(config: Config, window: float) -> tuple[Source, ...]:
 
 
 class Sampler:
-    def __init__(self, sources: Iterable[Source], roots: Roots, window: float) -> None:
+    def __init__(
+        self, config: Config, roots: Roots, window: float, collectors: Collection[str], pids: Collection[int] | None
+    ) -> None:
+        """With `pids`, even none, every GPU's job is watched closely. Otherwise only those whose GPU waits."""
         self._seconds = window
+        watch_below = config.thresholds.gpu_waiting_utilization if pids is None else math.inf
+        jobs = JobWatcher(lambda: self.window().samples(Gpus), window, watch_below, pids or ())
+        sources = [source for source in all_sources(config, window, jobs) if source.name in collectors]
+        self.intervals = {source.name: source.interval for source in sources}
         self._pollers = [Poller(source, roots, window) for source in sources]
         self._stop = threading.Event()
+
+    def listen(self, listener: Callable[[Poll], None]) -> None:
+        for poller in self._pollers:
+            poller.listeners.append(listener)
 
     def __enter__(self) -> Self:
         for poller in self._pollers:

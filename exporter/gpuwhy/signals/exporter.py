@@ -30,6 +30,7 @@ class SourceSignals(Record):
 class ExporterSignals(Record):
     build_info: Annotated[Breakdown, Gauge("The exporter's version. Always 1.", by="version")]
     window_seconds: Annotated[float, Gauge("The time that rates and ratios are averaged over.")]
+    replay_info: Annotated[Breakdown, Gauge("1 while the values come from a recording, with its note.", by="note")]
     sources: tuple[SourceSignals, ...]
 
 
@@ -37,6 +38,7 @@ def exporter_signals(window: Window) -> ExporterSignals:
     return ExporterSignals(
         build_info={__version__: 1},
         window_seconds=window.seconds,
+        replay_info={window.replayed: 1} if window.replayed else {},
         sources=tuple(_source(history, window.now) for history in window.histories.values()),
     )
 

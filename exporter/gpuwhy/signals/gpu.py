@@ -1,6 +1,7 @@
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import fmean
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from gpuwhy.model.gpu import Gpu, GpuId, Gpus
 from gpuwhy.model.metric import Breakdown, Gauge, known
 from gpuwhy.model.window import Window
 from gpuwhy.signals.rated_clocks import rated_clock_hertz
-from gpuwhy.signals.series import Series, each_series, share
+from gpuwhy.signals.series import Series, each_series, share, weighted_mean
 
 # From this busy share on, SMs that show no activity at all mean that the counters are broken.
 _SURELY_WORKING = 0.2
@@ -56,39 +57,40 @@ def gpu_signals(window: Window, settings: GpuSettings) -> tuple[GpuSignals, ...]
     }
     signals = []
     for gpu in known_gpus.gpus if known_gpus else ():
-        role: Breakdown = {settings.role_of(gpu.gpu, gpu.uuid): 1}
         if gpu.uuid in answering:
-            signals.append(_working(answering[gpu.uuid], role, settings))
+            signals.append(working_signals(answering[gpu.uuid], settings))
         else:
-            signals.append(GpuSignals(gpu=gpu.gpu, uuid=gpu.uuid, up=False, role_info=role))
+            signals.append(
+                GpuSignals(gpu=gpu.gpu, uuid=gpu.uuid, up=False, role_info={settings.role_of(gpu.gpu, gpu.uuid): 1})
+            )
     return tuple(signals)
 
 
-def _working(series: Series[Gpu], role: Breakdown, settings: GpuSettings) -> GpuSignals:
+def working_signals(series: Series[Gpu], settings: GpuSettings) -> GpuSignals:
     gpu = series.latest
-    busy = _activity(series, "busy")
-    inside = {signal: _activity(series, signal) for signal in ("sm", "tensor", "dram")}
+    busy = activity(series, "busy")
+    inside = {signal: activity(series, signal) for signal in ("sm", "tensor", "dram")}
     if inside["sm"] == 0 and (busy or 0) >= _SURELY_WORKING:
         inside = dict.fromkeys(inside)
     model = gpu.product.model if gpu.product else ""
     rated = settings.rated_clocks.get(model) or rated_clock_hertz(model) or gpu.max_clock_hertz.get("sm")
     free = share(gpu.memory_free_bytes, gpu.memory_size_bytes)
-    estimate = None if inside["tensor"] is None else _at_clock(series, "tensor", rated, fmean)
+    estimate = None if inside["tensor"] is None else at_clock(series, "tensor", rated, fmean)
     return GpuSignals(
         gpu=gpu.gpu,
         uuid=gpu.uuid,
         up=True,
-        role_info=role,
+        role_info={settings.role_of(gpu.gpu, gpu.uuid): 1},
         utilization_ratio=busy,
         memory_saturation_ratio=None if free is None else 1 - free,
-        memory_activity_ratio=_activity(series, "memory"),
+        memory_activity_ratio=activity(series, "memory"),
         sm_activity_ratio=inside["sm"],
         tensor_activity_ratio=inside["tensor"],
         dram_activity_ratio=inside["dram"],
         rated_clock_hertz=rated,
         mfu_ratio=known(tensor_activity=estimate),
         # A bound takes the higher clock: the GPU may have gone idle just before it was read.
-        mfu_ceiling_ratio=_at_clock(series, "busy", rated, max),
+        mfu_ceiling_ratio=at_clock(series, "busy", rated, max),
     )
 
 
@@ -96,24 +98,36 @@ def _active_seconds(gpu: Gpu, signal: str) -> float | None:
     return gpu.busy_seconds_total if signal == "busy" else gpu.active_seconds_total.get(signal)
 
 
-def _activity(series: Series[Gpu], signal: str) -> float | None:
+def activity(series: Series[Gpu], signal: str) -> float | None:
     return share(
         series.rate(lambda gpu: _active_seconds(gpu, signal)),
         series.rate(lambda gpu: gpu.observed_seconds_total.get(signal)),
     )
 
 
-def _at_clock(
+def idle_between(series: Series[Gpu], start: float, end: float) -> float | None:
+    """The idle share of the readings' intervals that overlap this time, or else of the nearest one."""
+    first = max(bisect_right(series.samples, start, key=lambda sample: sample.at) - 1, 0)
+    overlapping = takewhile(lambda pair: pair[0].at < end, pairwise(series.samples[first:]))
+    parts = [(min(pair[1].at, end) - max(pair[0].at, start), activity(Series(pair), "busy")) for pair in overlapping]
+    known_parts = [(seconds, busy) for seconds, busy in parts if busy is not None and seconds > 0]
+    busy = (
+        weighted_mean(known_parts) if known_parts else activity(Series(series.samples[max(first - 1, 0) :][:2]), "busy")
+    )
+    return None if busy is None else 1 - busy
+
+
+def at_clock(
     series: Series[Gpu], signal: str, rated: float | None, between: Callable[[list[float]], float]
 ) -> float | None:
     """Activity x clock / rated clock, interval by interval, since clocks fall while a GPU idles."""
     cycles = seconds = 0.0
     for pair in pairwise(series.samples):
         interval = Series(pair)
-        activity = _activity(interval, signal)
+        active = activity(interval, signal)
         clocks = [sample.value.clock_hertz["sm"] for sample in pair if "sm" in sample.value.clock_hertz]
-        if activity is not None and clocks:
+        if active is not None and clocks:
             length = pair[1].at - pair[0].at
-            cycles += activity * between(clocks) * length
+            cycles += active * between(clocks) * length
             seconds += length
     return share(cycles, seconds * rated) if rated else None

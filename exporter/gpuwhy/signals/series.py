@@ -63,3 +63,9 @@ def share(part: float | None, whole: float | None) -> float | None:
 
 def total(values: Breakdown) -> float | None:
     return sum(values.values()) if values else None
+
+
+def weighted_mean(pairs: Iterable[tuple[float, float]]) -> float:
+    pairs = list(pairs)
+    total = sum(weight for weight, _ in pairs)
+    return sum(weight * value for weight, value in pairs) / total if total else 0

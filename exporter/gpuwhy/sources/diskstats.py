@@ -66,7 +66,7 @@ def _kind(probe: Probe, name: str, depth: int = 0) -> StorageKind:
         return max(kinds, key=list(StorageKind).index)
     if (
         name.startswith(("rbd", "nbd", "drbd"))
-        or probe.text(f"{folder}/device/transport") in ("tcp", "rdma", "fc")
+        or _transports(probe, f"{folder}/device") & {"tcp", "rdma", "fc"}
         or (probe.text(f"{folder}/device/model") or "").startswith(_CLOUD_VOLUMES)
         or re.search(r"/(session\d+|rport-[^/]+)/", link_target(folder))  # iSCSI, Fibre Channel
     ):
@@ -78,3 +78,9 @@ def _kind(probe: Probe, name: str, depth: int = 0) -> StorageKind:
     if rotational == "1" and not name.startswith(("vd", "xvd", "loop")):
         return StorageKind.ROTATING
     return StorageKind.UNKNOWN
+
+
+def _transports(probe: Probe, device: str) -> set[str | None]:
+    """With NVMe multipath, the device is a subsystem that holds its controllers."""
+    controllers = [f"{device}/{name}" for name in list_folder(device) if re.fullmatch(r"nvme\d+", name)]
+    return {probe.text(f"{folder}/transport") for folder in (device, *controllers)}

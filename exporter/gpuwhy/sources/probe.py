@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
@@ -12,6 +13,7 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 MAX_FILE_BYTES = 64 * 2**20
+_REST_SECONDS = 1800.0
 # How the kernel says that this file, device or feature does not exist here.
 _UNSUPPORTED = {errno.EINVAL, errno.EOPNOTSUPP}
 _NOT_HERE = {errno.ENOENT, errno.ENOTDIR, errno.ENODEV, errno.ESRCH, *_UNSUPPORTED}
@@ -49,7 +51,8 @@ class Probe:
     roots: Roots
     isolation: Isolation
     problems: list[Problem] = field(default_factory=list)
-    _unsupported: set[str] = field(default_factory=set)
+    _has_answered: set[str] = field(default_factory=set)
+    _refused_at: dict[str, float] = field(default_factory=dict)
 
     def report(self, subject: str, error: Exception | str) -> None:
         detail = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
@@ -76,17 +79,21 @@ class Probe:
         return results
 
     def text(self, path: str, ask_again: bool = True) -> str | None:
-        """An optional file's stripped text. Without `ask_again`, a file that its driver refuses is left alone."""
-        if path in self._unsupported:
+        """An optional file's stripped text. Without `ask_again`, one that was only ever refused gets a long rest."""
+        if path in self._refused_at and time.monotonic() - self._refused_at[path] < _REST_SECONDS:
             return None
         try:
-            return read_text(path).strip()
+            text = read_text(path).strip()
         except OSError as error:
-            if error.errno not in _NOT_HERE:
+            refused = error.errno in _UNSUPPORTED
+            if error.errno not in _NOT_HERE or (refused and path in self._has_answered):
                 self.report(path, error)
-            elif error.errno in _UNSUPPORTED and not ask_again:
-                self._unsupported.add(path)
+            elif refused and not ask_again:
+                self._refused_at[path] = time.monotonic()
             return None
+        if not ask_again:
+            self._has_answered.add(path)
+        return text
 
     def count(self, path: str, ask_again: bool = True) -> int | None:
         """An optional file that holds one unsigned number."""

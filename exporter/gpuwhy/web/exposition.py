@@ -3,6 +3,7 @@
 import gzip
 import math
 from collections.abc import Iterable
+from itertools import chain
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder, gzip_accepted
@@ -15,8 +16,8 @@ from gpuwhy.text import printable
 class Exposition:
     """Encodes one report, once for each format that is asked for."""
 
-    def __init__(self, report: Record) -> None:
-        self._families = [*families(report), *ProcessCollector(registry=None).collect()]
+    def __init__(self, *records: Record) -> None:
+        self._families = [*families(*records), *ProcessCollector(registry=None).collect()]
         self._bodies: dict[tuple[str, bool], bytes] = {}
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -35,10 +36,10 @@ class Exposition:
         return self._bodies[content_type, compress], headers | ({"Content-Encoding": "gzip"} if compress else {})
 
 
-def families(report: Record) -> list[Metric]:
+def families(*records: Record) -> list[Metric]:
     found: dict[str, Metric] = {}
     seen = set()
-    for metric, raw_labels, value in values_of(report):
+    for metric, raw_labels, value in chain.from_iterable(map(values_of, records)):
         labels = {name: printable(text) for name, text in raw_labels.items()}
         series = (metric.name, *labels.values())
         # One repeated series would make Prometheus refuse the whole scrape.

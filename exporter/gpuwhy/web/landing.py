@@ -18,7 +18,7 @@ _PAGE = """<!doctype html>
 </style>
 <h1>gpuwhy</h1>
 <p>A Prometheus exporter for AI servers, version {version}.</p>
-<p><a href="metrics">Metrics</a></p>
+{replayed}<p><a href="metrics">Metrics</a> and the <a href="api/v1/diagnosis">diagnosis</a> of each GPU</p>
 <table>
 <tr><th>Source<th>State<th>Reason
 {rows}
@@ -32,4 +32,5 @@ def landing_page(window: Window) -> str:
         "<tr>" + "".join(f"<td>{escape(printable(cell))}" for cell in (history.name, history.state, history.reason))
         for history in window.histories.values()
     )
-    return _PAGE.format(version=__version__, rows="\n".join(rows))
+    replayed = f"<p><b>Replayed: {escape(printable(window.replayed))}</b></p>\n" if window.replayed else ""
+    return _PAGE.format(version=__version__, replayed=replayed, rows="\n".join(rows))

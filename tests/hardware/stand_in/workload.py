@@ -1,5 +1,6 @@
 """Speaks workload.py's protocol, but only steers the stand-in library. Its results are made up."""
 
+import ctypes
 import json
 import os
 import sys
@@ -17,6 +18,7 @@ LOADS = {
     # Planted: the estimate is twice the timed figure, which the checks must notice.
     "starved": (40, 36, 8, 0.18 * PEAK_AT_THIS_CLOCK),
     "copy_to_gpu": (0, 0, 2, 0),
+    "train_healthy": (98, 80, 20, 0),
 }
 
 
@@ -24,6 +26,7 @@ def answer(**fields):
     print(json.dumps(fields), flush=True)
 
 
+ctypes.CDLL("libnvidia-ml.so.1")  # marks this as a GPU's process
 gpus = NvmlDouble("", Path(os.environ["NVML_DOUBLE_STATE"]), H100 | {"field_198": 5, "pcie_rx": 7})
 answer(uuid="GPU-made-up-0", pid=os.getpid(), torch="none")
 while name := sys.stdin.readline().strip():
@@ -32,6 +35,7 @@ while name := sys.stdin.readline().strip():
         continue
     busy, tensor, dram, flops = LOADS[name]
     gpus.set(0, utilization=busy, gpm_2=busy, gpm_5=tensor, gpm_10=dram)
+    gpus.set(0, gpm_12=70 if name == "fp32" else 1, gpm_21=50_000 if name == "copy_to_gpu" else 1)
     answer(running=name)
     sys.stdin.readline()
     answer(duty=busy / 100, flops_per_second=flops)

@@ -2,10 +2,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy.config import Config, Severity
-from gpuwhy.generate.alerts import gpu, host, network, storage
+from gpuwhy.generate.alerts import bottleneck, gpu, host, network, storage
 from gpuwhy.generate.alerts.rule import Rule
 
-_GROUPS = {"gpu": gpu.rules, "host": host.rules, "storage": storage.rules, "network": network.rules}
+_GROUPS = {
+    "bottleneck": bottleneck.rules,
+    "gpu": gpu.rules,
+    "host": host.rules,
+    "storage": storage.rules,
+    "network": network.rules,
+}
 
 
 def rule_groups(config: Config) -> dict[str, list[Rule]]:

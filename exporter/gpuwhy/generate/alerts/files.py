@@ -33,6 +33,6 @@ def _as_prometheus(rule: Rule) -> dict[str, Any]:
         "alert": rule.name,
         "expr": "\n".join(rule.conditions) + "\n",
         "for": format_duration(round(rule.hold or 0, 3)),
-        "labels": {name: str(value) for name, value in labels.items()},
+        "labels": {name: str(value) for name, value in labels.items() if value},
         "annotations": {"summary": rule.summary, "description": rule.description, "action": rule.action},
     }

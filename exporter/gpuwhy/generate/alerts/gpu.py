@@ -28,7 +28,7 @@ def _utilization(config: Config) -> Iterator[Rule]:
             conditions=(f"{utilization} < {number(low)}", f"and {SAME_GPU} {query.has_work()}", in_role),
             summary="A GPU that has work is often idle.",
             description=f"{GPU} is busy {PERCENT} of the time; {role} should reach {format_ratio(low)}.",
-            action="Look for a saturated core, slow storage or swapping on the node dashboard.",
+            action="Run `gpuwhy diagnose` on the node, or open /api/v1/diagnosis on its exporter.",
         )
         yield Rule(
             name="GpuOverloaded",

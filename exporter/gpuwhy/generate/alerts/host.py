@@ -13,17 +13,22 @@ def rules(config: Config) -> Iterator[Rule]:
 def _cpu(config: Config) -> Iterator[Rule]:
     limits, query = config.thresholds, Queries(config)
     waiting = f"{query.average('gpu_utilization_ratio')} < {number(limits.gpu_waiting_utilization)}"
+    content = query.has_cause('cause=~"none|no_work"')
+    busiest = " or\n  ".join(
+        f"max without (gpu, uuid) {query.average(name)} >= {number(limits.cpu_saturation)}"
+        # When all cores are saturated, so is the busiest. A thread that hops between cores saturates none.
+        for name in ("cpu_busiest_core_ratio", "gpu_busiest_thread_ratio")
+    )
     yield Rule(
         name="GpuHostCpuBound",
         severity=Severity.WARNING,
         subsystem="cpu",
         conditions=(
-            # When all cores are saturated, so is the busiest.
-            f"{query.average('cpu_busiest_core_ratio')} >= {number(limits.cpu_saturation)}",
-            f"and {SAME_HOST} ({waiting}\n  and {SAME_GPU} {query.has_work()})",
+            f"({busiest})",
+            f"and {SAME_HOST} ({waiting}\n  and {SAME_GPU} {query.has_process()}\n  unless {SAME_GPU} {content})",
         ),
         summary="A CPU core is saturated while a GPU waits.",
-        description=f"The busiest core of {HOST} is {PERCENT} busy while a GPU with work is"
+        description=f"A core or a job's thread on {HOST} is {PERCENT} busy while a GPU with work is"
         f" under {format_ratio(limits.gpu_waiting_utilization)} busy.",
         action="Add data-loader workers if other cores are free. Otherwise make preprocessing cheaper.",
     )
@@ -64,7 +69,7 @@ def _memory(config: Config) -> Iterator[Rule]:
         severity=Severity.WARNING,
         subsystem="memory",
         conditions=(
-            f"sum without (direction) ({query.series('swap_bytes_per_second')}) > {number(limits.swap_traffic)}",
+            f"sum without (direction) ({query.median('swap_bytes_per_second')}) > {number(limits.swap_traffic)}",
         ),
         summary="A host keeps swapping.",
         description=f"{HOST} moves {{{{ $value | humanize1024 }}}}B/s to and from swap.",

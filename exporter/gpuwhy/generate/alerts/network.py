@@ -20,8 +20,8 @@ def _loss(config: Config) -> Iterator[Rule]:
         severity=Severity.WARNING,
         subsystem="network",
         conditions=(
-            f"{query.series('network_packet_loss_ratio')} >= {number(limits.packet_loss)}",
-            f"and {query.series('network_packets_per_second')} {enough}",
+            f"{query.median('network_packet_loss_ratio')} >= {number(limits.packet_loss)}",
+            f"and {query.median('network_packets_per_second')} {enough}",
         ),
         summary="An interface loses packets.",
         description=f"{{{{ $labels.device }}}} of {HOST} loses {PERCENT} of its packets;"
@@ -34,8 +34,8 @@ def _loss(config: Config) -> Iterator[Rule]:
         severity=Severity.WARNING,
         subsystem="network",
         conditions=(
-            f"{query.series('tcp_retransmit_ratio')} >= {number(limits.tcp_retransmits)}",
-            f"and {query.series('tcp_sent_segments_per_second')} {enough}",
+            f"{query.median('tcp_retransmit_ratio')} >= {number(limits.tcp_retransmits)}",
+            f"and {query.median('tcp_sent_segments_per_second')} {enough}",
         ),
         summary="TCP has to retransmit.",
         description=f"{HOST} sends {PERCENT} of its TCP segments again;"
@@ -46,7 +46,7 @@ def _loss(config: Config) -> Iterator[Rule]:
         name="GpuHostRdmaLoss",
         severity=Severity.WARNING,
         subsystem="network",
-        conditions=(f"{query.series('rdma_loss_events_per_second')} > {number(limits.rdma_loss_events_per_second)}",),
+        conditions=(f"{query.median('rdma_loss_events_per_second')} > {number(limits.rdma_loss_events_per_second)}",),
         summary="An RDMA port keeps losing packets.",
         description=f"{{{{ $labels.device }}}} port {{{{ $labels.port }}}} of {HOST} has"
         " {{ $value | humanize }} drops or retransmissions a second.",

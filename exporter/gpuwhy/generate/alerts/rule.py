@@ -18,7 +18,8 @@ class Rule:
 
     name: str
     severity: Severity
-    subsystem: str
+    subsystem: str | None
+    """None where the series brings its own."""
     conditions: tuple[str, ...]
     """The lines of the expression. The first gives the alert its labels and its value."""
     summary: str
@@ -43,12 +44,16 @@ class Queries:
 
     def average(self, name: str) -> str:
         """Smooths bursty jobs."""
-        return self._recent("avg", name)
+        return self._recent("avg_over_time(", name)
 
-    def _recent(self, function: str, name: str) -> str:
+    def median(self, name: str, *matchers: str) -> str:
+        """For ratios and for "any loss": neither one wild window nor one clean one decides."""
+        return self._recent("quantile_over_time(0.5, ", name, *matchers)
+
+    def _recent(self, opening: str, name: str, *matchers: str) -> str:
         """A range outlives its series by its whole length, so the series must still be there."""
-        series = self.series(name)
-        return f"({function}_over_time({series}[{format_duration(self._config.alerts.average_over)}]) and {series})"
+        series = self.series(name, *matchers)
+        return f"({opening}{series}[{format_duration(self._config.alerts.average_over)}]) and {series})"
 
     def role(self, role: Role) -> str:
         return self.series("gpu_role_info", f'workload_role="{role}"')
@@ -56,6 +61,10 @@ class Queries:
     def has_process(self) -> str:
         return f"{self.series('gpu_processes')} > 0"
 
+    def has_cause(self, matcher: str) -> str:
+        return f"{self.series('gpu_bottleneck', matcher)} == 1"
+
     def has_work(self) -> str:
-        peak = self._recent("max", "gpu_utilization_ratio")
-        return f"({self.has_process()} and {peak} > {number(self._config.thresholds.idle_utilization)})"
+        no_work = self.has_cause('cause="no_work"')
+        # Without utilization, as under MIG, nothing tells work from no work.
+        return f"({self.has_process()} and {self.series('gpu_utilization_ratio')}\n  unless {SAME_GPU} {no_work})"

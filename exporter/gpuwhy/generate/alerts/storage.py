@@ -27,9 +27,9 @@ def _waiting(config: Config) -> Iterator[Rule]:
         f" {format_ratio(limits.iowait)} of all cores or {number(limits.iowait_cores)} cores.",
         action="Check storage latency and queue depth. With busy GPUs and quiet disks this is harmless.",
     )
-    operations = query.series("storage_operations_per_second")
+    operations = query.median("storage_operations_per_second")
     slow = " or\n  ".join(
-        f"{query.series('storage_latency_seconds', matcher)} > {number(limit)}"
+        f"{query.median('storage_latency_seconds', matcher)} > {number(limit)}"
         for matcher, limit in (
             ('kind="flash"', limits.flash_latency),
             ('kind="network"', limits.network_storage_latency),

@@ -26,16 +26,25 @@ def _vram_steps(limits: Thresholds) -> Steps:
     return Steps(GOOD, ((limits.vram_high, NOTICE), (limits.vram_saturated, WARNING)))
 
 
+def _with_label(rows: str, label: str, source: str) -> str:
+    """A row that the source lacks stays, without the label."""
+    same = "on (job, instance, gpu, uuid)"
+    return f"({rows} * {same} group_left ({label}) {source} or {same} {rows})"
+
+
 def gpu_table(limits: Thresholds) -> Table:
     core = 'sensor="core"'
     return Table(
         title="GPUs",
-        description="A GPU with a process but a low busy share is waiting: look for the stage that is at its limit.",
+        description="A GPU with a process but a low busy share is waiting: `gpuwhy diagnose` gives the fix.",
         keys={"instance": "Node", "gpu": "GPU"},
-        widths={"instance": 160, "gpu": 55, "model": 220, "workload_role": 90},
-        details={"model": "Model", "workload_role": "Role"},
-        details_query=f"{series('gpu_info')} * on (job, instance, gpu, uuid) group_left (workload_role)"
-        f" {series('gpu_role_info')} or on (job, instance, gpu, uuid) {series('gpu_role_info')}",
+        widths={"instance": 160, "gpu": 55, "model": 220, "workload_role": 90, "cause": 140},
+        details={"model": "Model", "workload_role": "Role", "cause": "Bottleneck"},
+        details_query=_with_label(
+            _with_label(series("gpu_role_info"), "model", series("gpu_info")),
+            "cause",
+            f"({series('gpu_bottleneck')} == 1)",
+        ),
         columns=(
             Column(
                 title="State",
@@ -80,7 +89,7 @@ def _utilization(role: Role, low: float, high: float) -> Chart:
 
 
 def gpu_row(limits: Thresholds) -> Row:
-    sm, corrected = 'clock="sm"', 'kind="corrected"'
+    sm, corrected, held_back = 'clock="sm"', 'kind="corrected"', 'subsystem!="none"'
     return Row(
         "GPU",
         (
@@ -116,6 +125,7 @@ def gpu_row(limits: Thresholds) -> Row:
                 description="Low on a busy GPU means kernels too small to fill it. Try a larger batch.",
                 unit="percentunit",
                 queries={_GPU: series("gpu_sm_activity_ratio")},
+                steps=floor(limits.sm_activity),
                 top=1,
                 absent="Needs Hopper or newer",
                 width=8,
@@ -155,13 +165,23 @@ def gpu_row(limits: Thresholds) -> Row:
                 width=8,
             ),
             Chart(
+                title="GPU time lost",
+                description="By cause. `gpuwhy diagnose` on the node gives the evidence and the fix.",
+                unit="percentunit",
+                queries={f"{_GPU} {{{{cause}}}}": f"{rate('gpu_lost_seconds_total', held_back)} > 0"},
+                steps=limit(limits.severe_loss, BAD),
+                top=1,
+                absent="None lost",
+                width=8,
+            ),
+            Chart(
                 title="Time throttled",
                 description="For thermal reasons check the cooling; for a power brake, the power supply.",
                 unit="percentunit",
                 queries={f"{_GPU} {{{{reason}}}}": f"{rate('gpu_throttled_seconds_total')} > 0"},
                 top=1,
                 absent="Not throttled",
-                width=12,
+                width=8,
             ),
             Chart(
                 title="Corrected memory errors in an hour",
@@ -170,7 +190,7 @@ def gpu_row(limits: Thresholds) -> Row:
                 queries={_GPU: f"increase({series('gpu_ecc_errors_total', corrected)}[1h])"},
                 steps=limit(limits.corrected_ecc_errors_per_hour),
                 absent="No ECC",
-                width=12,
+                width=8,
             ),
         ),
     )

@@ -49,7 +49,9 @@ class Device:
         self._observed: Breakdown = {}
         self._read_at: float | None = None
         self._reads = 0
-        self._processes: int | None = None
+        self._pcie_bytes: Breakdown = {}
+        self._pids: tuple[int, ...] | None = None
+        self._link: tuple[Breakdown, Breakdown] = ({}, {})
 
     def close(self) -> None:
         self._gpm.close()
@@ -63,7 +65,8 @@ class Device:
                 pynvml.nvmlDeviceGetComputeRunningProcesses_v2,
             )
             processes = call.first(listings, handle)
-            self._processes = None if processes is None else len(processes)
+            self._pids = None if processes is None else tuple(process.pid for process in processes)
+            self._link = self._pcie_link()
         self._reads += 1
 
         memory = self._memory()
@@ -86,7 +89,8 @@ class Device:
             busy_seconds_total=self._active.get("busy"),
             active_seconds_total={name: seconds for name, seconds in self._active.items() if name != "busy"},
             observed_seconds_total=dict(self._observed),
-            processes=self._processes,
+            processes=None if self._pids is None else len(self._pids),
+            pids=self._pids or (),
             memory_size_bytes=memory.get("total"),
             memory_free_bytes=memory.get("free"),
             memory_used_bytes=memory.get("used"),
@@ -99,6 +103,9 @@ class Device:
             max_clock_hertz=self._max_clocks,
             throttled=self._throttle_reasons(),
             throttled_seconds_total=self._counters(fields, self._throttle_fields, 1e-9),
+            pcie_bytes_total=dict(self._pcie_bytes),
+            pcie_generation=self._link[0],
+            pcie_lanes=self._link[1],
             ecc_errors_total=ecc,
             ecc_uncorrected_errors=ecc.get("uncorrected"),
         )
@@ -109,7 +116,8 @@ class Device:
         elapsed = 0.0 if self._read_at is None else now - self._read_at
         self._read_at = now
         rates = self._call(pynvml.nvmlDeviceGetUtilizationRates, self._handle)
-        shares = self._gpm.shares() | known(
+        shares, pcie_rates = self._gpm.read()
+        shares |= known(
             busy=self._ring_share("busy", pynvml.NVML_GPU_UTILIZATION_SAMPLES, elapsed, getattr(rates, "gpu", None)),
             memory=self._ring_share(
                 "memory", pynvml.NVML_MEMORY_UTILIZATION_SAMPLES, elapsed, getattr(rates, "memory", None)
@@ -119,6 +127,8 @@ class Device:
         for name, share in shares.items():
             self._active[name] = self._active.get(name, 0.0) + share * seconds
             self._observed[name] = self._observed.get(name, 0.0) + seconds
+        for direction, rate in pcie_rates.items():
+            self._pcie_bytes[direction] = self._pcie_bytes.get(direction, 0.0) + rate * seconds
         return bool(shares)
 
     def _ring_share(self, name: str, sample_type: int, elapsed: float, current_percent: int | None) -> float | None:
@@ -143,6 +153,18 @@ class Device:
         parts = {name: getattr(memory, name, None) for name in ("total", "free", "used", "reserved")}
         checked = {name: self._call.plausible(f"{name} memory", size, memory.total) for name, size in parts.items()}
         return {name: size for name, size in checked.items() if size is not None}
+
+    def _pcie_link(self) -> tuple[Breakdown, Breakdown]:
+        def both(what: str, current: Any, highest: Any) -> Breakdown:
+            values = {"current": self._call(current, self._handle), "max": self._call(highest, self._handle)}
+            return known(**{name: self._call.plausible(what, value, 32) or None for name, value in values.items()})
+
+        return (
+            both(
+                "PCIe generation", pynvml.nvmlDeviceGetCurrPcieLinkGeneration, pynvml.nvmlDeviceGetMaxPcieLinkGeneration
+            ),
+            both("PCIe width", pynvml.nvmlDeviceGetCurrPcieLinkWidth, pynvml.nvmlDeviceGetMaxPcieLinkWidth),
+        )
 
     def _watts(self, what: str, query: Any) -> float | None:
         milliwatts = self._call.plausible(what, self._call(query, self._handle), 20_000_000)

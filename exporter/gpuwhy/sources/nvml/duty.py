@@ -7,6 +7,7 @@ from statistics import median_low
 
 # NVML documents a sample period between 1/6 s and 1 s.
 _USUAL_PERIOD, _LONGEST_PERIOD = 1 / 6, 1.0
+_NEARLY_USUAL = 0.25
 
 
 class SampleRing:
@@ -15,6 +16,9 @@ class SampleRing:
     def __init__(self) -> None:
         self.newest = 0
         self._gaps: deque[float] = deque(maxlen=64)
+        self._short_gaps: deque[float] = deque(maxlen=16)
+        self._was_idle = False
+        self._samples_idleness = False
 
     def share(self, samples: Iterable[tuple[int, float | None]], elapsed: float, current: float | None) -> float | None:
         """The busy share of the last `elapsed` seconds.
@@ -24,6 +28,8 @@ class SampleRing:
         """
         previous = self.newest
         fresh = sorted((sample for sample in samples if sample[0] > previous), key=lambda sample: sample[0])
+        self._was_idle |= current == 0
+        self._samples_idleness |= any(share == 0 for _, share in fresh)
         if not fresh:
             if current:  # busy, yet nothing new: the driver's clock may have stepped back
                 self.newest = 0
@@ -32,12 +38,13 @@ class SampleRing:
         stamps = [previous or fresh[0][0], *(stamp for stamp, _ in fresh)]
         gaps = [(later - earlier) / 1e6 for earlier, later in pairwise(stamps)]
         self._gaps.extend(gap for gap in gaps if 0 < gap < 2 * _LONGEST_PERIOD)
+        self._short_gaps.extend(gap for gap in gaps if 0 < gap < _NEARLY_USUAL)
         if not previous:  # the ring reaches back before this interval
             return current
 
         # The ring runs dry while some GPUs idle, so a long gap is one period of sample and then rest.
-        period = median_low(self._gaps) if self._gaps else _USUAL_PERIOD
-        spans = [gap if gap <= 2 * period else period for gap in gaps]
+        period = self._period()
+        spans = [gap if gap <= 1.5 * period else period for gap in gaps]
         valid = [(span, share) for span, (_, share) in zip(spans, fresh, strict=True) if share is not None]
         valid_seconds = sum(span for span, _ in valid)
         if not valid_seconds:
@@ -49,3 +56,10 @@ class SampleRing:
         dry = min(sum(gaps) - covered, elapsed - covered)
         not_yet_sampled = elapsed - covered - dry
         return (mean * covered + (mean if current is None else current) * not_yet_sampled) / elapsed
+
+    def _period(self) -> float:
+        """Where a ring runs dry, the gaps between short bursts must not be taken for its period."""
+        if self._short_gaps:
+            return median_low(self._short_gaps)
+        may_run_dry = self._was_idle and not self._samples_idleness
+        return _USUAL_PERIOD if may_run_dry or not self._gaps else median_low(self._gaps)

@@ -4,13 +4,17 @@ from typing import Any
 
 import pynvml
 
+from gpuwhy.model.metric import Breakdown, known
 from gpuwhy.sources.nvml.calls import Calls
 
-_METRICS = {
+_SHARES = {
     "sm": pynvml.NVML_GPM_METRIC_SM_UTIL,
     "tensor": pynvml.NVML_GPM_METRIC_ANY_TENSOR_UTIL,
+    "fp32": pynvml.NVML_GPM_METRIC_FP32_UTIL,
     "dram": pynvml.NVML_GPM_METRIC_DRAM_BW_UTIL,
 }
+_PCIE = {"transmit": pynvml.NVML_GPM_METRIC_PCIE_TX_PER_SEC, "receive": pynvml.NVML_GPM_METRIC_PCIE_RX_PER_SEC}
+_METRICS = _SHARES | _PCIE
 
 
 class Gpm:
@@ -24,16 +28,16 @@ class Gpm:
             buffers = (call(pynvml.nvmlGpmSampleAlloc) for _ in range(2))
             self._buffers = [buffer for buffer in buffers if buffer is not None]
 
-    def shares(self) -> dict[str, float]:
-        """Activity since the last call. Permission can come and go, so every call tries."""
+    def read(self) -> tuple[Breakdown, Breakdown]:
+        """Shares of activity and PCIe bytes a second since the last call. Permission comes and goes, so each tries."""
         if len(self._buffers) < 2:
-            return {}
+            return {}, {}
         self._buffers.reverse()
         older, newer = self._buffers
         had_sample = self._seeded
         self._seeded = self._call(pynvml.nvmlGpmSampleGet, self._handle, newer) is not None
         if not (had_sample and self._seeded):
-            return {}
+            return {}, {}
 
         request = pynvml.c_nvmlGpmMetricsGet_t()
         request.version = pynvml.NVML_GPM_METRICS_GET_VERSION
@@ -42,16 +46,16 @@ class Gpm:
         for slot, metric_id in enumerate(_METRICS.values()):
             request.metrics[slot].metricId = metric_id
         if self._call(pynvml.nvmlGpmMetricsGet, request) is None:
-            return {}
-        shares = {}
-        for slot, name in enumerate(_METRICS):
-            metric = request.metrics[slot]
-            if metric.nvmlReturn == pynvml.NVML_SUCCESS:
-                # A quotient of two cycle counts can pass 100% by a hair.
-                percent = self._call.plausible(f"GPM {name}", metric.value, 100.5)
-                if percent is not None:
-                    shares[name] = min(percent / 100, 1.0)
-        return shares
+            return {}, {}
+        metrics = zip(_METRICS, request.metrics, strict=False)
+        values = {name: metric.value for name, metric in metrics if metric.nvmlReturn == pynvml.NVML_SUCCESS}
+        # A quotient of two cycle counts can pass 100% by a hair.
+        percents = known(**{name: self._call.plausible(f"GPM {name}", values.get(name), 100.5) for name in _SHARES})
+        mebibytes = known(**{name: self._call.plausible(f"PCIe {name}", values.get(name), 1e6) for name in _PCIE})
+        return (
+            {name: min(percent / 100, 1.0) for name, percent in percents.items()},
+            {name: rate * 2**20 for name, rate in mebibytes.items()},
+        )
 
     def close(self) -> None:
         while self._buffers:

@@ -1,0 +1,101 @@
+import argparse
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gpuwhy.cli import options, watching
+from gpuwhy.cli.logs import add_log_flags, start_logging
+
+if TYPE_CHECKING:
+    from gpuwhy.config import Config
+    from gpuwhy.model.window import Window
+
+_DEFAULT_SECONDS, _LONGEST_SECONDS = 15, 600
+_DRIVER_PATIENCE = 90
+
+
+def register(commands: options.Commands) -> None:
+    parser = commands.add_parser(
+        "diagnose",
+        help="say why each GPU is waiting",
+        usage="%(prog)s [options]",
+        description="Watches the GPUs and their jobs for a while, then names one cause for each GPU.",
+        epilog="example:\n  gpuwhy diagnose --duration 30s",
+    )
+    watching.add_watch_flags(
+        parser, "10m", "how long to watch, from 5s to 10m (default: 15s; with --from, the last 10m of the recording)"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    parser.add_argument("--from", dest="recording", type=Path, metavar="FILE", help="diagnose a recording instead")
+    options.add_sampling_flags(parser)
+    add_log_flags(parser, level="error")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from gpuwhy.cli.terminal import render
+
+    start_logging(arguments)
+    config = options.read_config(arguments)
+    window, pids, notes = _recorded(arguments) if arguments.recording else (_live(arguments, config), arguments.pid, [])
+    diagnosis = _diagnosis(window, config, pids, notes)
+    print(json.dumps(diagnosis, indent=2) if arguments.json else render(diagnosis))
+
+
+def _live(arguments: argparse.Namespace, config: "Config") -> "Window":
+    import time
+
+    from gpuwhy.model.gpu import Gpus
+    from gpuwhy.model.window import SourceState
+
+    watching.check_pids(arguments)
+    seconds = arguments.duration or _DEFAULT_SECONDS
+    with options.create_sampler(arguments, config, seconds, arguments.pid) as sampler:
+
+        def driver_state() -> SourceState:
+            history = sampler.window().histories.get(Gpus)
+            return SourceState.ABSENT if history is None else history.state
+
+        # Opening the driver can take longer than the watching itself.
+        deadline = time.monotonic() + _DRIVER_PATIENCE
+        while driver_state() in (SourceState.STARTING, SourceState.STALE) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        if arguments.pid or driver_state() is SourceState.OK:
+            watching.watch(seconds + 0.5)
+        return sampler.window()
+
+
+def _recorded(arguments: argparse.Namespace) -> tuple["Window", list[int], list[str]]:
+    from gpuwhy.recording.playback import Playback
+
+    recording = options.open_recording(arguments.recording)
+    window = Playback(recording, arguments.duration or _LONGEST_SECONDS).window_at(math.inf)
+    header = recording.header
+    notes = [f"Recorded at {header.recorded_at}.{' ' * bool(header.note)}{header.note}"]
+    if recording.is_cut_off:
+        notes.append(f"The recording is cut off; its first {window.now:.0f} s are whole.")
+    return window, arguments.pid or list(header.pids), notes
+
+
+def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[str]) -> dict[str, Any]:
+    from gpuwhy.diagnosis.published import finding_json, gpu_json
+    from gpuwhy.diagnosis.tracker import unconfirmed
+    from gpuwhy.diagnosis.verdicts import job_verdict, verdicts
+    from gpuwhy.model.gpu import Gpus
+    from gpuwhy.model.window import SourceState
+
+    gpus = [unconfirmed(verdict, window) for verdict in verdicts(window, config)]
+    troubled = (SourceState.DENIED, SourceState.FAILED, SourceState.STALE)
+    notes = notes + [
+        f"Cannot read {each.name}: {each.reason}" for each in window.histories.values() if each.state in troubled
+    ]
+    driver = window.histories.get(Gpus)
+    if not gpus and not pids and not (driver and driver.state in troubled):
+        notes.append("No GPU was found. To see where a job's time goes all the same, give --pid.")
+    jobs = []
+    for pid in pids:
+        # A GPU's verdict knows more than the process alone can tell.
+        on_gpu = next(((each.job, each.finding) for each in gpus if each.job and each.job.pid == pid), None)
+        jobs.append({"pid": pid, **finding_json(*(on_gpu or job_verdict(window, config, pid)))})
+    return {"gpus": [gpu_json(verdict) for verdict in gpus], "jobs": jobs, "notes": notes}

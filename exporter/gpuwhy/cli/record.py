@@ -1,0 +1,57 @@
+import argparse
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from gpuwhy import __version__
+from gpuwhy.cli import options, watching
+from gpuwhy.cli.logs import add_log_flags, start_logging
+from gpuwhy.errors import UserError
+from gpuwhy.text import printable
+
+
+def register(commands: options.Commands) -> None:
+    parser = commands.add_parser(
+        "record",
+        help="save raw readings for a later diagnosis",
+        usage="%(prog)s FILE [options]",
+        description="Writes raw readings for `diagnose --from` and `serve --replay`. Ctrl-C ends it early.",
+        epilog="example:\n  gpuwhy record slow-job.gpuwhy --duration 2m",
+    )
+    parser.add_argument("file", type=Path, metavar="FILE", help="must not exist yet")
+    watching.add_watch_flags(parser, "24h", "how long to record, from 5s to 24h (default: 1m)")
+    parser.add_argument("--note", default="", help="a line to show whenever the recording is used")
+    options.add_window_flag(parser, "read as often as `serve` does for this window", default=None)
+    options.add_sampling_flags(parser)
+    add_log_flags(parser, level="warn")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from gpuwhy.recording.format import Header
+    from gpuwhy.recording.writer import RecordingWriter
+
+    start_logging(arguments)
+    config = options.read_config(arguments)
+    watching.check_pids(arguments)
+    seconds = arguments.duration or 60
+    sampler = options.create_sampler(arguments, config, arguments.window or min(seconds, 30), arguments.pid)
+    header = Header(
+        gpuwhy=__version__,
+        recorded_at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        note=arguments.note,
+        pids=tuple(arguments.pid),
+        intervals=sampler.intervals,
+    )
+    try:
+        with arguments.file.open("xb", buffering=0) as file:
+            writer = RecordingWriter(file, header, time.monotonic())
+            sampler.listen(writer.add)
+            with sampler:
+                recorded = watching.watch(seconds + 0.5, lambda: writer.failure)
+            writer.close()
+    except OSError as error:
+        raise UserError(f"cannot write {arguments.file}: {error.strerror}; choose another name") from None
+    if writer.failure:
+        raise UserError(f"{arguments.file} holds only the first {recorded:.0f} s: {writer.failure}")
+    print(printable(f"Recorded {min(recorded, seconds):.0f} s in {arguments.file}"))

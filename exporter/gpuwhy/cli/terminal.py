@@ -1,0 +1,44 @@
+"""A diagnosis as text. It is made from the JSON, so the two cannot disagree."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpuwhy.diagnosis.scene import counted, percent
+from gpuwhy.text import printable
+
+
+def render(diagnosis: dict[str, Any]) -> str:
+    blocks = [[note] for note in diagnosis["notes"]]
+    for gpu in diagnosis["gpus"]:
+        busy = "" if gpu["busy_ratio"] is None else f"  busy {percent(gpu['busy_ratio'])}"
+        job = f"   {_job_name(gpu['job'])}" if gpu["job"] else ""
+        blocks.append([f"GPU {gpu['gpu']}  {gpu['model'].removeprefix('NVIDIA ')}{busy}{job}", *_finding(gpu)])
+    for each in diagnosis["jobs"]:
+        job = each["job"]
+        blocks.append([*([_job_name(job), *_time(job)] if job else []), *_finding(each)])
+    return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
+
+
+def _job_name(job: dict[str, Any]) -> str:
+    workers = f", {counted(job['workers'], 'worker')}" if job["workers"] else ""
+    return f"{job['name']} (pid {job['pid']}{workers})"
+
+
+def _time(job: dict[str, Any]) -> Iterator[str]:
+    for stage, shares in job["time"].items():
+        parts = (f"{activity} {percent(share)}" for activity, share in shares.items() if share >= 0.02)
+        yield f"  {'main thread' if stage == 'main' else stage}: {', '.join(parts)}"
+
+
+def _finding(finding: dict[str, Any]) -> Iterator[str]:
+    if finding["subsystem"] != "none":
+        yield f"Bottleneck: {finding['title']} ({finding['confidence']} confidence)"
+    else:
+        yield f"{'Cannot tell' if finding['cause'] == 'unknown' else 'No bottleneck'}: {finding['title']}"
+    yield from (f"  {line}" for line in finding["evidence"])
+    if finding["action"]:
+        yield f"Do: {finding['action']}"
+    for heading, key in (("Also", "also"), ("Ruled out", "ruled_out")):
+        if finding[key]:
+            yield f"{heading}: {', '.join(finding[key])}"
+    yield from (f"Cannot see: {spot}" for spot in finding["blind_spots"])

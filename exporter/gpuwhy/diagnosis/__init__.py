@@ -1,0 +1,1 @@
+"""Pure: one cause for each GPU, with its evidence, and the time that it cost."""

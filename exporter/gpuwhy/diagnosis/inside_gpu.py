@@ -1,0 +1,146 @@
+"""What can be wrong with a GPU that is busy, and copies over PCIe, during which it counts as idle."""
+
+from statistics import fmean
+
+from gpuwhy.diagnosis.scene import percent, size
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.signals.gpu import GpuSignals, activity, at_clock
+from gpuwhy.signals.series import Series
+from gpuwhy.thresholds import Thresholds
+
+_THERMAL = ("sw_thermal", "hw_thermal", "thermal")
+_POWER = ("sw_power_cap", "hw_power_brake", "hw_slowdown")
+_NEAR_ZERO = 0.002
+_KERNEL_PROFILER = "`ncu --set basic python ...` shows the kernels"
+# Payload bytes a second for each lane, by generation.
+_LANE_BYTES = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.969e9, 5: 3.938e9, 6: 7.563e9}
+
+
+def busy_cause(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Finding:
+    finding = slowed(series, signals, limits) or _inefficient(series, signals, limits)
+    if finding:
+        return finding
+    blind = signals.sm_activity_ratio is None
+    return Finding(
+        cause=Cause.NONE,
+        title="the GPU is fed",
+        evidence=(f"busy {percent(signals.utilization_ratio or 0)} of the time", *_insides(signals)),
+        blind_spots=("how well its kernels fill it; that needs GPM, on Hopper or newer",) if blind else (),
+    )
+
+
+def slowed(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Finding | None:
+    rated, busy, gpu = signals.rated_clock_hertz, signals.utilization_ratio, series.latest
+    at_rated = at_clock(series, "busy", rated, fmean)
+    if not rated or not busy or at_rated is None or (loss := 1 - at_rated / busy) < limits.clock_loss:
+        return None
+
+    def held(reasons: tuple[str, ...]) -> float:
+        flagged = fmean(any(map(sample.value.throttled.get, reasons)) for sample in series.samples)
+        timed = series.rates(lambda each: each.throttled_seconds_total)
+        return min(max(flagged, *(timed.get(reason, 0) for reason in reasons)), 1)
+
+    clock = f"its clock is {percent(loss)} below the rated {rated / 1e6:.0f} MHz"
+    if (share := held(_THERMAL)) >= 0.25:
+        heat = "".join(f"; {sensor} at {value:.0f} C" for sensor, value in gpu.temperature_celsius.items())
+        return Finding(
+            cause=Cause.THERMAL,
+            title="thermal throttling",
+            evidence=(clock, f"heat holds it down {percent(share)} of the time{heat}"),
+            action="check this GPU's fans, airflow or coolant, and the inlet temperature",
+            wasted_ratio=loss,
+        )
+    if (share := held(_POWER)) >= 0.25:
+        draw = (
+            f"; {gpu.power_watts:.0f} W of {gpu.power_limit_watts:.0f} W"
+            if gpu.power_watts and gpu.power_limit_watts
+            else ""
+        )
+        by_hardware = held(("hw_power_brake", "hw_slowdown")) >= 0.25
+        return Finding(
+            cause=Cause.POWER,
+            title="power throttling",
+            evidence=(clock, f"power holds it down {percent(share)} of the time{draw}"),
+            action="check the power supplies and cables; the hardware is braking the GPU"
+            if by_hardware
+            else f"raise the power limit, if `nvidia-smi -i {gpu.gpu} -q -d POWER` shows it below its maximum",
+            wasted_ratio=loss,
+        )
+    return None
+
+
+def _inefficient(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Finding | None:
+    sm, tensor, dram = signals.sm_activity_ratio, signals.tensor_activity_ratio, signals.dram_activity_ratio
+    if sm is None or tensor is None or dram is None:
+        return None
+    busy, fp32, evidence = signals.utilization_ratio or 1, activity(series, "fp32"), _insides(signals)
+    if sm < limits.sm_activity and max(tensor, dram, fp32 or 0) < _NEAR_ZERO:
+        return Finding(
+            cause=Cause.HANG,
+            title="it looks busy but neither computes nor moves data",
+            evidence=evidence,
+            action="run `py-spy dump` on every rank; the one that is not in the collective is the culprit",
+            confidence=Confidence.MEDIUM,
+            wasted_ratio=1,
+            settle_seconds=limits.hang_after,
+        )
+    if dram >= limits.dram_activity and tensor < dram / 2:
+        return Finding(
+            cause=Cause.VRAM_BANDWIDTH,
+            title="VRAM bandwidth",
+            evidence=evidence,
+            action=f"fuse kernels with torch.compile, or use a larger batch or smaller data types; {_KERNEL_PROFILER}",
+        )
+    if sm < limits.sm_activity:
+        return Finding(
+            cause=Cause.SMALL_KERNELS,
+            title="kernels too small to fill the GPU",
+            evidence=evidence,
+            action=f"use a larger batch, or torch.compile; {_KERNEL_PROFILER}",
+            confidence=Confidence.MEDIUM,
+            blind_spots=("whether it waits for another rank in a collective, which looks the same",),
+            wasted_ratio=max(1 - sm / busy, 0),
+        )
+    if tensor < 0.01 and fp32 is not None and fp32 >= 0.1:
+        return Finding(
+            cause=Cause.NO_TENSOR_CORES,
+            title="FP32 math without the tensor cores",
+            evidence=(*evidence, f"the FP32 units are active {percent(fp32)} of the time"),
+            action="use mixed precision (torch.autocast with bfloat16), or allow TF32",
+        )
+    return None
+
+
+def _insides(signals: GpuSignals) -> tuple[str, ...]:
+    shares = {
+        "SMs": signals.sm_activity_ratio,
+        "tensor cores": signals.tensor_activity_ratio,
+        "VRAM bandwidth": signals.dram_activity_ratio,
+    }
+    parts = [f"{name} {percent(share)}" for name, share in shares.items() if share is not None]
+    return (f"in use: {', '.join(parts)}",) if parts else ()
+
+
+def copying(series: Series[Gpu], idle: float) -> Finding | None:
+    gpu = series.latest
+    rate = max(series.rates(lambda each: each.pcie_bytes_total).values(), default=0)
+    generation, lanes = gpu.pcie_generation.get("current"), gpu.pcie_lanes.get("current")
+    capacity = _LANE_BYTES.get(int(generation or 0), 0) * (lanes or 0)
+    if not capacity or rate / capacity < max(0.5 * idle, 0.1):
+        return None
+    best = (gpu.pcie_generation.get("max", generation), gpu.pcie_lanes.get("max", lanes))
+    degraded = best != (generation, lanes)
+    link = f"the link runs at generation {generation:g} x{lanes:g}"
+    return Finding(
+        cause=Cause.PCIE,
+        title="copies over PCIe" + ", on a degraded link" * degraded,
+        evidence=(
+            f"{size(rate)}/s cross PCIe, which takes at least {percent(min(rate / capacity, 1))} of the time",
+            f"{link}, of a possible generation {best[0]:g} x{best[1]:g}" if degraded else link,
+        ),
+        action="reseat the card, or check its slot and riser"
+        if degraded
+        else "overlap the copies with pinned memory (pin_memory=True, non_blocking=True), and send smaller data types",
+        confidence=Confidence.MEDIUM,
+    )

@@ -1,0 +1,157 @@
+"""One window in, one verdict for each GPU out. Live, one-shot and replayed diagnoses all come through here."""
+
+from dataclasses import replace
+
+from gpuwhy.config import Config, Role
+from gpuwhy.diagnosis import inside_gpu
+from gpuwhy.diagnosis.host import host_cause
+from gpuwhy.model.gpu import Gpu, Gpus
+from gpuwhy.model.job import Jobs, Wait
+from gpuwhy.model.verdict import Cause, Confidence, Finding, JobSummary, Verdict
+from gpuwhy.model.window import Window
+from gpuwhy.signals.gpu import GpuSignals, idle_between, working_signals
+from gpuwhy.signals.job import JobProfile, Usage, job_profile, job_readings
+from gpuwhy.signals.pipeline import READING, WRITING, Pipeline, engagement, pipeline_of
+from gpuwhy.signals.series import Series, each_series
+from gpuwhy.thresholds import Thresholds
+
+_WARM_UP_SECONDS = 2.5
+# This close to the gate, a job's own variation can cross it.
+_NEAR_THE_GATE = 0.02
+_ACTIVITIES = {
+    "reading": READING,
+    "writing": WRITING,
+    "reclaiming memory": (Wait.RECLAIM,),
+    "waiting on the network": (Wait.SOCKET,),
+    "waiting for requests": (Wait.REQUESTS,),
+    "waiting on a queue or a lock": (Wait.HANDOFF, Wait.LOCK),
+    "sleeping": (Wait.SLEEP,),
+    "waiting for something unseen": (Wait.HIDDEN, Wait.POLL),
+}
+
+
+def verdicts(window: Window, config: Config) -> tuple[Verdict, ...]:
+    known = window.last_known(Gpus)
+    current = {series.latest.uuid: series for series in each_series(window.samples(Gpus), lambda each: each.gpus)}
+    results = []
+    for gpu in known.gpus if known else ():
+        series = current.get(gpu.uuid) if gpu.answered else None
+        busy, job, finding = (
+            _judge(window, config, series) if series else (None, None, _unknown("the GPU cannot be read"))
+        )
+        model = gpu.product.model if gpu.product else ""
+        pids = gpu.pids if series else ()
+        results.append(
+            Verdict(gpu=gpu.gpu, uuid=gpu.uuid, model=model, busy_ratio=busy, pids=pids, job=job, finding=finding)
+        )
+    return tuple(results)
+
+
+def job_verdict(window: Window, config: Config, pid: int) -> tuple[JobSummary | None, Finding]:
+    """For a process by itself, whether or not there is a GPU."""
+    job = job_profile(job_readings(window, pid), lambda start, end: None)
+    pipeline = pipeline_of(job) if job else None
+    if job is None or pipeline is None:
+        return None, _unknown(f"process {pid} was not seen")
+    return _summary(job, pipeline), host_cause(window, config.thresholds, job, pipeline, serves=False)
+
+
+def _judge(window: Window, config: Config, series: Series[Gpu]) -> tuple[float | None, JobSummary | None, Finding]:
+    gpu, limits = series.latest, config.thresholds
+    # The time before a job started says nothing about it.
+    since_start = [sample for sample in series.samples if set(sample.value.pids) & set(gpu.pids)]
+    series = Series(since_start) if since_start else series
+    signals = working_signals(series, config.gpus)
+    busy = signals.utilization_ratio
+    if "busy" not in gpu.observed_seconds_total:
+        return None, None, _unknown("the driver gives no utilization, as under MIG")
+    if gpu.processes == 0 and (busy is None or busy <= limits.idle_utilization or _had_a_process(series)):
+        return busy, None, Finding(cause=Cause.IDLE, title="no process uses the GPU", settle_seconds=0)
+    if busy is None or series.samples[-1].at - series.samples[0].at < _WARM_UP_SECONDS:
+        return busy, None, _unknown("warming up")
+
+    job, pipeline = _most_engaged(window, series)
+    summary = _summary(job, pipeline) if job and pipeline else None
+    if busy >= limits.gpu_waiting_utilization:
+        return busy, summary, inside_gpu.busy_cause(series, signals, limits)
+    if job is None or pipeline is None:
+        return busy, None, _unseen_job(window, gpu, holds_only=busy <= limits.idle_utilization)
+
+    serves = config.gpus.role_of(gpu.gpu, gpu.uuid) is Role.INFERENCE
+    finding = _with_gpu_causes(host_cause(window, limits, job, pipeline, serves), series, signals, limits)
+    if busy > limits.gpu_waiting_utilization - _NEAR_THE_GATE:
+        finding = replace(finding, settle_seconds=window.seconds)
+    return busy, summary, finding
+
+
+def _with_gpu_causes(finding: Finding, series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Finding:
+    busy = signals.utilization_ratio or 0
+    # A thread that waits for a copy spins or sleeps like any other.
+    if finding.cause in (Cause.CPU_MAIN, Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK):
+        finding = inside_gpu.copying(series, 1 - busy) or finding
+    if slowed := inside_gpu.slowed(series, signals, limits):
+        if finding.cause is Cause.NONE or busy * slowed.wasted_ratio > 1 - busy:
+            finding, slowed = slowed, finding
+        if slowed.cause.subsystem != "none":
+            finding = replace(finding, also=(*finding.also, f"{slowed.cause}: {slowed.evidence[0]}"))
+    return finding
+
+
+def _had_a_process(series: Series[Gpu]) -> bool:
+    return any(sample.value.processes for sample in series.samples)
+
+
+def _most_engaged(window: Window, series: Series[Gpu]) -> tuple[JobProfile | None, Pipeline | None]:
+    """Of several processes on one GPU, the one that does the most. Others only hold memory, or are its workers."""
+    candidates = []
+    for pid in series.latest.pids:
+        job = job_profile(job_readings(window, pid), lambda start, end: idle_between(series, start, end))
+        if job and job.seconds >= _WARM_UP_SECONDS and (pipeline := pipeline_of(job)):
+            candidates.append((job, pipeline))
+    return max(
+        candidates,
+        key=lambda each: sum(engagement(thread.usage) * thread.presence for thread in each[0].threads),
+        default=(None, None),
+    )
+
+
+def _unseen_job(window: Window, gpu: Gpu, holds_only: bool) -> Finding:
+    latest = window.latest(Jobs)
+    if latest is None:
+        spot = "the job's threads; the `jobs` collector is off or failing"
+    elif not gpu.pids:
+        spot = "which process uses the GPU; in a container, share the host's PID namespace"
+    elif {job.pid for job in latest.jobs if not job.visible} >= set(gpu.pids):
+        spot = (
+            f"process {gpu.pids[0]}; share the host's PID namespace, and under hidepid join the group that it exempts"
+        )
+    else:  # the watching has only just begun, which is no reason to drop an earlier verdict
+        return replace(_unknown("warming up"), settle_seconds=window.seconds)
+    cause, title = (
+        (Cause.NO_WORK, "the GPU is held but not used") if holds_only else (Cause.UNKNOWN, "the job cannot be seen")
+    )
+    return Finding(cause=cause, title=title, confidence=Confidence.LOW, blind_spots=(spot,))
+
+
+def _unknown(title: str) -> Finding:
+    return Finding(cause=Cause.UNKNOWN, title=title, confidence=Confidence.LOW)
+
+
+def _summary(job: JobProfile, pipeline: Pipeline) -> JobSummary:
+    stages = {"main": pipeline.main} | ({"workers": pipeline.workers} if pipeline.workers else {})
+    working = [thread for thread in job.threads if thread not in pipeline.spinning and thread.presence > 0.3]
+    return JobSummary(
+        pid=job.pid,
+        name=job.name,
+        workers=pipeline.workers.size if pipeline.workers else 0,
+        time={name: _activities(stage.usage) for name, stage in stages.items()},
+        busiest_thread_ratio=max((thread.usage.running for thread in working), default=0),
+    )
+
+
+def _activities(usage: Usage) -> dict[str, float]:
+    shares = {"computing": usage.running, "waiting for a CPU": usage.queued}
+    shares |= {name: usage.waiting(*waits) for name, waits in _ACTIVITIES.items()}
+    return {
+        name: round(share, 3) for name, share in sorted(shares.items(), key=lambda item: -item[1]) if share >= 0.005
+    }

@@ -1,0 +1,1 @@
+"""Raw readings on disk, so that today's logic can run on yesterday's machine."""

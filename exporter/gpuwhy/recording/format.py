@@ -1,0 +1,21 @@
+"""Gzipped JSON lines: a header, then one line for each poll of a source. Readers ignore fields they do not know."""
+
+from dataclasses import dataclass
+
+MAGIC = "gpuwhy-recording"
+VERSION = 1
+MAX_UNPACKED_BYTES = 256 * 2**20
+MAX_LINE_BYTES = 8 * 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    format: str = MAGIC
+    version: int = VERSION
+    gpuwhy: str
+    recorded_at: str
+    note: str = ""
+    pids: tuple[int, ...] = ()
+    """Those that were asked for with --pid."""
+    intervals: dict[str, float]
+    """Seconds between polls, by source."""

@@ -1,0 +1,53 @@
+"""Lets a recording stand in for sampling."""
+
+import threading
+import time
+from collections.abc import Iterator
+
+from gpuwhy.model.window import Window
+from gpuwhy.recording.reader import Recording
+from gpuwhy.sampling.slot import Slot
+
+
+class Playback:
+    def __init__(self, recording: Recording, window: float) -> None:
+        self._recording, self._seconds = recording, window
+        intervals = {name: each for name, each in recording.header.intervals.items() if name in recording.readings}
+        self._slots = {name: Slot(name, interval, window, 0) for name, interval in intervals.items()}
+        self._polls = recording.polls()
+        self._next = next(self._polls, None)
+        self.now = 0.0
+
+    @property
+    def has_ended(self) -> bool:
+        return self._next is None
+
+    def window_at(self, seconds: float) -> Window:
+        """Moves forward only, and stops at the end."""
+        while self._next and self._next.at <= seconds:
+            self._slots[self._next.source].add(self._next)
+            self.now = max(self.now, self._next.at)
+            self._next = next(self._polls, None)
+        if self._next:
+            self.now = max(self.now, seconds)
+        histories = {self._recording.readings[name]: slot.history(self.now) for name, slot in self._slots.items()}
+        return Window(self.now, self._seconds, histories, replayed=self._recording.header.note or "a recording")
+
+    def windows(self, step: float) -> Iterator[Window]:
+        while self._next:
+            yield self.window_at(max(self.now + step, self._next.at))
+
+
+class Replay:
+    """At the recording's own pace. Its last window stays."""
+
+    def __init__(self, recording: Recording, window: float) -> None:
+        for _ in recording.polls():  # damage is better found now than in the middle of serving
+            pass
+        self._playback = Playback(recording, window)
+        self._lock = threading.Lock()
+        self._started_at = time.monotonic()
+
+    def window(self) -> Window:
+        with self._lock:
+            return self._playback.window_at(time.monotonic() - self._started_at)

@@ -1,0 +1,106 @@
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from gpuwhy.errors import UserError
+from gpuwhy.model.metric import Record
+from gpuwhy.model.window import Poll
+from gpuwhy.recording.format import MAGIC, MAX_LINE_BYTES, MAX_UNPACKED_BYTES, VERSION, Header
+
+_CHUNK = 2**20
+_LARGEST_NUMBER = 2.0**80
+
+
+class Recording:
+    """Streams from the file, so that a long recording needs no more memory than a short one."""
+
+    def __init__(self, path: Path, readings: Mapping[str, type[Record]]) -> None:
+        self.path = path
+        self.is_cut_off = False
+        self.readings = readings
+        self._adapters = {name: TypeAdapter(reading) for name, reading in readings.items()}
+        if not path.is_file():
+            raise UserError(f"cannot read {path}: it is not a file; give one that `gpuwhy record` wrote")
+        self.header = self._read_header()
+        for _ in self._chunks():  # refuses what is too large before any work is spent on it
+            pass
+
+    def polls(self) -> Iterator[Poll]:
+        poll_adapter = TypeAdapter(Poll)
+        lines = enumerate(self._lines(), 1)
+        next(lines)
+        for number, line in lines:
+            try:
+                fields = _parse(line)
+                reading = fields.pop("reading", None)
+                poll = poll_adapter.validate_python(fields)
+                if poll.source in self._adapters and poll.source in self.header.intervals:
+                    adapter = self._adapters[poll.source]
+                    yield poll if reading is None else replace(poll, reading=adapter.validate_python(reading))
+            except (ValueError, RecursionError):
+                raise self._refusal(f"is damaged at line {number}") from None
+
+    def _read_header(self) -> Header:
+        try:
+            fields = _parse(next(self._lines(), b""))
+            if fields.get("format") != MAGIC:
+                raise ValueError
+            if isinstance(fields.get("version"), int) and fields["version"] > VERSION:
+                raise UserError(
+                    f"{self.path} has format version {fields['version']}, and this gpuwhy reads up to {VERSION};"
+                    " upgrade gpuwhy"
+                )
+            return TypeAdapter(Header).validate_python(fields)
+        except (ValueError, RecursionError):
+            raise self._refusal("is not a gpuwhy recording") from None
+
+    def _lines(self) -> Iterator[bytes]:
+        rest = b""
+        for chunk in self._chunks():
+            *lines, rest = (rest + chunk).split(b"\n")
+            yield from lines
+            if len(rest) > MAX_LINE_BYTES:
+                raise self._refusal(f"has a line of over {MAX_LINE_BYTES >> 20} MiB")
+
+    def _chunks(self) -> Iterator[bytes]:
+        unpacker, unpacked = zlib.decompressobj(wbits=31), 0
+        try:
+            with self.path.open("rb") as file:
+                while not unpacker.eof:
+                    packed = unpacker.unconsumed_tail or file.read(16384)
+                    chunk = unpacker.decompress(packed, _CHUNK)
+                    if not packed and not chunk:
+                        break
+                    unpacked += len(chunk)
+                    if unpacked > MAX_UNPACKED_BYTES:
+                        raise self._refusal(f"unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
+                    yield chunk
+        except OSError as error:
+            raise UserError(f"cannot read {self.path}: {error.strerror}; check its permissions") from None
+        except zlib.error:
+            raise self._refusal("is damaged" if unpacked else "is not a gpuwhy recording, or is damaged") from None
+        self.is_cut_off = not unpacker.eof
+
+    def _refusal(self, fault: str) -> UserError:
+        return UserError(f"{self.path} {fault}; give a file that `gpuwhy record` wrote")
+
+
+def _parse(line: bytes) -> dict[str, Any]:
+    def real(text: str) -> float:
+        if not abs(float(text)) < _LARGEST_NUMBER:
+            raise ValueError(text)
+        return float(text)
+
+    def whole(text: str) -> int:
+        real(text)
+        return int(text)
+
+    fields = json.loads(line, parse_float=real, parse_int=whole, parse_constant=real)
+    if not isinstance(fields, dict):
+        raise ValueError("no object")
+    return fields

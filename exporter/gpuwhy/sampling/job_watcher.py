@@ -1,0 +1,80 @@
+"""Samples the threads of the jobs whose GPU waits, under a fixed CPU budget."""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+
+from gpuwhy.model.gpu import Gpus
+from gpuwhy.model.job import Jobs
+from gpuwhy.model.window import Sample
+from gpuwhy.signals.gpu import activity
+from gpuwhy.signals.series import Series, each_series
+from gpuwhy.sources.job.family import Family
+from gpuwhy.sources.job.tree import ProcessTree
+from gpuwhy.sources.probe import Probe
+
+CPU_BUDGET = 0.02
+"""Of one core."""
+_PASSES_PER_WINDOW = 60
+_PASS_SECONDS = (0.1, 0.25)
+_MAX_JOBS = 64
+# Watching starts a little before a GPU counts as waiting, so that the evidence is there in time.
+_MARGIN = 0.03
+
+
+class JobWatcher:
+    def __init__(
+        self,
+        gpu_samples: Callable[[], Sequence[Sample[Gpus]]],
+        window: float,
+        waiting_below: float,
+        pids: Collection[int],
+    ) -> None:
+        self._gpu_samples = gpu_samples
+        self._watch_below = waiting_below + _MARGIN
+        self._asked_for = set(pids)
+        self._period = min(max(window / _PASSES_PER_WINDOW, _PASS_SECONDS[0]), _PASS_SECONDS[1])
+        self._trees: dict[int, ProcessTree] = {}
+        self._other_jobs: dict[int, set[int]] = {}
+        self._family: Family | None = None
+        self._next_pass = 0.0
+        self._cpu_seconds = 0.0
+
+    def read(self, probe: Probe) -> Jobs:
+        jobs = tuple(tree.flush() for tree in self._trees.values())
+        visible = {job.pid for job in jobs if job.visible}
+        self._other_jobs = self._worth_watching()
+        self._trees = {
+            pid: self._trees[pid] if pid in visible else ProcessTree(probe.roots, pid, pid not in self._asked_for)
+            for pid in self._other_jobs
+        }
+        # Forgotten between jobs, since pids are used again.
+        self._family = (self._family or Family(probe.roots.procfs)) if self._trees else None
+        return Jobs(jobs=jobs)
+
+    def pause(self, stop: threading.Event, seconds: float) -> None:
+        """Spends the time between two readings on passes over the threads."""
+        until = time.monotonic() + seconds
+        while self._family and self._next_pass < until and not stop.wait(max(self._next_pass - time.monotonic(), 0)):
+            for pid, tree in self._trees.items():
+                tree.sample(self._family, self._other_jobs[pid])
+            spent, self._cpu_seconds = time.thread_time() - self._cpu_seconds, time.thread_time()
+            # At random times, so that a job's own rhythm cannot hide a part of its step.
+            self._next_pass = time.monotonic() + min(max(self._period, spent / CPU_BUDGET), 5) * random.uniform(
+                0.5, 1.5
+            )
+        stop.wait(max(until - time.monotonic(), 0))
+        if not self._trees:
+            self._cpu_seconds = time.thread_time()
+
+    def _worth_watching(self) -> dict[int, set[int]]:
+        """For each such pid, the processes of GPUs that it is not on."""
+        all_series = each_series(self._gpu_samples(), lambda reading: reading.gpus)
+        pids = list(self._asked_for)
+        for series in all_series:
+            shares = (activity(series, "busy"), activity(Series(series.samples[-2:]), "busy"))
+            if any(share is None or share < self._watch_below for share in shares):
+                pids += series.latest.pids
+        on_gpus = [set(series.latest.pids) for series in all_series]
+        return {pid: set().union(*(others for others in on_gpus if pid not in others)) for pid in pids[:_MAX_JOBS]}

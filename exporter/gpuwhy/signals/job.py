@@ -1,0 +1,131 @@
+"""Where a job's threads spend their time, above all while its GPU waits."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from gpuwhy.model.job import Job, Jobs, ThreadTime, Wait
+from gpuwhy.model.window import Sample, Window
+from gpuwhy.signals.series import Series, weighted_mean
+
+# Intervals in which the GPU was fully busy still count a little.
+_LEAST_WEIGHT = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """How a thread, or a group of threads on average, spends its time. Shares are of the time it was watched."""
+
+    running: float = 0
+    in_kernel: float = 0
+    queued: float = 0
+    waits: dict[Wait, float] = field(default_factory=dict)
+
+    def waiting(self, *waits: Wait) -> float:
+        return sum(self.waits.get(wait, 0) for wait in waits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadProfile:
+    pid: int
+    tid: int
+    name: str
+    presence: float
+    """The share of the watched time in which it existed and was not dormant."""
+    usage: Usage
+    intervals: tuple[ThreadTime, ...]
+
+    def rate(self, count: Callable[[ThreadTime], float | None]) -> float | None:
+        known = [(value, each.seconds) for each in self.intervals if (value := count(each)) is not None]
+        return sum(value for value, _ in known) / sum(seconds for _, seconds in known) if known else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobProfile:
+    pid: int
+    name: str
+    seconds: float
+    idle: float | None
+    """The GPU's idle share, under the same weights as the threads' shares."""
+    threads: tuple[ThreadProfile, ...]
+    readings: Series[Job]
+
+    def total_rate(self, count: Callable[[ThreadTime], float | None]) -> float | None:
+        values = [value for thread in self.threads for each in thread.intervals if (value := count(each)) is not None]
+        return sum(values) / self.seconds if values else None
+
+
+def job_readings(window: Window, pid: int) -> list[Sample[Job]]:
+    return [Sample(sample.at, job) for sample in window.samples(Jobs) for job in sample.value.jobs if job.pid == pid]
+
+
+def job_profile(
+    readings: Sequence[Sample[Job]], idle_between: Callable[[float, float], float | None]
+) -> JobProfile | None:
+    """Each interval is weighted by how idle the GPU was in it, so that a short stall is not lost in the mean."""
+    readings = [sample for sample in readings if sample.value.visible and sample.value.seconds > 0]
+    if not readings:
+        return None
+    by_thread: dict[int, list[tuple[float, ThreadTime]]] = defaultdict(list)
+    weighted_seconds, idle_parts = 0.0, []
+    for sample in readings:
+        job = sample.value
+        idle = idle_between(sample.at - job.seconds, sample.at)
+        weight = 1 if idle is None else max(idle, _LEAST_WEIGHT)
+        weighted_seconds += weight * job.seconds
+        if idle is not None:
+            idle_parts.append((weight * job.seconds, idle))
+        for thread in job.threads:
+            if thread.seconds > 0:
+                by_thread[thread.tid].append((weight, thread))
+    return JobProfile(
+        pid=readings[-1].value.pid,
+        name=readings[-1].value.name,
+        seconds=sum(sample.value.seconds for sample in readings),
+        idle=weighted_mean(idle_parts) if idle_parts else None,
+        threads=tuple(_thread_profile(intervals, weighted_seconds) for intervals in by_thread.values()),
+        readings=Series(readings),
+    )
+
+
+def _thread_profile(intervals: list[tuple[float, ThreadTime]], job_seconds: float) -> ThreadProfile:
+    def summed(value: Callable[[ThreadTime], float]) -> float:
+        return sum(weight * value(each) for weight, each in intervals)
+
+    seconds = summed(lambda each: each.seconds)
+    running = min(summed(lambda each: each.running) / seconds, 1)
+    queued = min(summed(lambda each: each.queued or 0) / seconds, 1 - running)
+    seen: dict[Wait, float] = defaultdict(float)
+    for weight, each in intervals:
+        for wait, length in each.waits.items():
+            seen[wait] += weight * length
+    asleep, all_seen = 1 - running - queued, sum(seen.values())
+    last = intervals[-1][1]
+    return ThreadProfile(
+        pid=last.pid,
+        tid=last.tid,
+        name=last.name,
+        presence=min(seconds / job_seconds, 1),
+        usage=Usage(
+            running=running,
+            in_kernel=min(summed(lambda each: each.in_kernel) / seconds, running),
+            queued=queued,
+            waits={wait: asleep * length / all_seen for wait, length in seen.items() if length > 0},
+        ),
+        intervals=tuple(each for _, each in intervals),
+    )
+
+
+def mean_usage(threads: Sequence[ThreadProfile]) -> Usage:
+    def mean(share: Callable[[Usage], float]) -> float:
+        return weighted_mean((thread.presence, share(thread.usage)) for thread in threads)
+
+    def waiting(wait: Wait) -> float:
+        return mean(lambda usage: usage.waiting(wait))
+
+    return Usage(
+        running=mean(lambda usage: usage.running),
+        in_kernel=mean(lambda usage: usage.in_kernel),
+        queued=mean(lambda usage: usage.queued),
+        waits={wait: share for wait in Wait if (share := waiting(wait))},
+    )

@@ -1,0 +1,1 @@
+"""A job's threads, cgroup and network namespace."""

@@ -1,0 +1,107 @@
+"""A process's limits under cgroup v1, v2 or both. A limit may sit on any ancestor, such as the pod."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit, MemoryLimit
+from gpuwhy.sources import pressure
+from gpuwhy.sources.job.task import quiet_text
+from gpuwhy.sources.parsing import parse_count, parse_table
+from gpuwhy.sources.probe import Roots, link_target
+
+_NO_MEMORY_LIMIT = 2**60
+# Operation and unit: v1's limit file and usage file, v2's keys in io.max and io.stat.
+_IO_LIMITS = {
+    ("read", "bytes"): ("read_bps_device", "io_service_bytes_recursive", "rbps", "rbytes"),
+    ("write", "bytes"): ("write_bps_device", "io_service_bytes_recursive", "wbps", "wbytes"),
+    ("read", "operations"): ("read_iops_device", "io_serviced_recursive", "riops", "rios"),
+    ("write", "operations"): ("write_iops_device", "io_serviced_recursive", "wiops", "wios"),
+}
+
+
+def read_cgroup(roots: Roots, pid: int) -> Cgroup | None:
+    lines = [line.split(":", 2) for line in quiet_text(f"{roots.procfs}/{pid}/cgroup").split("\n")]
+    paths = {line[1]: line[2] for line in lines if len(line) == 3}
+    # Seen from another cgroup namespace, a path climbs out of the root and cannot be joined to it.
+    if not paths or any(".." in path.split("/") or "\0" in path for path in paths.values()):
+        return None
+    base = f"{roots.sysfs}/fs/cgroup"
+    unified = base if os.path.exists(f"{base}/cgroup.controllers") else f"{base}/unified"
+
+    def levels(controller: str) -> list[str]:
+        """The job's folder and those above it, without the root, which has no limits."""
+        names = next((names for names in paths if controller in names.split(",")), "")
+        parts = [part for part in paths.get(names, "").split("/") if part]
+        mount = f"{base}/{names}" if names else unified
+        return ["/".join((mount, *parts[:depth])) for depth in range(len(parts), 0, -1)]
+
+    return Cgroup(
+        quota=min(filter(None, map(_quota, levels("cpu"))), key=lambda quota: quota.cores, default=None),
+        io_limits=tuple(limit for folder in levels("blkio") for limit in _io_limits(roots, folder)),
+        memory=min(filter(None, map(_memory_limit, levels("memory"))), key=lambda limit: limit.bytes, default=None),
+        pressure_seconds=_pressure(levels("")[:1]),
+    )
+
+
+def _number(path: str) -> int | None:
+    return parse_count(quiet_text(path).strip())
+
+
+def _quota(folder: str) -> CpuQuota | None:
+    allowed, _, length = quiet_text(f"{folder}/cpu.max").strip().partition(" ")
+    quota = parse_count(allowed) if allowed else _number(f"{folder}/cpu.cfs_quota_us")
+    period = quota and (parse_count(length) or _number(f"{folder}/cpu.cfs_period_us"))
+    if not quota or not period:
+        return None
+    stat, _ = parse_table(quiet_text(f"{folder}/cpu.stat"))
+    return CpuQuota(
+        cores=quota / period, periods=stat.get("nr_periods", 0), throttled_periods=stat.get("nr_throttled", 0)
+    )
+
+
+def _io_limits(roots: Roots, folder: str) -> Iterator[IoLimit]:
+    v2_limits = quiet_text(f"{folder}/io.max")
+    for (operation, unit), (v1_limit, v1_usage, v2_limit, v2_usage) in _IO_LIMITS.items():
+        if v2_limits:
+            limits = _by_device(v2_limits, rf".*\b{v2_limit}=")
+            used = _by_device(quiet_text(f"{folder}/io.stat"), rf".*\b{v2_usage}=") if limits else {}
+        else:
+            limits = _by_device(quiet_text(f"{folder}/blkio.throttle.{v1_limit}"), "")
+            used = (
+                _by_device(quiet_text(f"{folder}/blkio.throttle.{v1_usage}"), f"{operation.title()} ") if limits else {}
+            )
+        for number, per_second in limits.items():
+            device = os.path.basename(link_target(f"{roots.sysfs}/dev/block/{number}")) or number
+            yield IoLimit(
+                device=device, operation=operation, unit=unit, per_second=per_second, used=used.get(number, 0)
+            )
+
+
+def _by_device(text: str, before_value: str) -> dict[str, int]:
+    found = re.findall(rf"^(\d+:\d+) {before_value}(\d{{1,19}})\b", text, re.ASCII | re.MULTILINE)
+    return {device: int(value) for device, value in found}
+
+
+def _memory_limit(folder: str) -> MemoryLimit | None:
+    limits = (_number(f"{folder}/memory.{name}") for name in ("high", "max", "limit_in_bytes"))
+    limit = min((limit for limit in limits if limit and limit < _NO_MEMORY_LIMIT), default=None)
+    if limit is None:
+        return None
+    events, _ = parse_table(quiet_text(f"{folder}/memory.events"))
+    stat, _ = parse_table(quiet_text(f"{folder}/memory.stat"), ("workingset_refault", "total_workingset_refault"))
+    names = ("total_workingset_refault_file", "workingset_refault_file", "workingset_refault")
+    return MemoryLimit(
+        bytes=limit,
+        times_reached=events.get("high", 0) + events.get("max", 0) + (_number(f"{folder}/memory.failcnt") or 0),
+        refaults=next((stat[name] for name in names if name in stat), None),
+    )
+
+
+def _pressure(folders: list[str]) -> dict[str, float]:
+    lines = {
+        resource: pressure.parse(quiet_text(f"{folder}/{resource}.pressure"))
+        for folder in folders
+        for resource in ("cpu", "memory", "io")
+    }
+    return {resource: seconds["some"] for resource, seconds in lines.items() if "some" in seconds}

@@ -1,0 +1,20 @@
+"""The counters of a job's own network namespace, which the host's do not include."""
+
+from gpuwhy.sources import netdev, netstat
+from gpuwhy.sources.job.task import quiet_text
+
+_WANTED = {
+    ("snmp", "Tcp"): {"InSegs": "received", "OutSegs": "sent", "RetransSegs": "retransmitted"},
+    ("netstat", "TcpExt"): {"TCPOFOQueue": "out_of_order"},
+}
+
+
+def read_network(process_folder: str) -> dict[str, int]:
+    counters: dict[str, int] = {}
+    for (file, protocol), names in _WANTED.items():
+        values = netstat.parse_protocol(quiet_text(f"{process_folder}/net/{file}"), protocol)
+        counters |= {ours: values[theirs] for theirs, ours in names.items() if theirs in values}
+    if interfaces := netdev.parse(quiet_text(f"{process_folder}/net/dev")).value:
+        # The busiest interface, since bonds and bridges repeat their members.
+        counters["received_bytes"] = max(columns[0] for columns in interfaces.values())
+    return counters

@@ -1,0 +1,83 @@
+"""/proc/PID/task/TID. Threads come and go, so whatever cannot be read is simply unknown."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from gpuwhy.sources.parsing import parse_count, parse_counts, parse_table
+from gpuwhy.sources.probe import list_folder, read_text
+
+_TICK = 1 / os.sysconf("SC_CLK_TCK")
+_STATUS = re.compile(r"^(VmSwap|Cpus_allowed_list|voluntary_ctxt_switches):\s*([\d,-]+)", re.ASCII | re.MULTILINE)
+_IO = {"syscr": "read_calls", "read_bytes": "disk_read_bytes", "write_bytes": "disk_write_bytes"}
+
+
+@dataclass(frozen=True)
+class Stat:
+    name: str
+    state: str
+    parent: int
+    minor_faults: int
+    major_faults: int
+    user: float
+    system: float
+    started: int
+
+
+@dataclass(frozen=True)
+class Details:
+    counters: dict[str, int]
+    """By the names of ThreadTime's fields."""
+    allowed_cpus: str
+    swap_bytes: int | None
+
+
+def quiet_text(path: str) -> str:
+    try:
+        return read_text(path)
+    except OSError:
+        return ""
+
+
+def read_stat(folder: str) -> Stat | None:
+    return parse_stat(quiet_text(f"{folder}/stat"))
+
+
+def parse_stat(text: str) -> Stat | None:
+    # The name is the job's to choose, and may hold spaces and brackets.
+    head, _, tail = text.rpartition(")")
+    words = tail.split()
+    numbers = parse_counts(words[index] for index in (1, 7, 9, 11, 12, 19)) if len(words) > 19 else None
+    if numbers is None:
+        return None
+    parent, minor, major, user, system, started = numbers
+    return Stat(head.partition("(")[2], words[0], parent, minor, major, user * _TICK, system * _TICK, started)
+
+
+def read_schedule(folder: str) -> tuple[float, float] | None:
+    """Seconds on a CPU and seconds waiting for one. A kernel without these statistics prints zeros."""
+    numbers = parse_counts(quiet_text(f"{folder}/schedstat").split())
+    return (numbers[0] / 1e9, numbers[1] / 1e9) if numbers and len(numbers) == 3 and any(numbers) else None
+
+
+def read_details(folder: str) -> Details:
+    status = dict(_STATUS.findall(quiet_text(f"{folder}/status")))
+    io, _ = parse_table(quiet_text(f"{folder}/io"))
+    counters = {field: io[name] for name, field in _IO.items() if name in io}
+    if (sleeps := parse_count(status.get("voluntary_ctxt_switches", ""))) is not None:
+        counters["sleeps"] = sleeps
+    swapped = parse_count(status.get("VmSwap", ""))
+    return Details(counters, status.get("Cpus_allowed_list", ""), None if swapped is None else swapped * 1024)
+
+
+def numbered_entries(folder: str) -> list[int]:
+    try:
+        return [int(name) for name in list_folder(folder) if name.isascii() and name.isdigit()]
+    except OSError:
+        return []
+
+
+def is_gpu_process(procfs: str, pid: int) -> bool:
+    """NVML gives the host's pids. In another PID namespace the same number may be a stranger."""
+    sees_kernel_threads = quiet_text(f"{procfs}/2/comm") == "kthreadd\n"
+    return sees_kernel_threads or bool(re.search(r"libcuda|libnvidia|/dev/nvidia", quiet_text(f"{procfs}/{pid}/maps")))

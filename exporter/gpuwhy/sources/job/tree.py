@@ -1,0 +1,78 @@
+"""Follows one process and its descendants, as workers start and end."""
+
+import time
+from collections.abc import Collection
+
+from gpuwhy.model.job import Job
+from gpuwhy.sources.job.cgroup import read_cgroup
+from gpuwhy.sources.job.descriptors import Descriptors, TcpSockets
+from gpuwhy.sources.job.family import Family
+from gpuwhy.sources.job.network import read_network
+from gpuwhy.sources.job.task import is_gpu_process, numbered_entries
+from gpuwhy.sources.job.thread import Thread
+from gpuwhy.sources.probe import Roots
+
+# For each pass. Those that were visited longest ago go first, so all get their turn.
+_HOT_VISITS, _COLD_VISITS = 48, 16
+_COLD_SECONDS = 1.0
+MAX_THREADS = 20_000
+
+
+class ProcessTree:
+    def __init__(self, roots: Roots, pid: int, from_driver: bool) -> None:
+        self._roots, self._pid = roots, pid
+        self._folder = f"{roots.procfs}/{pid}"
+        self._sockets = TcpSockets(self._folder)
+        self._threads: dict[int, Thread] = {}
+        self._processes: dict[int, Descriptors] = {}
+        self._flushed_at = time.monotonic()
+        if not from_driver or is_gpu_process(roots.procfs, pid):
+            self._add_process(pid)
+
+    def sample(self, family: Family, other_jobs: Collection[int]) -> None:
+        """One pass. A child that drives another GPU is a job of its own."""
+        now = time.monotonic()
+        waiting = sorted((each for each in self._threads.values() if each.alive), key=lambda each: each.visited_at)
+        hot = [each for each in waiting if each.is_hot(now) and each.tid != self._pid][:_HOT_VISITS]
+        cold = [each for each in waiting if not each.is_hot(now) and now - each.visited_at > _COLD_SECONDS]
+        main = [each for each in waiting if each.tid == self._pid]
+        for thread in (*main, *hot, *cold[:_COLD_VISITS]):
+            thread.visit(time.monotonic())
+        for child in [child for pid in self._processes for child in family.children_of(pid)]:
+            if child not in self._processes and child not in other_jobs:
+                self._add_process(child)
+
+    def flush(self) -> Job:
+        now = time.monotonic()
+        main = self._threads.get(self._pid)
+        seconds, self._flushed_at = now - self._flushed_at, now
+        if main is None or not main.alive:
+            return Job(pid=self._pid, visible=False)
+        times = tuple(filter(None, (thread.flush(now) for thread in self._threads.values())))
+        self._refresh()
+        return Job(
+            pid=self._pid,
+            name=main.name,
+            seconds=round(seconds, 4),
+            threads=times,
+            cgroup=read_cgroup(self._roots, self._pid),
+            network=read_network(self._folder),
+        )
+
+    def _refresh(self) -> None:
+        self._threads = {tid: thread for tid, thread in self._threads.items() if thread.alive}
+        self._processes = {pid: each for pid, each in self._processes.items() if pid in self._threads}
+        for pid in self._processes:
+            self._add_threads(pid)
+
+    def _add_process(self, pid: int) -> None:
+        self._processes[pid] = Descriptors(f"{self._roots.procfs}/{pid}", self._sockets)
+        self._add_threads(pid)
+        if pid in self._threads:
+            self._threads[pid].visit(time.monotonic())
+
+    def _add_threads(self, pid: int) -> None:
+        folder = f"{self._roots.procfs}/{pid}"
+        for tid in numbered_entries(f"{folder}/task"):
+            if tid not in self._threads and len(self._threads) < MAX_THREADS:
+                self._threads[tid] = Thread(folder, pid, tid, self._processes[pid])

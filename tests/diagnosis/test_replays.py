@@ -1,0 +1,68 @@
+"""Recordings of the lab, replayed as `serve` would see them. A file's name starts with its true causes."""
+
+import json
+import subprocess
+from itertools import groupby
+from pathlib import Path
+
+import pytest
+
+from gpuwhy.cli.options import open_recording
+from gpuwhy.config import Config
+from gpuwhy.diagnosis.tracker import advance
+from gpuwhy.diagnosis.verdicts import verdicts
+from gpuwhy.recording.playback import Playback
+from tests.support.processes import GPUWHY, eventually
+
+FOLDER = Path(__file__).parents[1] / "lab/recordings"
+RECORDINGS = sorted(FOLDER.glob("*.gpuwhy"))
+READ_LIMIT = FOLDER / "storage_read.read_limit_severe.gpuwhy"
+
+
+@pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.stem)
+def test_the_true_cause_is_named_and_no_other(path):
+    tracked, shown = (), []
+    for window in Playback(open_recording(path), 5).windows(step=1):
+        tracked = advance(tracked, verdicts(window, Config()), window)
+        shown += [[each.verdict.finding.cause for each in tracked]] if tracked else []
+    for gpu, true_cause in enumerate(path.name.split(".")[0].split("+")):
+        causes = [cause for cause, _ in groupby(each[gpu] for each in shown)]
+        assert causes[-1] == true_cause
+        assert set(causes) <= {"idle", "unknown", "none", true_cause}
+
+
+def diagnose(*flags):
+    return subprocess.check_output([*GPUWHY, "diagnose", f"--from={READ_LIMIT}", "--duration=5s", *flags], text=True)
+
+
+def test_the_report_reads_as_in_the_readme():
+    report = diagnose()
+    assert "Made-up GPU" in report
+    block = report[report.index("GPU 0") :]
+    assert "".join(f"    {line}\n" for line in block.splitlines()) in (FOLDER.parents[2] / "README.md").read_text()
+
+
+def test_the_json_has_the_public_fields():
+    (gpu,) = json.loads(diagnose("--json"))["gpus"]
+    assert set(gpu) >= {
+        "gpu",
+        "uuid",
+        "busy_ratio",
+        "confidence",
+        "evidence",
+        "action",
+        "also",
+        "ruled_out",
+        "blind_spots",
+    }
+    assert (gpu["cause"], gpu["subsystem"], gpu["job"]["workers"]) == ("storage_read", "storage", 2)
+
+
+def test_serve_replays_a_recording_and_says_so(serve):
+    exporter = serve(f"--replay={READ_LIMIT}")
+    scrape = exporter.scrape_when(lambda scrape: (scrape.get("gpu_lost_seconds_total", cause="storage_read") or 0) > 1)
+    assert sum(scrape.by("gpu_bottleneck", "cause").values()) == 1
+    assert scrape.get("gpu_bottleneck", cause="storage_read", subsystem="storage") == 1
+    assert "Made-up GPU" in scrape.select("replay_info")[0].labels["note"]
+    assert b"Made-up GPU" in exporter.fetch("/")[2]
+    eventually(lambda: b"I/O limit" in exporter.fetch("/api/v1/diagnosis")[2])

@@ -1,0 +1,115 @@
+"""Runs one scenario against the real exporter, and notes what it said."""
+
+import contextlib
+import itertools
+import json
+import os
+import sys
+import time
+
+from tests.lab import baselines
+from tests.lab.rig import Rig
+from tests.nvml_double import H100, NvmlDouble
+from tests.support.processes import GPUWHY, Exporter, Process, eventually
+
+NOTE = "Made-up GPU: a lab job reports its steps to the NVML stand-in. The host's readings are real."
+GRACE_SECONDS = 10
+HOLD_SECONDS = 4
+# Python itself may lie in a folder that only root can enter, so the imports come first. So does the NVML child's.
+AS_NOBODY = """
+import os, runpy, sys
+from gpuwhy.sampling import nvml_supervisor as supervisor
+from gpuwhy.cli import main, options
+from gpuwhy.web import app, server
+from gpuwhy.sampling import monitor, sampler
+from gpuwhy.recording import writer
+import uvicorn.protocols.http.auto, uvicorn.lifespan.off, uvicorn.loops.auto, uvicorn.loops.asyncio
+import encodings.idna, encodings.unicode_escape, encodings.utf_8_sig, anyio._backends._asyncio
+from gpuwhy import config_file
+from gpuwhy.generate.alerts import catalogue
+child = supervisor._Child()
+child.kill = lambda: True
+supervisor.NvmlSupervisor._spawn = lambda self: child
+os.setgroups([]), os.setgid(65534), os.setuid(65534)
+sys.exit(main.main())
+"""
+
+
+def run_trial(scenario, folder, device, library, python, window, recording=None):
+    """One result for each job."""
+    with contextlib.ExitStack() as stack:
+        rigs = [Rig(stack, folder, device, python, f"job{index}") for index in range(len(scenario.jobs))]
+        idle = [H100 | {"utilization": 100, "pids": "", "busy_file": rig.busy_file} for rig in rigs]
+        gpus = NvmlDouble(library, folder / "nvml.state", *idle)
+        pids = [
+            rig.start(job.settings, job.then, gpus.environment) for rig, job in zip(rigs, scenario.jobs, strict=True)
+        ]
+        config = folder / "gpuwhy.yml"
+        config.write_text("storage: {exclude_devices: 'z?ram.*'}")
+        command = (sys.executable, "-c", AS_NOBODY) if scenario.unprivileged else GPUWHY
+        flags = (f"--window={window}s", f"--config.file={config}")
+        exporter = stack.enter_context(
+            Exporter(folder / "exporter.log", *flags, command=command, environment=gpus.environment)
+        )
+        draft = folder / "out" / "recording"
+        if recording:
+            draft.parent.mkdir(exist_ok=True)
+            os.chmod(draft.parent, 0o777)
+            stack.callback(lambda: draft.exists() and recording.write_bytes(draft.read_bytes()) and draft.unlink())
+            record = (*command, "record", draft, "--duration=5m", f"--note={NOTE}", *flags)
+            stack.enter_context(Process(record, folder / "record.log", gpus.environment))
+        for index, rig in enumerate(rigs):
+            rig.wait_until_running()
+            gpus.set(index, pids=pids[index])
+        eventually(
+            lambda: sum(gpu["cause"] not in ("idle", "unknown") for gpu in _diagnosis(exporter)) == len(rigs),
+            timeout=30,
+        )
+
+        onset = time.monotonic()
+        for index, (rig, job) in enumerate(zip(rigs, scenario.jobs, strict=True)):
+            gpus.set(index, **job.made_up)
+            rig.onset(job.faults)
+        timeline = _follow(exporter, [job.cause for job in scenario.jobs], onset, window)
+        scrape = exporter.scrape()
+        return [
+            {
+                "scenario": scenario.name,
+                "gpu": index,
+                "true_cause": job.cause,
+                "true_duty": round(rig.true_duty(min(window, 20)), 3),
+                **_score([(at, gpus[index]["cause"]) for at, gpus in timeline], job.cause, window),
+                "fixed_thresholds": baselines.fixed_thresholds(scrape, index),
+                "host_pressure": baselines.host_pressure(scrape, index),
+                "verdict": timeline[-1][1][index],
+            }
+            for index, (rig, job) in enumerate(zip(rigs, scenario.jobs, strict=True))
+        ]
+
+
+def _diagnosis(exporter):
+    return json.loads(exporter.fetch("/api/v1/diagnosis")[2])["gpus"]
+
+
+def _follow(exporter, true_causes, onset, window):
+    """Until the right causes have held for a while in a window that lies wholly after the onset, or time is up."""
+    timeline = []
+    while True:
+        time.sleep(0.5)
+        now = time.monotonic() - onset
+        timeline.append((now, _diagnosis(exporter)))
+        recent = [[gpu["cause"] for gpu in gpus] for at, gpus in timeline if at >= now - HOLD_SECONDS]
+        settled = now >= window + HOLD_SECONDS and all(causes == true_causes for causes in recent)
+        if settled or now >= window + GRACE_SECONDS + HOLD_SECONDS:
+            return timeline
+
+
+def _score(causes, true_cause, window):
+    """A healthy job must never get a cause. A faulted one must get its own in time, and keep it."""
+    said = [cause for cause, _ in itertools.groupby(cause for _, cause in causes)]
+    if true_cause == "none":
+        false = [cause for cause in said if cause not in ("none", "unknown")]
+        return {"said": said, "named": (false or said)[-1], "right": not false and said[-1] == "none", "seconds": None}
+    since = min(at for at, _ in itertools.takewhile(lambda each: each[1] == said[-1], reversed(causes)))
+    right = said[-1] == true_cause and since <= window + GRACE_SECONDS
+    return {"said": said, "named": said[-1], "right": right, "seconds": round(since, 1)}

@@ -1,0 +1,68 @@
+"""Made-up windows, for what the lab cannot bring about or cannot bring about reliably."""
+
+from dataclasses import replace
+
+from gpuwhy.config import Config
+from gpuwhy.diagnosis.verdicts import verdicts
+from gpuwhy.model.cpu import CpuTimes
+from gpuwhy.model.gpu import Gpu, GpuProduct, Gpus
+from gpuwhy.model.job import Cgroup, Job, Jobs, ThreadTime, Wait
+from tests.support.stepped import window_of
+
+PID = 100
+HEALTHY_INSIDE = {"sm": 0.85, "tensor": 0.6, "dram": 0.3, "fp32": 0.05}
+
+
+def thread(tid, pid=None, name="python", running=0.02, queued=0, sleeps=20, details=None, **waits):
+    """One second of a thread. Its pid is its own unless given."""
+    return ThreadTime(
+        pid=pid or tid,
+        tid=tid,
+        name=name,
+        seconds=1,
+        running=running,
+        queued=queued,
+        sleeps=sleeps,
+        waits={Wait(wait): share for wait, share in waits.items()},
+        **{"read_calls": 0, "allowed_cpus": "0-7"} | (details or {}),
+    )
+
+
+def gpu_at(second, busy_seconds, inside=None, **values):
+    inside = inside or {}
+    gpu = Gpu(
+        gpu=0,
+        uuid="GPU-made-up",
+        product=GpuProduct(model="NVIDIA H100 80GB HBM3", driver_version="", pci_bus_id=""),
+        answered=True,
+        busy_seconds_total=busy_seconds,
+        active_seconds_total={name: share * second for name, share in inside.items()},
+        observed_seconds_total=dict.fromkeys(("busy", *inside), second),
+        processes=1,
+        pids=(PID,),
+        clock_hertz={"sm": 1830e6},
+    )
+    return Gpus(gpus=(replace(gpu, **values),))
+
+
+def scene(busy, threads, cgroup=lambda second: Cgroup(), cores=(0.1,) * 8, beside=lambda second: (), **gpu):
+    """Ten seconds. `busy` and `threads` are steady, or functions of the second."""
+    readings, busy_seconds = [], 0
+    for second in range(11):
+        busy_seconds += busy(second) if callable(busy) else busy
+        per_core = {core: (share * second, second) for core, share in enumerate(cores)}
+        readings += [
+            (second, gpu_at(second, busy_seconds, **gpu)),
+            (second, CpuTimes(seconds_total={}, per_core=per_core)),
+        ]
+        readings += [(second, reading) for reading in beside(second)]
+        if second:
+            times = tuple(threads(second) if callable(threads) else threads)
+            job = Job(pid=PID, name="python", seconds=1, threads=times, cgroup=cgroup(second))
+            readings.append((second, Jobs(jobs=(job,))))
+    return window_of(readings)
+
+
+def finding_of(window, **config):
+    (verdict,) = verdicts(window, Config(**config))
+    return verdict.finding
