@@ -179,9 +179,10 @@ class Rig:
         self._stack.callback(kernel.run, "swapoff", file)
 
     def _forget_the_data(self):
-        """So that each job is charged for its own page cache."""
-        with (self._folder / "data/big").open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        """So that each job is charged for its own page cache, and reaches the disk from its first read."""
+        for path in (self._folder / "data/big", *(self._folder / "data/small").iterdir()):
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def _mount_fuse(self):
         mountpoint = self._folder / "remote"
