@@ -37,7 +37,7 @@ tools:
 
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate pyproject.toml
 lock:
-	$(LOCK) $(ARGS) --extra dashboards --group dev --output-file requirements/dev.txt
+	$(LOCK) $(ARGS) --all-extras --group dev --output-file requirements/dev.txt
 	$(LOCK) $(ARGS) --constraint requirements/dev.txt --output-file requirements/runtime.txt
 
 .venv/%.installed: requirements/%.txt pyproject.toml

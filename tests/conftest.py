@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from tests import nvml_double
 from tests.support.host_tree import HostTree
 from tests.support.processes import Exporter
+from tests.support.stepped import SteppedHost
 from tests.support.tools import tool
 
 settings.register_profile(
@@ -35,6 +36,19 @@ def tree(tmp_path):
 def cleanup():
     with contextlib.ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def stepped_gpus(make_gpus, tree, cleanup, monkeypatch):
+    """The real NVML child on the stand-in, and other sources on the tree, read whenever the test says."""
+
+    def start(*gpus, sources=(), config=None, **options):
+        double = make_gpus(*gpus, **options)
+        for name, value in double.environment.items():
+            monkeypatch.setenv(name, value)
+        return double, cleanup.enter_context(SteppedHost(tree.root, "nvml", *sources, **config or {}))
+
+    return start
 
 
 @pytest.fixture

@@ -49,12 +49,26 @@ def _job_name(name: str) -> str:
     return name
 
 
+def _count(text: Any) -> int:
+    if not re.fullmatch(r"\d{1,4}", str(text), re.ASCII) or not 1 <= int(text) <= 4096:
+        raise ValueError("write a whole number from 1 to 4096")
+    return int(text)
+
+
+def _absolute_path(path: str) -> str:
+    if not path.startswith("/") or "\0" in path:
+        raise ValueError("write a whole path, starting with /")
+    return path
+
+
 def _lower(text: Any) -> Any:
     return text.lower() if isinstance(text, str) else text
 
 
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
 AnyCaseRole = Annotated[Role, BeforeValidator(_lower)]
+Count = Annotated[int, BeforeValidator(_count)]
+AbsolutePath = Annotated[str, AfterValidator(_absolute_path)]
 Frequency = Annotated[float, BeforeValidator(quantities.frequency)]
 
 
@@ -67,6 +81,10 @@ class GpuSettings(Section):
         {}, "The clock that MFU is relative to, such as `1830MHz`, by the `model` label of `gpuwhy_gpu_info`."
     )
 
+    expected_count: Count | None = setting(
+        None, "How many GPUs there should be. Any that the driver does not list are then shown as down."
+    )
+
     def role_of(self, index: int, uuid: str) -> Role:
         return self.roles.get(uuid) or self.roles.get(str(index)) or self.role
 
@@ -76,8 +94,11 @@ class StorageSettings(Section):
         r"(z?ram|loop|fd|sr)\d+", "Block devices to leave out. Partitions and unused devices always are."
     )
     exclude_mountpoints: Pattern = setting(
-        r"/(proc|sys|dev(?!/shm$)|run)(/.*)?|.*/(kubelet/pods|lib/docker|lib/containerd|containers/storage)/.+",
-        "Mount points to leave out.",
+        r"/(proc|sys|dev(?!/shm$)|run)(/.*)?|.*/(lib/docker|lib/containerd|containers/storage)/.+",
+        "Mount points to leave out. Local volumes of pods always are.",
+    )
+    stacked_devices: bool = setting(
+        "false", "Also publish RAID and device-mapper devices. They repeat their members, so sums count twice."
     )
 
 
@@ -85,13 +106,28 @@ class NetworkSettings(Section):
     include_devices: Pattern | None = setting(
         None, "Interfaces to watch besides hardware and bonds, such as VLANs or bridges."
     )
+    expected_rdma_ports: Count | None = setting(
+        None, "How many RDMA ports should be active. Without it, only a port that was active can be missed."
+    )
+
+
+class AttributionSettings(Section):
+    kubelet_socket: AbsolutePath | None = setting(
+        None, "The kubelet's pod-resources socket, usually `/var/lib/kubelet/pod-resources/kubelet.sock`."
+    )
+    job_mapping_dir: AbsolutePath | None = setting(
+        None, "A folder with a file for each GPU, named by index or UUID, that lists its Slurm jobs."
+    )
+    user_names: bool = setting("true", "Publish who runs a job. Without it the `user` label stays empty.")
+    max_workloads: Count = setting("64", "The most pairs of a GPU and a workload that get series.")
 
 
 class AlertSettings(Section):
     job: Annotated[str, AfterValidator(_job_name)] = setting("gpuwhy", "The Prometheus job that scrapes the exporter.")
     symptom_hold: Duration = setting("15m", "How long a symptom must last before its alert fires.")
     cause_hold: Duration = setting("10m", "The same for a bottleneck. Shorter, so that the cause comes first.")
-    fault_hold: Duration = setting("1m", "The same for an uncorrected memory error.")
+    fault_hold: Duration = setting("1m", "The same for a fault that a GPU reports.")
+    outage_hold: Duration = setting("5m", "The same for a GPU, link or mount that is down. A reset takes minutes.")
     average_over: Annotated[Duration, AfterValidator(_whole_seconds)] = setting(
         "5m", "Values are smoothed over this time. Keep it to four scrapes or more."
     )
@@ -109,3 +145,4 @@ class Config(Section):
     gpus: GpuSettings = Field(default_factory=GpuSettings)
     storage: StorageSettings = Field(default_factory=StorageSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
+    attribution: AttributionSettings = Field(default_factory=AttributionSettings)

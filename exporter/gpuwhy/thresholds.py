@@ -68,6 +68,11 @@ class Thresholds(Section):
     tcp_retransmits: Ratio = setting("0.1%", "The same limit for loss anywhere on the path.")
     network_min_packets_per_second: Amount = setting("100", "With fewer, a few packets would decide the ratio.")
     rdma_loss_events_per_second: Amount = setting("0", "RDMA expects a lossless fabric, so any sustained loss counts.")
+    fabric_errors_per_second: Amount = setting(
+        "10", "From this rate, RDMA loss or NVLink errors can be the reason why a collective is slow."
+    )
+    fabric_pause: Ratio = setting("10%", "The same for the share of time in which the switch pauses a port.")
+    xid_memory: Duration = setting("1h", "How long an Xid keeps its alert firing. The event itself has no end.")
     mtu: Size = setting("9000", "Smaller frames cost more CPU per byte and keep RoCE from its largest packets.")
     training_traffic: Throughput = setting(
         "200MB/s", "More than a 1 Gb/s management port can carry, so it is taken for training traffic."

@@ -11,6 +11,7 @@ from gpuwhy.config import Config
 from gpuwhy.sampling.collectors import COLLECTORS
 from gpuwhy.sampling.sampler import all_sources
 from tests.support.processes import GPUWHY
+from tests.support.tools import ROOT
 
 
 def gpuwhy(*arguments, **options):
@@ -74,7 +75,7 @@ def test_a_closed_pipe_loses_no_file_and_gives_no_traceback(tmp_path):
         [*GPUWHY, "generate", "alerts", f"--out={tmp_path}"], stdout=writing, stderr=subprocess.PIPE
     )
     os.close(writing)
-    assert (result.stderr, len(list(tmp_path.iterdir()))) == (b"", 5)
+    assert (result.stderr, len(list(tmp_path.iterdir()))) == (b"", len(list((ROOT / "alerts").iterdir())))
 
 
 def test_version():
@@ -94,6 +95,6 @@ def test_every_source_has_a_flag():
 def test_a_collector_can_be_switched_off_and_logs_can_be_json(serve, tree):
     exporter = serve(*tree.flags, "--no-collector.rdma", "--no-collector.nvml", "--log.format=json")
     scrape = exporter.scrape()
-    assert set(scrape.by("source_up", "source")) == set(COLLECTORS) - {"rdma", "nvml"}
+    assert set(scrape.by("source_state", "source")) == set(COLLECTORS) - {"rdma", "nvml"}
     assert scrape.select("rdma_state") == []
     assert [json.loads(line)["level"] for line in exporter.log.splitlines()] == ["info"]

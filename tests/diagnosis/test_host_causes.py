@@ -1,7 +1,9 @@
 import pytest
 
+from gpuwhy.model.cpu import Pressure
 from gpuwhy.model.job import Cgroup, CpuQuota, MemoryLimit
 from gpuwhy.model.memory import Memory, Paging
+from gpuwhy.model.storage import Disk, Disks, StorageKind
 from tests.support.scenes import PID, finding_of, scene, thread
 
 STARVED_MAIN = thread(PID, handoff=0.6, sleep=0.4)
@@ -148,3 +150,16 @@ def test_a_verdict_names_its_runners_up_and_what_it_ruled_out():
     finding = finding_of(scene(0.4, [STARVED_MAIN, thread(200, running=0.2, read=1)]))
     assert finding.also == ("cpu_loader: 20% of the time",)
     assert finding.ruled_out == ("network",)
+
+
+def test_iowait_and_a_busy_disk_do_not_make_a_storage_verdict():
+    """An idle io_uring service raises iowait and pressure, and NVMe drives look 100% busy at any load."""
+
+    def beside(second):
+        counts = {"operations_total": {"read": second}, "bytes_total": {"read": second}, "busy_seconds_total": second}
+        return (
+            Pressure(waiting_seconds_total={"io": second}, stalled_seconds_total={"io": second}),
+            Disks(disks=(Disk(device="nvme0n1", kind=StorageKind.FLASH, queue_seconds_total=second, **counts),)),
+        )
+
+    assert finding_of(scene(0.3, [thread(PID, handoff=1), thread(200, running=1)], beside=beside)).cause == "cpu_loader"

@@ -11,9 +11,18 @@ from gpuwhy.model.verdict import Cause
 from gpuwhy.thresholds import Thresholds
 from tests.support.tools import ROOT
 
-ONLY_FOR_THE_VERDICT = {"idle_utilization", "clock_loss", "sm_activity", "dram_activity", "hang_after"}
+ONLY_FOR_THE_VERDICT = {
+    "idle_utilization",
+    "clock_loss",
+    "sm_activity",
+    "dram_activity",
+    "hang_after",
+    "fabric_errors_per_second",
+    "fabric_pause",
+}
 # These only decide whether a rule applies at all, or are no level of any series.
 NOT_DRAWN = {
+    "xid_memory",
     "gpu_waiting_utilization",
     "storage_min_operations_per_second",
     "filesystem_full_within",

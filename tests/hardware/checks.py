@@ -17,6 +17,8 @@ SMI_FIELDS = {
     "clocks.sm": ("gpu_clock_hertz", {"clock": "sm"}, 1e6, 0, 0.15),
     "clocks.max.sm": ("gpu_max_clock_hertz", {"clock": "sm"}, 1e6, 0, 0),
     "ecc.errors.uncorrected.volatile.total": ("gpu_ecc_uncorrected_errors", {}, 1, 0, 0),
+    "pcie.link.gen.max": ("gpu_pcie_generation", {"link": "max"}, 1, 0, 0),
+    "pcie.link.width.max": ("gpu_pcie_lanes", {"link": "max"}, 1, 0, 0),
 }
 
 
@@ -72,6 +74,11 @@ def against_smi(load, scrape, smi, uuid):
     for field, label in (("name", "model"), ("driver_version", "driver_version")):
         yield check(f"{load}: {field}", labels.get(label), smi[field], labels.get(label) == smi[field])
     yield close(f"{load}: processes", scrape.get("gpu_processes", uuid=uuid), smi["processes"], 0)
+    watched = bool(scrape.select("gpu_xid_errors_total", uuid=uuid))
+    yield check(f"{load}: Xids are watched", watched, True, watched)
+    faults = ("gpu_nvlinks_lost", "gpu_pcie_degraded", "gpu_memory_repair_pending", "gpu_memory_repair_failed")
+    raised = [name for name in faults if scrape.get(name, uuid=uuid)]
+    yield check(f"{load}: no hardware fault is claimed", raised, [], not raised)
 
 
 def against_workload(load, scrape, result, uuid, peak, has_gpm):

@@ -12,7 +12,7 @@ import pynvml
 
 from gpuwhy.sources.nvml.calls import union_value
 
-FIELDS = (3, 4, 74, 75, 76, 82, 197, 198, 251, 252, 253, 269, 270, 271)
+FIELDS = (3, 4, 74, 75, 76, 82, 91, 94, 138, 139, 161, 165, 170, 230, 197, 198, 251, 252, 253, 269, 270, 271)
 GPM_METRICS = (1, 2, 3, 5, 7, 10, 12, 20, 21)
 NOBODY = 65534
 
@@ -119,6 +119,8 @@ class RawGpu:
             "nvmlDeviceGetCurrentClocksEventReasons": (),
             "nvmlDeviceGetFieldValues": (list(FIELDS),),
             "nvmlDeviceGetComputeRunningProcesses_v3": (),
+            "nvmlDeviceGetRemappedRows": (),
+            "nvmlDeviceGetCurrPcieLinkGeneration": (),
             "nvmlDeviceGetPcieThroughput": (pynvml.NVML_PCIE_UTIL_RX_BYTES,),
         } | ({} if isinstance(spare, str) else {"nvmlGpmSampleGet": (spare,)})
         results = {}

@@ -126,7 +126,7 @@ def test_latency_equals_iostats_on_a_device_of_our_own(cleanup, tmp_path):
     probe.roots = Roots()
 
     def ours():
-        return diskstats.read(probe, exclude=re.compile(f"(?!{name}$).*"))
+        return diskstats.read(probe, exclude=re.compile(f"(?!{name}$).*"), stacked=False)
 
     def theirs():
         """Means since boot, which stand still while the device does."""

@@ -45,6 +45,21 @@ H100 = {
     "max_pcie_generation": 5,
     "lanes": 16,
     "max_lanes": 16,
+    "field_94": 150,
+    "field_230": 0,
+    "remapped_rows": "2 0 0 0",
+    "event_types": 0xF,
+}
+ALL_LINKS = 0xFFFFFFFF
+HGX_H100 = H100 | {
+    "nvlinks": "1" * 18,
+    "fabric": "3 0 0 0",
+    f"field_138_{ALL_LINKS}": 4000,
+    f"field_139_{ALL_LINKS}": 3000,
+    "field_161": 5,
+    "field_161_17": 6,
+    "field_162": 0,
+    "field_163": 1,
 }
 A100 = {key: value for key, value in H100.items() if not key.startswith("gpm")} | {
     "name": "NVIDIA A100-SXM4-80GB",
@@ -70,11 +85,14 @@ class NvmlDouble:
         self._state = {}
         self.set_driver(driver=driver, count=len(gpus))
         for index, values in enumerate(gpus):
-            self.set(index, **{"uuid": f"GPU-made-up-{index}", "pci_bus": 0x1B + index} | values)
+            self.set(index, **{"uuid": f"GPU-made-up-{index}", "pci_bus": 0x1B + index, "minor": index} | values)
 
     def set(self, gpu, **values):
         """None makes a value unsupported."""
         self.set_driver(**{f"{gpu}.{key}": value for key, value in values.items()})
+
+    def set_mig(self, gpu, slot, **values):
+        self.set(100 * (gpu + 1) + slot, **values)
 
     def set_driver(self, **values):
         self._state |= values

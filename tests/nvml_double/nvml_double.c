@@ -2,7 +2,8 @@
  *
  * Each call reads the file named by NVML_DOUBLE_STATE, so a test can steer it while it runs. Lines are
  * "key value"; a GPU's keys start with its index, as in "0.power 350000". A missing key is NOT_SUPPORTED,
- * and the value "!N" is NVML's error N. -DOLD_DRIVER leaves out the symbols that old drivers lack. */
+ * and the value "!N" is NVML's error N. The MIG device in slot S of GPU G has the index 100 * (G + 1) + S.
+ * -DOLD_DRIVER leaves out the symbols that old drivers lack. */
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <math.h>
 #include <nvml.h>
@@ -21,6 +22,7 @@
 
 typedef char Value[512];
 struct nvmlGpmSample_st { int gpu; double at; };
+struct nvmlEventSet_st { int gpu, delivered; };
 
 static int index_of(nvmlDevice_t device) { return (int)(intptr_t)device - 1; }
 
@@ -169,14 +171,98 @@ nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t d, unsigned *out) { retu
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t d, nvmlPciInfo_t *out) {
     memset(out, 0, sizeof *out);
+    out->domain = real(index_of(d), "pci_domain");
+    out->device = real(index_of(d), "pci_device");
     return small(index_of(d), "pci_bus", &out->bus);
+}
+
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t d, unsigned *out) { return small(index_of(d), "minor", out); }
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t d, unsigned *corrected, unsigned *uncorrected, unsigned *pending,
+                                       unsigned *failed) {
+    Value value;
+    TRY(text(index_of(d), "remapped_rows", value, sizeof value));
+    sscanf(value, "%u %u %u %u", corrected, uncorrected, pending, failed);
+    return NVML_SUCCESS;
+}
+
+/* "nvlinks" has a digit for each link's state. */
+static nvmlReturn_t link_state(int gpu, unsigned link, unsigned long long *out) {
+    Value states;
+    TRY(text(gpu, "nvlinks", states, sizeof states));
+    if (link >= strlen(states)) return NVML_ERROR_INVALID_ARGUMENT;
+    *out = states[link] - '0';
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t d, unsigned link, nvmlEnableState_t *out) {
+    unsigned long long state;
+    TRY(link_state(index_of(d), link, &state));
+    *out = state == 1;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t d, unsigned *current, unsigned *pending) {
+    return small(index_of(d), "mig_mode", current);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t d, unsigned *out) {
+    *out = 7;
+    return fault(index_of(d));
+}
+
+nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t d, unsigned *out) { return small(index_of(d), "gpu_instance", out); }
+
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t d, unsigned slot, nvmlDevice_t *out) {
+    unsigned instance;
+    *out = (nvmlDevice_t)(intptr_t)(100 * (index_of(d) + 1) + slot + 1);
+    return nvmlDeviceGetGpuInstanceId(*out, &instance) ? NVML_ERROR_NOT_FOUND : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t d, nvmlDeviceAttributes_t *out) {
+    return small(index_of(d), "multiprocessors", &out->multiprocessorCount);
+}
+
+/* "xids" lists the events so far. A set gets those that are added after it was registered. */
+static int xid_at(int gpu, int position) {
+    Value xids;
+    char *rest, *code = lookup(gpu, "xids", xids) ? NULL : strtok_r(xids, " ", &rest);
+    while (code && position--) code = strtok_r(NULL, " ", &rest);
+    return code ? atoi(code) : 0;
+}
+
+nvmlReturn_t nvmlDeviceGetSupportedEventTypes(nvmlDevice_t d, unsigned long long *out) {
+    return big(index_of(d), "event_types", out);
+}
+
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *out) {
+    *out = calloc(1, sizeof **out);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set) {
+    free(set);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t d, unsigned long long types, nvmlEventSet_t set) {
+    if (types != nvmlEventTypeXidCriticalError) return NVML_ERROR_NOT_SUPPORTED;
+    for (set->gpu = index_of(d); xid_at(set->gpu, set->delivered);) set->delivered++;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *out, unsigned milliseconds) {
+    for (double end = now() + milliseconds / 1e3; !(out->eventData = xid_at(set->gpu, set->delivered)); usleep(100000))
+        if (now() >= end) return NVML_ERROR_TIMEOUT;
+    set->delivered++;
+    return NVML_SUCCESS;
 }
 
 static nvmlReturn_t memory(int gpu, nvmlMemory_v2_t *out) {
     TRY(big(gpu, "memory_total", &out->total));
     TRY(big(gpu, "memory_reserved", &out->reserved));
     TRY(big(gpu, "memory_used", &out->used));
-    out->free = out->total - out->reserved - out->used;
+    if (big(gpu, "memory_free", &out->free)) out->free = out->total - out->reserved - out->used;
     return NVML_SUCCESS;
 }
 
@@ -226,8 +312,15 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
     TRY(fault(index_of(d)));
     for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
         char name[32];
-        sprintf(name, "field_%u", field->fieldId);
+        Value states;
+        sprintf(name, field->scopeId ? "field_%u_%u" : "field_%u", field->fieldId, field->scopeId);
         field->nvmlReturn = big(index_of(d), name, &field->value.ullVal);
+        if (field->fieldId == NVML_FI_DEV_NVLINK_LINK_COUNT && !(field->nvmlReturn = lookup(index_of(d), "nvlinks", states)))
+            field->value.ullVal = strlen(states);
+#ifndef OLD_DRIVER
+        if (field->fieldId == NVML_FI_DEV_NVLINK_GET_STATE)
+            field->nvmlReturn = link_state(index_of(d), field->scopeId, &field->value.ullVal);
+#endif
         field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
         if (field->fieldId == NVML_FI_DEV_MEMORY_TEMP) { /* a 32-bit member, with junk in the rest of the union */
             field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
@@ -237,14 +330,19 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
     return NVML_SUCCESS;
 }
 
+/* "pids" holds PID or PID:BYTES. "long_process_entries" pads each entry, as early 535 drivers do. */
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_v2_t *out) {
     Value pids;
     char *rest;
     unsigned room = *count;
     TRY(text(index_of(d), "pids", pids, sizeof pids));
+    size_t length = sizeof *out + 8 * real(index_of(d), "long_process_entries");
     *count = 0;
-    for (char *pid = strtok_r(pids, " ", &rest); pid; pid = strtok_r(NULL, " ", &rest), ++*count)
-        if (*count < room) out[*count] = (nvmlProcessInfo_v2_t){atoi(pid), 1 << 30, 0xFFFFFFFF, 0xFFFFFFFF};
+    for (char *pid = strtok_r(pids, " ", &rest); pid; pid = strtok_r(NULL, " ", &rest), ++*count) {
+        char *memory = strchr(pid, ':');
+        nvmlProcessInfo_v2_t entry = {atoi(pid), memory ? strtoull(memory + 1, NULL, 0) : 1 << 30, 0xFFFFFFFF, 0xFFFFFFFF};
+        if (*count < room) memcpy((char *)out + *count * length, &entry, sizeof entry);
+    }
     return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 
@@ -263,6 +361,17 @@ nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t d, nvmlTemperature_t *out) {
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t d, unsigned long long *out) {
     return big(index_of(d), "throttle_reasons", out);
+}
+
+/* "fabric" is state, status, health mask and summary. */
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t *out) {
+    Value value;
+    unsigned char summary = 0;
+    TRY(text(index_of(d), "fabric", value, sizeof value));
+    int has_summary = sscanf(value, "%hhu %u %u %hhu", &out->state, &out->status, &out->healthMask, &summary) == 4;
+    if (out->version == nvmlGpuFabricInfo_v2) return NVML_SUCCESS;
+    out->healthSummary = summary;
+    return has_summary ? NVML_SUCCESS : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
 }
 
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t d, nvmlGpmSupport_t *out) {
@@ -284,6 +393,14 @@ nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t d, nvmlGpmSample_t sample) {
     TRY(small(index_of(d), "gpm", &supported));
     *sample = (struct nvmlGpmSample_st){index_of(d), now()};
     return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t d, unsigned instance, nvmlGpmSample_t sample) {
+    for (int first = 100 * (index_of(d) + 1), device = first; device < first + 7; device++) {
+        *sample = (struct nvmlGpmSample_st){device, now()};
+        if (real(device, "gpu_instance") == instance) return NVML_SUCCESS;
+    }
+    return NVML_ERROR_INVALID_ARGUMENT;
 }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {

@@ -12,26 +12,36 @@ from hypothesis import strategies as st
 
 from gpuwhy.cli.main import main
 from gpuwhy.cli.options import open_recording
+from gpuwhy.config import Config
 from gpuwhy.errors import UserError
 from gpuwhy.model.window import Poll, SourceState
 from gpuwhy.recording import writer
 from gpuwhy.recording.format import MAX_UNPACKED_BYTES, Header
 from gpuwhy.recording.playback import Playback
+from gpuwhy.sampling.sampler import all_sources
 from tests.diagnosis.test_replays import READ_LIMIT
-from tests.support.stepped import HOST_SOURCES, probe_of
+from tests.nvml_double import HGX_H100
+from tests.support.made_up_hardware import add_everything
+from tests.support.stepped import HOST_SOURCES, SteppedHost
 
-HEADER = Header(gpuwhy="0", recorded_at="then", intervals=dict.fromkeys(HOST_SOURCES, 1))
+NAMES = {each.reading: each.name for each in all_sources(Config(), 30)}
+HEADER = Header(gpuwhy="0", recorded_at="then", intervals=dict.fromkeys(NAMES.values(), 1))
 
 
-def polls_of(tree):
+def polls_of(host):
+    host.read(2)
     return [
-        Poll(source=name, at=1.5, duration_seconds=0, state=SourceState.OK, reading=source.read(probe_of(tree.root)))
-        for name, source in HOST_SOURCES.items()
+        Poll(source=NAMES[type(reading)], at=1.5, duration_seconds=0, state=SourceState.OK, reading=reading)
+        for _, reading in host.readings
     ]
 
 
-def test_every_reading_comes_back_as_it_was(tree, tmp_path):
-    polls = polls_of(tree)
+def test_every_reading_comes_back_as_it_was(tree, tmp_path, stepped_gpus):
+    add_everything(tree, 70)
+    tree.write("jobs/0", 41)
+    sources = set(NAMES.values()) - {"kubelet", "ethtool"}
+    config = {"attribution": {"job_mapping_dir": f"{tree.root}/jobs"}}
+    polls = polls_of(stepped_gpus(HGX_H100 | {"pids": 70}, sources=sources, config=config)[1])
     with (tmp_path / "file").open("wb") as file:
         recording = writer.RecordingWriter(file, HEADER, 0)
         for poll in polls:
@@ -98,10 +108,10 @@ def test_a_file_that_unpacks_past_the_limit_is_refused_before_it_is_parsed(tmp_p
 
 
 def test_the_writer_stops_at_the_limit_and_leaves_a_whole_file(tree, tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "MAX_UNPACKED_BYTES", 1500)
+    monkeypatch.setattr(writer, "MAX_UNPACKED_BYTES", 2000)
     with (tmp_path / "file").open("wb") as file:
         recording = writer.RecordingWriter(file, HEADER, 0)
-        for poll in polls_of(tree):
+        for poll in polls_of(SteppedHost(tree.root)):
             recording.add(poll)
         recording.close()
     assert "size limit" in recording.failure

@@ -55,7 +55,41 @@ def slow_storage(kind, limit):
     return Case("GpuHostStorageSlow", "warning", {latency: limit * 1.01, operations: 10}, quiet, labels={"device": "d"})
 
 
+def fault(alert, severity, series, quiet, minutes, **labels):
+    times = {"fires_by_minute": minutes, "quiet_until_minute": minutes - 1}
+    return Case(alert, severity, series, quiet, labels=labels, **times)
+
+
+def flag(alert, severity, name, minutes, bad=1, labels=GPU):
+    series = f"{name}{{{labels}}}"
+    return fault(alert, severity, {series: bad}, [{series: 1 - bad}], minutes)
+
+
+def state(alert, severity, name, bad, good, minutes):
+    bad, good = (f"{name}{{{GPU},{label}}}" for label in (bad, good))
+    return fault(alert, severity, {bad: 1}, [{bad: None, good: 1}], minutes)
+
+
+def xid(xid_class, severity):
+    """The code's first event ever, at minute 70. One from 61 minutes earlier is forgotten."""
+    series = f'gpu_xid_last_seen_timestamp_seconds{{{GPU},xid="79",xid_class="{xid_class}"}}'
+    quiet = [{series: 9 * 60}, {series: None, series.replace(xid_class, "application"): "_x70 4200+0x9"}]
+    return fault("GpuXidError", severity, {series: "_x70 4200+0x9"}, quiet, 70, xid="79")
+
+
 CASES = [
+    flag("GpuLost", "critical", "gpu_up", 5, bad=0),
+    xid("hardware", "critical"),
+    xid("degraded", "warning"),
+    state("GpuNeedsService", "critical", "gpu_recovery_action_info", 'action="reboot"', 'action="none"', 1),
+    flag("GpuNeedsService", "critical", "gpu_memory_repair_failed", 1),
+    flag("GpuNeedsService", "warning", "gpu_memory_repair_pending", 1),
+    flag("GpuNvlinkLost", "warning", "gpu_nvlinks_lost", 5),
+    state("GpuFabricUnhealthy", "warning", "gpu_fabric_info", 'state="starting"', 'state="ready"', 15),
+    flag("GpuPcieDegraded", "warning", "gpu_pcie_degraded", 15),
+    flag("GpuHostRdmaLinkLost", "warning", "rdma_link_lost", 5, labels='device="mlx5_0",port="1"'),
+    flag("GpuHostRdmaLinkLost", "warning", "rdma_missing_ports", 5, labels=""),
+    flag("GpuHostMountStuck", "warning", "filesystem_stuck", 5, labels=MOUNT),
     Case(
         "GpuBottleneck",
         "warning",

@@ -2,36 +2,89 @@
 
 import contextlib
 import math
+import os
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuwhy.sources.probe import SourceError
-from tests.support.stepped import HOST_SOURCES, probe_of, scrape_of
+from gpuwhy.model.gpu import Gpu, Gpus
+from gpuwhy.sources import ethtool
+from gpuwhy.sources.attribution import kubelet
+from gpuwhy.sources.nvml import processes
+from gpuwhy.sources.probe import SourceAbsentError, SourceError
+from tests.support.kubelet import encode, pod
+from tests.support.made_up_hardware import add_everything
+from tests.support.stepped import HOST_SOURCES, SteppedHost, probe_of, scrape_of
 
 JUNK = st.one_of(
     st.binary(max_size=12),
     st.sampled_from([b"", b" ", b"\n", b"-1", b"0", b":", b"nan", b"\xc2\xb2", b"\xd9\xa3", b"\x1c", b"\\000", b"\r"]),
-    st.sampled_from([str(2**bits - 1).encode() for bits in (32, 62, 63, 64, 9000)]),
+    st.sampled_from([str(2**bits - 1).encode() for bits in (32, 62, 63, 64, 9000)] + [b"9" * 5000]),
 )
+# The files that each group of sources reads.
+GROUPS = {
+    HOST_SOURCES: ("proc/[a-z]*", "proc/1/net/*", "proc/1/mountinfo", "proc/pressure/*", "sys/class/[in][ne]*/**/*"),
+    ("nfs",): ("proc/1/mount*",),
+    ("lustre",): ("sys/kernel/debug/lustre/**/*",),
+    ("ceph",): ("sys/kernel/debug/ceph/**/*",),
+    ("nvme", "kmsg"): ("sys/class/nvme/**/*", "rootfs/dev/kmsg"),
+    ("amdgpu",): ("sys/class/drm/**/*", "sys/class/kfd/**/*"),
+    ("jobmap", "workloads"): ("proc/70/*", "sys/fs/**/*", "sys/devices/system/node/**/*", "rootfs/etc/*", "jobs/*"),
+}
+GPUS = Gpus(gpus=(Gpu(gpu=0, uuid="u", answered=True, pids=(70,), processes=1, numa_node=0),))
 
 
-@settings(max_examples=400)
-@given(data=st.data())
-def test_a_damaged_file(tree, data):
-    files = sorted(path for path in tree.root.rglob("*") if path.is_file())
-    file = data.draw(st.sampled_from(files + [path for path in files if "proc" in path.parts] * 4))
-    original = file.read_bytes()
+def damage(data, original):
     start = data.draw(st.integers(0, len(original)))
-    damaged = original[:start] + data.draw(JUNK) + original[start + data.draw(st.integers(0, 20)) :]
-    readings = []
+    return original[:start] + data.draw(JUNK) + original[start + data.draw(st.integers(0, 20)) :]
+
+
+@pytest.fixture
+def full_tree(tree):
+    add_everything(tree, 70)
+    tree.write("jobs/0", "41\n42")
+    return tree
+
+
+@pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])
+@settings(max_examples=200)
+@given(data=st.data())
+def test_a_damaged_file(full_tree, names, data):
+    root = full_tree.root
+    pattern = data.draw(st.sampled_from(GROUPS[names]))
+    file = data.draw(st.sampled_from(sorted(path for path in root.glob(pattern) if path.is_file())))
+    original, readings = file.read_bytes(), []
     try:
-        for at, content in enumerate((original, damaged)):
+        for at, content in enumerate((original, damage(data, original))):
             file.write_bytes(content)
-            for source in HOST_SOURCES.values():
-                with contextlib.suppress(SourceError):
-                    readings.append((at, source.read(probe_of(tree.root))))
+            for name in names:
+                host = SteppedHost(root, name, attribution={"job_mapping_dir": f"{root}/jobs"})
+                host.readings = readings = readings or [(0, GPUS)]
+                with host, contextlib.suppress(SourceError, SourceAbsentError):
+                    host.read_at(at)
+                # Parts are read in isolation, where a crash would pass for a problem.
+                crashes = [each for each in host.probe.problems if not each.dropped_value and os.sep not in each.detail]
+                assert [each for each in crashes if "is down" not in each.subject] == []
     finally:
         file.write_bytes(original)
     for sample in scrape_of(readings).samples:
         assert 0 <= sample.value <= (1 if sample.name.endswith("_ratio") else math.inf), sample
+
+
+@given(data=st.data())
+def test_a_damaged_answer_of_the_kubelet(data):
+    with contextlib.suppress(ValueError):  # which the source turns into its error
+        for allocation in kubelet.parse(damage(data, encode([pod("a", "GPU-1::2"), pod("b", "nvidia0")]))):
+            assert len(allocation.owner.workload_pod) <= 253
+
+
+@given(entries=st.binary(min_size=128, max_size=128), count=st.integers(0, 4))
+def test_any_process_list(entries, count):
+    assert len(processes.parse(entries, count)) == count
+
+
+@given(st.dictionaries(st.sampled_from(["rx_prio3_pause_duration", "rx_discards_phy", "x"]), st.integers(0, 2**64 - 1)))
+def test_any_statistics_of_an_adapter(statistics):
+    nic = ethtool.to_nic(probe_of("/none"), "eth0", statistics)
+    assert all(0 <= value < 2**63 for value in (*nic.pause_seconds_total.values(), *nic.discards_total.values()))

@@ -1,13 +1,19 @@
 """Trees that other projects captured, against the values that they expect."""
 
+import contextlib
+import itertools
 import os
+import re
 
 import pytest
 from pytest import approx
 
-from gpuwhy.sources import filesystem
+from gpuwhy.sources import mounts
+from gpuwhy.sources.attribution.cgroup_path import parse_paths
+from gpuwhy.sources.job.cgroup_folders import parse_membership
+from gpuwhy.sources.probe import SourceAbsentError
 from tests.support.processes import Scrape
-from tests.support.stepped import HOST_SOURCES, SteppedHost, probe_of
+from tests.support.stepped import HOST_SOURCES, SteppedHost, probe_of, source
 from tests.support.tools import outside_data
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -98,7 +104,7 @@ def test_an_h100_nodes_ports():
     speeds = scrape.by("rdma_speed_bytes_per_second", "device")
     assert sorted(speeds.values()) == [25e9] + [50e9] * 8
     assert list(scrape.by("rdma_info", "device", link_layer="ethernet")) == ["mlx5_bond_0"]
-    assert scrape.get("rdma_saturated_counters", device="mlx5_1") >= 1
+    assert scrape.get("rdma_saturated_info", device="mlx5_1", event="link_downed") == 1
 
 
 def test_the_procfs_librarys_tree_reads_without_a_problem():
@@ -112,11 +118,85 @@ def test_the_procfs_librarys_tree_reads_without_a_problem():
 
 def test_a_kubernetes_nodes_mounts_come_down_to_a_few():
     root = outside_data("captures/host/gpud-k8s-mounts")
-    assert len(filesystem.parse((root / "proc/1/mountinfo").read_text()).value) == 171
+    assert len(mounts.parse((root / "proc/1/mountinfo").read_text()).value) == 171
     asked = []
     probe = probe_of(root)
-    probe.isolation = lambda mounts, _: asked.extend(mounts) or {}
-    HOST_SOURCES["filesystem"].read(probe)
+    probe.isolation = lambda parts, _: asked.extend(parts) or {}
+    source("filesystem").read(probe)
     assert "/" in [mount.mountpoint for mount in asked]
     assert len(asked) == len({mount.device_number for mount in asked}) == 11
     assert not [mount for mount in asked if "/pods/" in mount.mountpoint or mount.fstype == "overlay"]
+
+
+def test_every_tree_reads_without_a_crash_or_an_impossible_value():
+    roots = [root for root in outside_data("captures/host").iterdir() if root.is_dir()]
+    assert len(roots) == 11
+    for root, name in itertools.product(roots, (*HOST_SOURCES, "amdgpu", "nfs", "lustre", "ceph", "nvme")):
+        host = SteppedHost(root, name)
+        with contextlib.suppress(SourceAbsentError, FileNotFoundError):
+            host.read_at(0)
+            samples = host.read_at(10).samples
+            assert all(0 <= each.value < 2**63 for each in samples), (root, name)
+        assert [each for each in host.probe.problems if each.dropped_value] == [], (root, name)
+
+
+def test_nfs_equals_node_exporters(both):
+    ours = SteppedHost(outside_data("captures/host/node-exporter"), "nfs").read_at(0)
+    for version, protocol in (("4.0", "tcp"), ("3", "udp")):
+        export = {"device": f"192.168.1.1:/srv/test (v{version})", "operation": "read"}
+        for name, theirs in (("operations", "requests"), ("operation_seconds", "request_time_seconds")):
+            expected = both[1].get(
+                f"node_mountstats_nfs_operations_{theirs}_total", protocol=protocol, operation="READ"
+            )
+            assert ours.get(f"storage_{name}_total", **export) == expected
+        expected = both[1].get("node_mountstats_nfs_total_read_bytes_total", protocol=protocol)
+        assert ours.get("storage_bytes_total", **export) == expected
+
+
+def test_nfs_with_fewer_transmissions_than_calls_and_an_underflowed_queue_time():
+    scrape = SteppedHost(outside_data("captures/host/procfs"), "nfs").read_at(0)
+    assert scrape.get("storage_retransmissions_total") == 0
+    assert scrape.get("storage_operation_seconds_total", operation="metadata") == approx(1953587.717)
+
+
+def test_telegrafs_mounts_and_drives():
+    root = outside_data("captures/host/telegraf")
+    scrape = SteppedHost(root, "nfs", "nvme").read_at(0)
+    assert len(scrape.select("storage_operations_total", operation="read")) == 4
+    expected = re.findall(r"device=(\w+),sensor=nvme_composite temp=(\S+)", (root / "expected-temp.influx").read_text())
+    assert scrape.by("nvme_temperature_celsius", "device") == {name: float(degrees) for name, degrees in expected}
+
+
+def test_lustre_clients():
+    old = SteppedHost(outside_data("captures/host/lustre-2.10"), "lustre").read_at(0)
+    assert old.get("storage_operations_total", device="lustrefs", operation="write") == 18210286
+    assert old.get("storage_operation_seconds_total", operation="write") == approx(110277.857878)
+    assert old.get("storage_bytes_total", operation="write") == 65298098221056
+    assert old.get("storage_disconnected_targets") == 0
+
+    root = outside_data("captures/host/lustre-2.14")
+    theirs = Scrape((root / "expected.prom").read_text()).by("lustre_client_stats_total", "operation")
+    calls = sum(theirs[name] for name in ("open", "close", "readdir", "getattr", "unlink", "mkdir", "rmdir", "mknod"))
+    assert SteppedHost(root, "lustre").read_at(0).by("storage_operations_total", "operation") == {"metadata": calls}
+
+    ddn = SteppedHost(outside_data("captures/host/lustre-2.14-ddn"), "lustre").read_at(0)
+    assert ddn.get("storage_operation_seconds_total", device="fs") == 0.002555
+
+
+def test_container_paths():
+    root = outside_data("captures/host/container-cgroup-paths")
+    on_the_host = {1008, 1009, 1016, 1017, 1020, 1021, 1022, 1026}
+    in_docker = {1001, 1002, 1003, 1004, 1018}
+    for pid in range(1001, 1029):
+        paths = parse_membership((root / f"proc/{pid}/cgroup").read_text()).values()
+        facts = parse_paths(paths)
+        assert bool(facts.container_id) == (pid not in on_the_host), pid
+        assert bool(facts.pod_uid) == (pid not in on_the_host | in_docker), pid
+        if pid == 1004:
+            assert facts.container_id.startswith("ec08435e"), "the inner of two"
+
+
+@pytest.mark.parametrize(("version", "job"), [("v1", "11"), ("v2", "4")])
+def test_slurm_paths(version, job):
+    folders = list(outside_data(f"captures/host/slurm-cgroup-{version}").rglob("task_0"))
+    assert {parse_paths([str(folder)]).slurm_job for folder in folders} == {job}

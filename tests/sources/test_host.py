@@ -10,7 +10,7 @@ from pytest import approx
 from gpuwhy.sources import diskstats, netclass, probe, vmstat
 from gpuwhy.sources.probe import SourceAbsentError, SourceError
 from tests.support.host_tree import IB_PORT
-from tests.support.stepped import HOST_SOURCES, SteppedHost, probe_of
+from tests.support.stepped import SteppedHost, probe_of, source
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 
@@ -152,7 +152,7 @@ def test_partitions_are_told_from_devices_whose_names_only_look_alike():
 def test_kind_of_disk(tree, name, files, kind):
     tree.write_all({f"sys/block/{name}/{file}": text for file, text in files.items()})
     tree.write("proc/diskstats", f"8 0 {name}" + " 1" * 11)
-    assert [disk.kind for disk in HOST_SOURCES["diskstats"].read(probe_of(tree.root)).disks] == [kind]
+    assert [disk.kind for disk in source("diskstats").read(probe_of(tree.root)).disks] == [kind]
 
 
 def test_file_systems_are_listed_once_and_match_statvfs(tree):
@@ -219,20 +219,20 @@ def test_a_garbled_rdma_counter_is_dropped_and_a_full_one_is_flagged(tree):
     host = SteppedHost(tree.root, "rdma")
     scrape = host.read_at(0)
     assert list(scrape.by("rdma_bytes_total", "direction", device="mlx5_0")) == ["receive"]
-    assert scrape.by("rdma_saturated_counters", "device") == {"mlx5_0": 1, "mlx5_1": 0}
+    assert scrape.by("rdma_saturated_info", "device", event="link_downed") == {"mlx5_0": 1}
     assert [problem.dropped_value for problem in host.probe.problems] == [True]
 
 
 def test_pressure_that_is_built_in_but_switched_off_is_absent(tree, monkeypatch):
     failing(monkeypatch, "pressure/", errno.EOPNOTSUPP)
     with pytest.raises(SourceAbsentError, match="psi=1"):
-        HOST_SOURCES["pressure"].read(probe_of(tree.root))
+        source("pressure").read(probe_of(tree.root))
 
 
 def test_a_hidden_pid_1_falls_back_to_the_own_namespace(tree, monkeypatch):
     tree.write("proc/net/snmp", "Tcp: InSegs OutSegs RetransSegs\nTcp: 1 2 3")
     failing(monkeypatch, "proc/1/net", errno.EACCES)
-    assert HOST_SOURCES["netstat"].read(probe_of(tree.root)).retransmitted_segments_total == 3
+    assert source("netstat").read(probe_of(tree.root)).retransmitted_segments_total == 3
 
 
 def test_one_garbled_line_costs_only_its_device(tree):
@@ -245,4 +245,4 @@ def test_one_garbled_line_costs_only_its_device(tree):
 def test_a_file_of_junk_fails_its_source(tree):
     tree.write("proc/meminfo", "\udcff\udcfe junk")
     with pytest.raises(SourceError, match="meminfo holds nothing"):
-        HOST_SOURCES["meminfo"].read(probe_of(tree.root))
+        source("meminfo").read(probe_of(tree.root))

@@ -1,7 +1,9 @@
 """The real exporter and the real pynvml, on the stand-in library."""
 
 import re
+from pathlib import Path
 
+import pynvml
 import pytest
 from pytest import approx
 
@@ -149,12 +151,25 @@ def test_thermal_field_follows_the_driver_version(driver, field):
     assert time_fields(driver).get("hw_thermal") == field
 
 
-def test_the_stand_in_has_only_symbols_that_real_drivers_export():
-    source = (ROOT / "tests/nvml_double/nvml_double.c").read_text()
-    ours = set(re.findall(r"^nvmlReturn_t (nvml\w+)", source, re.MULTILINE))
+def test_every_symbol_that_is_used_is_in_real_drivers_and_the_stand_in_has_no_other():
+    source = "".join(file.read_text() for file in (ROOT / "exporter/gpuwhy/sources/nvml").glob("*.py"))
+    wrappers = set(re.findall(r"pynvml\.(nvml[A-Z]\w+)", source))
+    used = set(re.findall(r'"(nvml[A-Z]\w+)"', source)).union(*map(symbols_behind, wrappers))
+    stand_in = (ROOT / "tests/nvml_double/nvml_double.c").read_text()
+    offered = set(re.findall(r"^nvmlReturn_t (nvml\w+)", stand_in, re.MULTILINE))
     listings = [set(re.findall(r"nvml\w+", file.read_text())) for file in outside_data("captures/gpu").rglob("*.txt")]
     listings = [symbols for symbols in listings if len(symbols) > 100]
     assert len(listings) == 3
-    assert len(ours) > 20
+    assert {"nvmlInitWithFlags", "nvmlEventSetWait_v2", "nvmlDeviceGetMemoryInfo_v2"} <= used
     for symbols in listings:
-        assert ours - symbols == set()
+        assert (used | offered) - symbols == set()
+
+
+def symbols_behind(wrapper):
+    """The library's symbols that one of pynvml's functions may look up."""
+    source = Path(pynvml.__file__).read_text()
+    body = re.search(rf"^def {wrapper}\(.*?\n(.*?)^\S", source, re.MULTILINE | re.DOTALL)
+    if body is None:  # a constant
+        return set()
+    called = set(re.findall(r"\b(nvml[A-Z]\w+)\(", body[1])) - {wrapper}
+    return set(re.findall(r'_nvmlGetFunctionPointer\("(\w+)"', body[1])).union(*map(symbols_behind, called))

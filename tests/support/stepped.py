@@ -1,5 +1,7 @@
 """Runs the real sources and signals on a tree of files, on a clock that the test sets."""
 
+import time
+
 from prometheus_client import CollectorRegistry, generate_latest
 
 from gpuwhy.config import Config
@@ -12,7 +14,16 @@ from gpuwhy.sources.probe import Probe, Roots
 from gpuwhy.web.exposition import families
 from tests.support.processes import Scrape
 
-HOST_SOURCES = {source.name: source for source in all_sources(Config(), 30) if source.name not in ("nvml", "jobs")}
+# Those that HostTree feeds.
+HOST_SOURCES = (
+    *("cpu", "cpufreq", "loadavg", "pressure", "meminfo", "vmstat"),
+    *("diskstats", "filesystem", "netdev", "netclass", "netstat", "rdma"),
+)
+
+
+def source(name, **config):
+    """A new one, since some remember what they have seen."""
+    return next(each for each in all_sources(Config(**config), 30) if each.name == name)
 
 
 def probe_of(root):
@@ -27,7 +38,7 @@ def window_of(readings):
     histories = {
         kind: History(name=kind.__name__, state=SourceState.OK, samples=tuple(each)) for kind, each in samples.items()
     }
-    return Window(max(at for at, _ in readings), 30, histories)
+    return Window(max((at for at, _ in readings), default=0), 30, histories)
 
 
 def scrape_of(readings, config=None):
@@ -41,12 +52,29 @@ def scrape_of(readings, config=None):
 
 
 class SteppedHost:
-    def __init__(self, root, *source_names):
+    def __init__(self, root, *source_names, **config):
         self.probe = probe_of(root)
-        self._sources = [HOST_SOURCES[name] for name in source_names or HOST_SOURCES]
+        self._config = Config(**config)
+        sources = all_sources(self._config, 30, lambda: window_of(self.readings))
+        self._sources = [each for each in sources if each.name in (source_names or HOST_SOURCES)]
         self._steady = SteadyCounters()
-        self._readings = []
+        self.readings = []
 
     def read_at(self, at):
-        self._readings += [(at, self._steady(source.read(self.probe), at)) for source in self._sources]
-        return scrape_of(self._readings)
+        for each in self._sources:
+            self.readings.append((at, self._steady(each.read(self.probe), at)))
+        return scrape_of(self.readings, self._config)
+
+    def read(self, times=1, pause=0):
+        """On the real clock. GPM needs a pause of over 0.1 s."""
+        for _ in range(times):
+            time.sleep(pause)
+            scrape = self.read_at(time.monotonic())
+        return scrape
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for each in self._sources:
+            each.close()

@@ -1,6 +1,7 @@
 import gzip
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from gpuwhy.generate.reference import declared_metrics
-from tests.nvml_double import H100, NvmlDouble
+from tests.nvml_double import HGX_H100, NvmlDouble
 from tests.support.host_tree import HostTree
+from tests.support.made_up_hardware import AMD_ADDRESSES, add_everything
 from tests.support.processes import Exporter
 from tests.support.tools import tool
 
+PID = os.getpid()
 GOLDEN = Path(__file__).with_name("golden_series.txt")
 PROMETHEUS_3_ACCEPT = (
     "application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.6,text/plain;version=0.0.4;q=0.3,*/*;q=0.2"
@@ -22,13 +25,20 @@ PROMETHEUS_3_ACCEPT = (
 @pytest.fixture(scope="module")
 def exporter(nvml_library, tmp_path_factory):
     folder = tmp_path_factory.mktemp("routes")
-    gpus = NvmlDouble(nvml_library, folder / "state", H100 | {"utilization": 50})
-    with (
-        HostTree(folder / "host") as tree,
-        Exporter(folder / "log", *tree.flags, environment=gpus.environment) as running,
-    ):
-        tree.write("proc/2/comm", "kthreadd")
-        (tree.root / f"proc/{H100['pids']}").symlink_to(f"/proc/{H100['pids']}")
+    under_mig = {"name": "H100", "mig_mode": 1, "temperature": 40, "pci_bus": 0x1C, "gpm": 1}
+    working = HGX_H100 | {"utilization": 60, "pids": PID, "pci_bus": 0x1B, "field_29": 0}
+    gpus = NvmlDouble(nvml_library, folder / "state", under_mig, working)
+    memory = {name: value for name, value in HGX_H100.items() if name.startswith(("memory_", "gpm"))}
+    gpus.set_mig(0, 0, name="H100 MIG 7g.80gb", gpu_instance=0, multiprocessors=132, pids="", **memory)
+    tree = HostTree(folder / "host")
+    add_everything(tree, PID)
+    shutil.rmtree(tree.root / "sys/class/drm")
+    shutil.rmtree(tree.root / f"sys/bus/pci/devices/{AMD_ADDRESSES[0]}")
+    (tree.root / f"proc/{PID}/task").symlink_to(f"/proc/{PID}/task")
+    tree.write("gpuwhy.yml", "network: {expected_rdma_ports: 2}")
+    flags = (*tree.flags, f"--config.file={tree.root}/gpuwhy.yml")
+    with tree, Exporter(folder / "log", *flags, environment=gpus.environment) as running:
+        running.scrape_when(lambda scrape: scrape.select("gpu_mig_activity_ratio"))
         running.scrape_when(lambda scrape: (scrape.get("gpu_observed_seconds_total", signal="sm") or 0) > 2)
         running.scrape_when(lambda scrape: scrape.select("gpu_busiest_thread_ratio"))
         yield running
@@ -47,7 +57,9 @@ def test_every_declared_metric_is_served_with_its_declared_labels(exporter):
     samples = exporter.scrape().samples
     served = {(sample.name, frozenset(sample.labels)) for sample in samples if sample.name.startswith("gpuwhy_")}
     declared = [(metric.name, frozenset(labels)) for metric, labels in declared_metrics()]
-    assert served == set(declared) - {("gpuwhy_replay_info", frozenset({"note"}))}
+    # A replay and ethtool's ioctl cannot be had from a tree of files. Their own tests name these.
+    elsewhere = ("gpuwhy_replay_info", "gpuwhy_network_pause_", "gpuwhy_network_discards_")
+    assert served == {(name, labels) for name, labels in declared if not name.startswith(elsewhere)}
     assert len({name.removesuffix("_total") for name, _ in declared}) == len(declared)
 
 

@@ -46,22 +46,21 @@ def run(arguments: argparse.Namespace) -> None:
 def _live(arguments: argparse.Namespace, config: "Config") -> "Window":
     import time
 
-    from gpuwhy.model.gpu import Gpus
+    from gpuwhy.model.gpu import GPU_READINGS
     from gpuwhy.model.window import SourceState
 
     watching.check_pids(arguments)
     seconds = arguments.duration or _DEFAULT_SECONDS
     with options.create_sampler(arguments, config, seconds, arguments.pid) as sampler:
 
-        def driver_state() -> SourceState:
-            history = sampler.window().histories.get(Gpus)
-            return SourceState.ABSENT if history is None else history.state
+        def driver_states() -> set[SourceState]:
+            return {history.state for kind, history in sampler.window().histories.items() if kind in GPU_READINGS}
 
         # Opening the driver can take longer than the watching itself.
         deadline = time.monotonic() + _DRIVER_PATIENCE
-        while driver_state() in (SourceState.STARTING, SourceState.STALE) and time.monotonic() < deadline:
+        while driver_states() & {SourceState.STARTING, SourceState.STALE} and time.monotonic() < deadline:
             time.sleep(0.05)
-        if arguments.pid or driver_state() is SourceState.OK:
+        if arguments.pid or SourceState.OK in driver_states():
             watching.watch(seconds + 0.5)
         return sampler.window()
 
@@ -82,7 +81,7 @@ def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[
     from gpuwhy.diagnosis.published import finding_json, gpu_json
     from gpuwhy.diagnosis.tracker import unconfirmed
     from gpuwhy.diagnosis.verdicts import job_verdict, verdicts
-    from gpuwhy.model.gpu import Gpus
+    from gpuwhy.model.gpu import GPU_READINGS
     from gpuwhy.model.window import SourceState
 
     gpus = [unconfirmed(verdict, window) for verdict in verdicts(window, config)]
@@ -90,8 +89,8 @@ def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[
     notes = notes + [
         f"Cannot read {each.name}: {each.reason}" for each in window.histories.values() if each.state in troubled
     ]
-    driver = window.histories.get(Gpus)
-    if not gpus and not pids and not (driver and driver.state in troubled):
+    drivers = [history for kind, history in window.histories.items() if kind in GPU_READINGS]
+    if not gpus and not pids and not any(driver.state in troubled for driver in drivers):
         notes.append("No GPU was found. To see where a job's time goes all the same, give --pid.")
     jobs = []
     for pid in pids:

@@ -12,11 +12,23 @@ def render(diagnosis: dict[str, Any]) -> str:
     for gpu in diagnosis["gpus"]:
         busy = "" if gpu["busy_ratio"] is None else f"  busy {percent(gpu['busy_ratio'])}"
         job = f"   {_job_name(gpu['job'])}" if gpu["job"] else ""
-        blocks.append([f"GPU {gpu['gpu']}  {gpu['model'].removeprefix('NVIDIA ')}{busy}{job}", *_finding(gpu)])
+        head = f"GPU {gpu['gpu']}  {gpu['model'].removeprefix('NVIDIA ')}{busy}{job}"
+        blocks.append([head, *filter(None, map(_workload, gpu["workloads"])), *_finding(gpu)])
     for each in diagnosis["jobs"]:
         job = each["job"]
         blocks.append([*([_job_name(job), *_time(job)] if job else []), *_finding(each)])
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
+
+
+def _workload(names: dict[str, str]) -> str:
+    parts = {
+        "user": names["user"],
+        "Slurm job": names["hpc_job"],
+        "pod": "/".join(filter(None, (names["workload_namespace"], names["workload_pod"]))),
+        "container": names["workload_container"],
+    }
+    text = ", ".join(f"{kind} {name}" for kind, name in parts.items() if name)
+    return text and f"Workload: {text}"
 
 
 def _job_name(job: dict[str, Any]) -> str:

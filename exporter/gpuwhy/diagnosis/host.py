@@ -22,7 +22,7 @@ def host_cause(window: Window, limits: Thresholds, job: JobProfile, pipeline: Pi
     """`serves` marks an inference server, for which waiting is normal."""
     scene = Scene(window=window, limits=limits, job=job, stage=pipeline.main)
     finding = _cause(scene, pipeline, serves)
-    return replace(finding, blind_spots=_blind_spots(job))
+    return replace(finding, blind_spots=finding.blind_spots + _blind_spots(job))
 
 
 def _cause(scene: Scene, pipeline: Pipeline, serves: bool) -> Finding:

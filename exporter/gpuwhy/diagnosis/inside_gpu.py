@@ -6,11 +6,12 @@ from gpuwhy.diagnosis.scene import percent, size
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.verdict import Cause, Confidence, Finding
 from gpuwhy.signals.gpu import GpuSignals, activity, at_clock
+from gpuwhy.signals.pcie import best_link
 from gpuwhy.signals.series import Series
 from gpuwhy.thresholds import Thresholds
 
-_THERMAL = ("sw_thermal", "hw_thermal", "thermal")
-_POWER = ("sw_power_cap", "hw_power_brake", "hw_slowdown")
+_THERMAL = ("sw_thermal", "hw_thermal", "thermal", "at_thermal_limit")
+_POWER = ("sw_power_cap", "hw_power_brake", "hw_slowdown", "at_power_limit")
 _NEAR_ZERO = 0.002
 _KERNEL_PROFILER = "`ncu --set basic python ...` shows the kernels"
 # Payload bytes a second for each lane, by generation.
@@ -26,7 +27,7 @@ def busy_cause(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> 
         cause=Cause.NONE,
         title="the GPU is fed",
         evidence=(f"busy {percent(signals.utilization_ratio or 0)} of the time", *_insides(signals)),
-        blind_spots=("how well its kernels fill it; that needs GPM, on Hopper or newer",) if blind else (),
+        blind_spots=("how well its kernels fill it; that needs an NVIDIA GPU of Hopper or newer",) if blind else (),
     )
 
 
@@ -57,6 +58,8 @@ def slowed(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Find
             if gpu.power_watts and gpu.power_limit_watts
             else ""
         )
+        is_amd = "at_power_limit" in gpu.throttled
+        query = f"amd-smi static -g {gpu.pci_bus_id} --limit" if is_amd else f"nvidia-smi -i {gpu.gpu} -q -d POWER"
         by_hardware = held(("hw_power_brake", "hw_slowdown")) >= 0.25
         return Finding(
             cause=Cause.POWER,
@@ -64,7 +67,7 @@ def slowed(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Find
             evidence=(clock, f"power holds it down {percent(share)} of the time{draw}"),
             action="check the power supplies and cables; the hardware is braking the GPU"
             if by_hardware
-            else f"raise the power limit, if `nvidia-smi -i {gpu.gpu} -q -d POWER` shows it below its maximum",
+            else f"raise the power limit, if `{query}` shows it below its maximum",
             wasted_ratio=loss,
         )
     return None
@@ -125,12 +128,13 @@ def _insides(signals: GpuSignals) -> tuple[str, ...]:
 def copying(series: Series[Gpu], idle: float) -> Finding | None:
     gpu = series.latest
     rate = max(series.rates(lambda each: each.pcie_bytes_total).values(), default=0)
-    generation, lanes = gpu.pcie_generation.get("current"), gpu.pcie_lanes.get("current")
-    capacity = _LANE_BYTES.get(int(generation or 0), 0) * (lanes or 0)
+    generation, lanes = best_link(series)
+    capacity = _LANE_BYTES.get(int(generation), 0) * lanes
     if not capacity or rate / capacity < max(0.5 * idle, 0.1):
         return None
     best = (gpu.pcie_generation.get("max", generation), gpu.pcie_lanes.get("max", lanes))
-    degraded = best != (generation, lanes)
+    degraded = generation < best[0] or lanes < best[1]
+    replays = series.rate(lambda each: each.health.pcie_replays_total if each.health else None)
     link = f"the link runs at generation {generation:g} x{lanes:g}"
     return Finding(
         cause=Cause.PCIE,
@@ -138,9 +142,11 @@ def copying(series: Series[Gpu], idle: float) -> Finding | None:
         evidence=(
             f"{size(rate)}/s cross PCIe, which takes at least {percent(min(rate / capacity, 1))} of the time",
             f"{link}, of a possible generation {best[0]:g} x{best[1]:g}" if degraded else link,
+            *([f"{replays:.1f} packets a second are sent again"] if replays else []),
         ),
-        action="reseat the card, or check its slot and riser"
+        action="reseat the card, or check its slot and riser; where the slot is built that way, copy less"
         if degraded
         else "overlap the copies with pinned memory (pin_memory=True, non_blocking=True), and send smaller data types",
-        confidence=Confidence.MEDIUM,
+        # Without GPM the rate comes from a few short samples.
+        confidence=Confidence.MEDIUM if "sm" in gpu.observed_seconds_total else Confidence.LOW,
     )

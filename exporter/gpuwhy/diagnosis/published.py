@@ -56,6 +56,7 @@ def gpu_json(verdict: Verdict) -> dict[str, Any]:
         "model": printable(verdict.model),
         "busy_ratio": None if verdict.busy_ratio is None else round(verdict.busy_ratio, 4),
         "lost_ratio": round(verdict.lost_ratio, 4),
+        "workloads": [{name: printable(text) for name, text in each.names.items()} for each in verdict.workloads],
         **finding_json(verdict.job, verdict.finding),
     }
 
@@ -64,12 +65,12 @@ def finding_json(job: JobSummary | None, finding: Finding) -> dict[str, Any]:
     return {
         "cause": finding.cause,
         "subsystem": finding.cause.subsystem,
-        "title": finding.title,
+        "title": printable(finding.title),
         "confidence": finding.confidence,
-        "evidence": list(finding.evidence),
-        "action": finding.action,
-        "also": list(finding.also),
+        "evidence": list(map(printable, finding.evidence)),
+        "action": printable(finding.action),
+        "also": list(map(printable, finding.also)),
         "ruled_out": list(finding.ruled_out),
-        "blind_spots": list(finding.blind_spots),
+        "blind_spots": list(map(printable, finding.blind_spots)),
         "job": asdict(replace(job, name=printable(job.name))) if job else None,
     }

@@ -1,5 +1,6 @@
 """Threads blocked on files. The action tells apart a limit, a remote file system, small files and a slow device."""
 
+from gpuwhy.diagnosis.remote_storage import remote, stuck_mounts
 from gpuwhy.diagnosis.scene import Scene, size
 from gpuwhy.model.job import Cgroup, IoLimit, Wait
 from gpuwhy.model.storage import StorageKind
@@ -29,24 +30,32 @@ def blocked(scene: Scene, operation: str, share: float) -> Finding:
     writes = operation == "write"
     usage = scene.stage.usage
     limit = _binding_limit(scene, operation)
-    is_remote = usage.waiting(Wait.REMOTE_WRITE if writes else Wait.REMOTE_READ) > share / 2
+    seen_remote = usage.waiting(Wait.REMOTE_WRITE if writes else Wait.REMOTE_READ) > share / 2
     disk = _busiest_disk(scene, operation, limit[0].device if limit else None)
-    if is_remote:
-        detail, action = "on a remote file system", "copy the data set to local NVMe, or read it in large shards"
-        evidence = ["the waits are in NFS, Lustre, Ceph or FUSE, where iowait does not show them"]
+    server = remote(scene, operation) if seen_remote or (not limit and _looks_remote(scene, disk)) else None
+    if server:
+        detail, action, evidence = server.detail, server.action, list(server.evidence)
     elif limit:
         detail, action = "held by an I/O limit", "raise the job's I/O limit; a faster disk will not help"
         evidence = [_limit_evidence(scene, *limit, disk)]
     else:
         detail, action, evidence = _device(scene, operation, disk)
-    sure = is_remote or limit or usage.waiting(Wait.DISK) < share / 2
+    sure = seen_remote or limit or (not server and usage.waiting(Wait.DISK) < share / 2)
     return Finding(
         cause=Cause.STORAGE_WRITE if writes else Cause.STORAGE_READ,
         title=f"storage {operation}s{detail and ', '}{detail}",
         evidence=(scene.spends(f"blocked on {operation}s", share), *evidence),
-        action=_CHECKPOINT_ADVICE if writes and not limit else action,
-        confidence=Confidence.HIGH if sure else Confidence.MEDIUM if disk else Confidence.LOW,
+        action=_CHECKPOINT_ADVICE if writes and not limit and not (server and server.is_dead) else action,
+        confidence=Confidence.HIGH if sure else Confidence.MEDIUM if disk or server else Confidence.LOW,
+        blind_spots=server.blind_spots if server else (),
     )
+
+
+def _looks_remote(scene: Scene, disk: StorageSignals | None) -> bool:
+    """A wait for a page of the cache is the same wait whatever fills it, so the longer queue decides."""
+    local = (disk.queue_depth or 0) if disk else 0
+    remote_queues = [each.queue_depth or 0 for each in storage_signals(scene.window) if each.is_filesystem]
+    return max(remote_queues, default=0) > max(local, 0.1) or (local < 0.1 and bool(stuck_mounts(scene)))
 
 
 def _device(scene: Scene, operation: str, disk: StorageSignals | None) -> tuple[str, str, list[str]]:
@@ -111,7 +120,7 @@ def _busiest_disk(scene: Scene, operation: str, name: str | None) -> StorageSign
     disks = [
         disk
         for disk in storage_signals(scene.window)
-        if operation in disk.latency_seconds and name in (None, disk.device)
+        if not disk.is_filesystem and operation in disk.latency_seconds and name in (None, disk.device)
     ]
     return max(disks, key=lambda disk: disk.queue_depth or 0, default=None)
 

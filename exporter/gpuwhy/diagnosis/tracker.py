@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from statistics import mode
 
-from gpuwhy.model.gpu import Gpus
+from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.verdict import Cause, Confidence, Finding, Verdict
 from gpuwhy.model.window import Window
+from gpuwhy.signals.gpu_series import gpu_series
 
 _LONGEST_SETTLING = 8.0
 
@@ -25,10 +26,12 @@ class Tracked:
 
 def advance(tracked: Iterable[Tracked], verdicts: Iterable[Verdict], window: Window) -> tuple[Tracked, ...]:
     before = {(each.verdict.gpu, each.verdict.uuid): each for each in tracked}
+    readings = {series.latest.uuid: series.latest for series in gpu_series(window)}
     results = []
     for verdict in verdicts:
         start = Tracked(verdict=replace(verdict, finding=Finding(cause=Cause.UNKNOWN, title="warming up")))
-        results.append(_book(_settle(before.get((verdict.gpu, verdict.uuid), start), verdict, window), window))
+        settled = _settle(before.get((verdict.gpu, verdict.uuid), start), verdict, window)
+        results.append(_book(settled, readings.get(verdict.uuid)))
     return tuple(results)
 
 
@@ -52,8 +55,9 @@ def _settle(state: Tracked, fresh: Verdict, window: Window) -> Tracked:
 
 def unconfirmed(verdict: Verdict, window: Window) -> Verdict:
     """For one look without a history: a hang is named only if the window itself is long enough."""
-    samples, finding = window.samples(Gpus), verdict.finding
-    if finding.cause is Cause.HANG and samples[-1].at - samples[0].at + 2 < (finding.settle_seconds or 0):
+    finding = verdict.finding
+    seconds = max((each.samples[-1].at - each.samples[0].at for each in gpu_series(window)), default=0)
+    if finding.cause is Cause.HANG and seconds + 2 < (finding.settle_seconds or 0):
         return replace(verdict, finding=_perhaps(finding))
     return verdict
 
@@ -63,10 +67,8 @@ def _perhaps(hang: Finding) -> Finding:
     return replace(hang, cause=Cause.UNKNOWN, title=title, confidence=Confidence.LOW, wasted_ratio=0)
 
 
-def _book(state: Tracked, window: Window) -> Tracked:
+def _book(state: Tracked, gpu: Gpu | None) -> Tracked:
     """From the GPU's own counters, so that no second is booked twice and the total cannot pass wall time."""
-    reading = window.latest(Gpus)
-    gpu = next((gpu for gpu in (reading.gpus if reading else ()) if gpu.uuid == state.verdict.uuid), None)
     if gpu is None or gpu.busy_seconds_total is None:
         return state
     counters = (gpu.busy_seconds_total, gpu.observed_seconds_total.get("busy", 0))

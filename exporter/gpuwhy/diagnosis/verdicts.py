@@ -4,15 +4,19 @@ from dataclasses import replace
 
 from gpuwhy.config import Config, Role
 from gpuwhy.diagnosis import inside_gpu
+from gpuwhy.diagnosis.collective import with_collective_causes
 from gpuwhy.diagnosis.host import host_cause
-from gpuwhy.model.gpu import Gpu, Gpus
+from gpuwhy.diagnosis.placement import with_placement
+from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.job import Jobs, Wait
 from gpuwhy.model.verdict import Cause, Confidence, Finding, JobSummary, Verdict
 from gpuwhy.model.window import Window
+from gpuwhy.model.workload import Workloads
 from gpuwhy.signals.gpu import GpuSignals, idle_between, working_signals
+from gpuwhy.signals.gpu_series import gpu_series, known_gpus
 from gpuwhy.signals.job import JobProfile, Usage, job_profile, job_readings
 from gpuwhy.signals.pipeline import READING, WRITING, Pipeline, engagement, pipeline_of
-from gpuwhy.signals.series import Series, each_series
+from gpuwhy.signals.series import Series
 from gpuwhy.thresholds import Thresholds
 
 _WARM_UP_SECONDS = 2.5
@@ -31,20 +35,32 @@ _ACTIVITIES = {
 
 
 def verdicts(window: Window, config: Config) -> tuple[Verdict, ...]:
-    known = window.last_known(Gpus)
-    current = {series.latest.uuid: series for series in each_series(window.samples(Gpus), lambda each: each.gpus)}
-    results = []
-    for gpu in known.gpus if known else ():
-        series = current.get(gpu.uuid) if gpu.answered else None
-        busy, job, finding = (
-            _judge(window, config, series) if series else (None, None, _unknown("the GPU cannot be read"))
-        )
-        model = gpu.product.model if gpu.product else ""
-        pids = gpu.pids if series else ()
-        results.append(
-            Verdict(gpu=gpu.gpu, uuid=gpu.uuid, model=model, busy_ratio=busy, pids=pids, job=job, finding=finding)
-        )
-    return tuple(results)
+    current = {series.latest.uuid: series for series in gpu_series(window) if series.latest.answered}
+    alone = [_verdict(window, config, gpu, current.get(gpu.uuid)) for gpu in known_gpus(window)]
+    return tuple(
+        with_collective_causes(each, alone, current[each.uuid], window, config.thresholds)
+        if each.uuid in current
+        else each
+        for each in alone
+    )
+
+
+def _verdict(window: Window, config: Config, gpu: Gpu, series: Series[Gpu] | None) -> Verdict:
+    busy, job, finding = _judge(window, config, series) if series else (None, None, _unknown("the GPU cannot be read"))
+    reading = window.latest(Workloads)
+    workloads = reading.on_gpu(gpu.uuid) if reading else ()
+    if finding.cause is Cause.IDLE and any(not each.pids for each in workloads):
+        finding = replace(finding, title="the GPU is allocated, but no process uses it")
+    return Verdict(
+        gpu=gpu.gpu,
+        uuid=gpu.uuid,
+        model=gpu.model,
+        busy_ratio=busy,
+        pids=gpu.pids if series else (),
+        job=job,
+        finding=with_placement(finding, gpu, workloads, job.pid if job else None),
+        workloads=workloads,
+    )
 
 
 def job_verdict(window: Window, config: Config, pid: int) -> tuple[JobSummary | None, Finding]:

@@ -16,8 +16,8 @@ _NOTICE = "<!-- Written by `make generate` from the code. -->"
 def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
     yield from declared_in(Report)
     yield from declared_in(VerdictMetrics)
-    for source in all_sources(Config(), 30):
-        yield from declared_in(source.reading)
+    # Several sources can fill the same metrics, as the GPU drivers do.
+    yield from dict.fromkeys(each for source in all_sources(Config(), 30) for each in declared_in(source.reading))
 
 
 def reference_pages() -> dict[str, str]:

@@ -1,7 +1,15 @@
+import re
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from gpuwhy.model.gpu_health import GpuHealth, XidTally
 from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
+from gpuwhy.model.mig import MigInstance
+
+
+def shares_host_memory(model: str) -> bool:
+    """Some drivers report the host's RAM as such a GPU's VRAM."""
+    return bool(re.search(r"\b(GB10|Thor|Orin|MI300A)\b", model))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +33,12 @@ class GpuProduct(Record):
 class Gpu(GpuId):
     product: GpuProduct | None = None
     answered: bool = False
+    aliases: tuple[str, ...] = ()
+    """Other names by which a scheduler may hand it out."""
+    numa_node: Annotated[int | None, Gauge("The NUMA node that the GPU is attached to.")] = None
+    health: GpuHealth | None = None
+    mig_enabled: bool = False
+    mig_instances: tuple[MigInstance, ...] = ()
 
     busy_seconds_total: Annotated[
         float | None, Counter("Time a kernel was running, from the driver's sub-second samples.")
@@ -39,6 +53,7 @@ class Gpu(GpuId):
     ] = field(default_factory=dict)
     processes: Annotated[int | None, Gauge("Compute processes on the GPU.")] = None
     pids: tuple[int, ...] = ()
+    process_memory_bytes: dict[int, int] = field(default_factory=dict)
 
     memory_size_bytes: Annotated[int | None, Gauge("Installed VRAM.")] = None
     memory_free_bytes: Annotated[int | None, Gauge("Free VRAM.")] = None
@@ -67,8 +82,11 @@ class Gpu(GpuId):
     ] = field(default_factory=dict)
 
     pcie_bytes_total: Annotated[
-        Breakdown, Counter("Bytes that the GPU received and transmitted over PCIe. Hopper and newer.", by="direction")
+        Breakdown, Counter("Bytes over PCIe. Before Hopper, an estimate from 20 ms samples.", by="direction")
     ] = field(default_factory=dict)
+    nvlink_bytes_total: Annotated[Breakdown, Counter("Payload over all of the GPU's NVLinks.", by="direction")] = field(
+        default_factory=dict
+    )
     pcie_generation: Annotated[
         Breakdown, Gauge("The `current` and the `max` PCIe generation. It may fall at idle.", by="link")
     ] = field(default_factory=dict)
@@ -83,6 +101,14 @@ class Gpu(GpuId):
         float | None, Gauge("Uncorrected memory errors since the driver was loaded or the GPU was reset.")
     ] = None
 
+    @property
+    def model(self) -> str:
+        return self.product.model if self.product else ""
+
+    @property
+    def pci_bus_id(self) -> str:
+        return self.product.pci_bus_id if self.product else ""
+
 
 @dataclass(frozen=True, kw_only=True)
 class NvmlChild(Record):
@@ -95,3 +121,12 @@ class NvmlChild(Record):
 class Gpus(Record):
     gpus: tuple[Gpu, ...]
     child: NvmlChild | None = None
+    xids: tuple[XidTally, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class AmdGpus(Gpus):
+    pass
+
+
+GPU_READINGS = (Gpus, AmdGpus)

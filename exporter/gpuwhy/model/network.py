@@ -45,6 +45,23 @@ class Links(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Nic(InterfaceId):
+    pause_seconds_total: Annotated[
+        Breakdown,
+        Counter("Pause (PFC) time over all priorities. `receive`: the switch held this host up.", by="direction"),
+    ]
+    pause_frames_total: Annotated[Breakdown, Counter("Pause frames received and transmitted.", by="direction")]
+    discards_total: Annotated[
+        Breakdown, Counter("Packets that the adapter had no room for, by the driver's counter.", by="event")
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Nics(Record):
+    nics: tuple[Nic, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Tcp(Record):
     prefix = "tcp"
     segments_total: Annotated[

@@ -46,11 +46,19 @@ class Port(PortId):
         float | None, Counter("Packets for which the application had posted no buffer.", wraps_at=2**32)
     ] = None
     link_downs_total: Annotated[float | None, Counter("Times the link went down.")] = None
-    saturated_counters: Annotated[
-        int | None, Gauge("Counters stuck at their maximum, which hide further events until cleared.")
+    retries_exhausted_total: Annotated[
+        float | None, Counter("Times a connection gave up on its peer.", wraps_at=2**32)
     ] = None
+    link_lost: Annotated[
+        bool | None, Gauge("1 if the port is no longer active. No series for a port that never was.")
+    ] = None
+    saturated_info: Annotated[
+        Breakdown, Gauge("1 for a counter stuck at its maximum, which hides further events until cleared.", by="event")
+    ] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ports(Record):
+    prefix = "rdma"
     ports: tuple[Port, ...]
+    missing_ports: Annotated[int | None, Gauge("Active ports fewer than `network.expected_rdma_ports`.")] = None

@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Annotated
 
@@ -25,22 +26,83 @@ class StorageId(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RoundedTime:
+    """From a mean since the mount, in whole microseconds. It is no counter, since it can fall."""
+
+    operations: int
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Disk(StorageId):
-    operations_total: Annotated[Breakdown, Counter("Completed `read` and `write` operations.", by="operation")]
+    """A block device, an NFS export, a Lustre file system or a Ceph cluster."""
+
+    operations_total: Annotated[
+        Breakdown, Counter("Completed `read`, `write` and `metadata` operations.", by="operation")
+    ]
     bytes_total: Annotated[Breakdown, Counter("Bytes read and written.", by="operation")]
     operation_seconds_total: Annotated[
         Breakdown,
         Counter("Time completed operations took, with queueing.", by="operation", wraps_at=_TIME_WRAP),
-    ]
+    ] = field(default_factory=dict)
+    rounded_times: dict[str, RoundedTime] = field(default_factory=dict)
     busy_seconds_total: Annotated[
-        float, Counter("Time with any operation in flight. No measure of saturation.", wraps_at=_TIME_WRAP)
-    ]
-    queue_seconds_total: Annotated[float, Counter("Operations in flight, integrated over time.", wraps_at=_TIME_WRAP)]
+        float | None, Counter("Time with any operation in flight. No measure of saturation.", wraps_at=_TIME_WRAP)
+    ] = None
+    queue_seconds_total: Annotated[
+        float | None, Counter("Operations in flight, integrated over time.", wraps_at=_TIME_WRAP)
+    ] = None
+    # Calls are counted when they end and transmissions with them, but the two are read moments apart.
+    retransmissions_total: Annotated[int | None, Counter("NFS calls that were sent again.", jitter=1000)] = None
+    timeouts_total: Annotated[int | None, Counter("NFS calls that met a major timeout.")] = None
+    disconnected_targets: Annotated[int | None, Gauge("Lustre servers that the client has lost touch with.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Disks(Record):
     disks: tuple[Disk, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NfsExports(Disks):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class LustreClients(Disks):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class CephClients(Disks):
+    pass
+
+
+MEASURED_BY: dict[str, type[Disks]] = {
+    "nfs": NfsExports,
+    "nfs4": NfsExports,
+    "lustre": LustreClients,
+    "ceph": CephClients,
+}
+_UNMEASURED = re.compile(r"fuse(\..*)?|gpfs|wekafs|beegfs|panfs|cifs|smb3|virtiofs|9p|afs|glusterfs|pvfs2|dvs")
+
+
+def is_remote(fstype: str) -> bool:
+    """Whether its I/O bypasses this machine's block devices, as far as the type can tell."""
+    return fstype in MEASURED_BY or bool(_UNMEASURED.fullmatch(fstype))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NvmeDrive(Record):
+    prefix = "nvme"
+    device: Annotated[str, Label()]
+    temperature_celsius: Annotated[float | None, Gauge("The drive's composite temperature.")]
+    temperature_limit_celsius: Annotated[float | None, Gauge("The temperature at which the drive warns.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NvmeDrives(Record):
+    drives: tuple[NvmeDrive, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +114,7 @@ class FilesystemId(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Filesystem(FilesystemId):
-    stuck: Annotated[bool, Gauge("1 while the file system does not answer.")]
+    stuck: Annotated[bool | None, Gauge("1 while the file system does not answer.")]
     read_only: Annotated[bool, Gauge("1 if it is mounted read-only.")]
     size_bytes: Annotated[int | None, Gauge("Capacity.")] = None
     used_bytes: Annotated[int | None, Gauge("Space in use.")] = None

@@ -1,6 +1,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from gpuwhy.model.workload import Workload
+
 
 class Cause(StrEnum):
     NONE = "none"
@@ -90,6 +92,7 @@ class Verdict:
     pids: tuple[int, ...]
     job: JobSummary | None
     finding: Finding
+    workloads: tuple[Workload, ...] = ()
 
     @property
     def lost_ratio(self) -> float:

@@ -2,6 +2,11 @@
 
 COLLECTORS = {
     "nvml": "NVIDIA GPUs",
+    "kmsg": "Xids in the kernel's log",
+    "amdgpu": "AMD GPUs",
+    "workloads": "the user, job, pod or container on each GPU",
+    "kubelet": "GPUs allocated to pods, if attribution.kubelet_socket is set",
+    "jobmap": "GPUs allocated to Slurm jobs, if attribution.job_mapping_dir is set",
     "jobs": "where the threads of a waiting GPU's job spend their time",
     "cpu": "CPU time, iowait and the busiest core",
     "cpufreq": "CPU governors",
@@ -10,9 +15,14 @@ COLLECTORS = {
     "meminfo": "memory and swap use",
     "vmstat": "swap traffic, reclaim and OOM kills",
     "diskstats": "block device latency and throughput",
-    "filesystem": "capacity and inodes",
+    "nfs": "NFS latency, throughput and retransmissions",
+    "lustre": "the Lustre client",
+    "ceph": "the CephFS kernel client",
+    "nvme": "NVMe temperature",
+    "filesystem": "capacity, inodes and stuck mounts",
     "netdev": "interface traffic and loss",
     "netclass": "link speed and MTU",
+    "ethtool": "pause (PFC) time and adapter discards",
     "netstat": "TCP retransmissions",
-    "rdma": "InfiniBand and RoCE ports",
+    "rdma": "InfiniBand, RoCE and EFA ports",
 }

@@ -3,13 +3,13 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
-from gpuwhy.model.gpu import Gpus
 from gpuwhy.model.job import Jobs
-from gpuwhy.model.window import Sample
+from gpuwhy.model.window import Window
 from gpuwhy.signals.gpu import activity
-from gpuwhy.signals.series import Series, each_series
+from gpuwhy.signals.gpu_series import gpu_series
+from gpuwhy.signals.series import Series
 from gpuwhy.sources.job.family import Family
 from gpuwhy.sources.job.tree import ProcessTree
 from gpuwhy.sources.probe import Probe
@@ -26,12 +26,12 @@ _MARGIN = 0.03
 class JobWatcher:
     def __init__(
         self,
-        gpu_samples: Callable[[], Sequence[Sample[Gpus]]],
+        current_window: Callable[[], Window],
         window: float,
         waiting_below: float,
         pids: Collection[int],
     ) -> None:
-        self._gpu_samples = gpu_samples
+        self._current_window = current_window
         self._watch_below = waiting_below + _MARGIN
         self._asked_for = set(pids)
         self._period = min(max(window / _PASSES_PER_WINDOW, _PASS_SECONDS[0]), _PASS_SECONDS[1])
@@ -70,7 +70,7 @@ class JobWatcher:
 
     def _worth_watching(self) -> dict[int, set[int]]:
         """For each such pid, the processes of GPUs that it is not on."""
-        all_series = each_series(self._gpu_samples(), lambda reading: reading.gpus)
+        all_series = gpu_series(self._current_window())
         pids = list(self._asked_for)
         for series in all_series:
             shares = (activity(series, "busy"), activity(Series(series.samples[-2:]), "busy"))

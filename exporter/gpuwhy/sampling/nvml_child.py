@@ -1,4 +1,4 @@
-"""The process that holds NVML. It answers each byte on its socket with one reading. Keep its imports small."""
+"""The process that holds NVML. It answers each byte with new Xids and a reading. Keep its imports small."""
 
 import os
 import pickle
@@ -11,6 +11,7 @@ import time
 from gpuwhy.model.gpu import Gpus, NvmlChild
 from gpuwhy.sampling.isolation import ThreadIsolation
 from gpuwhy.sources.nvml.driver import Driver
+from gpuwhy.sources.nvml.xid import XidWatch
 from gpuwhy.sources.probe import Probe, Roots, SourceAbsentError, SourceError
 
 
@@ -19,11 +20,13 @@ def main() -> None:
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_follow_parent, args=(parent, requests), daemon=True).start()
     probe = Probe(Roots(), ThreadIsolation())
-    driver = None
+    driver, xids = None, XidWatch()
     while requests.get():
+        # First, since the fault that an Xid tells of may crash the reading.
+        parent.sendall(pickle.dumps(xids.take()))
         answer: Gpus | Exception
         try:
-            driver = driver or Driver(probe)
+            driver = driver or Driver(probe, xids)
             answer = Gpus(gpus=driver.read(), child=_own_usage(probe))
         except (SourceAbsentError, SourceError, PermissionError) as error:
             answer = error

@@ -7,12 +7,14 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
-from gpuwhy.model.gpu import Gpu, Gpus
+from gpuwhy.model.gpu import Gpu, GpuProduct, Gpus, NvmlChild
+from gpuwhy.model.gpu_health import XidTally
 from gpuwhy.sampling.isolation import PART_TIMEOUT
-from gpuwhy.sources.pci import has_nvidia_gpu
+from gpuwhy.sources import pci
 from gpuwhy.sources.probe import Probe, SourceAbsentError, SourceError
+from gpuwhy.sources.roster import Roster
+from gpuwhy.sources.xid_ledger import XidLedger
 
 # Without persistence mode, opening the driver takes seconds for each GPU.
 START_TIMEOUT = 90.0
@@ -37,11 +39,12 @@ class _Child:
         self._timeout = START_TIMEOUT
         self.useful_at: float | None = None
 
-    def ask(self, probe: Probe) -> Gpus:
+    def ask(self, probe: Probe, xids: XidLedger) -> Gpus:
         self._socket.settimeout(self._timeout)
         try:
             self._socket.sendall(b"?")
             with self._socket.makefile("rb") as stream:
+                xids.add(pickle.load(stream))
                 answer, problems = pickle.load(stream)
         except TimeoutError:
             raise SourceError("NVML hangs; its process is replaced") from None
@@ -77,30 +80,40 @@ class NvmlSupervisor:
         self._failure: Exception | None = None
         self._retry_delay = 0.5
         self._retry_at = 0.0
-        self._known: dict[str, Gpu] = {}
+        self._roster = Roster()
+        self._xids = XidLedger()
+        self._reported_xids: tuple[XidTally, ...] = ()
+        self._off_the_bus: list[str] | None = None
 
     def read(self, probe: Probe) -> Gpus:
         if self._failure and time.monotonic() < self._retry_at:
             raise self._failure.with_traceback(None)
         try:
             child = self._child = self._child or self._spawn()
-            reading = child.ask(probe)
+            reading = child.ask(probe, self._xids)
         except (SourceAbsentError, SourceError, OSError) as error:
             self._retire()
+            self._off_the_bus = None
             self._failure = self._explain(probe, error)
             absent = isinstance(self._failure, SourceAbsentError)
             self._retry_delay = min(2 * self._retry_delay, _LONGEST_RETRY)
             self._retry_at = time.monotonic() + (_RETRY_WITHOUT_GPU if absent else self._retry_delay)
+            if self._xids.tallies() != self._reported_xids:  # its last words
+                return self._reading(self._roster.complete(probe, ()), None)
             raise self._failure from None
         self._failure, self._retry_delay = None, 0.5
 
-        gpus = self._name_the_silent(reading.gpus)
+        gpus = self._roster.complete(probe, reading.gpus)
         # Counted from the first answer, since opening the driver may itself take longer.
         if child.useful_at is None or any(gpu.answered for gpu in gpus):
             child.useful_at = time.monotonic()
         elif time.monotonic() - child.useful_at > _REOPEN_WHILE_ALL_DOWN:
             self._retire()
-        return replace(reading, gpus=gpus)
+        return self._reading(gpus + self._unlisted(probe, gpus), reading.child)
+
+    def _reading(self, gpus: tuple[Gpu, ...], child: NvmlChild | None) -> Gpus:
+        self._reported_xids = self._xids.tallies()
+        return Gpus(gpus=gpus, child=child, xids=self._reported_xids)
 
     def close(self) -> None:
         self._closed = True
@@ -122,19 +135,26 @@ class NvmlSupervisor:
     def _explain(self, probe: Probe, error: Exception) -> Exception:
         if not isinstance(error, SourceAbsentError):
             return error
-        if self._known:
+        if self._roster.known:
             return SourceError(f"the GPUs are gone: {error}")
-        if has_nvidia_gpu(probe):
+        if pci.nvidia_gpus(probe):
             return SourceError(
                 f"an NVIDIA GPU is on the PCI bus, but {error}; install the driver or give the container the GPUs"
             )
+        if pci.devices(probe, pci.AMD, ("0x03", "0x12")):
+            return SourceAbsentError(f"No NVIDIA GPU was found ({error})")
         return SourceAbsentError(f"No GPU was found ({error}); serving host metrics only")
 
-    def _name_the_silent(self, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
-        """A GPU that once answered keeps its identity, also when the driver no longer lists it."""
-        answered = {gpu.uuid: gpu for gpu in gpus if gpu.answered}
-        self._known |= {uuid: Gpu(gpu=gpu.gpu, uuid=uuid, product=gpu.product) for uuid, gpu in answered.items()}
-        named = self._known | answered
-        taken = {gpu.gpu for gpu in named.values()}
-        never_seen = [gpu for gpu in gpus if gpu.gpu not in taken]
-        return tuple(sorted([*named.values(), *never_seen], key=lambda gpu: gpu.gpu))
+    def _unlisted(self, probe: Probe, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+        """GPUs that left the bus before the driver was opened. Others that it omits may be another container's."""
+        if self._off_the_bus is None:
+            on_bus = pci.nvidia_gpus(probe)
+            self._off_the_bus = [
+                each for each in on_bus if len(on_bus) > len(gpus) and pci.has_left_the_bus(probe, each)
+            ]
+        named = {gpu.pci_bus_id for gpu in gpus}
+        unnamed = [each for each in self._off_the_bus if each not in named][sum(not gpu.uuid for gpu in gpus) :]
+        return tuple(
+            Gpu(gpu=index, uuid="", product=GpuProduct(model="", driver_version="", pci_bus_id=address))
+            for index, address in enumerate(unnamed, max((gpu.gpu for gpu in gpus), default=-1) + 1)
+        )

@@ -10,31 +10,42 @@ from typing import Self
 
 from gpuwhy.config import Config
 from gpuwhy.model.cpu import CpuTimes, Governors, LoadAverage, Pressure
-from gpuwhy.model.gpu import Gpus
+from gpuwhy.model.gpu import AmdGpus, Gpus
+from gpuwhy.model.gpu_health import LoggedXids
 from gpuwhy.model.job import Jobs
 from gpuwhy.model.memory import Memory, Paging
-from gpuwhy.model.network import Interfaces, Links, Tcp
+from gpuwhy.model.network import Interfaces, Links, Nics, Tcp
 from gpuwhy.model.rdma import Ports
-from gpuwhy.model.storage import Disks, Filesystems
+from gpuwhy.model.storage import CephClients, Disks, Filesystems, LustreClients, NfsExports, NvmeDrives
 from gpuwhy.model.window import Poll, Window
+from gpuwhy.model.workload import JobAllocations, PodAllocations, Workloads
 from gpuwhy.sampling.job_watcher import JobWatcher
 from gpuwhy.sampling.nvml_supervisor import NvmlSupervisor
 from gpuwhy.sampling.poller import Poller, Source
+from gpuwhy.sampling.workloads import WorkloadReader
 from gpuwhy.sources import (
+    ceph,
     cpu,
     cpufreq,
     diskstats,
+    ethtool,
     filesystem,
     loadavg,
+    lustre,
     meminfo,
     netclass,
     netdev,
     netstat,
+    nfs,
+    nvme,
     pressure,
-    rdma,
     vmstat,
 )
+from gpuwhy.sources.amdgpu.cards import Cards
+from gpuwhy.sources.attribution import job_mapping, kubelet
+from gpuwhy.sources.kmsg import KernelLog
 from gpuwhy.sources.probe import Roots
+from gpuwhy.sources.rdma.ports import PortReader
 
 
 def fastest_interval(window: float) -> float:
@@ -42,15 +53,28 @@ def fastest_interval(window: float) -> float:
     return min(max(window / 15, 1), 2)
 
 
-def all_sources(config: Config, window: float, jobs: JobWatcher | None = None) -> tuple[Source, ...]:
+def all_sources(
+    config: Config,
+    window: float,
+    current_window: Callable[[], Window] = lambda: Window(0, 0, {}),
+    pids: Collection[int] | None = None,
+) -> tuple[Source, ...]:
+    """With `pids`, even none, every GPU's job is watched closely. Otherwise only those whose GPU waits."""
     fast = fastest_interval(window)
     usual = min(max(window / 6, 1), 5)
     slow = min(window / 2, 15)
-    nvml = NvmlSupervisor()
-    jobs = jobs or JobWatcher(tuple, window, 0, ())
-    storage, include = config.storage, config.network.include_devices
+    nvml, amd = NvmlSupervisor(), Cards()
+    watch_below = config.thresholds.gpu_waiting_utilization if pids is None else math.inf
+    jobs = JobWatcher(current_window, window, watch_below, pids or ())
+    storage, include, attribution = config.storage, config.network.include_devices, config.attribution
+    disks = partial(diskstats.read, exclude=storage.exclude_devices, stacked=storage.stacked_devices)
     return (
         Source("nvml", Gpus, nvml.read, fast, announce_absence=True, close=nvml.close),
+        Source("kmsg", LoggedXids, KernelLog().read, usual),
+        Source("amdgpu", AmdGpus, amd.read, fast, close=amd.close),
+        Source("workloads", Workloads, WorkloadReader(current_window, attribution).read, usual),
+        Source("kubelet", PodAllocations, partial(kubelet.read, socket_path=attribution.kubelet_socket), slow),
+        Source("jobmap", JobAllocations, partial(job_mapping.read, folder=attribution.job_mapping_dir), usual),
         Source("jobs", Jobs, jobs.read, fast, pause=jobs.pause),
         Source("cpu", CpuTimes, cpu.read, usual),
         Source("cpufreq", Governors, cpufreq.read, slow),
@@ -58,12 +82,17 @@ def all_sources(config: Config, window: float, jobs: JobWatcher | None = None) -
         Source("pressure", Pressure, pressure.read, usual),
         Source("meminfo", Memory, meminfo.read, usual),
         Source("vmstat", Paging, vmstat.read, usual),
-        Source("diskstats", Disks, partial(diskstats.read, exclude=storage.exclude_devices), usual),
+        Source("diskstats", Disks, disks, usual),
+        Source("nfs", NfsExports, nfs.read, usual),
+        Source("lustre", LustreClients, lustre.read, slow),
+        Source("ceph", CephClients, ceph.read, usual),
+        Source("nvme", NvmeDrives, nvme.read, 60),
         Source("filesystem", Filesystems, partial(filesystem.read, exclude=storage.exclude_mountpoints), slow),
         Source("netdev", Interfaces, partial(netdev.read, include=include), usual),
         Source("netclass", Links, partial(netclass.read, include=include), slow),
+        Source("ethtool", Nics, partial(ethtool.read, include=include, statistics=ethtool.Statistics()), slow),
         Source("netstat", Tcp, netstat.read, usual),
-        Source("rdma", Ports, rdma.read, usual),
+        Source("rdma", Ports, PortReader(config.network.expected_rdma_ports).read, usual),
     )
 
 
@@ -71,11 +100,8 @@ class Sampler:
     def __init__(
         self, config: Config, roots: Roots, window: float, collectors: Collection[str], pids: Collection[int] | None
     ) -> None:
-        """With `pids`, even none, every GPU's job is watched closely. Otherwise only those whose GPU waits."""
         self._seconds = window
-        watch_below = config.thresholds.gpu_waiting_utilization if pids is None else math.inf
-        jobs = JobWatcher(lambda: self.window().samples(Gpus), window, watch_below, pids or ())
-        sources = [source for source in all_sources(config, window, jobs) if source.name in collectors]
+        sources = [source for source in all_sources(config, window, self.window, pids) if source.name in collectors]
         self.intervals = {source.name: source.interval for source in sources}
         self._pollers = [Poller(source, roots, window) for source in sources]
         self._stop = threading.Event()

@@ -1,16 +1,20 @@
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 from statistics import fmean
 from typing import Annotated
 
 from gpuwhy.config import GpuSettings
-from gpuwhy.model.gpu import Gpu, GpuId, Gpus
+from gpuwhy.model.gpu import GPU_READINGS, Gpu, GpuId
 from gpuwhy.model.metric import Breakdown, Gauge, known
-from gpuwhy.model.window import Window
+from gpuwhy.model.window import SourceState, Window
+from gpuwhy.signals.gpu_series import gpu_series, known_gpus
+from gpuwhy.signals.mig import MigSignals, mig_signals
+from gpuwhy.signals.pcie import is_degraded
 from gpuwhy.signals.rated_clocks import rated_clock_hertz
-from gpuwhy.signals.series import Series, each_series, share, weighted_mean
+from gpuwhy.signals.series import Series, share, weighted_mean
+from gpuwhy.signals.xid import XidSignals, xid_signals
 
 # From this busy share on, SMs that show no activity at all mean that the counters are broken.
 _SURELY_WORKING = 0.2
@@ -46,24 +50,37 @@ class GpuSignals(GpuId):
     mfu_ceiling_ratio: Annotated[
         float | None, Gauge("What MFU cannot exceed: busy share x clock / rated clock, capped at 1.")
     ] = None
+    pcie_degraded: Annotated[
+        bool | None, Gauge("1 if the PCIe link is slower or narrower than it should be. Only under load.")
+    ] = None
+    xids: tuple[XidSignals, ...] = ()
+    mig: tuple[MigSignals, ...] = ()
 
 
 def gpu_signals(window: Window, settings: GpuSettings) -> tuple[GpuSignals, ...]:
-    known_gpus = window.last_known(Gpus)
-    answering = {
-        series.latest.uuid: series
-        for series in each_series(window.samples(Gpus), lambda reading: reading.gpus)
-        if series.latest.answered
-    }
+    answering = {series.latest.uuid: series for series in gpu_series(window) if series.latest.answered}
+    siblings = [series.latest for series in answering.values()]
     signals = []
-    for gpu in known_gpus.gpus if known_gpus else ():
-        if gpu.uuid in answering:
-            signals.append(working_signals(answering[gpu.uuid], settings))
+    for gpu in (*known_gpus(window), *_missing(window, settings.expected_count)):
+        xids = xid_signals(window, gpu) if gpu.uuid or gpu.product else ()
+        if series := answering.get(gpu.uuid):
+            working = working_signals(series, settings)
+            degraded = is_degraded(series, working.utilization_ratio, siblings)
+            signals.append(replace(working, xids=xids, mig=mig_signals(series), pcie_degraded=degraded))
         else:
-            signals.append(
-                GpuSignals(gpu=gpu.gpu, uuid=gpu.uuid, up=False, role_info={settings.role_of(gpu.gpu, gpu.uuid): 1})
-            )
+            role = settings.role_of(gpu.gpu, gpu.uuid)
+            signals.append(GpuSignals(gpu=gpu.gpu, uuid=gpu.uuid, up=False, role_info={role: 1}, xids=xids))
     return tuple(signals)
+
+
+def _missing(window: Window, expected: int | None) -> list[Gpu]:
+    """As many as the config expects beyond those that are known, once the drivers have had their say."""
+    drivers = [window.histories[kind] for kind in GPU_READINGS if kind in window.histories]
+    if expected is None or any(each.state is SourceState.STARTING for each in drivers):
+        return []
+    taken = [gpu.gpu for gpu in known_gpus(window)]
+    free = [index for index in range(expected) if index not in taken]
+    return [Gpu(gpu=index, uuid="") for index in free[: max(expected - len(taken), 0)]]
 
 
 def working_signals(series: Series[Gpu], settings: GpuSettings) -> GpuSignals:
@@ -72,8 +89,7 @@ def working_signals(series: Series[Gpu], settings: GpuSettings) -> GpuSignals:
     inside = {signal: activity(series, signal) for signal in ("sm", "tensor", "dram")}
     if inside["sm"] == 0 and (busy or 0) >= _SURELY_WORKING:
         inside = dict.fromkeys(inside)
-    model = gpu.product.model if gpu.product else ""
-    rated = settings.rated_clocks.get(model) or rated_clock_hertz(model) or gpu.max_clock_hertz.get("sm")
+    rated = settings.rated_clocks.get(gpu.model) or rated_clock_hertz(gpu.model) or gpu.max_clock_hertz.get("sm")
     free = share(gpu.memory_free_bytes, gpu.memory_size_bytes)
     estimate = None if inside["tensor"] is None else at_clock(series, "tensor", rated, fmean)
     return GpuSignals(

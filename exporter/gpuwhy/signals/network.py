@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gpuwhy.model.metric import Breakdown, Gauge, Record, known
-from gpuwhy.model.network import Interface, InterfaceId, Interfaces, Links, Tcp
+from gpuwhy.model.network import Interface, InterfaceId, Interfaces, Links, Nics, Tcp
 from gpuwhy.model.rdma import Port, PortId, Ports
 from gpuwhy.model.window import Window
 from gpuwhy.signals.series import Series, each_series, share, total
@@ -14,6 +14,14 @@ class InterfaceSignals(InterfaceId):
     utilization_ratio: Annotated[Breakdown, Gauge("Throughput against link speed.", by="direction")]
     packets_per_second: Annotated[float | None, Gauge("Packets a second, both ways, including lost ones.")]
     packet_loss_ratio: Annotated[float | None, Gauge("Lost share of those packets. Absent without traffic.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NicSignals(InterfaceId):
+    pause_ratio: Annotated[
+        Breakdown,
+        Gauge("Share of the window under pause (PFC), added over priorities and capped at 1.", by="direction"),
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +64,18 @@ def _interface(series: Series[Interface], speed: float | None) -> InterfaceSigna
     )
 
 
+def nic_signals(window: Window) -> tuple[NicSignals, ...]:
+    return tuple(
+        NicSignals(
+            device=series.latest.device,
+            pause_ratio={
+                name: min(rate, 1) for name, rate in series.rates(lambda nic: nic.pause_seconds_total).items()
+            },
+        )
+        for series in each_series(window.samples(Nics), lambda reading: reading.nics)
+    )
+
+
 def tcp_signals(window: Window) -> TcpSignals:
     series = Series(window.samples(Tcp))
     first_time = series.rate(lambda tcp: tcp.segments_total.get("transmit"))
@@ -69,13 +89,17 @@ def port_signals(window: Window) -> tuple[PortSignals, ...]:
 
 
 def _port(series: Series[Port]) -> PortSignals:
-    throughput = series.rates(lambda port: port.bytes_total)
+    # A counter that is stuck at its maximum is flat, which proves nothing.
+    stuck = series.latest.saturated_info.keys()
+    is_blind = bool(stuck & {"port_rcv_data", "port_xmit_data"})
+    throughput = {} if is_blind else series.rates(lambda port: port.bytes_total)
+    loss = total(series.rates(lambda port: port.loss_events_total))
     return PortSignals(
         device=series.latest.device,
         port=series.latest.port,
         bytes_per_second=throughput,
         utilization_ratio=_against(throughput, series.latest.speed_bytes_per_second),
-        loss_events_per_second=total(series.rates(lambda port: port.loss_events_total)),
+        loss_events_per_second=None if not loss and stuck & series.latest.loss_events_total.keys() else loss,
         congestion_events_per_second=total(series.rates(lambda port: port.congestion_events_total)),
     )
 

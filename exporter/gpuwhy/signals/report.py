@@ -10,9 +10,11 @@ from gpuwhy.signals.gpu import GpuSignals, gpu_signals
 from gpuwhy.signals.host import HostSignals, host_signals
 from gpuwhy.signals.network import (
     InterfaceSignals,
+    NicSignals,
     PortSignals,
     TcpSignals,
     interface_signals,
+    nic_signals,
     port_signals,
     tcp_signals,
 )
@@ -26,6 +28,7 @@ class Report(Record):
     storage: tuple[StorageSignals, ...]
     filesystems: tuple[FilesystemSignals, ...]
     interfaces: tuple[InterfaceSignals, ...]
+    nics: tuple[NicSignals, ...]
     tcp: TcpSignals
     ports: tuple[PortSignals, ...]
     exporter: ExporterSignals
@@ -40,6 +43,7 @@ def evaluate(window: Window, config: Config) -> Report:
         storage=storage_signals(window),
         filesystems=filesystem_signals(window),
         interfaces=interface_signals(window),
+        nics=nic_signals(window),
         tcp=tcp_signals(window),
         ports=port_signals(window),
         exporter=exporter_signals(window),

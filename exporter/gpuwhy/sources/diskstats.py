@@ -8,19 +8,40 @@ from gpuwhy.sources.probe import Probe, link_target, list_folder, read_text
 
 SECTOR_BYTES = 512  # in diskstats always, whatever the device's block size
 _PARTITION = re.compile(r"(.*\d)p\d+|(.*\D)\d+")
+_NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
+_BUSY_COLUMN = 9
 _CLOUD_VOLUMES = ("Amazon Elastic Block Store", "nvme_card-pd", "PersistentDisk", "MSFT NVMe Accelerator")
 
 
-def read(probe: Probe, exclude: re.Pattern[str]) -> Disks:
+def read(probe: Probe, exclude: re.Pattern[str], stacked: bool) -> Disks:
     path = f"{probe.roots.procfs}/diskstats"
     rows = probe.accept(path, parse(read_text(path)))
-    disks = (
-        _disk(name, _kind(probe, name), columns)
-        for name, columns in rows.items()
-        # Spare nbd and md nodes exist by the dozen without ever being used.
-        if not exclude.fullmatch(name) and (columns[0] or columns[4])
-    )
-    return Disks(disks=tuple(disks))
+    # Spare nbd and md nodes exist by the dozen without ever being used.
+    rows = {name: row for name, row in _merge_paths(rows).items() if not exclude.fullmatch(name) and (row[0] or row[4])}
+
+    def repeats_others(name: str) -> bool:
+        members = list_folder(f"{_folder(probe, name)}/slaves")
+        return any(member in rows or _parent(member) in rows for member in members)
+
+    names = [name for name in rows if stacked or not repeats_others(name)]
+    return Disks(disks=tuple(_disk(name, _kind(probe, name), rows[name]) for name in names))
+
+
+def _merge_paths(rows: dict[str, list[int]]) -> dict[str, list[int]]:
+    """With NVMe multipath, new kernels count I/O on the namespace and on its paths, and old ones on the paths only."""
+    merged = {name: row for name, row in rows.items() if not _NVME_PATH.fullmatch(name)}
+    paths: dict[str, list[list[int]]] = {}
+    for name in rows.keys() - merged.keys():
+        paths.setdefault(_NVME_PATH.sub(r"\1\2", name), []).append(rows[name])
+    for name, of_paths in paths.items():
+        if not any(merged.get(name, ())):
+            merged[name] = [sum(column) for column in zip(*of_paths, strict=True)]
+            merged[name][_BUSY_COLUMN] = max(row[_BUSY_COLUMN] for row in of_paths)
+    return merged
+
+
+def _folder(probe: Probe, name: str) -> str:
+    return f"{probe.roots.sysfs}/block/{name.replace('/', '!')}"
 
 
 def parse(text: str) -> Parsed[dict[str, list[int]]]:
@@ -58,7 +79,7 @@ def _disk(name: str, kind: StorageKind, columns: list[int]) -> Disk:
 
 
 def _kind(probe: Probe, name: str, depth: int = 0) -> StorageKind:
-    folder = f"{probe.roots.sysfs}/block/{name.replace('/', '!')}"
+    folder = _folder(probe, name)
     members = list_folder(f"{folder}/slaves") if depth < 8 else []
     if members:
         disks = set(list_folder(f"{probe.roots.sysfs}/block"))

@@ -1,6 +1,7 @@
 """What every source reads through, so that one bad file costs only its own value."""
 
 import errno
+import math
 import os
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -95,14 +96,15 @@ class Probe:
             self._has_answered.add(path)
         return text
 
-    def count(self, path: str, ask_again: bool = True) -> int | None:
+    def count(self, path: str, ask_again: bool = True, highest: float = math.inf) -> int | None:
         """An optional file that holds one unsigned number."""
         text = self.text(path, ask_again)
         if text is None or text.startswith("N/A"):
             return None
         value = parse_count(text)
-        if value is None:
+        if value is None or value > highest:
             self.drop(path, text)
+            return None
         return value
 
     def host_file(self, name: str) -> str:
@@ -122,12 +124,13 @@ class Probe:
         return parsed.value
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, limit: int | None = None) -> str:
+    """With a limit, only the file's first bytes."""
     # Plain descriptors cost a third of open(), and /proc files may come a page at a time.
     descriptor = os.open(path, os.O_RDONLY | os.O_CLOEXEC)
     try:
         data = bytearray()
-        while chunk := os.read(descriptor, 65536):
+        while chunk := os.read(descriptor, 65536 if limit is None else limit - len(data)):
             data += chunk
             if len(data) > MAX_FILE_BYTES:
                 raise OSError(errno.EFBIG, f"larger than {MAX_FILE_BYTES >> 20} MiB", path)

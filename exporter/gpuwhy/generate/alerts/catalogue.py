@@ -2,12 +2,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy.config import Config, Severity
-from gpuwhy.generate.alerts import bottleneck, gpu, host, network, storage
+from gpuwhy.generate.alerts import bottleneck, gpu, hardware, host, network, storage
 from gpuwhy.generate.alerts.rule import Rule
 
 _GROUPS = {
     "bottleneck": bottleneck.rules,
     "gpu": gpu.rules,
+    "hardware": hardware.rules,
     "host": host.rules,
     "storage": storage.rules,
     "network": network.rules,

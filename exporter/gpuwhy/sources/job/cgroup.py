@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit, MemoryLimit
 from gpuwhy.sources import pressure
+from gpuwhy.sources.job.cgroup_folders import CgroupFolders
 from gpuwhy.sources.job.task import quiet_text
 from gpuwhy.sources.parsing import parse_count, parse_table
 from gpuwhy.sources.probe import Roots, link_target
@@ -21,27 +22,23 @@ _IO_LIMITS = {
 
 
 def read_cgroup(roots: Roots, pid: int) -> Cgroup | None:
-    lines = [line.split(":", 2) for line in quiet_text(f"{roots.procfs}/{pid}/cgroup").split("\n")]
-    paths = {line[1]: line[2] for line in lines if len(line) == 3}
-    # Seen from another cgroup namespace, a path climbs out of the root and cannot be joined to it.
-    if not paths or any(".." in path.split("/") or "\0" in path for path in paths.values()):
+    folders = CgroupFolders(roots, pid)
+    if folders.levels("cpu") is None:
         return None
-    base = f"{roots.sysfs}/fs/cgroup"
-    unified = base if os.path.exists(f"{base}/cgroup.controllers") else f"{base}/unified"
 
     def levels(controller: str) -> list[str]:
-        """The job's folder and those above it, without the root, which has no limits."""
-        names = next((names for names in paths if controller in names.split(",")), "")
-        parts = [part for part in paths.get(names, "").split("/") if part]
-        mount = f"{base}/{names}" if names else unified
-        return ["/".join((mount, *parts[:depth])) for depth in range(len(parts), 0, -1)]
+        return folders.levels(controller) or []
 
     return Cgroup(
-        quota=min(filter(None, map(_quota, levels("cpu"))), key=lambda quota: quota.cores, default=None),
+        quota=tightest_quota(folders),
         io_limits=tuple(limit for folder in levels("blkio") for limit in _io_limits(roots, folder)),
         memory=min(filter(None, map(_memory_limit, levels("memory"))), key=lambda limit: limit.bytes, default=None),
         pressure_seconds=_pressure(levels("")[:1]),
     )
+
+
+def tightest_quota(folders: CgroupFolders) -> CpuQuota | None:
+    return min(filter(None, map(_quota, folders.levels("cpu") or ())), key=lambda quota: quota.cores, default=None)
 
 
 def _number(path: str) -> int | None:

@@ -22,6 +22,8 @@ class Stat:
     user: float
     system: float
     started: int
+    of_children: float
+    """CPU seconds of the children that it has waited for."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,12 @@ def parse_stat(text: str) -> Stat | None:
     # The name is the job's to choose, and may hold spaces and brackets.
     head, _, tail = text.rpartition(")")
     words = tail.split()
-    numbers = parse_counts(words[index] for index in (1, 7, 9, 11, 12, 19)) if len(words) > 19 else None
+    numbers = parse_counts(words[index] for index in (1, 7, 9, 11, 12, 19, 13, 14)) if len(words) > 19 else None
     if numbers is None:
         return None
-    parent, minor, major, user, system, started = numbers
-    return Stat(head.partition("(")[2], words[0], parent, minor, major, user * _TICK, system * _TICK, started)
+    parent, minor, major, user, system, started, *children = numbers
+    name = head.partition("(")[2]
+    return Stat(name, words[0], parent, minor, major, user * _TICK, system * _TICK, started, sum(children) * _TICK)
 
 
 def read_schedule(folder: str) -> tuple[float, float] | None:
@@ -78,6 +81,8 @@ def numbered_entries(folder: str) -> list[int]:
 
 
 def is_gpu_process(procfs: str, pid: int) -> bool:
-    """NVML gives the host's pids. In another PID namespace the same number may be a stranger."""
+    """Drivers give the host's pids. In another PID namespace the same number may be a stranger."""
     sees_kernel_threads = quiet_text(f"{procfs}/2/comm") == "kthreadd\n"
-    return sees_kernel_threads or bool(re.search(r"libcuda|libnvidia|/dev/nvidia", quiet_text(f"{procfs}/{pid}/maps")))
+    return sees_kernel_threads or bool(
+        re.search(r"libcuda|libnvidia|/dev/nvidia|/dev/kfd|libhsa", quiet_text(f"{procfs}/{pid}/maps"))
+    )

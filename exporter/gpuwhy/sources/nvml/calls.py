@@ -7,10 +7,12 @@ import pynvml
 
 from gpuwhy.sources.probe import Probe
 
+LARGEST_COUNTER = 2**63 - 256
 _NO_VALUE = {
     pynvml.NVML_ERROR_NOT_SUPPORTED,
     pynvml.NVML_ERROR_FUNCTION_NOT_FOUND,
     pynvml.NVML_ERROR_NOT_FOUND,
+    pynvml.NVML_ERROR_ARGUMENT_VERSION_MISMATCH,  # an older driver; the caller tries an older structure
 }
 # Not RESET_REQUIRED: such a GPU may still tell of the memory errors that are the reason.
 _FATAL = {
@@ -41,7 +43,7 @@ class Calls:
             if error.value in _FATAL:
                 raise GpuLostError(str(error)) from None
             if error.value not in _NO_VALUE:
-                self._probe.report(f"GPU {self._index} {function.__name__}", error)
+                self._probe.report(f"GPU {self._index} {getattr(function, 'func', function).__name__}", error)
             return None
         except UnicodeDecodeError as error:  # the binding decodes the driver's text strictly
             return error.object
@@ -52,14 +54,18 @@ class Calls:
         return next((answer for answer in answers if answer is not None), None)
 
     def fields(self, handle: Any, ids: Iterable[int]) -> dict[int, float]:
+        return {field: value for (field, _), value in self.scoped_fields(handle, [(each, 0) for each in ids]).items()}
+
+    def scoped_fields(self, handle: Any, wanted: list[tuple[int, int]]) -> dict[tuple[int, int], float]:
+        """By id and scope, such as a link."""
+        answers = self(pynvml.nvmlDeviceGetFieldValues, handle, wanted) if wanted else None
         # A field that failed does not raise: it reads 0.
-        answers = self(pynvml.nvmlDeviceGetFieldValues, handle, list(ids)) or ()
         values = {
-            answer.fieldId: union_value(answer.value, answer.valueType)
-            for answer in answers
+            key: union_value(answer.value, answer.valueType)
+            for key, answer in zip(wanted, answers or (), strict=False)
             if answer.nvmlReturn == pynvml.NVML_SUCCESS
         }
-        return {field: value for field, value in values.items() if value is not None}
+        return {key: value for key, value in values.items() if value is not None}
 
     def plausible(self, what: str, value: float | None, highest: float, lowest: float = 0) -> Any:
         """Drivers have handed out no-value markers and garbage as readings. NaN fails the test too."""

@@ -1,24 +1,30 @@
 """Reads one GPU."""
 
-import time
 from typing import Any
 
 import pynvml
 
-from gpuwhy.model.gpu import Gpu, GpuProduct
+from gpuwhy.model.gpu import Gpu, GpuProduct, shares_host_memory
+from gpuwhy.model.gpu_health import GpuHealth
 from gpuwhy.model.metric import Breakdown, known
-from gpuwhy.sources.nvml.calls import Calls, GpuLostError, as_text, union_value
+from gpuwhy.sources.activity import Integral
+from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls, GpuLostError, as_text, union_value
 from gpuwhy.sources.nvml.duty import SampleRing
 from gpuwhy.sources.nvml.gpm import Gpm
+from gpuwhy.sources.nvml.health import read_health
+from gpuwhy.sources.nvml.memory import read_memory
+from gpuwhy.sources.nvml.mig import Mig
+from gpuwhy.sources.nvml.nvlink import Nvlinks
+from gpuwhy.sources.nvml.pcie import Pcie
+from gpuwhy.sources.nvml.processes import Processes, read_processes
 from gpuwhy.sources.nvml.throttle import REASON_BITS, time_fields
+from gpuwhy.sources.nvml.xid import XidWatch
 from gpuwhy.sources.parsing import scaled
 from gpuwhy.sources.probe import Probe
 
-# The ring holds about 10 s. After a longer pause nothing is known about most of it.
-_LONGEST_INTERVAL = 10.0
 # The process list is a thousand times dearer than other calls, and takes a lock that jobs need.
 _READS_PER_PROCESS_LIST = 3
-_LARGEST_COUNTER = 2**63 - 256
+_READS_PER_HEALTH_CHECK = 5
 _CLOCKS = {"sm": pynvml.NVML_CLOCK_SM, "memory": pynvml.NVML_CLOCK_MEM}
 _ECC_FIELDS = {
     "corrected": pynvml.NVML_FI_DEV_ECC_SBE_VOL_TOTAL,
@@ -27,7 +33,7 @@ _ECC_FIELDS = {
 
 
 class Device:
-    def __init__(self, probe: Probe, index: int, driver_version: str) -> None:
+    def __init__(self, probe: Probe, index: int, driver_version: str, xids: XidWatch) -> None:
         self._index = index
         self._call = call = Calls(probe, index)
         self._handle = handle = pynvml.nvmlDeviceGetHandleByIndex(index)
@@ -45,31 +51,33 @@ class Device:
         self._throttle_fields = time_fields(driver_version)
         self._rings = {"busy": SampleRing(), "memory": SampleRing()}
         self._gpm = Gpm(call, handle)
-        self._active: Breakdown = {}
-        self._observed: Breakdown = {}
-        self._read_at: float | None = None
+        self._mig = Mig(call, handle)
+        self._pcie = Pcie(call, handle, shares_host_memory(self._product.model))
+        self._nvlinks = Nvlinks(call, handle)
+        self._xids = xids
+        self._activity, self._pcie_bytes = Integral(), Integral()
         self._reads = 0
-        self._pcie_bytes: Breakdown = {}
-        self._pids: tuple[int, ...] | None = None
-        self._link: tuple[Breakdown, Breakdown] = ({}, {})
+        self._processes: Processes | None = None
+        self._health = GpuHealth()
+        minor = call(pynvml.nvmlDeviceGetMinorNumber, handle)
+        # GKE goes by the device file. NVIDIA's DRA driver has gone by the index and by the minor number.
+        self._aliases = () if minor is None else (f"nvidia{minor}", *([f"gpu-{index}"] if minor == index else []))
 
     def close(self) -> None:
         self._gpm.close()
+        self._mig.close()
 
     def read(self) -> Gpu:
         call, handle = self._call, self._handle
-        has_activity = self._add_activity()
         if self._reads % _READS_PER_PROCESS_LIST == 0:
-            listings = (
-                pynvml.nvmlDeviceGetComputeRunningProcesses_v3,
-                pynvml.nvmlDeviceGetComputeRunningProcesses_v2,
-            )
-            processes = call.first(listings, handle)
-            self._pids = None if processes is None else tuple(process.pid for process in processes)
-            self._link = self._pcie_link()
+            self._list_processes()
+        has_activity = self._add_activity()
+        if self._reads % _READS_PER_HEALTH_CHECK == 0:
+            self._xids.follow(call, handle, self._uuid)
+            self._health = read_health(call, handle, self._nvlinks)
         self._reads += 1
 
-        memory = self._memory()
+        memory = {} if shares_host_memory(self._product.model) else read_memory(call, handle)
         clocks = self._clocks(pynvml.nvmlDeviceGetClockInfo)
         fields = call.fields(
             handle, (pynvml.NVML_FI_DEV_MEMORY_TEMP, *_ECC_FIELDS.values(), *self._throttle_fields.values())
@@ -79,18 +87,24 @@ class Device:
             raise GpuLostError("it answers no query")
         ecc = self._counters(fields, _ECC_FIELDS, 1)
         millijoules = call.plausible(
-            "energy", call(pynvml.nvmlDeviceGetTotalEnergyConsumption, handle), _LARGEST_COUNTER
+            "energy", call(pynvml.nvmlDeviceGetTotalEnergyConsumption, handle), LARGEST_COUNTER
         )
+        active, processes = self._activity.totals, self._processes or {}
         return Gpu(
             gpu=self._index,
             uuid=self._uuid,
             product=self._product,
             answered=True,
-            busy_seconds_total=self._active.get("busy"),
-            active_seconds_total={name: seconds for name, seconds in self._active.items() if name != "busy"},
-            observed_seconds_total=dict(self._observed),
-            processes=None if self._pids is None else len(self._pids),
-            pids=self._pids or (),
+            aliases=(*self._aliases, *self._mig.uuids),
+            health=self._health,
+            mig_enabled=self._mig.is_enabled,
+            mig_instances=self._mig.instances,
+            busy_seconds_total=active.get("busy"),
+            active_seconds_total={name: seconds for name, seconds in active.items() if name != "busy"},
+            observed_seconds_total=self._activity.observed,
+            processes=None if self._processes is None else len(processes),
+            pids=tuple(filter(None, processes)),
+            process_memory_bytes={pid: size for pid, size in processes.items() if size is not None},
             memory_size_bytes=memory.get("total"),
             memory_free_bytes=memory.get("free"),
             memory_used_bytes=memory.get("used"),
@@ -103,32 +117,33 @@ class Device:
             max_clock_hertz=self._max_clocks,
             throttled=self._throttle_reasons(),
             throttled_seconds_total=self._counters(fields, self._throttle_fields, 1e-9),
-            pcie_bytes_total=dict(self._pcie_bytes),
-            pcie_generation=self._link[0],
-            pcie_lanes=self._link[1],
+            pcie_bytes_total=self._pcie_bytes.totals,
+            pcie_generation=self._pcie.generation(),
+            pcie_lanes=self._pcie.lanes(),
+            nvlink_bytes_total=self._nvlinks.traffic(),
             ecc_errors_total=ecc,
             ecc_uncorrected_errors=ecc.get("uncorrected"),
         )
 
+    def _list_processes(self) -> None:
+        self._mig.refresh()
+        self._processes = self._mig.processes if self._mig.is_enabled else read_processes(self._call, self._handle)
+
     def _add_activity(self) -> bool:
         """Adds the time since the last read to each signal that could be read."""
-        now = time.monotonic()
-        elapsed = 0.0 if self._read_at is None else now - self._read_at
-        self._read_at = now
+        elapsed = self._activity.elapsed()
         rates = self._call(pynvml.nvmlDeviceGetUtilizationRates, self._handle)
-        shares, pcie_rates = self._gpm.read()
+        shares, pcie_rates = ({}, {}) if self._mig.is_enabled else self._gpm.read()
         shares |= known(
             busy=self._ring_share("busy", pynvml.NVML_GPU_UTILIZATION_SAMPLES, elapsed, getattr(rates, "gpu", None)),
             memory=self._ring_share(
                 "memory", pynvml.NVML_MEMORY_UTILIZATION_SAMPLES, elapsed, getattr(rates, "memory", None)
             ),
         )
-        seconds = elapsed if elapsed <= _LONGEST_INTERVAL else 0.0
-        for name, share in shares.items():
-            self._active[name] = self._active.get(name, 0.0) + share * seconds
-            self._observed[name] = self._observed.get(name, 0.0) + seconds
-        for direction, rate in pcie_rates.items():
-            self._pcie_bytes[direction] = self._pcie_bytes.get(direction, 0.0) + rate * seconds
+        self._activity.add(shares)
+        if not self._gpm.is_supported:
+            pcie_rates = self._pcie.sample_rates()
+        self._pcie_bytes.add(pcie_rates)
         return bool(shares)
 
     def _ring_share(self, name: str, sample_type: int, elapsed: float, current_percent: int | None) -> float | None:
@@ -144,27 +159,6 @@ class Device:
             if sample.timeStamp > ring.newest
         ]
         return ring.share(shares, elapsed, share(current_percent))
-
-    def _memory(self) -> dict[str, int]:
-        query = pynvml.nvmlDeviceGetMemoryInfo
-        memory = self._call(query, self._handle, pynvml.nvmlMemory_v2) or self._call(query, self._handle)
-        if memory is None or not self._call.plausible("memory size", memory.total, 2**50):
-            return {}
-        parts = {name: getattr(memory, name, None) for name in ("total", "free", "used", "reserved")}
-        checked = {name: self._call.plausible(f"{name} memory", size, memory.total) for name, size in parts.items()}
-        return {name: size for name, size in checked.items() if size is not None}
-
-    def _pcie_link(self) -> tuple[Breakdown, Breakdown]:
-        def both(what: str, current: Any, highest: Any) -> Breakdown:
-            values = {"current": self._call(current, self._handle), "max": self._call(highest, self._handle)}
-            return known(**{name: self._call.plausible(what, value, 32) or None for name, value in values.items()})
-
-        return (
-            both(
-                "PCIe generation", pynvml.nvmlDeviceGetCurrPcieLinkGeneration, pynvml.nvmlDeviceGetMaxPcieLinkGeneration
-            ),
-            both("PCIe width", pynvml.nvmlDeviceGetCurrPcieLinkWidth, pynvml.nvmlDeviceGetMaxPcieLinkWidth),
-        )
 
     def _watts(self, what: str, query: Any) -> float | None:
         milliwatts = self._call.plausible(what, self._call(query, self._handle), 20_000_000)
@@ -194,9 +188,9 @@ class Device:
             pynvml.nvmlDeviceGetCurrentClocksEventReasons,
             pynvml.nvmlDeviceGetCurrentClocksThrottleReasons,
         )
-        bits = self._call.plausible("throttle reasons", self._call.first(queries, self._handle), _LARGEST_COUNTER)
+        bits = self._call.plausible("throttle reasons", self._call.first(queries, self._handle), LARGEST_COUNTER)
         return {} if bits is None else {reason: int(bool(bits & bit)) for reason, bit in REASON_BITS.items()}
 
     def _counters(self, fields: dict[int, float], ids: dict[str, int], factor: float) -> Breakdown:
-        values = {name: self._call.plausible(name, fields.get(field), _LARGEST_COUNTER) for name, field in ids.items()}
+        values = {name: self._call.plausible(name, fields.get(field), LARGEST_COUNTER) for name, field in ids.items()}
         return known(**{name: scaled(value, factor) for name, value in values.items()})

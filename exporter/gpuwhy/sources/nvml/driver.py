@@ -5,6 +5,7 @@ import pynvml
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.sources.nvml.calls import as_text
 from gpuwhy.sources.nvml.device import Device
+from gpuwhy.sources.nvml.xid import XidWatch
 from gpuwhy.sources.probe import Probe, SourceAbsentError, SourceError
 
 _NO_DRIVER = {
@@ -18,8 +19,8 @@ _ADVICE = {
 
 
 class Driver:
-    def __init__(self, probe: Probe) -> None:
-        self._probe = probe
+    def __init__(self, probe: Probe, xids: XidWatch) -> None:
+        self._probe, self._xids = probe, xids
         self._devices: dict[int, Device] = {}
         try:
             pynvml.nvmlInit()
@@ -47,7 +48,7 @@ class Driver:
 
     def _read_one(self, index: int) -> Gpu:
         # A device is kept only while it answers, so a failed handle is never used again.
-        device = self._devices.pop(index, None) or Device(self._probe, index, self._version)
+        device = self._devices.pop(index, None) or Device(self._probe, index, self._version, self._xids)
         try:
             gpu = device.read()
         except Exception:

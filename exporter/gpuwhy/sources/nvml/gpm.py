@@ -18,9 +18,13 @@ _METRICS = _SHARES | _PCIE
 
 
 class Gpm:
-    def __init__(self, call: Calls, handle: Any) -> None:
+    def __init__(self, call: Calls, handle: Any, gpu_instance: int | None = None) -> None:
         self._call = call
-        self._handle = handle
+        self._sample = (
+            (pynvml.nvmlGpmSampleGet, handle)
+            if gpu_instance is None
+            else (pynvml.nvmlGpmMigSampleGet, handle, gpu_instance)
+        )
         self._buffers: list[Any] = []
         self._seeded = False
         support = call(pynvml.nvmlGpmQueryDeviceSupport, handle)
@@ -28,14 +32,18 @@ class Gpm:
             buffers = (call(pynvml.nvmlGpmSampleAlloc) for _ in range(2))
             self._buffers = [buffer for buffer in buffers if buffer is not None]
 
+    @property
+    def is_supported(self) -> bool:
+        return len(self._buffers) == 2
+
     def read(self) -> tuple[Breakdown, Breakdown]:
         """Shares of activity and PCIe bytes a second since the last call. Permission comes and goes, so each tries."""
-        if len(self._buffers) < 2:
+        if not self.is_supported:
             return {}, {}
         self._buffers.reverse()
         older, newer = self._buffers
         had_sample = self._seeded
-        self._seeded = self._call(pynvml.nvmlGpmSampleGet, self._handle, newer) is not None
+        self._seeded = self._call(*self._sample, newer) is not None
         if not (had_sample and self._seeded):
             return {}, {}
 

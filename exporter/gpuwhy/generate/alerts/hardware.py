@@ -1,0 +1,148 @@
+"""Faults of GPUs, links and mounts. Totals that healthy hardware also shows are left alone."""
+
+from collections.abc import Iterator
+
+from gpuwhy.config import Config, Severity
+from gpuwhy.generate.alerts.rule import GPU, HOST, Queries, Rule, number
+
+
+def rules(config: Config) -> Iterator[Rule]:
+    yield from _gpus(config)
+    yield from _gpu_links(config)
+    yield from _host(config)
+
+
+def _gpus(config: Config) -> Iterator[Rule]:
+    query, hold = Queries(config), config.alerts.fault_hold
+    yield Rule(
+        name="GpuLost",
+        severity=Severity.CRITICAL,
+        subsystem="gpu",
+        conditions=(f"{query.series('gpu_up')} == 0",),
+        # Without persistence mode, opening the driver again takes minutes.
+        hold=config.alerts.outage_hold,
+        summary="A GPU cannot be read.",
+        description=f"{GPU} does not answer.",
+        action="Look for Xids with `dmesg -T | grep -i xid`, then drain the node. The exporter's log says more.",
+    )
+    for xid_class, severity, action in (
+        ("hardware", Severity.CRITICAL, "Drain the node and reset the GPU; after Xid 79, reboot."),
+        ("degraded", Severity.WARNING, "Look the code up in NVIDIA's Xid catalogue, and watch whether it returns."),
+    ):
+        last_seen = query.series("gpu_xid_last_seen_timestamp_seconds", f'xid_class="{xid_class}"')
+        yield Rule(
+            name="GpuXidError",
+            severity=severity,
+            subsystem="gpu",
+            labels={"xid_class": xid_class},
+            # A time, not an increase, which would miss a code's first event.
+            conditions=(f"time() - {last_seen} < {number(config.thresholds.xid_memory)}",),
+            hold=0,
+            summary="A GPU has reported a hardware error.",
+            description=f"{GPU} reported Xid {{{{ $labels.xid }}}} {{{{ $value | humanizeDuration }}}} ago.",
+            action=action,
+        )
+    asked_for = query.series("gpu_recovery_action_info", 'action!="none"')
+    for reason, severity, condition, state, action in (
+        (
+            "driver",
+            Severity.CRITICAL,
+            asked_for,
+            "needs {{ $labels.action }}, says its driver",
+            "Drain the node and do as the driver asks.",
+        ),
+        (
+            "repair_failed",
+            Severity.CRITICAL,
+            f"{query.series('gpu_memory_repair_failed')} == 1",
+            "could not replace faulty memory",
+            "Drain the node and have the GPU replaced.",
+        ),
+        (
+            "repair_pending",
+            Severity.WARNING,
+            f"{query.series('gpu_memory_repair_pending')} == 1",
+            "waits for a reset to replace faulty memory",
+            "Reset the GPU before its next job.",
+        ),
+    ):
+        yield Rule(
+            name="GpuNeedsService",
+            severity=severity,
+            subsystem="gpu",
+            labels={"reason": reason},
+            conditions=(condition,),
+            hold=hold,
+            summary="A GPU needs a reset or a repair.",
+            description=f"{GPU} {state}.",
+            action=action,
+        )
+
+
+def _gpu_links(config: Config) -> Iterator[Rule]:
+    query = Queries(config)
+    yield Rule(
+        name="GpuNvlinkLost",
+        severity=Severity.WARNING,
+        subsystem="network",
+        conditions=(f"{query.series('gpu_nvlinks_lost')} > 0",),
+        hold=config.alerts.outage_hold,
+        summary="A GPU has lost NVLinks.",
+        description=f"{GPU} has {{{{ $value }}}} active NVLink(s) fewer than before, or than its siblings.",
+        action="See `nvidia-smi nvlink -s`, then drain the node and reset the GPU.",
+    )
+    yield Rule(
+        name="GpuFabricUnhealthy",
+        severity=Severity.WARNING,
+        subsystem="network",
+        conditions=(query.series("gpu_fabric_info", 'state!="ready"'),),
+        summary="A GPU's NVSwitch fabric is not ready.",
+        description=f"The fabric of {GPU} is {{{{ $labels.state }}}}.",
+        action="Check that nvidia-fabricmanager runs, and read its log.",
+    )
+    yield Rule(
+        name="GpuPcieDegraded",
+        severity=Severity.WARNING,
+        subsystem="gpu",
+        conditions=(f"{query.series('gpu_pcie_degraded')} == 1",),
+        summary="A busy GPU's PCIe link is slower than it should be.",
+        description=f"{GPU} runs under load on a slower or narrower PCIe link than it is capable of.",
+        action="Compare gpuwhy_gpu_pcie_generation and gpuwhy_gpu_pcie_lanes with their maximum; reseat the card.",
+    )
+
+
+def _host(config: Config) -> Iterator[Rule]:
+    query, hold = Queries(config), config.alerts.outage_hold
+    for reason, condition, description in (
+        (
+            "lost",
+            f"{query.series('rdma_link_lost')} == 1",
+            f"{{{{ $labels.device }}}} port {{{{ $labels.port }}}} of {HOST} was active and no longer is.",
+        ),
+        (
+            "missing",
+            f"{query.series('rdma_missing_ports')} > 0",
+            f"{HOST} has {{{{ $value }}}} active RDMA port(s) fewer than its config expects.",
+        ),
+    ):
+        yield Rule(
+            name="GpuHostRdmaLinkLost",
+            severity=Severity.WARNING,
+            subsystem="network",
+            labels={"reason": reason},
+            conditions=(condition,),
+            hold=hold,
+            summary="An RDMA link is down.",
+            description=description,
+            action="See `ibstat`; check the cable, the switch port and the subnet manager.",
+        )
+    yield Rule(
+        name="GpuHostMountStuck",
+        severity=Severity.WARNING,
+        subsystem="storage",
+        conditions=(f"{query.series('filesystem_stuck')} == 1",),
+        hold=hold,
+        summary="A file system does not answer.",
+        description=f"{{{{ $labels.mountpoint }}}} ({{{{ $labels.fstype }}}}) on {HOST} does not answer.",
+        action="Check its server and the path to it. Every process that touches it will block.",
+    )

@@ -1,0 +1,54 @@
+"""Xid events from NVML and from the kernel's log. They stay while their GPU is down, which is when they matter."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from gpuwhy.model.gpu import Gpu, Gpus
+from gpuwhy.model.gpu_health import LoggedXids
+from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
+from gpuwhy.model.window import Window
+
+# By the action that NVIDIA's catalogue gives. A `notice` follows another event, and a `degraded` GPU still works.
+_CLASSES = {
+    code: name
+    for name, codes in {
+        "application": (8, 11, 13, 25, 31, 32, 43, 68, 69),
+        "notice": (45, 63, 154, 171, 172),
+        # How grave 144 to 150 are depends on a subcode that NVML does not give.
+        "degraded": (54, 92, 94, 121, *range(144, 151)),
+        "hardware": (48, 62, 64, 74, 79, 95, 109, 110, 119, 120, 136, 140, 143),
+    }.items()
+    for code in codes
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class XidSignals(Record):
+    prefix = "gpu_xid"
+    xid: Annotated[int, Label()]
+    errors_total: Annotated[int, Counter("Xid events, the driver's error reports, by code.")]
+    last_seen_timestamp_seconds: Annotated[
+        Breakdown,
+        Gauge(
+            "When the code last came, and its class: `hardware`, `degraded`, `application`, `notice` or `unknown`.",
+            by="xid_class",
+        ),
+    ]
+
+
+def xid_signals(window: Window, gpu: Gpu) -> tuple[XidSignals, ...]:
+    readings = [each for each in (window.last_known(Gpus), window.last_known(LoggedXids)) if each]
+    tallies = [each for reading in readings for each in reading.xids if each.gpu in (gpu.uuid, gpu.pci_bus_id)]
+    signals = []
+    for code in sorted({each.code for each in tallies}):
+        # Both witnesses see most events, so the higher count holds.
+        of_code = [each for each in tallies if each.code == code]
+        times = [each.last_seen for each in of_code if each.last_seen is not None]
+        signals.append(
+            XidSignals(
+                xid=code,
+                errors_total=max(each.count for each in of_code),
+                last_seen_timestamp_seconds={_CLASSES.get(code, "unknown"): max(times)} if times else {},
+            )
+        )
+    return tuple(signals)

@@ -1,0 +1,126 @@
+"""Reads one GPU."""
+
+import random
+import re
+import threading
+from dataclasses import replace
+
+from gpuwhy.model.gpu import Gpu, GpuProduct, shares_host_memory
+from gpuwhy.model.gpu_health import GpuHealth
+from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.sources.activity import Integral
+from gpuwhy.sources.amdgpu.sensors import Sensors, at_power_limit, memory_errors
+from gpuwhy.sources.job.task import quiet_text
+from gpuwhy.sources.parsing import parse_count
+from gpuwhy.sources.probe import Probe, SourceError
+
+_ACTIVITY_FILES = {"busy": "gpu_busy_percent", "memory": "mem_busy_percent"}
+_SAMPLE_SECONDS = 0.25
+# The error counts are asked of the firmware.
+_READS_PER_HEALTH_CHECK = 15
+_GENERATIONS = {"2.5": 1, "5.0": 2, "8.0": 3, "16.0": 4, "32.0": 5, "64.0": 6}
+
+
+class Card:
+    def __init__(self, probe: Probe, index: int, address: str, folder: str) -> None:
+        self._probe, self._folder = probe, folder
+        serial = probe.text(f"{folder}/unique_id")
+        self._identity = Gpu(
+            gpu=index,
+            uuid=f"GPU-{serial if serial and serial.strip('0') else address}",
+            product=GpuProduct(
+                model=probe.text(f"{folder}/product_name") or f"AMD {probe.text(f'{folder}/device') or 'GPU'}",
+                # The driver that comes with the kernel has no version of its own.
+                driver_version=probe.text(f"{probe.roots.sysfs}/module/amdgpu/version")
+                or probe.text(f"{probe.roots.procfs}/sys/kernel/osrelease")
+                or "",
+                pci_bus_id=address,
+            ),
+            aliases=(address,),
+        )
+        self._sensors = Sensors(probe, folder)
+        self._activity = Integral()
+        self._reads = 0
+        self._health, self._ecc = GpuHealth(), Breakdown()
+        self._closed = threading.Event()
+        self._add_activity()
+        threading.Thread(target=self._sample, name=f"amdgpu {address}", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def read(self) -> Gpu:
+        probe, folder = self._probe, self._folder
+        observed, active = self._activity.observed, self._activity.totals
+        gpu = replace(
+            self._identity,
+            answered=True,
+            busy_seconds_total=active.get("busy"),
+            active_seconds_total=known(memory=active.get("memory")),
+            observed_seconds_total=observed,
+        )
+        if self._is_suspended():
+            return gpu
+        busy = probe.count(f"{folder}/gpu_busy_percent", highest=100)
+        (draw, limit), (temperatures, is_hot) = self._sensors.power(), self._sensors.temperatures()
+        # The memory figures are the driver's own books, which it keeps for a dead GPU too.
+        if busy is None and draw is None and not temperatures:
+            raise SourceError("it answers no query")
+        if self._reads % _READS_PER_HEALTH_CHECK == 0:
+            self._health, self._ecc = self._read_health(), memory_errors(probe, folder)
+        self._reads += 1
+        size = None if shares_host_memory(gpu.model) else probe.count(f"{folder}/mem_info_vram_total", highest=2**50)
+        used = probe.count(f"{folder}/mem_info_vram_used", highest=size) if size else None
+        return replace(
+            gpu,
+            health=self._health,
+            memory_size_bytes=size or None,
+            memory_used_bytes=used,
+            memory_free_bytes=size - used if size and used is not None else None,
+            power_watts=draw,
+            power_limit_watts=limit,
+            temperature_celsius=temperatures,
+            clock_hertz=self._sensors.clocks(),
+            max_clock_hertz=self._sensors.max_clocks,
+            throttled=known(at_power_limit=at_power_limit(draw, limit), at_thermal_limit=is_hot),
+            pcie_generation=known(**{link: self._generation(link) for link in ("current", "max")}),
+            pcie_lanes=known(**{link: self._lanes(link) for link in ("current", "max")}),
+            ecc_errors_total=self._ecc,
+            ecc_uncorrected_errors=self._ecc.get("uncorrected"),
+        )
+
+    def _read_health(self) -> GpuHealth:
+        # One line for each page, ending in R (retired), P (pending) or F (failed).
+        pages = self._probe.text(f"{self._folder}/ras/gpu_vram_bad_pages")
+        marks = re.findall(r": ([RPF])$", pages or "", re.MULTILINE)
+        return GpuHealth(
+            retired_pages={} if pages is None else {"uncorrected": marks.count("R")},
+            memory_repair_pending=None if pages is None else "P" in marks,
+            memory_repair_failed=None if pages is None else "F" in marks,
+            pcie_replays_total=self._probe.count(f"{self._folder}/pcie_replay_count"),
+        )
+
+    def _generation(self, link: str) -> int | None:
+        return _GENERATIONS.get((self._probe.text(f"{self._folder}/{link}_link_speed") or "").partition(" ")[0])
+
+    def _lanes(self, link: str) -> int | None:
+        lanes = self._probe.count(f"{self._folder}/{link}_link_width")
+        return lanes if lanes and lanes <= 32 else None  # 255 is unknown
+
+    def _is_suspended(self) -> bool:
+        """Reading a sensor would wake it, or fail."""
+        return quiet_text(f"{self._folder}/power/runtime_status") == "suspended\n"
+
+    def _sample(self) -> None:
+        """The driver keeps no history. Random times keep a job's own rhythm from hiding its pauses."""
+        while not self._closed.wait(_SAMPLE_SECONDS * random.uniform(0.5, 1.5)):
+            self._add_activity()
+
+    def _add_activity(self) -> None:
+        percents: dict[str, int | None] = {"busy": 0}
+        if not self._is_suspended():
+            percents = {
+                name: parse_count(quiet_text(f"{self._folder}/{file}").strip())
+                for name, file in _ACTIVITY_FILES.items()
+            }
+        self._activity.add({name: each / 100 for name, each in percents.items() if each is not None and each <= 100})

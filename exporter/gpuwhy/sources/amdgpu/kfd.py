@@ -1,0 +1,39 @@
+"""/sys/class/kfd, where the kernel accounts for compute processes. Anyone may read it."""
+
+import os
+
+from gpuwhy.sources.job.task import numbered_entries, quiet_text
+from gpuwhy.sources.parsing import parse_count, parse_table
+from gpuwhy.sources.probe import Probe, list_folder
+
+
+def processes_by_address(probe: Probe) -> dict[str, dict[int, int]] | None:
+    """For each GPU that KFD shows, the VRAM of its processes by pid."""
+    base = f"{probe.roots.sysfs}/class/kfd/kfd"
+    if not os.path.isdir(f"{base}/proc"):
+        return None
+    addresses = _addresses(f"{base}/topology/nodes")
+    processes: dict[str, dict[int, int]] = {address: {} for address in addresses.values()}
+    for pid in numbered_entries(f"{base}/proc"):
+        folder = f"{base}/proc/{pid}"
+        # A process opens every GPU that it can see, and takes a little memory on each. It queues work only on its own.
+        queued_on = {
+            quiet_text(f"{folder}/queues/{queue}/gpuid").strip() for queue in numbered_entries(f"{folder}/queues")
+        }
+        for gpu_id in queued_on & addresses.keys():
+            memory = parse_count(quiet_text(f"{folder}/vram_{gpu_id}").strip()) or 0
+            of_gpu = processes[addresses[gpu_id]]
+            of_gpu[pid] = of_gpu.get(pid, 0) + memory
+    return processes
+
+
+def _addresses(nodes: str) -> dict[str, str]:
+    """By KFD's id. The partitions of one GPU differ only in the bits that are left out here."""
+    addresses = {}
+    for node in list_folder(nodes):
+        gpu_id = quiet_text(f"{nodes}/{node}/gpu_id").strip()
+        properties, _ = parse_table(quiet_text(f"{nodes}/{node}/properties"), ("location_id ", "domain "))
+        if parse_count(gpu_id) and "location_id" in properties:
+            bus, device = properties["location_id"] >> 8 & 0xFF, properties["location_id"] >> 3 & 0x1F
+            addresses[gpu_id] = f"{properties.get('domain', 0):04x}:{bus:02x}:{device:02x}.0"
+    return addresses

@@ -1,0 +1,72 @@
+"""A card's hwmon folder, clock tables and error counts."""
+
+import re
+
+from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.sources.parsing import parse_table, scaled
+from gpuwhy.sources.probe import Probe, list_folder
+
+_CLOCKS = {"sm": ("freq1_input", "pp_dpm_sclk"), "memory": ("freq2_input", "pp_dpm_mclk")}
+_AT_POWER_LIMIT = 0.97
+_AT_THERMAL_LIMIT_DEGREES = 2
+
+
+class Sensors:
+    def __init__(self, probe: Probe, device: str) -> None:
+        self._probe, self._device = probe, device
+        self._hwmon = f"{device}/hwmon/{next(iter(list_folder(f'{device}/hwmon')), 'hwmon0')}"
+        labelled = {probe.text(f"{self._hwmon}/temp{number}_label"): f"temp{number}" for number in (1, 2, 3)}
+        # The edge is what tools call the GPU's temperature. MI300 has only the junction.
+        files = {"core": labelled.get("edge") or labelled.get("junction"), "memory": labelled.get("mem")}
+        self._temperatures = {name: file for name, file in files.items() if file}
+        self._limits = {file: self._celsius(f"{file}_crit") for label, file in labelled.items() if label}
+        self.max_clocks = known(
+            **{
+                name: max(parse_clock_table(probe.text(f"{device}/{table}") or "")[0], default=None)
+                for name, (_, table) in _CLOCKS.items()
+            }
+        )
+
+    def power(self) -> tuple[float | None, float | None]:
+        """The draw and its limit, in watts."""
+        draw = self._number("power1_average", 2e10)
+        draw = self._number("power1_input", 2e10) if draw is None else draw
+        return scaled(draw, 1e-6), scaled(self._number("power1_cap", 2e10), 1e-6) or None
+
+    def temperatures(self) -> tuple[Breakdown, bool | None]:
+        """Also whether any sensor has reached the point at which the firmware lowers the clocks."""
+        degrees = known(**{file: self._celsius(f"{file}_input") for file in self._limits})
+        margins = [limit - degrees[file] for file, limit in self._limits.items() if limit and file in degrees]
+        named = known(**{name: degrees.get(file) for name, file in self._temperatures.items()})
+        return named, min(margins) <= _AT_THERMAL_LIMIT_DEGREES if margins else None
+
+    def clocks(self) -> Breakdown:
+        def clock(file: str, table: str) -> float | None:
+            hertz = self._number(file, 5e10)
+            return parse_clock_table(self._probe.text(f"{self._device}/{table}") or "")[1] if hertz is None else hertz
+
+        return known(**{name: clock(*files) for name, files in _CLOCKS.items()})
+
+    def _celsius(self, file: str) -> float | None:
+        return scaled(self._number(file, 200_000), 1e-3)
+
+    def _number(self, file: str, highest: float) -> int | None:
+        return self._probe.count(f"{self._hwmon}/{file}", highest=highest)
+
+
+def at_power_limit(draw: float | None, limit: float | None) -> bool | None:
+    return None if draw is None or limit is None else draw >= _AT_POWER_LIMIT * limit
+
+
+def parse_clock_table(text: str) -> tuple[list[float], float | None]:
+    """Lines like `1: 1502Mhz *`: every level, and the current one, in hertz."""
+    levels = re.findall(r"^\w+: +(\d{1,5})Mhz( \*)?", text, re.ASCII | re.MULTILINE | re.IGNORECASE)
+    current = next((int(megahertz) * 1e6 for megahertz, mark in levels if mark), None)
+    return [int(megahertz) * 1e6 for megahertz, _ in levels], current
+
+
+def memory_errors(probe: Probe, device: str) -> Breakdown:
+    """Of the memory controller. Newer MI300 kernels give the file another name."""
+    text = probe.text(f"{device}/ras/umc_err_count") or probe.text(f"{device}/ras/aca_umc") or ""
+    counts, _ = parse_table(text)
+    return known(corrected=counts.get("ce"), uncorrected=counts.get("ue"))

@@ -1,0 +1,1 @@
+"""Whose job a process is, and who has been given a GPU. Nothing here needs credentials."""

@@ -1,0 +1,99 @@
+"""Turns ids into the names that people use, from what the runtimes leave on the host."""
+
+import glob
+import json
+import os
+import pwd
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from gpuwhy.sources.job.task import quiet_text, read_stat
+from gpuwhy.sources.probe import Roots, read_text
+
+SHORT_ID = 12
+_APPTAINER_TITLE = re.compile(r"(?:Apptainer|Singularity) (?:runtime parent(?:: ([^\0]+))?|instance: \S+ \[([^\0]+)\])")
+_DEEPEST_PROCESS = 32
+
+
+def user_name(roots: Roots, uid: int) -> str:
+    """Asking a directory service can block. In a container, only the host's own file is at hand."""
+    if roots.rootfs == "/":
+        try:
+            return pwd.getpwuid(uid).pw_name
+        except (KeyError, OverflowError):
+            return str(uid)
+    entries = (line.split(":") for line in quiet_text(f"{roots.rootfs}/etc/passwd").split("\n"))
+    return next((entry[0] for entry in entries if entry[2:3] == [str(uid)]), str(uid))
+
+
+def pod_names(roots: Roots, pod_uid: str, container_id: str) -> tuple[str, str, str] | None:
+    """Namespace, pod and container, from the names of the kubelet's log files. None of them can hold `_`."""
+    logs = os.path.join(roots.rootfs, "var/log")
+    for name in _entries(f"{logs}/containers") if container_id else ():
+        if match := re.fullmatch(rf"([^_]+)_([^_]+)_([^_]+)-{container_id}\.log", name):
+            return match[2], match[1], match[3]
+    for name in _entries(f"{logs}/pods"):
+        if match := re.fullmatch(rf"([^_]+)_([^_]+)_{pod_uid}", name):
+            containers = _entries(f"{logs}/pods/{name}")
+            return match[1], match[2], containers[0] if len(containers) == 1 else container_id[:SHORT_ID]
+    return None
+
+
+def container_name(roots: Roots, container_id: str) -> str:
+    """Docker's or Podman's name for it, which only root may read; otherwise the id as `docker ps` shows it."""
+    store = os.path.join(roots.rootfs, "var/lib")
+    try:
+        if docker := _json(f"{store}/docker/containers/{container_id}/config.v2.json"):
+            return str(docker["Name"]).removeprefix("/")
+        podman = _json(f"{store}/containers/storage/overlay-containers/containers.json") or ()
+        return next((str(each["names"][0]) for each in podman if each["id"] == container_id), container_id[:SHORT_ID])
+    except (LookupError, TypeError):
+        return container_id[:SHORT_ID]
+
+
+def apptainer_name(roots: Roots, pid: int) -> str:
+    """It has no cgroup of its own, but its starter's title names the image or the instance."""
+    for ancestor, name in _ancestors(roots, pid):
+        if name.startswith("starter") and (title := _APPTAINER_TITLE.match(_title(roots, ancestor))):
+            return (title[1] or title[2] or "").strip() or "apptainer"
+    return ""
+
+
+def slurm_job_of(roots: Roots, job_folder: str) -> str | None:
+    """Each step's daemon has the title `slurmstepd: [JOB.STEP]`, and a cgroup that the job cannot enter."""
+    for path in glob.glob(f"{glob.escape(job_folder)}/step_*/slurm/cgroup.procs"):
+        for pid in re.findall(r"\d{1,7}", quiet_text(path), re.ASCII):
+            if title := re.match(r"slurmstepd: \[(\d{1,10})\.", _title(roots, int(pid)), re.ASCII):
+                return title[1]
+    return None
+
+
+def _ancestors(roots: Roots, pid: int) -> Iterator[tuple[int, str]]:
+    for _ in range(_DEEPEST_PROCESS):
+        stat = read_stat(f"{roots.procfs}/{pid}") if pid > 1 else None
+        if stat is None:
+            return
+        yield pid, stat.name
+        pid = stat.parent
+
+
+def _title(roots: Roots, pid: int) -> str:
+    try:
+        return read_text(f"{roots.procfs}/{pid}/cmdline", limit=512)
+    except OSError:
+        return ""
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _json(path: str) -> Any:
+    try:
+        return json.loads(quiet_text(path))
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,73 @@
+"""Names the owner of each process on a GPU, once."""
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from gpuwhy.model.workload import Owner
+from gpuwhy.sources.attribution import names
+from gpuwhy.sources.attribution.cgroup_path import PathFacts, parse_paths
+from gpuwhy.sources.job.cgroup_folders import CgroupFolders, parse_membership
+from gpuwhy.sources.job.task import is_gpu_process, quiet_text, read_stat
+from gpuwhy.sources.probe import Probe
+
+LONGEST_NAME = 253  # that of a pod
+
+
+@dataclass(frozen=True)
+class Identity:
+    owner: Owner
+    has_own_cgroup: bool
+    is_complete: bool
+    """False while an id stands in for a name that may yet turn up."""
+
+
+class Owners:
+    def __init__(self, user_names: bool) -> None:
+        self._user_names = user_names
+        self._known: dict[tuple[int, int], Identity] = {}
+
+    def of(self, probe: Probe, pids: Collection[int]) -> dict[int, Identity]:
+        """Without those that cannot be seen. Pids are used again, so the start time is part of the key."""
+        stats = {pid: read_stat(f"{probe.roots.procfs}/{pid}") for pid in pids}
+        keys = [(pid, stat.started) for pid, stat in stats.items() if stat]
+        known = {key: self._known[key] for key in keys if key in self._known}
+        unsettled = [key for key in keys if key not in known or not known[key].is_complete]
+        found = probe.each(unsettled, lambda key: self._identify(probe, key[0]))
+        self._known = known | {key: identity for key, identity in found.items() if identity}
+        return {pid: identity for (pid, _), identity in self._known.items()}
+
+    def _identify(self, probe: Probe, pid: int) -> Identity | None:
+        roots, folder = probe.roots, f"{probe.roots.procfs}/{pid}"
+        uid = re.search(r"^Uid:\s+(\d{1,10})", quiet_text(f"{folder}/status"), re.ASCII | re.MULTILINE)
+        if uid is None or not is_gpu_process(roots.procfs, pid):
+            return None
+        facts = _path_facts(probe, pid)
+        job = facts.slurm_job or (_job_behind_sluid(probe, pid, facts.sluid) if facts.sluid else "")
+        pod = names.pod_names(roots, facts.pod_uid, facts.container_id) if facts.pod_uid else ("", "", "")
+        namespace, pod_name, container = pod or ("", facts.pod_uid, facts.container_id[: names.SHORT_ID])
+        if not facts.pod_uid and facts.container_id:
+            container = names.container_name(roots, facts.container_id)
+        labels = {
+            "user": names.user_name(roots, int(uid[1])) if self._user_names else "",
+            "hpc_job": facts.sluid if job is None else job,
+            "workload_namespace": namespace,
+            "workload_pod": pod_name,
+            "workload_container": container or names.apptainer_name(roots, pid),
+        }
+        owner = Owner(**{name: text[:LONGEST_NAME] for name, text in labels.items()})
+        return Identity(owner, has_own_cgroup=facts != PathFacts(), is_complete=pod is not None and job is not None)
+
+
+def _path_facts(probe: Probe, pid: int) -> PathFacts:
+    """A path from another cgroup namespace may lack its upper levels, which the folder's own path has."""
+    paths = parse_membership(quiet_text(f"{probe.roots.procfs}/{pid}/cgroup")).values()
+    folders = CgroupFolders(probe.roots, pid).levels("memory") if any(".." in path for path in paths) else None
+    return parse_paths([*paths, *(folders or ())[:1]])
+
+
+def _job_behind_sluid(probe: Probe, pid: int, sluid: str) -> str | None:
+    levels = CgroupFolders(probe.roots, pid).levels("") or ()
+    folder = next((each for each in levels if os.path.basename(each) == sluid), None)
+    return names.slurm_job_of(probe.roots, folder) if folder else None

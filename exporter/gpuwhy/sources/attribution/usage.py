@@ -1,0 +1,89 @@
+"""What a workload takes of the host."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.model.workload import Usage
+from gpuwhy.sources.job.cgroup import tightest_quota
+from gpuwhy.sources.job.cgroup_folders import CgroupFolders
+from gpuwhy.sources.job.family import Family
+from gpuwhy.sources.job.task import quiet_text, read_stat
+from gpuwhy.sources.probe import Roots, list_folder
+
+_MOST_PROCESSES = 2000
+_HIGHEST_CPU = 16384
+
+
+def cpus_by_node(roots: Roots) -> dict[int, set[int]]:
+    """Without nodes that have no CPUs, such as the memory of a Grace GPU."""
+    base = f"{roots.sysfs}/devices/system/node"
+    numbers = [int(name[4:]) for name in list_folder(base) if re.fullmatch(r"node\d{1,4}", name, re.ASCII)]
+    return {number: cpus for number in numbers if (cpus := parse_cpu_list(quiet_text(f"{base}/node{number}/cpulist")))}
+
+
+def parse_cpu_list(text: str) -> set[int]:
+    ranges = re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", text[:4096], re.ASCII)
+    return {cpu for low, high in ranges for cpu in range(int(low), min(int(high or low), _HIGHEST_CPU) + 1)}
+
+
+def tree_cpu_seconds(roots: Roots, family: Family, pids: Sequence[int], others: Collection[int]) -> float | None:
+    """A worker that has ended lives on in its parent's figure. A child on another GPU counts there."""
+    waiting, seen = list(pids), set(pids)
+    seconds: list[float] = []
+    while waiting and len(seconds) < _MOST_PROCESSES:
+        pid = waiting.pop()
+        if stat := read_stat(f"{roots.procfs}/{pid}"):
+            seconds.append(stat.user + stat.system + stat.of_children)
+            children = [child for child in family.children_of(pid) if child not in seen and child not in others]
+            seen.update(children)
+            waiting += children
+    return sum(seconds) if seconds else None
+
+
+def read_usage(roots: Roots, gpu: Gpu, pids: Sequence[int], nodes: dict[int, set[int]], has_own_cgroup: bool) -> Usage:
+    """It can block, since the job decides what is mounted on its /dev/shm."""
+    folder, folders = f"{roots.procfs}/{pids[0]}", CgroupFolders(roots, pids[0])
+    status = dict(re.findall(r"^(VmPin|Cpus_allowed_list):\s*([\d,-]+)", quiet_text(f"{folder}/status"), re.MULTILINE))
+    quota = tightest_quota(folders)
+    sizes = [gpu.process_memory_bytes[pid] for pid in pids if pid in gpu.process_memory_bytes]
+    shm_size, shm_used = _shared_memory(folder)
+    locality: Breakdown = {}
+    if gpu.numa_node in nodes and len(nodes) > 1:
+        allowed = parse_cpu_list(status.get("Cpus_allowed_list", "")) & set().union(*nodes.values())
+        levels = folders.levels("memory") if has_own_cgroup else None
+        anonymous = _anonymous_by_node(quiet_text(f"{levels[0]}/memory.numa_stat")) if levels else {}
+        in_all = sum(anonymous.get(node, 0) for node in nodes)
+        locality = known(
+            cpu=len(allowed & nodes[gpu.numa_node]) / len(allowed) if allowed else None,
+            memory=anonymous.get(gpu.numa_node, 0) / in_all if in_all else None,
+        )
+    return Usage(
+        memory_used_bytes=sum(sizes) if len(sizes) == len(pids) else None,
+        cpu_limit_cores=quota.cores if quota else None,
+        cpu_periods_total=quota.periods if quota else None,
+        cpu_throttled_periods_total=quota.throttled_periods if quota else None,
+        shm_size_bytes=shm_size,
+        shm_used_bytes=shm_used,
+        numa_local_ratio=locality,
+        pins_memory=status["VmPin"] != "0" if "VmPin" in status else None,
+    )
+
+
+def _shared_memory(process_folder: str) -> tuple[int | None, int | None]:
+    try:
+        usage = os.statvfs(f"{process_folder}/root/dev/shm")
+    except OSError:
+        return None, None
+    if not 0 <= usage.f_bfree <= usage.f_blocks or not usage.f_blocks:
+        return None, None
+    return usage.f_blocks * usage.f_frsize, (usage.f_blocks - usage.f_bfree) * usage.f_frsize
+
+
+def _anonymous_by_node(numa_stat: str) -> dict[int, int]:
+    """v1 writes `anon=9 N0=4 N1=5`, and v2 `anon N0=4 N1=5`."""
+    line = re.search(r"^anon[ =].*", numa_stat, re.MULTILINE)
+    pairs = re.findall(r"N(\d{1,4})=(\d{1,19})", line[0] if line else "", re.ASCII)
+    return {int(node): int(amount) for node, amount in pairs}

@@ -1,0 +1,63 @@
+"""The CephFS kernel client's statistics in debugfs, which only root may read."""
+
+import os
+import re
+from collections import Counter, defaultdict
+
+from gpuwhy.model.storage import CephClients, Disk, RoundedTime, StorageKind
+from gpuwhy.sources.parsing import Parsed, parse_count
+from gpuwhy.sources.probe import Probe, SourceAbsentError, list_folder
+
+_OPERATIONS = ("read", "write", "metadata")
+Counts = Counter[tuple[str, str]]
+"""By quantity and operation."""
+
+
+def read(probe: Probe) -> CephClients:
+    base = f"{probe.roots.sysfs}/kernel/debug/ceph"
+    is_open = os.access(base, os.R_OK, effective_ids=True)
+    clusters: dict[str, Counts] = defaultdict(Counter)
+    # FSID.clientN, for each mount with a session of its own.
+    for name in list_folder(base) if is_open else ():
+        path = f"{base}/{name}/metrics"
+        # One file before Linux 5.16. The clients of block devices have none.
+        files = (f"{path}/latency", f"{path}/size") if os.path.isdir(path) else (path,)
+        if text := "\n".join(filter(None, map(probe.text, files))):
+            clusters[name.partition(".")[0]].update(probe.accept(path, parse(text)))
+    if clusters:
+        return CephClients(disks=tuple(_cluster(fsid, counts) for fsid, counts in clusters.items()))
+    if not is_open and os.path.isdir(f"{probe.roots.sysfs}/module/ceph") and " - ceph " in probe.host_file("mountinfo"):
+        raise PermissionError("CephFS keeps its statistics in debugfs; mount that and run as root")
+    raise SourceAbsentError("no CephFS mount")
+
+
+def parse(text: str) -> Parsed[Counts]:
+    counts: Counts = Counter()
+    heading: list[str] = []
+    for words in map(str.split, text.split("\n")):
+        if words[:1] == ["item"]:
+            heading = words
+        elif words[:1] and words[0] in _OPERATIONS:
+            row = {name: parse_count(word) for name, word in zip(heading, words, strict=False)}
+            calls, mean, size = row.get("total"), row.get("avg_lat(us)"), row.get("total_sz(bytes)")
+            if calls is not None and mean is not None:
+                counts.update({("calls", words[0]): calls, ("microseconds", words[0]): calls * mean})
+            elif size is not None:
+                counts["bytes", words[0]] += size
+            else:
+                return Parsed(None)
+    return Parsed(counts or None)
+
+
+def _cluster(fsid: str, counts: Counts) -> Disk:
+    calls = {operation: count for (quantity, operation), count in counts.items() if quantity == "calls"}
+    return Disk(
+        device=f"ceph:{re.sub(r'-.*', '', fsid)}",
+        kind=StorageKind.NETWORK,
+        operations_total=dict(calls),
+        bytes_total={operation: count for (quantity, operation), count in counts.items() if quantity == "bytes"},
+        rounded_times={
+            operation: RoundedTime(operations=count, seconds=counts["microseconds", operation] / 1e6)
+            for operation, count in calls.items()
+        },
+    )

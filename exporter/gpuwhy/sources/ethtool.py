@@ -1,0 +1,121 @@
+"""Pause time and buffer discards, which only the drivers' own statistics have. It needs no privileges."""
+
+import ctypes
+import errno
+import fcntl
+import re
+import socket
+import struct
+from collections import defaultdict
+from collections.abc import Callable
+
+from gpuwhy.model.network import Nic, Nics
+from gpuwhy.sources.interfaces import watched
+from gpuwhy.sources.probe import Probe, SourceAbsentError, list_folder
+
+_SIOCETHTOOL, _SIOCGIFHWADDR = 0x8946, 0x8927
+_COUNT, _NAMES, _VALUES = 0x37, 0x1B, 0x1D
+_STATISTICS_SET = 1
+_NAME_BYTES = 32
+_MOST_STATISTICS = 2**17
+_DIRECTIONS = {"rx": "receive", "tx": "transmit"}
+# mlx5 and Broadcom, in microseconds.
+_PAUSE_TIME = re.compile(r"([rt]x)_(?:prio\d|global)_pause_duration|pfc_pri\d_([rt]x)_duration_us")
+# mlx5, Broadcom and Intel.
+_PAUSE_FRAMES = re.compile(
+    r"([rt]x)_(?:pause_ctrl_phy|pause_frames|pfc_ena_frames_pri\d|priority_\d_xoff\.nic)|link_xoff_([rt]x)\.nic"
+)
+# mlx5, whose counts for each priority are part of these; Broadcom; and the limits of an AWS instance.
+_DISCARDS = re.compile(
+    r"[rt]x_discards_phy|rx_out_of_buffer|rx_total_discard_pkts|(?:bw_in|bw_out|pps)_allowance_exceeded"
+)
+_WANTED = re.compile("|".join(each.pattern for each in (_PAUSE_TIME, _PAUSE_FRAMES, _DISCARDS)).encode())
+
+
+def _control(interface: str, request: int, argument: int = 0) -> bytes:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as any_socket:
+        name = interface.encode(errors="surrogateescape")
+        return fcntl.ioctl(any_socket, request, struct.pack("16sP", name, argument).ljust(40, b"\0"))
+
+
+def _ask(interface: str, head: bytes, room: int) -> bytes:
+    buffer = ctypes.create_string_buffer(head, len(head) + room)
+    _control(interface, _SIOCETHTOOL, ctypes.addressof(buffer))
+    return buffer.raw
+
+
+class Statistics:
+    """Adapters have thousands of statistics, so their names are matched only when their number changes."""
+
+    def __init__(self, wanted: re.Pattern[bytes] = _WANTED) -> None:
+        self._wanted = wanted
+        self._positions: dict[str, tuple[int, dict[str, int]]] = {}
+
+    def __call__(self, interface: str, address: str | None) -> dict[str, int]:
+        # The call sees this network namespace only, where the same name may be another interface.
+        if _control(interface, _SIOCGIFHWADDR)[18:24].hex(":") != address:
+            raise OSError(errno.ENODEV, "it is in another network namespace")
+        answer = _ask(interface, struct.pack("IIQ", _COUNT, 0, 1 << _STATISTICS_SET), 4)
+        _, _, sets, count = struct.unpack_from("IIQI", answer)
+        if not sets or not 0 < count <= _MOST_STATISTICS:
+            return {}
+        # Some kernels write their current count whatever was asked for, and it grows with the queues.
+        room = 2 * count + 8192
+        if self._positions.get(interface, (0,))[0] != count:
+            answer = _ask(interface, struct.pack("III", _NAMES, _STATISTICS_SET, count), room * _NAME_BYTES)
+            if struct.unpack_from("III", answer)[2] != count:
+                return {}
+            names = (
+                answer[at : at + _NAME_BYTES].partition(b"\0")[0] for at in range(12, count * _NAME_BYTES, _NAME_BYTES)
+            )
+            matching = {name.decode(): at for at, name in enumerate(names) if self._wanted.fullmatch(name)}
+            self._positions[interface] = (count, matching)
+        positions = self._positions[interface][1]
+        if not positions:
+            return {}
+        answer = _ask(interface, struct.pack("II", _VALUES, count), room * 8)
+        if struct.unpack_from("II", answer)[1] != count:
+            return {}
+        return {name: struct.unpack_from("Q", answer, 8 + 8 * at)[0] for name, at in positions.items()}
+
+
+def read(
+    probe: Probe, include: re.Pattern[str] | None, statistics: Callable[[str, str | None], dict[str, int]]
+) -> Nics:
+    base = f"{probe.roots.sysfs}/class/net"
+    names = [
+        name
+        for name in watched(probe, list_folder(base), include)
+        if probe.text(f"{base}/{name}/type") == "1" and probe.text(f"{base}/{name}/operstate") == "up"
+    ]
+    nics, elsewhere = [], False
+    for name, answer in probe.isolation(
+        names, lambda each: statistics(each, probe.text(f"{base}/{each}/address"))
+    ).items():
+        if not isinstance(answer, Exception):
+            nics += [to_nic(probe, name, answer)] if answer else []
+        elif isinstance(answer, OSError) and answer.errno in (errno.ENODEV, errno.EOPNOTSUPP):
+            elsewhere |= answer.errno == errno.ENODEV
+        else:
+            probe.report(name, answer)
+    if not nics and not probe.problems:
+        raise SourceAbsentError(
+            "pause counters need the host's network namespace" if elsewhere else "no adapter has pause counters"
+        )
+    return Nics(nics=tuple(nics))
+
+
+def to_nic(probe: Probe, name: str, statistics: dict[str, int]) -> Nic:
+    seconds: dict[str, float] = defaultdict(float)
+    frames: dict[str, float] = defaultdict(float)
+    discards: dict[str, float] = {}
+    for counter, value in statistics.items():
+        if value >= 2**63 - 256:
+            probe.drop(f"{name} {counter}", value)
+        elif match := _PAUSE_TIME.fullmatch(counter):
+            seconds[_DIRECTIONS[match[1] or match[2]]] += value / 1e6
+        elif match := _PAUSE_FRAMES.fullmatch(counter):
+            frames[_DIRECTIONS[match[1] or match[2]]] += value
+        elif _DISCARDS.fullmatch(counter):
+            discards[counter] = value
+    return Nic(device=name, pause_seconds_total=dict(seconds), pause_frames_total=dict(frames), discards_total=discards)

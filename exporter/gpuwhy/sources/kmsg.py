@@ -1,0 +1,57 @@
+"""Xids in the kernel's log, which has those from before the start and some that NVML does not deliver."""
+
+import os
+import re
+import time
+
+from gpuwhy.model.gpu_health import LoggedXids, XidTally
+from gpuwhy.sources.pci import nvidia_gpus
+from gpuwhy.sources.probe import Probe, SourceAbsentError
+from gpuwhy.sources.xid_ledger import XidLedger
+
+# Priority, sequence number, microseconds since boot. A priority above 7 is a line that a program wrote.
+_XID = re.compile(
+    rb"^[0-7],\d+,(\d{1,18}),[^;\n]*;NVRM: Xid \((?:PCI:)?([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2})[^)\n]*\)[^:\n]*:"
+    rb" (\d{1,3}),",
+    re.MULTILINE,
+)
+_READS_PER_POLL = 50_000
+
+
+class KernelLog:
+    def __init__(self) -> None:
+        self._descriptor: int | None = None
+        self._ledger = XidLedger()
+
+    def read(self, probe: Probe) -> LoggedXids:
+        if self._descriptor is None:
+            self._descriptor = _open(probe)
+        booted_at = time.time() - time.monotonic()
+        for _ in range(_READS_PER_POLL):
+            try:
+                record = os.read(self._descriptor, 65536)
+            except BrokenPipeError:  # the ring has overwritten unread records
+                continue
+            except BlockingIOError:
+                break
+            if not record:
+                break
+            self._ledger.add(parse(record, booted_at))
+        return LoggedXids(xids=self._ledger.tallies())
+
+
+def _open(probe: Probe) -> int:
+    if not nvidia_gpus(probe):
+        raise SourceAbsentError("no NVIDIA GPU")
+    try:
+        return os.open(os.path.join(probe.roots.rootfs, "dev/kmsg"), os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+    except (PermissionError, FileNotFoundError):
+        # No fault: NVML still gives new Xids.
+        raise SourceAbsentError("the kernel's log is closed; CAP_SYSLOG would add its Xids to NVML's") from None
+
+
+def parse(records: bytes, booted_at: float) -> list[XidTally]:
+    return [
+        XidTally(gpu=f"{address.decode()}.0", code=int(code), count=1, last_seen=booted_at + int(microseconds) / 1e6)
+        for microseconds, address, code in _XID.findall(records)
+    ]

@@ -1,0 +1,96 @@
+"""The Lustre client's statistics: in /proc up to 2.10, and since then in debugfs, which only root may read."""
+
+import os
+import re
+from collections import Counter, defaultdict
+
+from gpuwhy.model.storage import Disk, LustreClients, StorageKind
+from gpuwhy.sources.parsing import Parsed, parse_count
+from gpuwhy.sources.probe import Probe, SourceAbsentError, list_folder, read_text
+
+# The suffix changes with every mount.
+_INSTANCE = re.compile(r"(.+?)(?:-(?:OST|MDT)[0-9a-f]{4}-(?:osc|mdc))?-[0-9a-f]{8,16}")
+_TIMED = {
+    "osc": {"ost_read": "read", "ost_write": "write"},
+    "mdc": {r"mds_(?!connect|disconnect|hsm)\w+|ldlm_(ibits_)?enqueue": "metadata"},
+    "llite": {
+        "read": "read",
+        "write": "write",
+        "open|close|[gs]etattr|readdir|mkdir|rmdir|mknod|create|unlink|rename|link|symlink|truncate": "metadata",
+    },
+}
+_BYTES = {"read_bytes": "read", "write_bytes": "write"}
+_CONNECTED = ("FULL", "IDLE")
+
+Counts = Counter[tuple[str, str]]
+"""By quantity and operation."""
+
+
+def read(probe: Probe) -> LustreClients:
+    bases = (f"{probe.roots.procfs}/fs/lustre", f"{probe.roots.sysfs}/kernel/debug/lustre")
+    folders: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for layer, folder in ((layer, f"{base}/{layer}") for base in bases for layer in _TIMED):
+        for name in list_folder(folder) if os.access(folder, os.R_OK, effective_ids=True) else ():
+            if instance := _INSTANCE.fullmatch(name):
+                folders[instance[1]][layer].append(f"{folder}/{name}")
+    answers = probe.each(folders, lambda name: _filesystem(probe, name, folders[name]))
+    if disks := tuple(filter(None, answers.values())):
+        return LustreClients(disks=disks)
+    if list_folder(f"{probe.roots.sysfs}/fs/lustre/llite") and not probe.problems:
+        raise PermissionError("Lustre keeps its statistics in debugfs; mount that and run as root")
+    if probe.problems:
+        return LustreClients(disks=())
+    raise SourceAbsentError("no Lustre mount")
+
+
+def _filesystem(probe: Probe, name: str, folders: dict[str, list[str]]) -> Disk | None:
+    """By its calls to the servers. The file layer also counts what the cache answers, so it only stands in."""
+    layers = _sum_of(probe, folders, ("osc", "mdc"))
+    counts = _sum_of(probe, folders, ("llite",)) if layers is None else layers
+    if counts is None:
+        return None
+    imports = (probe.text(f"{folder}/import") for layer in ("osc", "mdc") for folder in folders[layer])
+    states = [state[1] for text in imports if (state := re.search(r"^ +state: (\w+)", text or "", re.MULTILINE))]
+
+    def by_operation(quantity: str, divisor: int = 1) -> dict[str, float]:
+        return {operation: count / divisor for (each, operation), count in counts.items() if each == quantity}
+
+    return Disk(
+        device=name,
+        kind=StorageKind.NETWORK,
+        operations_total=by_operation("calls"),
+        operation_seconds_total=by_operation("microseconds", 10**6),
+        bytes_total=by_operation("bytes"),
+        disconnected_targets=sum(state not in _CONNECTED for state in states) if states else None,
+    )
+
+
+def _sum_of(probe: Probe, folders: dict[str, list[str]], layers: tuple[str, ...]) -> Counts | None:
+    """An error ends it, since a sum without one of its parts would fall, and later jump."""
+    files = [(layer, f"{each}/stats") for layer in layers for each in folders[layer] if os.path.exists(f"{each}/stats")]
+    total: Counts = Counter()
+    for layer, path in files:
+        total.update(probe.accept(path, parse(read_text(path), layer)))
+    return total if files else None
+
+
+def parse(text: str, layer: str) -> Parsed[Counts]:
+    """`NAME COUNT samples [UNIT] MIN MAX SUM`. A line whose count is 0 is left out."""
+    counts: Counts = Counter()
+    if layer != "llite":
+        quantities = ("calls", "microseconds", "bytes") if layer == "osc" else ("calls", "microseconds")
+        counts.update({(each, operation): 0 for each in quantities for operation in _TIMED[layer].values()})
+    for words in map(str.split, text.split("\n")):
+        if len(words) < 7 or words[2] != "samples":
+            continue
+        timed = next((each for names, each in _TIMED[layer].items() if re.fullmatch(names, words[0])), None)
+        is_time, is_size = timed and words[3].startswith("[usec"), words[0] in _BYTES and words[3] == "[bytes]"
+        if not (is_time or is_size):
+            continue
+        calls, total = parse_count(words[1]), parse_count(words[6])
+        if calls is None or total is None:
+            return Parsed(None)
+        counts.update(
+            {("calls", timed): calls, ("microseconds", timed): total} if timed else {("bytes", _BYTES[words[0]]): total}
+        )
+    return Parsed(counts)

@@ -1,0 +1,119 @@
+"""/proc/PID/mountstats, for the NFS client."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from gpuwhy.model.storage import Disk, NfsExports, StorageKind
+from gpuwhy.sources import mounts
+from gpuwhy.sources.parsing import Parsed, parse_counts
+from gpuwhy.sources.probe import Probe, SourceAbsentError, read_text
+
+_HEADER = re.compile(r"device (\S+) mounted on (\S+) with fstype nfs4?( |$)")
+_DATA_CALLS = {"READ": "read", "READ_PLUS": "read", "WRITE": "write"}
+# Housekeeping, and calls that are slow by nature.
+_UNTIMED_CALLS = {"NULL", "COMMIT", "SEQUENCE", "RENEW", "COPY", "CLONE", "ALLOCATE", "DEALLOCATE", "LOCK"}
+
+
+@dataclass(frozen=True)
+class NfsMount:
+    export: str
+    mountpoint: str
+    version: str
+    counts: Counter[tuple[str, str]]
+    """By quantity and operation."""
+
+
+def read(probe: Probe) -> NfsExports:
+    folder, text = _mountstats(probe)
+    found = probe.accept(f"{folder}/mountstats", parse(text))
+    if not found:
+        raise SourceAbsentError("no NFS mount")
+    listed = mounts.parse(probe.text(f"{folder}/mountinfo") or "").value or ()
+    # Mounts can lie on top of each other. Both files list them in the same order.
+    stacks: dict[str, list[str]] = defaultdict(list)
+    for each in listed:
+        stacks[each.mountpoint] += [each.device_number] if each.fstype in ("nfs", "nfs4") else []
+    superblocks = [(stacks[mount.mountpoint] or [mount.export]).pop(0) for mount in found]
+
+    # All mounts of one superblock repeat its numbers, even under other export names.
+    distinct: dict[tuple[str, str], NfsMount] = {}
+    for superblock, mount in sorted(zip(superblocks, found, strict=True), key=lambda pair: pair[1].export):
+        distinct.setdefault((superblock, mount.version), mount)
+    totals: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
+    for mount in distinct.values():
+        totals[mount.export, mount.version].update(mount.counts)
+    versions = Counter(export for export, _ in totals)
+    return NfsExports(
+        disks=tuple(
+            _export(export if versions[export] == 1 else f"{export} (v{version})", counts)
+            for (export, version), counts in totals.items()
+        )
+    )
+
+
+def _mountstats(probe: Probe) -> tuple[str, str]:
+    """Only root may read PID 1's. This process sees the same mounts, in a container through the host's root."""
+    for name in ("1", "self"):
+        folder = f"{probe.roots.procfs}/{name}"
+        if os.access(f"{folder}/mountstats", os.R_OK, effective_ids=True):
+            return folder, read_text(f"{folder}/mountstats")
+    raise SourceAbsentError("mountstats cannot be read")
+
+
+def parse(text: str) -> Parsed[list[NfsMount]]:
+    found, skipped = [], []
+    for block in re.split(r"^(?=device |no device )", text, flags=re.MULTILINE):
+        head, _, body = block.partition("\n")
+        header = _HEADER.match(head)
+        if not header:
+            continue
+        counts: Counter[tuple[str, str]] = Counter()
+        for line in body.split("\n"):
+            if not _count_line(line, counts):
+                skipped.append(line)
+                counts.clear()  # a sum without one of its parts would fall, and later jump
+                break
+        version = re.search(r"\bvers=([\d.]{1,5})", body, re.ASCII)
+        if counts:
+            export, mountpoint = map(mounts.unescape, header.group(1, 2))
+            found.append(NfsMount(export, mountpoint, version[1] if version else "", counts))
+    return Parsed(found if found or not skipped else None, skipped)
+
+
+def _count_line(line: str, counts: Counter[tuple[str, str]]) -> bool:
+    """False if it is garbled. Lines of other kinds, such as those of the transports, differ between kernels."""
+    name, _, rest = line.strip().partition(":")
+    words = rest.split()
+    if name == "bytes":
+        sizes = parse_counts(words[4:6]) if len(words) >= 6 else None
+        counts.update(dict(zip((("bytes", "read"), ("bytes", "write")), sizes or (), strict=False)))
+        return sizes is not None
+    if not re.fullmatch(r"[A-Z][A-Z0-9_]+", name):
+        return True
+    # The queue time is left unread: kernels let it underflow.
+    columns = parse_counts((*words[:3], words[7])) if len(words) >= 8 else None
+    if columns is None:
+        return False
+    calls, transmissions, timeouts, milliseconds = columns
+    counts.update({("retransmissions", ""): max(transmissions - calls, 0), ("timeouts", ""): timeouts})
+    if name not in _UNTIMED_CALLS:
+        operation = _DATA_CALLS.get(name, "metadata")
+        counts.update({("calls", operation): calls, ("milliseconds", operation): milliseconds})
+    return True
+
+
+def _export(name: str, counts: Counter[tuple[str, str]]) -> Disk:
+    def by_operation(quantity: str, divisor: int = 1) -> dict[str, float]:
+        return {operation: count / divisor for (each, operation), count in counts.items() if each == quantity}
+
+    return Disk(
+        device=name,
+        kind=StorageKind.NETWORK,
+        operations_total=by_operation("calls"),
+        operation_seconds_total=by_operation("milliseconds", 1000),
+        bytes_total=by_operation("bytes"),
+        retransmissions_total=counts.get(("retransmissions", "")),
+        timeouts_total=counts.get(("timeouts", "")),
+    )

@@ -1,0 +1,75 @@
+"""The MIG instances of one GPU. They can be rebuilt at any time, and their ids and handles are used again."""
+
+from typing import Any
+
+import pynvml
+
+from gpuwhy.model.mig import MigInstance
+from gpuwhy.sources.activity import Integral
+from gpuwhy.sources.nvml.calls import Calls, as_text
+from gpuwhy.sources.nvml.gpm import Gpm
+from gpuwhy.sources.nvml.memory import read_memory
+from gpuwhy.sources.nvml.processes import Processes, read_processes
+
+
+class Mig:
+    def __init__(self, call: Calls, parent: Any) -> None:
+        self._call, self._parent = call, parent
+        self._activity: dict[tuple[int, str], tuple[Gpm, Integral]] = {}
+        self.is_enabled = False
+        self.instances: tuple[MigInstance, ...] = ()
+        self.uuids: tuple[str, ...] = ()
+        self.processes: Processes | None = None
+        """The parent lists these only with privileges."""
+
+    def refresh(self) -> None:
+        call = self._call
+        self.is_enabled = (call(pynvml.nvmlDeviceGetMigMode, self._parent) or (0,))[0] == pynvml.NVML_DEVICE_MIG_ENABLE
+        slots = call(pynvml.nvmlDeviceGetMaxMigDeviceCount, self._parent) if self.is_enabled else 0
+        handles: dict[int, list[Any]] = {}
+        for slot in range(call.plausible("MIG devices", slots, 256) or 0):
+            handle = call(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, self._parent, slot)
+            if handle is not None and (number := call(pynvml.nvmlDeviceGetGpuInstanceId, handle)) is not None:
+                handles.setdefault(number, []).append(handle)
+        self.processes, self.uuids = None, ()
+        earlier, self._activity = self._activity, {}
+        try:
+            self.instances = tuple(self._instance(number, each, earlier) for number, each in handles.items())
+        finally:
+            for gpm, _ in earlier.values():
+                gpm.close()
+
+    def close(self) -> None:
+        while self._activity:
+            self._activity.popitem()[1][0].close()
+
+    def _instance(
+        self, number: int, handles: list[Any], earlier: dict[tuple[int, str], tuple[Gpm, Integral]]
+    ) -> MigInstance:
+        call = self._call
+        uuids = [as_text(call(pynvml.nvmlDeviceGetUUID, handle)) for handle in handles]
+        self.uuids += tuple(filter(None, uuids))
+        listings = [each for handle in handles if (each := read_processes(call, handle)) is not None]
+        processes = {pid: memory for each in listings for pid, memory in each.items()}
+        if listings:
+            self.processes = (self.processes or {}) | processes
+
+        key = (number, uuids[0])
+        self._activity[key] = earlier.pop(key) if key in earlier else (Gpm(call, self._parent, number), Integral())
+        gpm, activity = self._activity[key]
+        activity.add(gpm.read()[0])
+        memory = read_memory(call, handles[0])
+        attributes = [call(pynvml.nvmlDeviceGetAttributes_v2, handle) for handle in handles]
+        # "NVIDIA H100 80GB HBM3 MIG 1c.3g.40gb", where 1c is a compute instance's part.
+        name = as_text(call(pynvml.nvmlDeviceGetName, handles[0])).partition("MIG ")[2]
+        return MigInstance(
+            gpu_instance=number,
+            profile=name.partition("c.")[2] or name,
+            multiprocessors=sum(each.multiprocessorCount for each in attributes if each) or None,
+            processes=len(processes) if listings else None,
+            memory_size_bytes=memory.get("total"),
+            memory_free_bytes=memory.get("free"),
+            memory_used_bytes=memory.get("used"),
+            active_seconds_total=activity.totals,
+            observed_seconds_total=activity.observed,
+        )

@@ -1,0 +1,68 @@
+"""NVLink, summed over a GPU's links."""
+
+from collections import Counter
+from typing import Any
+
+import pynvml
+
+from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls
+from gpuwhy.sources.parsing import scaled
+
+_ALL_LINKS = 0xFFFFFFFF
+_KIBIBYTES = {
+    "transmit": pynvml.NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX,
+    "receive": pynvml.NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX,
+}
+_ERRORS = {
+    pynvml.NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY: "replay",
+    pynvml.NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY: "recovery",
+    pynvml.NVML_FI_DEV_NVLINK_ERROR_DL_CRC: "crc",
+    # Blackwell has these instead.
+    pynvml.NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS: "recovery",
+    pynvml.NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS: "receive",
+    pynvml.NVML_FI_DEV_NVLINK_COUNT_XMIT_DISCARDS: "discard",
+}
+
+
+class Nvlinks:
+    def __init__(self, call: Calls, handle: Any) -> None:
+        self._call, self._handle = call, handle
+        self._active: list[int] = []
+        # A link that is down answers nothing; its last counts stay, so that the sums do not jump.
+        self._errors: dict[tuple[int, int], float] = {}
+
+    def states(self) -> Breakdown:
+        count = self._call.fields(self._handle, [pynvml.NVML_FI_DEV_NVLINK_LINK_COUNT]).values()
+        links = range(int(self._call.plausible("NVLink count", max(count, default=0), 256) or 0))
+        answers = self._call.scoped_fields(self._handle, [(pynvml.NVML_FI_DEV_NVLINK_GET_STATE, n) for n in links])
+        states = {link: state for (_, link), state in answers.items()} or {
+            link: self._call(pynvml.nvmlDeviceGetNvLinkState, self._handle, link) for link in links
+        }
+        # Every state but 0 is a working link; 2 is asleep.
+        self._active = [link for link, state in states.items() if state]
+        if all(state is None for state in states.values()):
+            return {}
+        return {"active": len(self._active), "inactive": len(links) - len(self._active)}
+
+    def errors(self) -> Breakdown:
+        supported = {field for field, _ in self._errors} or _ERRORS
+        wanted = [(field, link) for field in supported for link in self._active]
+        for key, value in self._call.scoped_fields(self._handle, wanted).items():
+            if self._call.plausible("NVLink errors", value, LARGEST_COUNTER) is not None:
+                self._errors[key] = value
+        totals: Counter[str] = Counter()
+        for (field, _), value in self._errors.items():
+            totals[_ERRORS[field]] += int(value)
+        return dict(totals)
+
+    def traffic(self) -> Breakdown:
+        wanted = [(field, _ALL_LINKS) for field in _KIBIBYTES.values()] if self._active else []
+        answers = self._call.scoped_fields(self._handle, wanted)
+        counts = {name: answers.get((field, _ALL_LINKS)) for name, field in _KIBIBYTES.items()}
+        return known(
+            **{
+                name: scaled(self._call.plausible("NVLink traffic", count, LARGEST_COUNTER), 1024)
+                for name, count in counts.items()
+            }
+        )

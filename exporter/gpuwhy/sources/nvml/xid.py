@@ -1,0 +1,56 @@
+"""Waits for Xid events, in one thread for each GPU, so that a lost GPU ends only its own."""
+
+import threading
+import time
+from collections import deque
+from typing import Any
+
+import pynvml
+
+from gpuwhy.model.gpu_health import XidTally
+from gpuwhy.sources.nvml.calls import Calls
+from gpuwhy.sources.xid_ledger import HIGHEST_XID, WATCHED_FROM_ZERO
+
+_WAIT_MILLISECONDS = 5000
+_XID_EVENT = pynvml.nvmlEventTypeXidCriticalError
+
+
+class XidWatch:
+    def __init__(self) -> None:
+        self._events: deque[XidTally] = deque(maxlen=10_000)
+        self._threads: dict[str, threading.Thread] = {}
+
+    def follow(self, call: Calls, handle: Any, uuid: str) -> None:
+        if uuid in self._threads and self._threads[uuid].is_alive():
+            return
+        if not (call(pynvml.nvmlDeviceGetSupportedEventTypes, handle) or 0) & _XID_EVENT:
+            return
+        if events := call(_subscribe, handle):
+            self._events.extend(XidTally(gpu=uuid, code=code) for code in WATCHED_FROM_ZERO)
+            self._threads[uuid] = threading.Thread(target=self._wait, args=(events, uuid), daemon=True)
+            self._threads[uuid].start()
+
+    def take(self) -> list[XidTally]:
+        return [self._events.popleft() for _ in range(len(self._events))]
+
+    def _wait(self, events: Any, uuid: str) -> None:
+        while True:
+            try:
+                code = pynvml.nvmlEventSetWait_v2(events, _WAIT_MILLISECONDS).eventData
+            except pynvml.NVMLError as error:
+                if error.value != pynvml.NVML_ERROR_TIMEOUT:
+                    pynvml.nvmlEventSetFree(events)
+                    return
+            else:
+                if code <= HIGHEST_XID:
+                    self._events.append(XidTally(gpu=uuid, code=code, count=1, last_seen=time.time()))
+
+
+def _subscribe(handle: Any) -> Any:
+    events = pynvml.nvmlEventSetCreate()
+    try:
+        pynvml.nvmlDeviceRegisterEvents(handle, _XID_EVENT, events)
+    except pynvml.NVMLError:
+        pynvml.nvmlEventSetFree(events)
+        raise
+    return events

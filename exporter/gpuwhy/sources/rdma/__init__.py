@@ -1,0 +1,1 @@
+"""/sys/class/infiniband, for InfiniBand, RoCE, iWARP and EFA ports."""

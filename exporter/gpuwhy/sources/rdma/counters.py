@@ -1,0 +1,52 @@
+"""What each driver calls its counters. A port is known by the files that it has, not by its name."""
+
+
+def _hardware(*names: str) -> tuple[str, ...]:
+    return tuple(f"hw_counters/{name}" for each in names for name in each.split())
+
+
+WORD_BYTES = 4  # the standard data counters' unit, whatever the number of lanes
+WORDS = {"receive": "counters/port_rcv_data", "transmit": "counters/port_xmit_data"}
+PACKETS = {"receive": "counters/port_rcv_packets", "transmit": "counters/port_xmit_packets"}
+# Where those are missing. EFA and Broadcom, then Intel.
+OWN_BYTES = {
+    "receive": _hardware("rx_bytes", "ip4InOctets ip6InOctets"),
+    "transmit": _hardware("tx_bytes", "ip4OutOctets ip6OutOctets"),
+}
+OWN_PACKETS = {
+    "receive": _hardware("rx_pkts", "ip4InPkts ip6InPkts"),
+    "transmit": _hardware("tx_pkts", "ip4OutPkts ip6OutPkts"),
+}
+LOSS = (
+    "counters/port_rcv_errors",
+    "counters/port_xmit_discards",
+    *_hardware(
+        "packet_seq_err implied_nak_seq_err local_ack_timeout_err roce_adp_retrans",  # mlx5
+        "duplicate_request rx_icrc_encapsulated",
+        "oos_drop_count dup_req rx_roce_discards seq_err_naks_rcvd to_retransmits",  # Broadcom
+        "rx_drops retrans_pkts retrans_timeout_events",  # EFA
+        "ip4InDiscards ip6InDiscards tcpRetransSegs RetransSegs",  # Intel
+    ),
+)
+# On InfiniBand, adaptive routing reorders packets without losing any.
+ETHERNET_LOSS = _hardware("out_of_sequence")
+CONGESTION = _hardware(
+    "np_ecn_marked_roce_packets np_cnp_sent rp_cnp_handled",  # mlx5
+    "rx_ecn_marked_pkts tx_cnp_pkts rx_cnp_pkts",  # Broadcom
+    "RxECNMrkd cnpSent cnpHandled",  # Intel
+)
+NO_BUFFER = _hardware("out_of_buffer", "rx_out_of_buffer")
+GAVE_UP = _hardware(
+    "req_transport_retries_exceeded req_rnr_retries_exceeded",  # mlx5
+    "max_retry_exceeded",  # Broadcom
+    "unresponsive_remote_events impaired_remote_conn_events",  # EFA
+)
+TRANSMIT_WAIT, LINK_DOWNS = "counters/port_xmit_wait", "counters/link_downed"
+# These stop at their maximum instead of wrapping. The data counters are this narrow only on old adapters.
+BITS = {
+    LINK_DOWNS: 8,
+    "counters/port_rcv_errors": 16,
+    "counters/port_xmit_discards": 16,
+    TRANSMIT_WAIT: 32,
+    **dict.fromkeys((*WORDS.values(), *PACKETS.values()), 32),
+}

@@ -1,0 +1,60 @@
+"""Finds the ports, and remembers which of them have been active."""
+
+import os
+from dataclasses import replace
+
+from gpuwhy.model.rdma import Port, Ports
+from gpuwhy.sources.job.task import quiet_text
+from gpuwhy.sources.probe import Probe, SourceAbsentError, list_folder
+from gpuwhy.sources.rdma.port import ACTIVE, read_port
+
+
+class PortReader:
+    def __init__(self, expected_ports: int | None) -> None:
+        self._expected = expected_ports
+        self._was_active: set[tuple[str, str]] = set()
+        self._manages_switches: dict[str, bool] = {}
+
+    def read(self, probe: Probe) -> Ports:
+        base = f"{probe.roots.sysfs}/class/infiniband"
+        devices = self._worth_reading(probe, base)
+        names = {
+            f"{base}/{device}/ports/{port}": (device, port)
+            for device in devices
+            for port in list_folder(f"{base}/{device}/ports")
+        }
+        if not (names or self._was_active or self._expected):
+            raise SourceAbsentError("no RDMA device")
+        answers = probe.each(names, lambda each: read_port(probe, each, *names[each], names[each] in self._was_active))
+        ports = [self._with_history(port) for port in answers.values()]
+        gone = self._was_active - set(names.values())
+        ports += [Port(device=device, port=port, link_lost=True) for device, port in sorted(gone)]
+        # A port that did not answer may well be active.
+        usable = sum(port.state == ACTIVE for port in ports) + len(names) - len(answers)
+        return Ports(ports=tuple(ports), missing_ports=max(self._expected - usable, 0) if self._expected else None)
+
+    def _with_history(self, port: Port) -> Port:
+        name = (port.device, port.port)
+        if port.state == ACTIVE:
+            self._was_active.add(name)
+        is_known = name in self._was_active and port.state is not None
+        return replace(port, link_lost=port.state != ACTIVE) if is_known else port
+
+    def _worth_reading(self, probe: Probe, base: str) -> list[str]:
+        functions = {name: os.path.realpath(f"{base}/{name}/device") for name in list_folder(base)}
+        # In a virtual machine the virtual function is the real adapter, and its parent cannot be seen.
+        names = [
+            name for name, each in functions.items() if os.path.realpath(f"{each}/physfn") not in functions.values()
+        ]
+        # HGX boards have an adapter that only manages the NVSwitches. Only root may read what says so.
+        unasked = [name for name in names if name not in self._manages_switches]
+        self._manages_switches |= dict.fromkeys(unasked, False)
+        self._manages_switches |= probe.each(
+            unasked, lambda name: "SMDL=SW_MNG" in quiet_text(f"{functions[name]}/vpd")
+        )
+        cards = {
+            name: functions[name].rpartition(".")[0] if os.path.islink(f"{base}/{name}/device") else name
+            for name in names
+        }
+        managers = {cards[name] for name in names if self._manages_switches[name]}
+        return [name for name in names if cards[name] not in managers]

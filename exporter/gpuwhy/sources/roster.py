@@ -1,0 +1,50 @@
+"""Remembers the GPUs, so that what one of them has lost can be told from what it never had."""
+
+from collections import Counter
+from dataclasses import replace
+
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.sources import pci
+from gpuwhy.sources.probe import Probe
+
+
+class Roster:
+    def __init__(self) -> None:
+        self.known: dict[str, Gpu] = {}
+        self._most_nvlinks: dict[str, float] = {}
+
+    def complete(self, probe: Probe, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+        """A GPU that once answered keeps its identity, also when the driver no longer lists it."""
+        answered = {gpu.uuid: self._with_history(probe, gpu, gpus) for gpu in gpus if gpu.answered}
+        self.known |= {
+            uuid: Gpu(gpu=gpu.gpu, uuid=uuid, product=gpu.product, aliases=gpu.aliases, numa_node=gpu.numa_node)
+            for uuid, gpu in answered.items()
+        }
+        named = {uuid: replace(gpu, numa_node=None) for uuid, gpu in self.known.items()} | answered
+        taken = {gpu.gpu for gpu in named.values()}
+        never_seen = [gpu for gpu in gpus if gpu.gpu not in taken]
+        return tuple(sorted([*named.values(), *never_seen], key=lambda gpu: gpu.gpu))
+
+    def _with_history(self, probe: Probe, gpu: Gpu, all_gpus: tuple[Gpu, ...]) -> Gpu:
+        before = self.known.get(gpu.uuid)
+        gpu = replace(gpu, numa_node=before.numa_node if before else pci.numa_node(probe, gpu.pci_bus_id))
+        active = _active_nvlinks(gpu)
+        if gpu.mig_enabled:  # which switches NVLink off
+            self._most_nvlinks.pop(gpu.uuid, None)
+        if gpu.health is None or active is None:
+            return gpu
+        most = self._most_nvlinks[gpu.uuid] = max(active, self._most_nvlinks.get(gpu.uuid, 0))
+        lost = max(most, _usual_nvlinks(gpu, all_gpus)) - active
+        return replace(gpu, health=replace(gpu.health, nvlinks_lost=lost))
+
+
+def _active_nvlinks(gpu: Gpu) -> float | None:
+    return gpu.health.nvlinks.get("active") if gpu.health and not gpu.mig_enabled else None
+
+
+def _usual_nvlinks(gpu: Gpu, all_gpus: tuple[Gpu, ...]) -> float:
+    """What most siblings have. Cards are bridged or not as their owner likes, so only modules on a board count."""
+    siblings = [each for each in all_gpus if each.model == gpu.model and each.uuid != gpu.uuid]
+    is_module = "SXM" in gpu.model or any(each.health and each.health.fabric_info for each in siblings)
+    counts = Counter(count for each in siblings if (count := _active_nvlinks(each)) is not None)
+    return max(counts, key=lambda count: (counts[count], count), default=0) if is_module else 0

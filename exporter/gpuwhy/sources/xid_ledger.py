@@ -1,0 +1,28 @@
+"""Counts Xid events for as long as the exporter runs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from gpuwhy.model.gpu_health import XidTally
+
+HIGHEST_XID = 999
+# The faults that DCGM always watches. Their counters start at 0, so that increase() sees the first event too.
+WATCHED_FROM_ZERO = (48, 74, 79, 94, 95, 119, 120, 140)
+_MOST_TALLIES = 1024
+
+
+class XidLedger:
+    def __init__(self) -> None:
+        self._tallies: dict[tuple[str, int], XidTally] = {}
+
+    def add(self, events: Iterable[XidTally]) -> None:
+        for event in events:
+            before = self._tallies.get((event.gpu, event.code))
+            if before or len(self._tallies) < _MOST_TALLIES:
+                before = before or replace(event, count=0)
+                self._tallies[event.gpu, event.code] = replace(
+                    event, count=before.count + event.count, last_seen=event.last_seen or before.last_seen
+                )
+
+    def tallies(self) -> tuple[XidTally, ...]:
+        return tuple(self._tallies.values())
