@@ -2,13 +2,24 @@
 LISTEN ?= 127.0.0.1:19473
 BIN := .venv/bin
 
-.PHONY: run test lint generate lock hardware lab tools clean
+.PHONY: run test frameworks bench-client lint generate lock hardware lab tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
 
 test: .venv/dev.installed tools
-	$(BIN)/python -m pytest $(ARGS)
+ifdef ARGS
+	$(BIN)/python -m pytest -m "not frameworks" $(ARGS)
+else
+	$(BIN)/python -m pytest -m "not frameworks and not alone" --numprocesses=4 --dist=worksteal
+	$(BIN)/python -m pytest -m alone
+endif
+
+frameworks: .venv/dev.installed .venv-lab/installed
+	$(BIN)/python -m pytest -m frameworks $(ARGS)
+
+bench-client: .venv/runtime.installed
+	$(BIN)/python -m tests.bench.client
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

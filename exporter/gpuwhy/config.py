@@ -3,11 +3,15 @@
 import re
 from enum import StrEnum
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from gpuwhy import quantities
+from gpuwhy.client import PRECISIONS
 from gpuwhy.thresholds import Duration, Section, Thresholds, setting
+
+MAX_SERVERS = 32
 
 
 class Role(StrEnum):
@@ -61,6 +65,39 @@ def _absolute_path(path: str) -> str:
     return path
 
 
+def _url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or not re.fullmatch(r"[!-~]+", url):
+        raise ValueError("not a URL; write one like http://127.0.0.1:8000/metrics")
+    if "@" in parts.netloc:
+        raise ValueError("a URL with a password is not supported; give an address that needs none")
+    return url
+
+
+def _teraflops(text: Any) -> float:
+    if not 0.1 <= (value := quantities.amount(text)) <= 1e6:
+        raise ValueError(f"{text} is out of range; write TFLOPS, as in 989")
+    return value
+
+
+def _precision(text: Any) -> str:
+    if str(text).lower() not in PRECISIONS:
+        raise ValueError(f"not a precision; choose from {', '.join(PRECISIONS)}")
+    return str(text).lower()
+
+
+def _by_precision(peak: Any) -> Any:
+    return peak if isinstance(peak, dict) else dict.fromkeys(("bf16", "fp16"), peak)
+
+
+def _as_list(value: Any) -> Any:
+    return re.findall(r"[^,\s]+", value) if isinstance(value, str) else value
+
+
 def _lower(text: Any) -> Any:
     return text.lower() if isinstance(text, str) else text
 
@@ -69,13 +106,19 @@ Pattern = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
 AnyCaseRole = Annotated[Role, BeforeValidator(_lower)]
 Count = Annotated[int, BeforeValidator(_count)]
 AbsolutePath = Annotated[str, AfterValidator(_absolute_path)]
+GpuKey = Annotated[str, AfterValidator(_gpu_key)]
+Url = Annotated[str, AfterValidator(_url)]
+Precision = Annotated[str, BeforeValidator(_precision)]
+Teraflops = Annotated[float, BeforeValidator(_teraflops)]
 Frequency = Annotated[float, BeforeValidator(quantities.frequency)]
 
 
 class GpuSettings(Section):
-    role: AnyCaseRole = setting("training", "What the GPUs are used for: `training` or `inference`.")
-    roles: dict[Annotated[str, AfterValidator(_gpu_key)], AnyCaseRole] = setting(
-        {}, "Roles of single GPUs, by index or UUID. A UUID wins over an index."
+    role: AnyCaseRole = setting(
+        "training", "What a GPU is used for unless a server is found on it: `training` or `inference`."
+    )
+    roles: dict[GpuKey, AnyCaseRole] = setting(
+        {}, "Roles of single GPUs, by index or UUID. These win over what is found."
     )
     rated_clocks: dict[str, Frequency] = setting(
         {}, "The clock that MFU is relative to, such as `1830MHz`, by the `model` label of `gpuwhy_gpu_info`."
@@ -85,8 +128,47 @@ class GpuSettings(Section):
         None, "How many GPUs there should be. Any that the driver does not list are then shown as down."
     )
 
-    def role_of(self, index: int, uuid: str) -> Role:
-        return self.roles.get(uuid) or self.roles.get(str(index)) or self.role
+    peak_tflops: dict[str, Annotated[dict[Precision, Teraflops], BeforeValidator(_by_precision)]] = setting(
+        {}, "Dense peak TFLOPS by `model` label: one figure for BF16 and FP16, or one for each precision."
+    )
+    dcgm_exporter: Url | None = setting(
+        None, "The metrics URL of a running dcgm-exporter, for the activity inside GPUs before Hopper."
+    )
+
+    def pinned_role(self, index: int, uuid: str) -> Role | None:
+        return self.roles.get(uuid) or self.roles.get(str(index))
+
+
+class ServerSettings(Section):
+    url: Url = setting(..., "Its metrics URL. Where this is the only key, the URL alone will do.")
+    gpus: Annotated[tuple[GpuKey, ...], BeforeValidator(_as_list)] = setting(
+        (), "Its GPUs, by index or UUID, where they cannot be found."
+    )
+    precision: Precision = setting("bf16", "What its FLOPs are compared with: `bf16`, `fp16`, `fp8`, `tf32` or `fp32`.")
+    latency_objective: Duration | None = setting(None, "The limit for the 99th percentile of a request's whole time.")
+    first_token_objective: Duration | None = setting(None, "The same for the time to the first token.")
+
+    @property
+    def is_local(self) -> bool:
+        return bool(re.fullmatch(r"localhost|127\..*|::1|0\.0\.0\.0", urlsplit(self.url).hostname or ""))
+
+
+def _server(settings: Any) -> Any:
+    return {"url": settings} if isinstance(settings, str) else settings
+
+
+def _servers(servers: Any) -> Any:
+    if isinstance(servers, str | list):
+        servers = {urlsplit(_url(url)).netloc: url for url in _as_list(servers)}
+    if isinstance(servers, dict) and len(servers) > MAX_SERVERS:
+        raise ValueError(f"more than {MAX_SERVERS} servers; list only those of this node")
+    return servers
+
+
+class InferenceSettings(Section):
+    servers: Annotated[dict[str, Annotated[ServerSettings, BeforeValidator(_server)]], BeforeValidator(_servers)] = (
+        setting({}, "This node's vLLM, SGLang, TGI and Triton servers, by a name of your choice, or as a list of URLs.")
+    )
 
 
 class StorageSettings(Section):
@@ -146,3 +228,4 @@ class Config(Section):
     storage: StorageSettings = Field(default_factory=StorageSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     attribution: AttributionSettings = Field(default_factory=AttributionSettings)
+    inference: InferenceSettings = Field(default_factory=InferenceSettings)

@@ -11,12 +11,13 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from gpuwhy.config import Config
+from gpuwhy.config import Config, ServerSettings
 from gpuwhy.errors import UserError
 
 MAX_BYTES = 256 * 1024
 MAX_KEYS = 10_000
-_MAX_DEPTH = 3
+_MAX_DEPTH = 4
+_LIST_KEYS = ("servers", "gpus")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 KeyPath = tuple[str, ...]
@@ -117,13 +118,22 @@ def _mapping(node: yaml.Node, path: KeyPath, lines: dict[KeyPath, int]) -> dict[
         lines[key] = line
         if len(lines) > MAX_KEYS:
             raise _BadLineError(line, f"more than {MAX_KEYS} keys")
-        if not isinstance(value_node, yaml.ScalarNode):
+        if path and isinstance(value_node, yaml.SequenceNode) and key[-1] in _LIST_KEYS:
+            values[key[-1]] = _plain_list(value_node, key)
+        elif not isinstance(value_node, yaml.ScalarNode):
             values[key[-1]] = _mapping(value_node, key, lines)
         elif not _is_null(value_node):
             values[key[-1]] = value_node.value
         elif key not in _all_keys():  # a known key without a value keeps its default
             values[key[-1]] = ""
     return values
+
+
+def _plain_list(node: yaml.SequenceNode, path: KeyPath) -> list[str]:
+    if not all(isinstance(item, yaml.ScalarNode) for item in node.value):
+        fix = "to give a server settings, write `NAME:` above them, without a dash"
+        raise _BadLineError(node.start_mark.line + 1, f"{'.'.join(path)} may list only plain values; {fix}")
+    return [item.value for item in node.value]
 
 
 @cache
@@ -135,6 +145,10 @@ def _all_keys() -> list[KeyPath]:
 def _explain(error: Any, keys: KeyPath) -> str:
     name = ".".join(keys)
     match error["type"]:
+        case "extra_forbidden" if keys[:2] == ("inference", "servers"):
+            return _unknown("key", name, [".".join((*keys[:-1], each)) for each in ServerSettings.model_fields])
+        case "missing":
+            return f"{name} needs `{error['loc'][-1]}`"
         case "extra_forbidden":
             for known in _all_keys():
                 if known[-1] == keys[-1]:

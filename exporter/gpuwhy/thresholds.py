@@ -45,6 +45,8 @@ class Thresholds(Section):
     sm_activity: Ratio = setting("40%", "A busy GPU whose SMs are active less than this is mostly empty.")
     dram_activity: Ratio = setting("70%", "Real kernels top out near 90% of VRAM bandwidth, so this is memory-bound.")
     hang_after: Duration = setting("2m", "A busy GPU that does nothing for this long hangs. Less may be a slow rank.")
+    cache_full: Ratio = setting("90%", "From here a server's KV cache admits hardly any new request.")
+    inference_queue: Amount = setting("10", "A shorter queue comes and goes with bursts of requests.")
     severe_loss: Ratio = setting("50%", "A cause that an operator can mend pages once it takes this much GPU time.")
     vram_high: Ratio = setting("60%", "VRAM above this leaves no room to double the batch.")
     vram_saturated: Ratio = setting("80%", "VRAM above this can run out on one long batch or on fragmentation.")

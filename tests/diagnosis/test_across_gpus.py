@@ -10,7 +10,7 @@ from gpuwhy.diagnosis.verdicts import verdicts
 from gpuwhy.model.gpu import Gpus
 from gpuwhy.model.gpu_health import GpuHealth
 from gpuwhy.model.network import Nic, Nics
-from gpuwhy.model.rdma import Port, Ports, PortType
+from gpuwhy.model.rdma import Port, Ports
 from gpuwhy.model.storage import Disk, Filesystem, Filesystems, NfsExports, StorageKind
 from gpuwhy.model.window import Sample
 from gpuwhy.model.workload import Usage, Workload, Workloads
@@ -43,7 +43,7 @@ def over_rdma(inside=WAITING, loss=0, paused=0, traffic=1e9, pins_memory=True, l
         port = Port(
             device="mlx5_0",
             port="1",
-            type=PortType(link_layer="ethernet", netdev="eth2"),
+            interfaces=("eth1", "eth2"),
             bytes_total={"receive": traffic * second},
             loss_events_total={"packet_seq_err": loss * second},
         )
@@ -88,26 +88,80 @@ def test_nvlink(lost, errors, cause):
     assert (finding.cause, finding.wasted_ratio) == (cause, approx(0.8 if cause == "interconnect" else 0))
 
 
-@pytest.mark.parametrize(("other_job", "cause"), [("1", "straggler"), ("2", "small_kernels")])
-def test_a_gpu_that_spins_in_a_collective_points_to_the_idle_one_of_its_job(other_job, cause):
-    def change(gpu, second):
-        active = {name: share * second for name, share in WAITING.items()}
-        spinning = {"busy_seconds_total": second, "active_seconds_total": active, "pids": (PID + 1,)}
-        return gpu, replace(gpu, gpu=1, uuid="GPU-made-up-b", **spinning)
-
-    window = scene(0.3, READING, inside=WAITING, beside=lambda second: [workloads("1", other_job)])
-    starved, spinning = verdicts(with_gpus(window, change), Config())
-    assert (starved.finding.cause, spinning.finding.cause) == ("storage_read", cause)
-    assert ("waits for GPU 0" in spinning.finding.title) == (cause == "straggler")
+def test_a_job_without_a_collective_is_not_blamed_on_lost_nvlinks():
+    health = GpuHealth(nvlinks={"active": 0}, nvlinks_lost=18)
+    assert finding_of(scene(1, [], inside=WAITING, health=health)).cause == "small_kernels"
 
 
-def on_a_server(wait="read", read_ms=2, metadata_ms=0.1, again=0, mounts=()):
+def pair(busy, threads, first, second, jobs=("1", "1"), launches=((), ()), **values):
+    """The findings on a GPU with these threads and this activity, and on a second one that is always busy."""
+
+    def change(gpu, at):
+        active = {name: share * at for name, share in second.items()}
+        spinning = {"busy_seconds_total": at, "active_seconds_total": active, "pids": (PID + 1,)}
+        return gpu, replace(gpu, gpu=1, uuid="GPU-made-up-b", **spinning | values)
+
+    owners = [replace(each, launches=keys) for each, keys in zip(workloads(*jobs).workloads, launches, strict=True)]
+    window = scene(busy, threads, inside=first, beside=lambda _: [Workloads(workloads=tuple(owners))])
+    return [each.finding for each in verdicts(with_gpus(window, change), Config())]
+
+
+def scaled(shares, factor):
+    return {name: share * factor for name, share in shares.items()}
+
+
+@pytest.mark.parametrize(
+    ("owners", "cause"),
+    [
+        ({}, "straggler"),
+        ({"jobs": ("1", "2")}, "small_kernels"),
+        ({"jobs": ("", "")}, "small_kernels"),
+        ({"jobs": ("", ""), "launches": (("ranks 5",), ("ranks 5",))}, "straggler"),
+        ({"jobs": ("", ""), "launches": (("ranks 5",), ("ranks 6",))}, "small_kernels"),
+    ],
+)
+def test_only_gpus_of_one_job_can_hold_each_other_up(owners, cause):
+    starved, spinning = pair(0.3, READING, WAITING, WAITING, **owners)
+    assert (starved.cause, spinning.cause) == ("storage_read", cause)
+    assert ("waits for GPU 0" in spinning.title) == (cause == "straggler")
+
+
+@pytest.mark.parametrize("inside", [HEALTHY_INSIDE, {"memory": 0.5}], ids=["hopper", "older"])
+@pytest.mark.parametrize(("own_work", "cause"), [(0.7, "straggler"), (1, "none")])
+def test_a_rank_in_step_is_told_from_an_independent_task_by_its_work(inside, own_work, cause):
+    _, other = pair(0.7, READING, scaled(inside, 0.7), scaled(inside, own_work))
+    assert (other.cause, other.wasted_ratio) == (cause, approx(1 - own_work))
+
+
+NOTHING = {"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0}
+
+
+@pytest.mark.parametrize(
+    ("inside", "values"), [(NOTHING, {}), ({"memory": 0}, {"power_watts": 150, "power_limit_watts": 400})]
+)
+def test_in_a_deadlock_the_idle_rank_is_the_suspect(inside, values):
+    _, blocked = pair(0, [thread(PID, running=0, lock=1)], scaled(inside, 0), inside, **values)
+    assert (blocked.cause, blocked.settle_seconds) == ("hang", 120)
+    assert f"py-spy dump --pid {PID}" in blocked.action
+
+
+def test_a_rank_that_waits_for_a_blocked_or_a_working_one_does_not_hang():
+    assert pair(0, READING, scaled(NOTHING, 0), NOTHING)[1].cause == "straggler"
+    evaluating, waiting = pair(1, [], HEALTHY_INSIDE, NOTHING)
+    assert (evaluating.cause, waiting.cause, waiting.evidence[1]) == ("none", "straggler", "GPU 0 goes on alone")
+
+
+def on_a_server(wait="read", write_ms=0, read_ms=8, metadata_ms=0.1, again=0, mounts=()):
     def beside(second):
         export = Disk(
             device="server:/data",
             kind=StorageKind.NETWORK,
-            operations_total={"read": 100 * second, "metadata": 100 * second},
-            operation_seconds_total={"read": read_ms / 10 * second, "metadata": metadata_ms / 10 * second},
+            operations_total={"read": 100 * second, "metadata": 100 * second, "write": 100 * second},
+            operation_seconds_total={
+                "read": read_ms / 10 * second,
+                "metadata": metadata_ms / 10 * second,
+                "write": write_ms / 10 * second,
+            },
             bytes_total={"read": 2**20 * second},
             retransmissions_total=again * second,
         )
@@ -125,6 +179,7 @@ def mount(fstype, stuck=False):
     [
         ({"read_ms": 80}, "slow file server", "server:/data, answers 100 read calls a second at 80.0 ms"),
         ({"wait": "remote_read", "metadata_ms": 9}, "many small files", "100 metadata calls a second at 9.0 ms"),
+        ({"read_ms": 80, "mounts": mount("fuse.sshfs", stuck=True)}, "slow file server", "/data does not answer"),
         ({"again": 5}, "loses calls", "5.0 calls a second are sent again"),
         ({"wait": "disk", "read_ms": 0, "mounts": mount("nfs4", stuck=True)}, "does not answer", "/data does not"),
         ({"wait": "remote_read", "read_ms": 0, "mounts": mount("fuse.s3fs")}, "remote file", "latency of /data"),
@@ -135,6 +190,10 @@ def test_a_wait_on_a_file_server_comes_with_its_figures(changes, title, words):
     assert finding.cause == "storage_read"
     assert title in finding.title
     assert words in " ".join(finding.evidence + finding.blind_spots)
+
+
+def test_a_neighbours_writes_to_a_server_do_not_explain_local_reads():
+    assert "server" not in str(on_a_server(read_ms=0, write_ms=500))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import pytest
 from pytest import approx
 
 from gpuwhy.diagnosis.inside_gpu import copying
+from gpuwhy.model.gpu import GpuProduct
 from gpuwhy.model.window import Sample
+from gpuwhy.signals.gpu import GpuSignals
 from gpuwhy.signals.series import Series
 from tests.support.scenes import HEALTHY_INSIDE, PID, finding_of, gpu_at, scene, thread
 
@@ -49,6 +51,16 @@ def test_busy_but_inefficient(inside, expected):
     assert busy_gpu(**inside).cause == expected
 
 
+@pytest.mark.parametrize(("limit", "expected"), [(750, "none"), (550, "power")])
+def test_a_model_that_never_holds_its_rated_clock_is_blamed_only_under_a_lowered_limit(limit, expected):
+    product = GpuProduct(model="AMD Instinct MI300X OAM", driver_version="", pci_bus_id="")
+    clocks = {"clock_hertz": {"sm": 1.6e9}, "max_clock_hertz": {"sm": 2.1e9}, "throttled": {"at_power_limit": 1}}
+    assert (
+        finding_of(scene(1, [], product=product, power_watts=limit, power_limit_watts=limit, **clocks)).cause
+        == expected
+    )
+
+
 def test_before_hopper_the_inside_is_a_blind_spot():
     finding = finding_of(scene(1, []))
     assert finding.cause == "none"
@@ -64,9 +76,12 @@ def test_of_throttling_and_starvation_the_dearer_wins():
     assert (finding(0.85).cause, finding(0.85).also[-1][:12]) == ("thermal", "storage_read")
 
 
-@pytest.mark.parametrize(("lanes", "rate", "advice"), [(16, 40e9, "pinned"), (4, 10e9, "reseat"), (16, 1e9, None)])
+@pytest.mark.parametrize(
+    ("lanes", "rate", "advice"), [(16, 40e9, "pinned"), (8, 20e9, "pinned"), (4, 10e9, "reseat"), (16, 1e9, None)]
+)
 def test_copies_count_if_they_can_fill_the_gap(lanes, rate, advice):
     link = {"pcie_generation": {"current": 5, "max": 5}, "pcie_lanes": {"current": lanes, "max": 16}}
     gpu = gpu_at(0, 0, **link).gpus[0]
-    finding = copying(Series([Sample(at, replace(gpu, pcie_bytes_total={"receive": rate * at})) for at in (0, 1)]), 0.6)
+    series = Series([Sample(at, replace(gpu, pcie_bytes_total={"receive": rate * at})) for at in (0, 1)])
+    finding = copying(series, GpuSignals(gpu=0, uuid="", up=True, role_info={}, utilization_ratio=0.4))
     assert advice in finding.action if advice else finding is None

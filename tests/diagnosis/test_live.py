@@ -14,6 +14,8 @@ from tests.nvml_double import H100
 from tests.support.processes import GPUWHY, Process, eventually
 from tests.support.tools import need_root, tool
 
+pytestmark = pytest.mark.alone
+
 THREADS = {"loader": "threads", "workers": 2, "helpers": True}
 
 

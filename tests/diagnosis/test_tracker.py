@@ -20,7 +20,7 @@ def follow(seconds):
     tracked, shown, busy_seconds = (), [], 0
     for second, (busy, finding) in enumerate(seconds):
         busy_seconds += busy
-        verdict = Verdict(gpu=0, uuid="GPU-made-up", model="", busy_ratio=busy, pids=(), job=None, finding=finding)
+        verdict = Verdict(gpu=0, uuid="GPU-made-up", model="", busy_ratio=busy, job=None, finding=finding)
         tracked = advance(tracked, [verdict], window_of([(second, gpu_at(second, busy_seconds))]))
         shown.append(tracked[0].verdict.finding.cause)
     return [(cause, len(list(run))) for cause, run in groupby(shown)], tracked[0].lost_seconds

@@ -17,12 +17,14 @@ ONLY_FOR_THE_VERDICT = {
     "sm_activity",
     "dram_activity",
     "hang_after",
+    "cache_full",
     "fabric_errors_per_second",
     "fabric_pause",
 }
 # These only decide whether a rule applies at all, or are no level of any series.
 NOT_DRAWN = {
     "xid_memory",
+    "inference_queue",
     "gpu_waiting_utilization",
     "storage_min_operations_per_second",
     "filesystem_full_within",

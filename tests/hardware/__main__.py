@@ -20,7 +20,7 @@ from tests.hardware.report import markdown
 from tests.support.processes import GPUWHY, Exporter, Process
 
 LOADS = ("idle", "bf16", "fp8", "fp32", "memory_bound", "starved", "copy_to_gpu")
-LOADS += ("train_healthy", "train_slow_loader", "train_slow_main")
+LOADS += ("train_healthy", "train_slow_loader", "train_slow_main", "transformer")
 # Loads in which one momentary reading of nvidia-smi stands for the whole window.
 STEADY = ("idle", "bf16", "memory_bound")
 TIME_LIMIT = 280
@@ -169,10 +169,11 @@ def main():
         "loads": [],
         "measurements": {},
     }
+    os.environ["GPUWHY_SOCKET"] = reports_to = f"@gpuwhy-hardware-{os.getpid()}"
     try:
         with (
             Workload(command, time.monotonic() + TIME_LIMIT) as workload,
-            Exporter(arguments.out / "exporter.log") as exporter,
+            Exporter(arguments.out / "exporter.log", f"--client.socket={reports_to}") as exporter,
             recorder(arguments.out, report["stand_in"]),
             gzip.open(arguments.out / "trace.jsonl.gz", "wt") as trace,
         ):

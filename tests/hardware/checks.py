@@ -96,6 +96,15 @@ def against_workload(load, scrape, result, uuid, peak, has_gpm):
         yield close(
             f"{load}: MFU estimate against the timed MFU", ours("gpu_mfu_ratio"), timed if has_gpm else None, 0.05
         )
+    if load == "transformer" and peak:
+        reported = scrape.get("gpu_mfu_ratio", uuid=uuid, method="reported")
+        timed = result["flops_per_second"] / (peak * 1e12)
+        yield close("transformer: reported MFU against the timed MFU", reported, timed, 0.05)
+        clock, tensor = scrape.get("gpu_clock_hertz", uuid=uuid, clock="sm"), ours("gpu_tensor_activity_ratio")
+        estimate = tensor * clock / ours("gpu_rated_clock_hertz") if tensor and clock else None
+        yield close(
+            "transformer: the GPM estimate against the reported MFU", estimate, reported if has_gpm else None, 0.1
+        )
     if load == "fp32":
         yield close("fp32: MFU estimate without tensor cores", ours("gpu_mfu_ratio"), 0 if has_gpm else None, 0.05)
     if load == "memory_bound":

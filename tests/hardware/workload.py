@@ -6,6 +6,7 @@ A line on standard input names a load and the next line stops it. Each is answer
 import argparse
 import json
 import os
+import runpy
 import select
 import sys
 import time
@@ -85,6 +86,26 @@ def training(workers, decode_seconds):
     return repeated(step, 5)
 
 
+def transformer():
+    """It reports its own FLOPs. Attention without a causal mask, so that the usual count is the true one."""
+    client = runpy.run_path(os.path.join(os.path.dirname(__file__), "../../exporter/gpuwhy/client.py"))
+    width, layers, heads, length, batch = (2048, 8, 16, 1024, 8) if ON_GPU else (64, 2, 4, 32, 2)
+    layer = torch.nn.TransformerEncoderLayer(width, heads, 4 * width, dropout=0, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, layers, enable_nested_tensor=False).to(DEVICE, torch.bfloat16)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
+    inputs = torch.randn(batch, length, width, device=DEVICE, dtype=torch.bfloat16)
+    per_token = client["transformer_flops_per_token"](12 * layers * width**2, layers, heads, width // heads, length)
+    reporter = client["Reporter"](flops_per_token=per_token)
+
+    def step():
+        optimizer.zero_grad()
+        model(inputs).float().mean().backward()
+        optimizer.step()
+        reporter.step(tokens=batch * length)
+
+    return repeated(step, 2, flops=per_token * batch * length)
+
+
 # The load, and how long it rests after each step for each second of work. FP32 products use no TF32 by default.
 LOADS = {
     "idle": (lambda: (lambda: time.sleep(0.05), {}), 0),
@@ -97,6 +118,7 @@ LOADS = {
     "train_healthy": (lambda: training(workers=2, decode_seconds=0), 0),
     "train_slow_loader": (lambda: training(workers=1, decode_seconds=0.1), 0),
     "train_slow_main": (lambda: training(workers=0, decode_seconds=0.1), 0),
+    "transformer": (transformer, 0),  # last, since its reports would stand in for the estimate afterwards
 }
 
 

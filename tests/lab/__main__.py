@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from tests import nvml_double
-from tests.lab import fresh_scenarios, scenarios, scores
+from tests.lab import fresh_scenarios, rank_scenarios, scenarios, scores
 from tests.lab.rig import data_disk
 from tests.lab.trial import run_trial
 from tests.support.tools import find
@@ -38,10 +38,11 @@ def main():
         folder = Path(name)
         folder.chmod(0o755)
         device, library = stack.enter_context(data_disk(folder)), nvml_double.build(folder)
-        for scenario in (*scenarios.SCENARIOS, *fresh_scenarios.SCENARIOS):
+        for scenario in (*scenarios.SCENARIOS, *fresh_scenarios.SCENARIOS, *rank_scenarios.SCENARIOS):
             if not re.search(arguments.only, scenario.name):
                 continue
             kind = "made up" if scenario.is_made_up else "fresh" if scenario in fresh_scenarios.SCENARIOS else "first"
+            kind = "two ranks" if scenario.has_ranks else kind
             recording = arguments.out / f"{scenario.name}.gpuwhy"
             try:
                 outcomes = run_trial(scenario, folder, device, library, arguments.python, arguments.window, recording)

@@ -9,10 +9,12 @@ import ctypes
 import hashlib
 import itertools
 import json
+import math
 import mmap
 import os
 import queue
 import random
+import runpy
 import select
 import signal
 import socket
@@ -32,6 +34,9 @@ DEFAULTS = {
     "anonymous_mib": 0,  # memory that each worker holds
     "server": None,  # [address, port] of the data server
     "socket_timeout": None,  # with one, Python waits in poll() instead of recv()
+    "rank": None,  # 0 or 1, of a torch.distributed job that reduces over gloo after each step
+    "collective_spins": True,  # the GPU looks busy meanwhile, as under NCCL
+    "client": False,  # reports through gpuwhy.client
     # For each batch.
     "decode_ms": 8,
     "decode_holds_gil": False,
@@ -47,6 +52,7 @@ DEFAULTS = {
     "main_sleep_ms": 0,
     "main_lock_ms": 0,
     "request_gap_ms": 0,  # waits on a listening port, as a server does
+    "stops": False,
     "checkpoint_every": 0,
     "checkpoint_mib": 0,
 }
@@ -180,7 +186,31 @@ def start_helpers():
         in_background(libc.pthread_spin_lock, lock)
 
 
+def join_ranks():
+    import torch
+
+    store = f"file://{ARGUMENTS['folder']}/ranks"
+    torch.distributed.init_process_group("gloo", init_method=store, rank=setting("rank"), world_size=2)
+    gradients = torch.zeros(16384)
+    return lambda: torch.distributed.all_reduce(gradients)
+
+
+def make_reporter():
+    """From the one file, as a user who has copied it."""
+    module = runpy.run_path(os.path.join(os.path.dirname(__file__), "../../exporter/gpuwhy/client.py"))
+    return module["Reporter"](f"{ARGUMENTS['folder']}/out/client.sock", flops_per_token=1e9)
+
+
+def step_ring(path):
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o644)
+    os.ftruncate(descriptor, 512 * 16)
+    ring = mmap.mmap(descriptor, 0)
+    return lambda step, start, end: struct.pack_into("dd", ring, step % 512 * 16, start, end)
+
+
 def between_steps(step):
+    if setting("stops"):
+        os.kill(os.getpid(), signal.SIGSTOP)
     compute(setting("main_cpu_ms"))
     if setting("main_sleep_ms"):
         time.sleep(setting("main_sleep_ms") / 1000)
@@ -201,16 +231,23 @@ def main():
         ctypes.CDLL("libnvidia-ml.so.1")
     start_helpers()
     loaders = {"torch": torch_batches, "threads": thread_batches, "none": lambda: iter(load_batch, "never")}
-    steps = os.open(ARGUMENTS["busy_file"], os.O_RDWR | os.O_CREAT, 0o644)
-    os.ftruncate(steps, 512 * 16)
-    ring, end = mmap.mmap(steps, 0), 0
-    for step, _ in enumerate(loaders[setting("loader")]()):
+    log_busy, log_work, end = step_ring(ARGUMENTS["busy_file"]), step_ring(f"{ARGUMENTS['busy_file']}.work"), 0
+    all_reduce = None if setting("rank") is None else join_ranks()
+    reporter, batches = make_reporter() if setting("client") else None, loaders[setting("loader")]()
+    for step, _ in enumerate(reporter.wrap(batches) if reporter else batches):
         between_steps(step)
         start = max(time.monotonic(), end)
         end = start + setting("step_ms") / 1000
-        struct.pack_into("dd", ring, step % 512 * 16, start, end)
+        spins = all_reduce and setting("collective_spins")
+        log_work(step, start, end)
+        log_busy(step, start, math.inf if spins else end)
         while (left := end - RUN_AHEAD - time.monotonic()) > 0:
             hashlib.sha256(BLOCK).digest() if setting("spin") else time.sleep(left)
+        if all_reduce:
+            all_reduce()
+            log_busy(step, start, max(time.monotonic(), end) if spins else end)
+        if reporter:
+            reporter.step(tokens=20_000)
         if step == 8:
             print("running", flush=True)
 

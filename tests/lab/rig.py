@@ -64,6 +64,7 @@ class Rig:
     def __init__(self, stack, folder, device, python, name):
         self._stack, self._folder, self._device, self._python, self._name = stack, folder, device, python, name
         self.busy_file = folder / f"{name}.busy"
+        self.work_file = folder / f"{name}.busy.work"
         self._namespaces = None
         self._cgroup = None
         self._job = None
@@ -82,7 +83,13 @@ class Rig:
             self.swap_file()
         if everything.get("read"):
             self._forget_the_data()
-        self.busy_file.unlink(missing_ok=True)
+        for file in (self.busy_file, self.work_file):
+            file.unlink(missing_ok=True)
+        if (rank := settings.get("rank")) is not None:
+            # What a launcher sets. The ranks meet through a file, so nothing listens beyond loopback.
+            environment = environment | {"RANK": str(rank), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500"}
+            environment |= {"GLOO_SOCKET_IFNAME": "lo"}
+            self._stack.callback((self._folder / "ranks").unlink, missing_ok=True)
         settings = settings | ({"server": SERVER} if everything.get("server") else {})
         arguments = {"busy_file": str(self.busy_file), "folder": str(self._folder)}
         arguments |= {"settings": settings, "after_onset": after_onset}
@@ -102,7 +109,7 @@ class Rig:
 
     def true_duty(self, seconds):
         now = time.monotonic()
-        steps = struct.iter_unpack("dd", self.busy_file.read_bytes())
+        steps = struct.iter_unpack("dd", self.work_file.read_bytes())
         return sum(max(min(end, now) - max(start, now - seconds), 0) for start, end in steps) / seconds
 
     def quota(self, cores):

@@ -15,9 +15,12 @@ class Job:
     """Methods of Rig with their argument, called at the onset."""
     made_up: dict = field(default_factory=dict)
     """Values of the stand-in GPU from the onset on. Such scenarios are scored apart."""
+    gpu: dict = field(default_factory=dict)
+    """Values of the stand-in GPU from the start."""
 
 
 class Scenario:
     def __init__(self, name, *jobs, unprivileged=False):
         self.name, self.jobs, self.unprivileged = name, jobs, unprivileged
+        self.has_ranks = any("rank" in job.settings for job in jobs)
         self.is_made_up = any(job.made_up for job in jobs)

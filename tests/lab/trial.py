@@ -39,22 +39,33 @@ def run_trial(scenario, folder, device, library, python, window, recording=None)
     """One result for each job."""
     with contextlib.ExitStack() as stack:
         rigs = [Rig(stack, folder, device, python, f"job{index}") for index in range(len(scenario.jobs))]
-        idle = [H100 | {"utilization": 100, "pids": "", "busy_file": rig.busy_file} for rig in rigs]
+        idle = [
+            H100
+            | {
+                "utilization": 100,
+                "pids": "",
+                "busy_file": rig.busy_file,
+                "work_file": rig.work_file if scenario.has_ranks else None,
+            }
+            | job.gpu
+            for rig, job in zip(rigs, scenario.jobs, strict=True)
+        ]
         gpus = NvmlDouble(library, folder / "nvml.state", *idle)
         pids = [
             rig.start(job.settings, job.then, gpus.environment) for rig, job in zip(rigs, scenario.jobs, strict=True)
         ]
         config = folder / "gpuwhy.yml"
-        config.write_text("storage: {exclude_devices: 'z?ram.*'}")
+        config.write_text("storage: {exclude_devices: 'z?ram.*'}\nthresholds: {hang_after: 4s}")
+        draft = folder / "out" / "recording"
+        draft.parent.mkdir(exist_ok=True)
+        os.chmod(draft.parent, 0o777)
+        reports_to = f"--client.socket={draft.parent}/client.sock"
         command = (sys.executable, "-c", AS_NOBODY) if scenario.unprivileged else GPUWHY
         flags = (f"--window={window}s", f"--config.file={config}")
         exporter = stack.enter_context(
-            Exporter(folder / "exporter.log", *flags, command=command, environment=gpus.environment)
+            Exporter(folder / "exporter.log", *flags, reports_to, command=command, environment=gpus.environment)
         )
-        draft = folder / "out" / "recording"
         if recording:
-            draft.parent.mkdir(exist_ok=True)
-            os.chmod(draft.parent, 0o777)
             stack.callback(lambda: draft.exists() and recording.write_bytes(draft.read_bytes()) and draft.unlink())
             record = (*command, "record", draft, "--duration=5m", f"--note={NOTE}", *flags)
             stack.enter_context(Process(record, folder / "record.log", gpus.environment))

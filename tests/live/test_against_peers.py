@@ -21,6 +21,8 @@ from tests.support.processes import Process, Scrape, eventually, fetch, free_por
 from tests.support.stepped import SteppedHost, scrape_of
 from tests.support.tools import need_root, tool
 
+pytestmark = pytest.mark.alone
+
 LOAD = """
 import os, sys, time
 end = time.monotonic() + 120

@@ -110,6 +110,11 @@ static nvmlReturn_t percent(int gpu, const char *name, double from, double to, d
     if (every) share = (burst_seconds_until(to, every, length) - burst_seconds_until(from, every, length)) / (to - from);
     Value path;
     if (lookup(gpu, "busy_file", path) == NVML_SUCCESS) share = logged_share(path, from, to);
+    /* With a "work_file", the rest of the busy time is a collective, whose kernel only spins on a few SMs. */
+    if (strcmp(name, "utilization") && lookup(gpu, "work_file", path) == NVML_SUCCESS) {
+        double work = logged_share(path, from, to);
+        share = work + (strcmp(name, "gpm_2") ? 0 : 0.14 * fmax(share - work, 0));
+    }
     *out = atof(value) * share;
     return NVML_SUCCESS;
 }
@@ -128,7 +133,13 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned gpu, nvmlDevice_t *out) {
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t d, char *out, unsigned n) { return text(index_of(d), "uuid", out, n); }
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t d, char *out, unsigned n) { return text(index_of(d), "name", out, n); }
-nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t d, unsigned *out) { return small(index_of(d), "power", out); }
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t d, unsigned *out) {
+    Value path;
+    TRY(small(index_of(d), "power", out));
+    if (lookup(index_of(d), "work_file", path) == NVML_SUCCESS) *out *= 0.25 + 0.75 * logged_share(path, now() - 1, now());
+    return NVML_SUCCESS;
+}
 
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t d, unsigned *out) {
     return small(index_of(d), "power_limit", out);

@@ -77,7 +77,22 @@ def xid(xid_class, severity):
     return fault("GpuXidError", severity, {series: "_x70 4200+0x9"}, quiet, 70, xid="79")
 
 
+QUEUE = 'inference_queued_requests{server="s"}'
+
+
+def slow_tail(measure, metric):
+    tail, objective = (
+        f'{metric}{{server="s",statistic="p99"}}',
+        f'inference_objective_seconds{{server="s",measure="{measure}"}}',
+    )
+    quiet = [{tail: 1.99}, {tail: "1 1 1 9 " * 30}]
+    return fault("GpuInferenceLatencyHigh", "warning", {tail: 2.01, objective: 2}, quiet, 10, measure=measure)
+
+
 CASES = [
+    fault("GpuInferenceQueueGrowing", "warning", {QUEUE: "10+1x120"}, [{QUEUE: 500}, {QUEUE: "1+0.5x120"}], 15),
+    slow_tail("latency", "inference_latency_seconds"),
+    slow_tail("first_token", "inference_time_to_first_token_seconds"),
     flag("GpuLost", "critical", "gpu_up", 5, bad=0),
     xid("hardware", "critical"),
     xid("degraded", "warning"),

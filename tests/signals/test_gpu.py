@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 from gpuwhy.model.gpu import Gpu, Gpus
-from gpuwhy.signals.rated_clocks import rated_clock_hertz
+from gpuwhy.signals.peaks import rated_clock_hertz
 from tests.support.stepped import scrape_of
 
 

@@ -10,6 +10,7 @@ import tempfile
 import pytest
 from pytest import approx
 
+from gpuwhy.client import launch_of
 from gpuwhy.sources.attribution import kubelet as kubelet_source
 from gpuwhy.sources.attribution.cgroup_path import PathFacts, parse_paths
 from gpuwhy.sources.probe import SourceError
@@ -91,6 +92,32 @@ def test_what_a_workload_takes(tree, stepped_gpus):
     assert scrape.by("gpu_workload_numa_local_ratio", "resource", gpu=0) == {"cpu": 0.5, "memory": 0.25}
     usage = os.statvfs(tree.root)
     assert scrape.get("gpu_workload_shm_size_bytes", gpu=0) == usage.f_blocks * usage.f_frsize
+
+
+def test_a_process_on_several_gpus_has_its_cpu_time_counted_once(tree, stepped_gpus):
+    add_process(tree, 70, ticks=100)
+    scrape = stepped_gpus(GPU | {"pids": "70:1"}, GPU | {"pids": "70:9"}, sources=["workloads"])[1].read()
+    assert scrape.by("gpu_workload_cpu_seconds_total", "gpu") == {"1": 1}
+
+
+def test_ranks_are_known_by_their_environment_or_their_launcher_and_engines_by_name(tree, stepped_gpus):
+    add_process(tree, 50, name="pt_elastic")
+    add_process(tree, 51, name="bash")
+    for pid, parent, name in ((70, 51, "python"), (71, 50, "python"), (72, 51, "VLLM::EngineCor")):
+        add_process(tree, pid, parent=parent, name=name)
+    tree.write("proc/70/environ", "TOKEN=secret\0RANK=1\0MASTER_ADDR=node1\0MASTER_PORT=29500\0")
+    host = stepped_gpus(*(GPU | {"pids": pid} for pid in (70, 71, 72)), sources=["workloads"])[1]
+    assert list(host.read().by("gpu_role_info", "gpu", workload_role="inference")) == ["2"]
+    launch = launch_of({"RANK": "0", "MASTER_ADDR": "node1", "MASTER_PORT": "29500"})
+    assert [each.launches for each in host.readings[-1][1].workloads] == [(f"ranks {launch}",), ("launcher 50",), ()]
+
+
+def test_a_workload_names_its_mig_instance(tree, stepped_gpus):
+    add_process(tree, 70)
+    double, host = stepped_gpus(GPU | {"mig_mode": 1}, sources=["workloads"])
+    double.set_mig(0, 0, gpu_instance=3, pids="")
+    double.set_mig(0, 1, gpu_instance=9, pids=70)
+    assert host.read().by("gpu_workload_mig_info", "gpu_instance", user="user1") == {"9": 1}
 
 
 def test_from_inside_a_pod_the_cgroup_is_found_by_its_process(tree, stepped_gpus):
@@ -192,6 +219,15 @@ def test_the_kubelet_names_idle_allocations(tree, make_gpus, serve, cleanup, soc
     assert scrape.get("gpu_up", gpu=6) == 1
     pods.clear()
     exporter.scrape_when(lambda scrape: not owners(scrape, 5))
+
+
+def test_a_pod_is_not_called_idle_while_one_that_cannot_be_named_runs(tree, stepped_gpus, cleanup, socket_path):
+    add_process(tree, 70, POD)
+    cleanup.enter_context(kubelet(socket_path, lambda: encode([pod(name, "GPU-made-up-0::0") for name in "ab"])))
+    config = {"attribution": {"kubelet_socket": socket_path}}
+    scrape = stepped_gpus(GPU | {"pids": 70}, sources=["kubelet", "workloads"], config=config)[1].read(2)
+    assert len(owners(scrape)) == 3
+    assert scrape.by("gpu_workload_processes", "workload_pod") == {UID: 1}
 
 
 def test_something_else_on_the_socket_and_a_missing_extra_say_so(tree, cleanup, socket_path, monkeypatch):

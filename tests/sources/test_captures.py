@@ -105,6 +105,7 @@ def test_an_h100_nodes_ports():
     assert sorted(speeds.values()) == [25e9] + [50e9] * 8
     assert list(scrape.by("rdma_info", "device", link_layer="ethernet")) == ["mlx5_bond_0"]
     assert scrape.get("rdma_saturated_info", device="mlx5_1", event="link_downed") == 1
+    assert scrape.get("rdma_saturated_info", device="mlx5_1", event="excessive_buffer_overrun_errors") == 1
 
 
 def test_the_procfs_librarys_tree_reads_without_a_problem():

@@ -13,7 +13,7 @@ from gpuwhy.sources import ethtool
 from gpuwhy.sources.probe import SourceAbsentError
 from tests.support import kernel
 from tests.support.host_tree import IB_PORT, ROCE_PORT
-from tests.support.stepped import SteppedHost, probe_of, scrape_of
+from tests.support.stepped import SteppedHost, probe_of, scrape_of, source
 from tests.support.tools import need_root, tool
 
 # Rates. Each adapter receives 1000 bytes a second, and has 3 loss events.
@@ -66,6 +66,20 @@ def test_only_a_port_that_was_active_can_be_lost(tree):
     assert host.read_at(5).by("rdma_link_lost", "device") == {"mlx5_0": 1}
     shutil.rmtree(tree.root / "sys/class/infiniband")
     assert host.read_at(10).by("rdma_link_lost", "device") == {"mlx5_0": 1}
+
+
+def test_an_adapter_that_moves_into_a_pod_is_not_lost(tree):
+    tree.write("sys/devices/18:00.0/driver", "")
+    (tree.root / "sys/class/infiniband/mlx5_0/device").symlink_to(tree.root / "sys/devices/18:00.0")
+    host = SteppedHost(tree.root, "rdma")
+    host.read_at(0)
+    shutil.rmtree(tree.root / "sys/class/infiniband/mlx5_0")
+    assert host.read_at(5).by("rdma_link_lost", "device") == {"mlx5_1": 0}
+
+
+def test_a_bonded_port_knows_its_members(tree):
+    tree.write_all({f"{ROCE_PORT}/gid_attrs/ndevs/0": "bond0", "sys/class/net/bond0/bonding/slaves": "eth0 eth1"})
+    assert [port.interfaces for port in source("rdma").read(probe_of(tree.root)).ports] == [(), ("eth0", "eth1")]
 
 
 def test_switch_managers_and_virtual_functions_are_not_read(tree):

@@ -164,6 +164,9 @@ def test_a_gpu_that_the_driver_does_not_list_is_down_if_it_left_the_bus_or_is_ex
     scrape = stepped_gpus(H100)[1].read()
     assert scrape.by("gpu_up", "gpu") == {"0": 1, "1": 0}, "1c may belong to another container"
     assert scrape.get("gpu_info", gpu=1, pci_bus_id="0000:1d:00.0")
-    assert stepped_gpus(H100, H100 | {"fault": LOST})[1].read().by("gpu_up", "gpu") == {"0": 1, "1": 0}
+    tree.write("rootfs/dev/kmsg", "4,7,1000000,-;NVRM: Xid (PCI:0000:1d:00): 79, made up")
+    scrape = stepped_gpus(H100, H100 | {"fault": LOST}, sources=["kmsg"])[1].read()
+    assert scrape.by("gpu_up", "gpu") == {"0": 1, "1": 0}
+    assert scrape.get("gpu_xid_errors_total", gpu=1, xid=79) == 1
     scrape = stepped_gpus(H100, config={"gpus": {"expected_count": 3}})[1].read()
     assert scrape.by("gpu_up", "gpu") == {"0": 1, "1": 0, "2": 0}

@@ -13,7 +13,7 @@ from tests.support.stepped import SteppedHost
 
 
 def over_ten_seconds(tree, source, write, **config):
-    host = SteppedHost(tree.root, source, **config)
+    host = SteppedHost(tree.root, *source.split(), **config)
     for at in (0, 10):
         write(at)
         scrape = host.read_at(at)
@@ -46,6 +46,20 @@ def test_mounts_of_one_superblock_count_once_and_distinct_ones_are_kept(tree):
 
     reads = over_ten_seconds(tree, "nfs", write).by("storage_operations_per_second", "device", operation="read")
     assert reads == {"s:/a (v4.1)": 200, "s:/a (v3)": 200, "s:/b": 400}
+
+
+def test_a_superblock_keeps_its_name_as_pods_come_and_go(tree):
+    host = SteppedHost(tree.root, "nfs")
+    for at, names in enumerate(("b", "ab", "a")):
+        tree.write("proc/1/mountinfo", "\n".join(f"9 1 0:50 / /{name} rw - nfs4 s:/{name} rw" for name in names))
+        tree.write("proc/1/mountstats", "".join(nfs_block(f"s:/{name}", f"/{name}", at) for name in names))
+        scrape = host.read_at(at)
+    assert scrape.by("storage_operations_per_second", "device", operation="read") == {"s:/b": 200}
+
+
+def test_a_lustre_target_that_was_taken_out_of_service_is_not_missed(tree):
+    write_lustre(tree, 0, state="DISCONN\n    import_flags: [ invalid, deactive ]")
+    assert SteppedHost(tree.root, "lustre").read_at(0).get("storage_disconnected_targets") == 0
 
 
 def test_lustre_by_its_calls_to_the_servers(tree):
@@ -93,7 +107,9 @@ def test_ceph_latency_comes_from_the_change_in_its_mean(tree, split):
 
 
 def test_ceph_latency_is_withheld_where_rounding_would_decide_it(tree):
-    scrape = over_ten_seconds(tree, "ceph", lambda at: write_ceph(tree, 10**8 + 100 * at, 1000 + at // 10))
+    tree.write("proc/1/mountinfo", "9 1 0:50 / / rw - ceph mon:/ rw")
+    scrape = over_ten_seconds(tree, "ceph filesystem", lambda at: write_ceph(tree, 10**8 + 100 * at, 1000 + at // 10))
+    assert scrape.get("filesystem_blind_spot_info", reason="too_coarse") == 1
     assert scrape.get("storage_operations_per_second", operation="read") == 100
     assert scrape.select("storage_latency_seconds") == []
 

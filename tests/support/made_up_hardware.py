@@ -132,6 +132,7 @@ def add_everything(tree, pid):
             "sys/class/nvme/nvme0/hwmon1/temp1_input": 40_850,
             "sys/class/nvme/nvme0/hwmon1/temp1_max": 81_850,
             "sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_discards": 65535,
+            "sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error": 2,
             "sys/class/infiniband/mlx5_0/ports/1/hw_counters/req_transport_retries_exceeded": 0,
             "sys/bus/pci/devices/0000:1b:00.0/vendor": "0x10de",
             "sys/bus/pci/devices/0000:1b:00.0/class": "0x030200",

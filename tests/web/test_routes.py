@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import os
 import re
@@ -8,11 +9,15 @@ from pathlib import Path
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
+from gpuwhy.client import Reporter
 from gpuwhy.generate.reference import declared_metrics
+from gpuwhy.model.metric import Histogram
 from tests.nvml_double import HGX_H100, NvmlDouble
+from tests.support.endpoints import endpoint, steadily, vllm
 from tests.support.host_tree import HostTree
 from tests.support.made_up_hardware import AMD_ADDRESSES, add_everything
 from tests.support.processes import Exporter
+from tests.support.reporting import stepping
 from tests.support.tools import tool
 
 PID = os.getpid()
@@ -35,9 +40,17 @@ def exporter(nvml_library, tmp_path_factory):
     shutil.rmtree(tree.root / "sys/class/drm")
     shutil.rmtree(tree.root / f"sys/bus/pci/devices/{AMD_ADDRESSES[0]}")
     (tree.root / f"proc/{PID}/task").symlink_to(f"/proc/{PID}/task")
-    tree.write("gpuwhy.yml", "network: {expected_rdma_ports: 2}")
-    flags = (*tree.flags, f"--config.file={tree.root}/gpuwhy.yml")
-    with tree, Exporter(folder / "log", *flags, environment=gpus.environment) as running:
+    flags = (*tree.flags, f"--config.file={tree.root}/gpuwhy.yml", f"--client.socket=@gpuwhy-test-{PID}")
+    with contextlib.ExitStack() as stack:
+        url = stack.enter_context(endpoint(steadily(vllm)))
+        server = f"{{url: '{url}', gpus: 0, latency_objective: 2s}}"
+        tree.write("gpuwhy.yml", f"network: {{expected_rdma_ports: 2}}\ninference: {{servers: {{chat: {server}}}}}")
+        stack.enter_context(tree)
+        running = stack.enter_context(Exporter(folder / "log", *flags, environment=gpus.environment))
+        stack.enter_context(stepping(Reporter(f"@gpuwhy-test-{PID}", flops_per_token=1e9)))
+        running.scrape_when(
+            lambda scrape: scrape.select("training_mfu_ratio") and scrape.select("inference_latency_seconds")
+        )
         running.scrape_when(lambda scrape: scrape.select("gpu_mig_activity_ratio"))
         running.scrape_when(lambda scrape: (scrape.get("gpu_observed_seconds_total", signal="sm") or 0) > 2)
         running.scrape_when(lambda scrape: scrape.select("gpu_busiest_thread_ratio"))
@@ -48,6 +61,7 @@ def test_series_match_the_golden_list(exporter):
     """Catches renames. UPDATE_GOLDEN=1 rewrites the list."""
     lines = [line.rpartition(" ")[0] for line in exporter.scrape().text.splitlines() if not line.startswith("#")]
     series = re.sub(r'\{version=".*"', '{version=""', "".join(f"{line}\n" for line in sorted(lines)))
+    series = re.sub(r'reporter="[\d.]+"', 'reporter=""', series)
     if os.environ.get("UPDATE_GOLDEN"):
         GOLDEN.write_text(series)
     assert series == GOLDEN.read_text()
@@ -56,9 +70,20 @@ def test_series_match_the_golden_list(exporter):
 def test_every_declared_metric_is_served_with_its_declared_labels(exporter):
     samples = exporter.scrape().samples
     served = {(sample.name, frozenset(sample.labels)) for sample in samples if sample.name.startswith("gpuwhy_")}
-    declared = [(metric.name, frozenset(labels)) for metric, labels in declared_metrics()]
-    # A replay and ethtool's ioctl cannot be had from a tree of files. Their own tests name these.
-    elsewhere = ("gpuwhy_replay_info", "gpuwhy_network_pause_", "gpuwhy_network_discards_")
+    histogram = {"_bucket": ("le",), "_count": (), "_sum": ()}
+    declared = [
+        (metric.name + suffix, frozenset(labels + more))
+        for metric, labels in declared_metrics()
+        for suffix, more in (histogram if isinstance(metric.kind, Histogram) else {"": ()}).items()
+    ]
+    # These cannot be had beside the rest, or from a tree of files. Their own tests name them.
+    elsewhere = (
+        "gpuwhy_gpu_mfu_problem_info",
+        "gpuwhy_gpu_workload_mig_info",
+        "gpuwhy_replay_info",
+        "gpuwhy_network_pause_",
+        "gpuwhy_network_discards_",
+    )
     assert served == {(name, labels) for name, labels in declared if not name.startswith(elsewhere)}
     assert len({name.removesuffix("_total") for name, _ in declared}) == len(declared)
 

@@ -65,6 +65,12 @@ def add_sampling_flags(parser: Parser) -> None:
             metavar="DIR",
             help=f"where the host's {default} is mounted (default: {default})",
         )
+    parser.add_argument(
+        "--client.socket",
+        dest="client_socket",
+        metavar="PATH",
+        help="where jobs report, such as /run/gpuwhy/client.sock (default: @gpuwhy, which needs no file)",
+    )
     group = parser.add_argument_group("collectors (all on by default)")
     for name, description in COLLECTORS.items():
         group.add_argument(
@@ -87,10 +93,19 @@ def create_sampler(
     arguments: argparse.Namespace, config: "Config", window: float, pids: list[int] | None = None
 ) -> "Sampler":
     from gpuwhy.sampling.sampler import Sampler
+    from gpuwhy.sources.client.receiver import Receiver
     from gpuwhy.sources.probe import Roots
 
     collectors = [name for name in COLLECTORS if getattr(arguments, f"collect_{name}")]
-    return Sampler(config, Roots(arguments.procfs, arguments.sysfs, arguments.rootfs), window, collectors, pids)
+    receiver = Receiver(arguments.client_socket)
+    if arguments.client_socket and "client" in collectors:
+        try:
+            receiver.open()
+        except OSError as error:
+            reason = error.strerror or error
+            raise UserError(f"cannot listen on {arguments.client_socket}: {reason}; change --client.socket") from None
+    roots = Roots(arguments.procfs, arguments.sysfs, arguments.rootfs)
+    return Sampler(config, roots, window, collectors, pids, receiver)
 
 
 def open_recording(path: Path) -> "Recording":

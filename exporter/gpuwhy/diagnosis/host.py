@@ -19,7 +19,7 @@ _WAITING_FOR_OTHERS = (Wait.HANDOFF, Wait.LOCK, Wait.POLL, Wait.HIDDEN)
 
 
 def host_cause(window: Window, limits: Thresholds, job: JobProfile, pipeline: Pipeline, serves: bool) -> Finding:
-    """`serves` marks an inference server, for which waiting is normal."""
+    """`serves` marks an inference server without a queue, for which waiting is normal."""
     scene = Scene(window=window, limits=limits, job=job, stage=pipeline.main)
     finding = _cause(scene, pipeline, serves)
     return replace(finding, blind_spots=finding.blind_spots + _blind_spots(job))
@@ -79,6 +79,7 @@ def _no_resource(scene: Scene, pipeline: Pipeline, serves: bool, undecided: bool
         Wait.REQUESTS: "waiting for requests",
         Wait.LOCK: "waiting on a lock",
         Wait.SLEEP: "sleeping",
+        Wait.STOPPED: "stopped",
         Wait.HANDOFF: "waiting on a pipe, a queue or a device",
     }
     evidence += [scene.spends(doing, share) for wait, doing in doings.items() if (share := main.waiting(wait)) >= 0.1]

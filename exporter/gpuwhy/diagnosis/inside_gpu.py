@@ -5,14 +5,17 @@ from statistics import fmean
 from gpuwhy.diagnosis.scene import percent, size
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.verdict import Cause, Confidence, Finding
-from gpuwhy.signals.gpu import GpuSignals, activity, at_clock
-from gpuwhy.signals.pcie import best_link
+from gpuwhy.signals.gpu import GpuSignals, at_clock, power_share
+from gpuwhy.signals.pcie import best_link, is_degraded
+from gpuwhy.signals.peaks import is_capped_by_design
 from gpuwhy.signals.series import Series
 from gpuwhy.thresholds import Thresholds
 
 _THERMAL = ("sw_thermal", "hw_thermal", "thermal", "at_thermal_limit")
 _POWER = ("sw_power_cap", "hw_power_brake", "hw_slowdown", "at_power_limit")
 _NEAR_ZERO = 0.002
+_RESTING_POWER = 0.5
+HANG_ACTION = "run `py-spy dump` on every rank; the one that is not in the collective is the culprit"
 _KERNEL_PROFILER = "`ncu --set basic python ...` shows the kernels"
 # Payload bytes a second for each lane, by generation.
 _LANE_BYTES = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.969e9, 5: 3.938e9, 6: 7.563e9}
@@ -27,7 +30,7 @@ def busy_cause(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> 
         cause=Cause.NONE,
         title="the GPU is fed",
         evidence=(f"busy {percent(signals.utilization_ratio or 0)} of the time", *_insides(signals)),
-        blind_spots=("how well its kernels fill it; that needs an NVIDIA GPU of Hopper or newer",) if blind else (),
+        blind_spots=("how well its kernels fill it; that needs Hopper or newer, or dcgm-exporter",) if blind else (),
     )
 
 
@@ -58,9 +61,11 @@ def slowed(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Find
             if gpu.power_watts and gpu.power_limit_watts
             else ""
         )
+        by_hardware = held(("hw_power_brake", "hw_slowdown")) >= 0.25
+        if not by_hardware and is_capped_by_design(gpu.model, gpu.power_limit_watts):
+            return None
         is_amd = "at_power_limit" in gpu.throttled
         query = f"amd-smi static -g {gpu.pci_bus_id} --limit" if is_amd else f"nvidia-smi -i {gpu.gpu} -q -d POWER"
-        by_hardware = held(("hw_power_brake", "hw_slowdown")) >= 0.25
         return Finding(
             cause=Cause.POWER,
             title="power throttling",
@@ -75,19 +80,19 @@ def slowed(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Find
 
 def _inefficient(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Finding | None:
     sm, tensor, dram = signals.sm_activity_ratio, signals.tensor_activity_ratio, signals.dram_activity_ratio
-    if sm is None or tensor is None or dram is None:
-        return None
-    busy, fp32, evidence = signals.utilization_ratio or 1, activity(series, "fp32"), _insides(signals)
-    if sm < limits.sm_activity and max(tensor, dram, fp32 or 0) < _NEAR_ZERO:
+    busy, fp32, evidence = signals.utilization_ratio or 1, signals.fp32_activity, _insides(signals)
+    if _does_nothing(series, signals, limits):
         return Finding(
             cause=Cause.HANG,
             title="it looks busy but neither computes nor moves data",
             evidence=evidence,
-            action="run `py-spy dump` on every rank; the one that is not in the collective is the culprit",
-            confidence=Confidence.MEDIUM,
+            action=HANG_ACTION,
+            confidence=Confidence.LOW if sm is None else Confidence.MEDIUM,
             wasted_ratio=1,
             settle_seconds=limits.hang_after,
         )
+    if tensor is None or dram is None:
+        return None
     if dram >= limits.dram_activity and tensor < dram / 2:
         return Finding(
             cause=Cause.VRAM_BANDWIDTH,
@@ -95,7 +100,7 @@ def _inefficient(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -
             evidence=evidence,
             action=f"fuse kernels with torch.compile, or use a larger batch or smaller data types; {_KERNEL_PROFILER}",
         )
-    if sm < limits.sm_activity:
+    if sm is not None and sm < limits.sm_activity:
         return Finding(
             cause=Cause.SMALL_KERNELS,
             title="kernels too small to fill the GPU",
@@ -115,6 +120,17 @@ def _inefficient(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -
     return None
 
 
+def _does_nothing(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> bool:
+    inside = (signals.tensor_activity_ratio, signals.dram_activity_ratio, signals.fp32_activity)
+    if max(filter(None, inside), default=0) >= _NEAR_ZERO:
+        return False
+    if signals.sm_activity_ratio is not None:
+        return signals.sm_activity_ratio < limits.sm_activity and None not in inside[:2]
+    # Without the SMs' counters it takes two witnesses that every GPU has.
+    memory, draw = signals.memory_activity_ratio, power_share(series)
+    return memory is not None and memory < _NEAR_ZERO and draw is not None and draw < _RESTING_POWER
+
+
 def _insides(signals: GpuSignals) -> tuple[str, ...]:
     shares = {
         "SMs": signals.sm_activity_ratio,
@@ -125,15 +141,16 @@ def _insides(signals: GpuSignals) -> tuple[str, ...]:
     return (f"in use: {', '.join(parts)}",) if parts else ()
 
 
-def copying(series: Series[Gpu], idle: float) -> Finding | None:
-    gpu = series.latest
+def copying(series: Series[Gpu], signals: GpuSignals) -> Finding | None:
+    gpu, idle = series.latest, 1 - (signals.utilization_ratio or 0)
     rate = max(series.rates(lambda each: each.pcie_bytes_total).values(), default=0)
     generation, lanes = best_link(series)
     capacity = _LANE_BYTES.get(int(generation), 0) * lanes
     if not capacity or rate / capacity < max(0.5 * idle, 0.1):
         return None
     best = (gpu.pcie_generation.get("max", generation), gpu.pcie_lanes.get("max", lanes))
-    degraded = generation < best[0] or lanes < best[1]
+    # The copies are load enough to judge the link by.
+    degraded = bool(signals.pcie_degraded or is_degraded(series, 1, ()))
     replays = series.rate(lambda each: each.health.pcie_replays_total if each.health else None)
     link = f"the link runs at generation {generation:g} x{lanes:g}"
     return Finding(
@@ -144,7 +161,7 @@ def copying(series: Series[Gpu], idle: float) -> Finding | None:
             f"{link}, of a possible generation {best[0]:g} x{best[1]:g}" if degraded else link,
             *([f"{replays:.1f} packets a second are sent again"] if replays else []),
         ),
-        action="reseat the card, or check its slot and riser; where the slot is built that way, copy less"
+        action="reseat the card, or check its slot and riser"
         if degraded
         else "overlap the copies with pinned memory (pin_memory=True, non_blocking=True), and send smaller data types",
         # Without GPM the rate comes from a few short samples.

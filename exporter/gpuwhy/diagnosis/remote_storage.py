@@ -6,6 +6,7 @@ from gpuwhy.diagnosis.scene import Scene, counted, size
 from gpuwhy.model.storage import Filesystems
 from gpuwhy.signals.storage import StorageSignals, filesystem_signals, storage_signals
 
+_ALWAYS_BLOCKED = 0.95
 _COPY = "copy the data set to local NVMe, or read it in large shards"
 
 
@@ -18,47 +19,51 @@ class Remote:
     is_dead: bool = False
 
 
-def stuck_mounts(scene: Scene) -> list[str]:
-    reading = scene.window.latest(Filesystems)
-    return [each.mountpoint for each in (reading.filesystems if reading else ()) if each.stuck]
-
-
-def remote(scene: Scene, operation: str) -> Remote:
-    servers = [each for each in storage_signals(scene.window) if each.is_filesystem]
-    if stuck := stuck_mounts(scene):
-        evidence = tuple(f"{mountpoint} does not answer" for mountpoint in stuck[:3])
-        return Remote(
-            "on a file system that does not answer", "check its server and the path to it", evidence, is_dead=True
-        )
-    if cut_off := next((each for each in servers if each.disconnected), None):
-        evidence = (f"{cut_off.device} has lost {counted(cut_off.disconnected, 'server')}",)
-        return Remote("on a file system that does not answer", "see `lfs check servers`", evidence, is_dead=True)
+def remote(scene: Scene, operation: str, blocked_share: float) -> Remote:
     blind_spots = tuple(
         f"the latency of {each.mountpoint} ({each.fstype}): {reason}"
         for each in filesystem_signals(scene.window)
         for reason in each.blind_spot_info
     )[:3]
-    in_use = [each for each in servers if each.latency_seconds.keys() & {operation, "metadata"}]
-    server = max(in_use, key=lambda each: each.queue_depth or 0, default=None)
-    # A quiet server explains no wait, which is then on one that cannot be measured.
-    if server is None or (server.queue_depth or 0) < 0.1:
-        evidence = ("the waits are in NFS, Lustre, Ceph or FUSE, where iowait does not show them",)
-        return Remote("on a remote file system", _COPY, evidence, blind_spots)
-    detail, action = _judgement(scene, server, operation)
-    return Remote(detail, action, _figures(server, operation), blind_spots)
+    dead = dead_servers(scene)
+    if server := explaining_server(scene, operation, blocked_share):
+        return Remote(*_judgement(scene, server, operation), (*_figures(server, operation), *dead), blind_spots)
+    # A dead server lets nothing through, so threads that get on at all wait for another one.
+    if dead and blocked_share >= _ALWAYS_BLOCKED:
+        action = "check its server and the path to it"
+        return Remote("on a file system that does not answer", action, dead, is_dead=True)
+    evidence = ("the waits are in NFS, Lustre, Ceph or FUSE, where iowait does not show them",)
+    return Remote("on a remote file system", _COPY, evidence, blind_spots)
+
+
+def dead_servers(scene: Scene) -> tuple[str, ...]:
+    reading = scene.window.latest(Filesystems)
+    stuck = [f"{each.mountpoint} does not answer" for each in (reading.filesystems if reading else ()) if each.stuck]
+    cut_off = [
+        f"{each.device} has lost {counted(each.disconnected, 'server')}"
+        for each in storage_signals(scene.window)
+        if each.disconnected
+    ]
+    return tuple(stuck + cut_off)[:3]
+
+
+def explaining_server(scene: Scene, operation: str, blocked_share: float) -> StorageSignals | None:
+    """The one with the most calls of this kind in flight, if they are enough to keep a thread waiting that long."""
+    servers = [each for each in storage_signals(scene.window) if each.is_filesystem]
+    server = max(servers, key=lambda each: in_flight(each, operation, "metadata"), default=None)
+    return server if server and in_flight(server, operation, "metadata") >= max(blocked_share / 2, 0.05) else None
+
+
+def in_flight(storage: StorageSignals, *operations: str) -> float:
+    return sum(storage.latency_seconds.get(each, 0) * storage.operations_per_second.get(each, 0) for each in operations)
 
 
 def _judgement(scene: Scene, server: StorageSignals, operation: str) -> tuple[str, str]:
-    def seconds_in(kind: str) -> float:
-        return server.latency_seconds.get(kind, 0) * server.operations_per_second.get(kind, 0)
-
     if (server.retransmissions_per_second or 0) >= 1:
         return "on a file server that loses calls", "check the network path to the server, and its load"
-    if seconds_in("metadata") > seconds_in(operation):
-        return (
-            "of many small files on a file server",
-            "pack the samples into large shards (WebDataset, Parquet, TFRecord)",
-        )
+    if in_flight(server, "metadata") > in_flight(server, operation):
+        action = "pack the samples into large shards (WebDataset, Parquet, TFRecord)"
+        return "of many small files on a file server", action
     is_slow = server.latency_seconds.get(operation, 0) > scene.limits.network_storage_latency
     return "on a slow file server" if is_slow else "on a remote file system", _COPY
 

@@ -1,6 +1,6 @@
 """Threads blocked on files. The action tells apart a limit, a remote file system, small files and a slow device."""
 
-from gpuwhy.diagnosis.remote_storage import remote, stuck_mounts
+from gpuwhy.diagnosis.remote_storage import dead_servers, explaining_server, in_flight, remote
 from gpuwhy.diagnosis.scene import Scene, size
 from gpuwhy.model.job import Cgroup, IoLimit, Wait
 from gpuwhy.model.storage import StorageKind
@@ -32,7 +32,8 @@ def blocked(scene: Scene, operation: str, share: float) -> Finding:
     limit = _binding_limit(scene, operation)
     seen_remote = usage.waiting(Wait.REMOTE_WRITE if writes else Wait.REMOTE_READ) > share / 2
     disk = _busiest_disk(scene, operation, limit[0].device if limit else None)
-    server = remote(scene, operation) if seen_remote or (not limit and _looks_remote(scene, disk)) else None
+    is_remote = seen_remote or (not limit and _looks_remote(scene, operation, share, disk))
+    server = remote(scene, operation, share) if is_remote else None
     if server:
         detail, action, evidence = server.detail, server.action, list(server.evidence)
     elif limit:
@@ -51,11 +52,12 @@ def blocked(scene: Scene, operation: str, share: float) -> Finding:
     )
 
 
-def _looks_remote(scene: Scene, disk: StorageSignals | None) -> bool:
+def _looks_remote(scene: Scene, operation: str, share: float, disk: StorageSignals | None) -> bool:
     """A wait for a page of the cache is the same wait whatever fills it, so the longer queue decides."""
-    local = (disk.queue_depth or 0) if disk else 0
-    remote_queues = [each.queue_depth or 0 for each in storage_signals(scene.window) if each.is_filesystem]
-    return max(remote_queues, default=0) > max(local, 0.1) or (local < 0.1 and bool(stuck_mounts(scene)))
+    local = in_flight(disk, operation) if disk else 0
+    if server := explaining_server(scene, operation, share):
+        return in_flight(server, operation, "metadata") > local
+    return local < 0.05 and bool(dead_servers(scene))
 
 
 def _device(scene: Scene, operation: str, disk: StorageSignals | None) -> tuple[str, str, list[str]]:

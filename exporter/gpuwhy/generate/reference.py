@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gpuwhy.config import Config
+from gpuwhy.config import Config, ServerSettings
 from gpuwhy.diagnosis.published import VerdictMetrics
-from gpuwhy.model.metric import Counter, MetricField, declared_in
+from gpuwhy.model.metric import MetricField, declared_in
 from gpuwhy.sampling.sampler import all_sources
 from gpuwhy.signals.report import Report
 
@@ -33,7 +33,7 @@ def _metrics_page() -> str:
     rows = sorted(
         (
             f"`{metric.name}`",
-            "counter" if isinstance(metric.kind, Counter) else "gauge",
+            type(metric.kind).__name__.lower(),
             ", ".join(labels),
             metric.kind.help,
         )
@@ -50,9 +50,16 @@ def _metrics_page() -> str:
 def _settings_page() -> str:
     page = f"{_NOTICE}\n# Settings\n\nEvery key of the [config file](configuration.md), with its default.\n"
     for name, section in Config():
+        nested = {
+            f"servers.NAME.{key}": each for key, each in ServerSettings.model_fields.items() if name == "inference"
+        }
         rows = (
-            (f"`{key}`", f"`{field.default}`" if field.default else "none", field.description or "")
-            for key, field in type(section).model_fields.items()
+            (
+                f"`{key}`",
+                f"`{field.default}`" if field.default and not field.is_required() else "none",
+                field.description or "",
+            )
+            for key, field in (type(section).model_fields | nested).items()
         )
         page += f"\n## {name}\n\n" + _table(("Key", "Default", "Reason" if name == "thresholds" else "Meaning"), rows)
     return page

@@ -20,6 +20,7 @@ class Wait(StrEnum):
     HANDOFF = "handoff"  # a pipe, a Unix socket or a device
     LOCK = "lock"
     SLEEP = "sleep"
+    STOPPED = "stopped"  # by a signal or a debugger
     POLL = "poll"  # on descriptors that cannot be seen
     HIDDEN = "hidden"  # asleep, and nothing more can be seen
 

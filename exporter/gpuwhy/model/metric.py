@@ -1,7 +1,7 @@
 """A metric is declared once, as an annotation on the field that holds its value."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, get_args, get_type_hints
 
 
@@ -23,13 +23,29 @@ class Counter:
 
 
 @dataclass(frozen=True)
+class Histogram:
+    """For a field that holds a Distribution."""
+
+    help: str
+    by: None = None
+
+
+@dataclass(frozen=True)
+class Distribution:
+    buckets: tuple[tuple[float, float], ...]
+    """Finite upper bounds, rising, each with the count of values up to it."""
+    count: float
+    total: float
+
+
+@dataclass(frozen=True)
 class Label:
     """Marks a field that labels every metric of its record, and of the records inside it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """A field with a Gauge or Counter annotation is published as `gpuwhy_<prefix>_<field>`."""
+    """A field with a Gauge, Counter or Histogram annotation is published as `gpuwhy_<prefix>_<field>`."""
 
     prefix: ClassVar[str] = ""
 
@@ -38,7 +54,7 @@ class Record:
 class MetricField:
     attribute: str
     name: str
-    kind: Gauge | Counter
+    kind: Gauge | Counter | Histogram
 
 
 @dataclass(frozen=True)
@@ -65,7 +81,7 @@ def _read_layout(record_type: type[Record]) -> Layout:
         mark = getattr(hint, "__metadata__", (None,))[0]
         if isinstance(mark, Label):
             labels.append(field.name)
-        elif isinstance(mark, Gauge | Counter):
+        elif isinstance(mark, Gauge | Counter | Histogram):
             name = "_".join(filter(None, ("gpuwhy", record_type.prefix, field.name)))
             metrics.append(MetricField(field.name, name, mark))
         else:
@@ -92,7 +108,13 @@ def _values_of(record: Record, inherited: dict[str, str]) -> Iterator[tuple[Metr
         value = getattr(record, metric.attribute)
         if value is None:
             continue
-        if metric.kind.by is None:
+        if isinstance(value, Distribution):
+            bucket = replace(metric, name=f"{metric.name}_bucket")
+            for bound, count in (*value.buckets, ("+Inf", value.count)):
+                yield bucket, labels | {"le": str(bound)}, count
+            yield replace(metric, name=f"{metric.name}_count"), labels, value.count
+            yield replace(metric, name=f"{metric.name}_sum"), labels, value.total
+        elif metric.kind.by is None:
             yield metric, labels, value
         else:
             for key, item in value.items():

@@ -15,6 +15,7 @@ class MigId(Record):
 class MigInstance(MigId):
     """A GPU instance. Its compute instances share its memory, and are not told apart."""
 
+    pids: tuple[int, ...] = ()
     multiprocessors: Annotated[int | None, Gauge("SMs of the MIG instance.")] = None
     processes: Annotated[int | None, Gauge("Compute processes on the MIG instance.")] = None
     memory_size_bytes: Annotated[int | None, Gauge("VRAM of the MIG instance.")] = None

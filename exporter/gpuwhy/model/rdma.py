@@ -22,6 +22,8 @@ class PortType(Record):
 @dataclass(frozen=True, kw_only=True)
 class Port(PortId):
     type: PortType | None = None
+    interfaces: tuple[str, ...] = ()
+    """Its Ethernet interface, or the members of its bond."""
     state: Annotated[int | None, Gauge("Port state: 1 down, 2 init, 3 armed, 4 active.")] = None
     physical_state: Annotated[
         int | None, Gauge("Physical state: 2 polling, 3 disabled, 5 link up, 6 error recovery.")
@@ -45,6 +47,9 @@ class Port(PortId):
     out_of_buffer_events_total: Annotated[
         float | None, Counter("Packets for which the application had posted no buffer.", wraps_at=2**32)
     ] = None
+    link_errors_total: Annotated[
+        Breakdown, Counter("Signs of a bad InfiniBand cable or port, by the driver's counter.", by="event")
+    ] = field(default_factory=dict)
     link_downs_total: Annotated[float | None, Counter("Times the link went down.")] = None
     retries_exhausted_total: Annotated[
         float | None, Counter("Times a connection gave up on its peer.", wraps_at=2**32)

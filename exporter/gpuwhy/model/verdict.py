@@ -89,7 +89,6 @@ class Verdict:
     uuid: str
     model: str
     busy_ratio: float | None
-    pids: tuple[int, ...]
     job: JobSummary | None
     finding: Finding
     workloads: tuple[Workload, ...] = ()

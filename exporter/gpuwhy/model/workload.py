@@ -21,19 +21,14 @@ class Owner(Record):
     def names(self) -> dict[str, str]:
         return {each.name: getattr(self, each.name) for each in fields(Owner)}
 
-    @property
-    def job_key(self) -> tuple[str, ...] | None:
-        """GPUs that share it belong to one job. A common user or parent process is not enough."""
-        key = (self.hpc_job, self.workload_namespace, self.workload_pod)
-        return key if any(key) else None
-
 
 @dataclass(frozen=True, kw_only=True)
 class Usage(Record):
     prefix = "gpu_workload"
     memory_used_bytes: Annotated[int | None, Gauge("VRAM that the workload holds on this GPU.")] = None
     cpu_seconds_total: Annotated[
-        float | None, Counter("CPU time of its processes on this GPU and of their descendants.", jitter=0.1)
+        float | None,
+        Counter("CPU time of its processes and their descendants. A process counts on one GPU only.", jitter=0.1),
     ] = None
     cpu_limit_cores: Annotated[float | None, Gauge("Its cgroup's CPU quota, for all of its GPUs together.")] = None
     cpu_periods_total: Annotated[int | None, Counter("Periods of that quota in which it ran.")] = None
@@ -58,7 +53,14 @@ class Workload(Owner, GpuId):
         None
     )
     usage: Usage | None = None
+    mig_info: Annotated[Breakdown, Gauge("A MIG instance that it runs on. Always 1.", by="gpu_instance")] = field(
+        default_factory=dict
+    )
     pids: tuple[int, ...] = ()
+    launches: tuple[str, ...] = ()
+    """The same for the ranks that one launcher started."""
+    engines: tuple[str, ...] = ()
+    """The inference engines among its processes."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from gpuwhy.config import Config
 from gpuwhy.diagnosis.tracker import Tracked, advance
 from gpuwhy.diagnosis.verdicts import verdicts
 from gpuwhy.model.window import Window
+from gpuwhy.signals.work import mfu_advice
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,7 @@ def monitor(
 ) -> Iterator[Callable[[], tuple[Tracked, ...]]]:
     tracked: tuple[Tracked, ...] = ()
     failing = False
+    advised: set[str] = set()
     stop = threading.Event()
 
     def run() -> None:
@@ -27,6 +29,9 @@ def monitor(
             window = current_window()
             try:
                 tracked, failing = advance(tracked, verdicts(window, config), window), False
+                for advice in set(mfu_advice(window, config)) - advised:
+                    advised.add(advice)
+                    log.warning("%s", advice)
             except Exception:
                 if not failing:
                     log.exception("the diagnosis failed; no verdicts are served until it works again")

@@ -1,6 +1,7 @@
 """Keeps NVML in one child process, since it can hang, crash, or outlive a driver upgrade."""
 
 import contextlib
+import itertools
 import pickle
 import signal
 import socket
@@ -83,7 +84,7 @@ class NvmlSupervisor:
         self._roster = Roster()
         self._xids = XidLedger()
         self._reported_xids: tuple[XidTally, ...] = ()
-        self._off_the_bus: list[str] | None = None
+        self._unclaimed: list[str] | None = None
 
     def read(self, probe: Probe) -> Gpus:
         if self._failure and time.monotonic() < self._retry_at:
@@ -93,7 +94,7 @@ class NvmlSupervisor:
             reading = child.ask(probe, self._xids)
         except (SourceAbsentError, SourceError, OSError) as error:
             self._retire()
-            self._off_the_bus = None
+            self._unclaimed = None
             self._failure = self._explain(probe, error)
             absent = isinstance(self._failure, SourceAbsentError)
             self._retry_delay = min(2 * self._retry_delay, _LONGEST_RETRY)
@@ -109,7 +110,7 @@ class NvmlSupervisor:
             child.useful_at = time.monotonic()
         elif time.monotonic() - child.useful_at > _REOPEN_WHILE_ALL_DOWN:
             self._retire()
-        return self._reading(gpus + self._unlisted(probe, gpus), reading.child)
+        return self._reading(self._with_addresses(probe, gpus), reading.child)
 
     def _reading(self, gpus: tuple[Gpu, ...], child: NvmlChild | None) -> Gpus:
         self._reported_xids = self._xids.tallies()
@@ -145,16 +146,23 @@ class NvmlSupervisor:
             return SourceAbsentError(f"No NVIDIA GPU was found ({error})")
         return SourceAbsentError(f"No GPU was found ({error}); serving host metrics only")
 
-    def _unlisted(self, probe: Probe, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
-        """GPUs that left the bus before the driver was opened. Others that it omits may be another container's."""
-        if self._off_the_bus is None:
-            on_bus = pci.nvidia_gpus(probe)
-            self._off_the_bus = [
-                each for each in on_bus if len(on_bus) > len(gpus) and pci.has_left_the_bus(probe, each)
-            ]
-        named = {gpu.pci_bus_id for gpu in gpus}
-        unnamed = [each for each in self._off_the_bus if each not in named][sum(not gpu.uuid for gpu in gpus) :]
-        return tuple(
+    def _with_addresses(self, probe: Probe, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+        """Names by the PCI bus those that never answered, and adds those that left it before the driver was opened.
+
+        Others that the driver omits may be another container's.
+        """
+        named, nameless = [gpu for gpu in gpus if gpu.uuid], [gpu.gpu for gpu in gpus if not gpu.uuid]
+        if self._unclaimed is None:
+            unclaimed = [each for each in pci.nvidia_gpus(probe) if each not in {gpu.pci_bus_id for gpu in named}]
+            is_plain = len(unclaimed) == len(nameless)
+            self._unclaimed = [each for each in unclaimed if is_plain or pci.has_left_the_bus(probe, each)]
+        addresses = [each for each in self._unclaimed if each not in {gpu.pci_bus_id for gpu in named}]
+        if len(addresses) < len(nameless):
+            return gpus
+        # The driver counts in the order of the bus.
+        indexes = itertools.chain(nameless, itertools.count(max((gpu.gpu for gpu in gpus), default=-1) + 1))
+        found = [
             Gpu(gpu=index, uuid="", product=GpuProduct(model="", driver_version="", pci_bus_id=address))
-            for index, address in enumerate(unnamed, max((gpu.gpu for gpu in gpus), default=-1) + 1)
-        )
+            for index, address in zip(indexes, addresses, strict=False)
+        ]
+        return tuple(sorted(named + found, key=lambda gpu: gpu.gpu))

@@ -7,7 +7,8 @@ from gpuwhy.config import AttributionSettings
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import JobAllocations, Owner, PodAllocations, Usage, Workload, Workloads
-from gpuwhy.signals.gpu_series import gpu_series, known_gpus
+from gpuwhy.signals.gpu_series import gpu_series, home_of, known_gpus, residents
+from gpuwhy.sources.attribution.launch import engine_of
 from gpuwhy.sources.attribution.owners import Identity, Owners
 from gpuwhy.sources.attribution.usage import cpus_by_node, read_usage, tree_cpu_seconds
 from gpuwhy.sources.job.family import Family
@@ -26,6 +27,7 @@ class WorkloadReader:
         self._published: set[Key] = set()
         self._dropped: set[Key] = set()
         self._dropped_total = 0
+        self._booked_on: dict[int, str] = {}
 
     def read(self, probe: Probe) -> Workloads:
         window = self._window()
@@ -40,15 +42,19 @@ class WorkloadReader:
         }
         found = {key: found[key] for key in self._within_the_cap(found, gpus)}
         usages = self._usages(probe, {key: pids for key, pids in found.items() if pids}, gpus, identities)
+        homes = {uuid: residents(gpu, list(gpus.values())) for uuid, gpu in gpus.items()}
         workloads = (
             Workload(
                 gpu=gpus[uuid].gpu,
                 uuid=uuid,
                 **{name: getattr(owner, name) for name in owner.names},
-                # A process that cannot be seen may be this workload's.
-                processes=len(pids) if pids or _all_are_seen(gpus[uuid], identities) else None,
+                # A process that cannot be seen or named may be this workload's.
+                processes=len(pids) if pids or _all_are_named(gpus[uuid], identities) else None,
                 usage=usages.get((uuid, owner)),
+                mig_info={str(each.gpu_instance): 1 for each in gpus[uuid].mig_instances if set(each.pids) & set(pids)},
                 pids=tuple(pids),
+                launches=tuple(sorted({key for pid in pids if pid in homes[uuid] for key in identities[pid].launches})),
+                engines=tuple(sorted({each for pid in pids if (each := engine_of(probe.roots.procfs, pid))})),
             )
             for (uuid, owner), pids in found.items()
         )
@@ -81,9 +87,20 @@ class WorkloadReader:
             pids = running[key]
             return read_usage(probe.roots, gpus[key[0]], pids, nodes, identities[pids[0]].has_own_cgroup)
 
+        # The first GPU that a process was seen to live on, so that its time does not move when its memory does.
+        homes = {pid: home.uuid for pid in identities if (home := home_of(pid, gpus.values()))}
+        self._booked_on = homes | {
+            pid: uuid
+            for pid, uuid in self._booked_on.items()
+            if pid in homes and uuid in gpus and pid in gpus[uuid].pids
+        }
+
+        def cpu_seconds(key: Key) -> float | None:
+            own = [pid for pid in running[key] if self._booked_on.get(pid) == key[0]]
+            return tree_cpu_seconds(probe.roots, family, own, identities)
+
         return {
-            key: replace(usage, cpu_seconds_total=tree_cpu_seconds(probe.roots, family, running[key], identities))
-            for key, usage in probe.each(running, read).items()
+            key: replace(usage, cpu_seconds_total=cpu_seconds(key)) for key, usage in probe.each(running, read).items()
         }
 
 
@@ -91,8 +108,8 @@ def _without_processes(gpu: Gpu) -> Gpu:
     return replace(gpu, processes=None, pids=())
 
 
-def _all_are_seen(gpu: Gpu, identities: dict[int, Identity]) -> bool:
-    return gpu.processes == sum(pid in identities for pid in gpu.pids)
+def _all_are_named(gpu: Gpu, identities: dict[int, Identity]) -> bool:
+    return gpu.processes == sum(pid in identities and identities[pid].is_complete for pid in gpu.pids)
 
 
 def _allocated(window: Window, gpu: Gpu) -> list[Owner]:

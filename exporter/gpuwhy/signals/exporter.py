@@ -18,7 +18,7 @@ class SourceSignals(Record):
     ]
     state: Annotated[
         Breakdown,
-        Gauge("1 for the state: `ok`, `starting`, `absent`, `denied`, `failed` or `stale`.", by="state"),
+        Gauge("The state: `ok`, `starting`, `absent`, `denied`, `failed` or `stale`. Always 1.", by="state"),
     ]
     age_seconds: Annotated[float | None, Gauge("Time since the source's last good reading.")]
     duration_seconds: Annotated[float | None, Gauge("Time that the last read took.")]
@@ -48,7 +48,7 @@ def _source(history: History, now: float) -> SourceSignals:
     return SourceSignals(
         source=history.name,
         up=None if quiet else history.state is SourceState.OK,
-        state={state: history.state is state for state in SourceState},
+        state={history.state: 1},
         age_seconds=max(now - history.samples[-1].at, 0) if history.samples and not quiet else None,
         duration_seconds=history.duration_seconds,
         errors_total=history.errors,

@@ -1,23 +1,26 @@
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 from statistics import fmean
 from typing import Annotated
 
-from gpuwhy.config import GpuSettings
+from gpuwhy.config import Config, GpuSettings
 from gpuwhy.model.gpu import GPU_READINGS, Gpu, GpuId
 from gpuwhy.model.metric import Breakdown, Gauge, known
 from gpuwhy.model.window import SourceState, Window
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus
 from gpuwhy.signals.mig import MigSignals, mig_signals
 from gpuwhy.signals.pcie import is_degraded
-from gpuwhy.signals.rated_clocks import rated_clock_hertz
-from gpuwhy.signals.series import Series, share, weighted_mean
+from gpuwhy.signals.peaks import rated_clock_hertz
+from gpuwhy.signals.series import Series, quotient, share, weighted_mean
+from gpuwhy.signals.work import Work, work_by_uuid
 from gpuwhy.signals.xid import XidSignals, xid_signals
 
 # From this busy share on, SMs that show no activity at all mean that the counters are broken.
 _SURELY_WORKING = 0.2
+_SURELY_MOVING_DATA = 0.02
+_INSIDE = ("sm", "tensor", "dram", "fp32")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,19 +37,24 @@ class GpuSignals(GpuId):
     memory_activity_ratio: Annotated[
         float | None, Gauge("Share of the window in which VRAM was being read or written.")
     ] = None
-    sm_activity_ratio: Annotated[float | None, Gauge("Mean share of SMs with work. Hopper and newer.")] = None
+    sm_activity_ratio: Annotated[float | None, Gauge("Mean share of SMs with work. From GPM or DCGM.")] = None
     tensor_activity_ratio: Annotated[
-        float | None, Gauge("Mean share of cycles with tensor cores active. Hopper and newer.")
+        float | None, Gauge("Mean share of cycles with tensor cores active. From GPM or DCGM.")
     ] = None
-    dram_activity_ratio: Annotated[float | None, Gauge("Mean share of VRAM bandwidth in use. Hopper and newer.")] = None
+    dram_activity_ratio: Annotated[float | None, Gauge("Mean share of VRAM bandwidth in use. From GPM or DCGM.")] = None
     rated_clock_hertz: Annotated[float | None, Gauge("The SM clock that the MFU figures are relative to.")] = None
     mfu_ratio: Annotated[
         Breakdown,
         Gauge(
-            "Model FLOPs utilization. `tensor_activity` is an estimate: activity x clock / rated clock.",
+            "Model FLOPs utilization, by the best method at hand: `reported`, or the estimates `tensor_activity`"
+            " and `dcgm`.",
             by="method",
         ),
     ] = field(default_factory=dict)
+    mfu_problem_info: Annotated[
+        Breakdown, Gauge("1 if reported FLOPs give no MFU: `unknown_peak` or `above_peak`.", by="reason")
+    ] = field(default_factory=dict)
+    fp32_activity: float | None = None
     mfu_ceiling_ratio: Annotated[
         float | None, Gauge("What MFU cannot exceed: busy share x clock / rated clock, capped at 1.")
     ] = None
@@ -57,18 +65,17 @@ class GpuSignals(GpuId):
     mig: tuple[MigSignals, ...] = ()
 
 
-def gpu_signals(window: Window, settings: GpuSettings) -> tuple[GpuSignals, ...]:
+def gpu_signals(window: Window, config: Config) -> tuple[GpuSignals, ...]:
     answering = {series.latest.uuid: series for series in gpu_series(window) if series.latest.answered}
-    siblings = [series.latest for series in answering.values()]
+    siblings, work = [series.latest for series in answering.values()], work_by_uuid(window, config)
     signals = []
-    for gpu in (*known_gpus(window), *_missing(window, settings.expected_count)):
+    for gpu in (*known_gpus(window), *_missing(window, config.gpus.expected_count)):
         xids = xid_signals(window, gpu) if gpu.uuid or gpu.product else ()
         if series := answering.get(gpu.uuid):
-            working = working_signals(series, settings)
-            degraded = is_degraded(series, working.utilization_ratio, siblings)
-            signals.append(replace(working, xids=xids, mig=mig_signals(series), pcie_degraded=degraded))
+            working = working_signals(series, config.gpus, work[gpu.uuid], siblings)
+            signals.append(replace(working, xids=xids, mig=mig_signals(series)))
         else:
-            role = settings.role_of(gpu.gpu, gpu.uuid)
+            role = config.gpus.pinned_role(gpu.gpu, gpu.uuid) or config.gpus.role
             signals.append(GpuSignals(gpu=gpu.gpu, uuid=gpu.uuid, up=False, role_info={role: 1}, xids=xids))
     return tuple(signals)
 
@@ -83,31 +90,49 @@ def _missing(window: Window, expected: int | None) -> list[Gpu]:
     return [Gpu(gpu=index, uuid="") for index in free[: max(expected - len(taken), 0)]]
 
 
-def working_signals(series: Series[Gpu], settings: GpuSettings) -> GpuSignals:
+def working_signals(series: Series[Gpu], settings: GpuSettings, work: Work, siblings: Iterable[Gpu]) -> GpuSignals:
     gpu = series.latest
-    busy = activity(series, "busy")
-    inside = {signal: activity(series, signal) for signal in ("sm", "tensor", "dram")}
-    if inside["sm"] == 0 and (busy or 0) >= _SURELY_WORKING:
-        inside = dict.fromkeys(inside)
+    busy, memory = activity(series, "busy"), activity(series, "memory")
     rated = settings.rated_clocks.get(gpu.model) or rated_clock_hertz(gpu.model) or gpu.max_clock_hertz.get("sm")
     free = share(gpu.memory_free_bytes, gpu.memory_size_bytes)
-    estimate = None if inside["tensor"] is None else at_clock(series, "tensor", rated, fmean)
+    inside = _believable(known(**{signal: activity(series, signal) for signal in _INSIDE}), busy, memory)
+    estimates = {"tensor_activity": at_clock(series, "tensor", rated, fmean) if "tensor" in inside else None}
+    if not inside and (inside := _believable(work.dcgm, busy, memory)) and "tensor" in inside:
+        clock = quotient(at_clock(series, "busy", rated, fmean), busy) if busy else 0
+        estimates = {"dcgm": None if clock is None else min(inside["tensor"] * clock, 1)}
+    methods = known(reported=work.reported_mfu, **estimates)
     return GpuSignals(
         gpu=gpu.gpu,
         uuid=gpu.uuid,
         up=True,
-        role_info={settings.role_of(gpu.gpu, gpu.uuid): 1},
+        role_info={work.role: 1},
         utilization_ratio=busy,
         memory_saturation_ratio=None if free is None else 1 - free,
-        memory_activity_ratio=activity(series, "memory"),
-        sm_activity_ratio=inside["sm"],
-        tensor_activity_ratio=inside["tensor"],
-        dram_activity_ratio=inside["dram"],
+        memory_activity_ratio=memory,
+        sm_activity_ratio=inside.get("sm"),
+        tensor_activity_ratio=inside.get("tensor"),
+        dram_activity_ratio=inside.get("dram"),
+        fp32_activity=inside.get("fp32"),
         rated_clock_hertz=rated,
-        mfu_ratio=known(tensor_activity=estimate),
+        mfu_ratio=dict(list(methods.items())[:1]),
+        mfu_problem_info={work.mfu_problem: 1} if work.mfu_problem else {},
         # A bound takes the higher clock: the GPU may have gone idle just before it was read.
         mfu_ceiling_ratio=at_clock(series, "busy", rated, max),
+        pcie_degraded=is_degraded(series, busy, siblings),
     )
+
+
+def _believable(inside: Breakdown, busy: float | None, memory: float | None) -> Breakdown:
+    """Profiling counters can read 0 under real load."""
+    contradicted = (busy or 0) >= _SURELY_WORKING if "sm" in inside else (memory or 0) >= _SURELY_MOVING_DATA
+    return {} if contradicted and inside.get("sm", inside.get("dram", inside.get("tensor"))) == 0 else inside
+
+
+def power_share(series: Series[Gpu]) -> float | None:
+    """The mean draw over the limit."""
+    draws = [share(sample.value.power_watts, sample.value.power_limit_watts) for sample in series.samples]
+    known_draws = [each for each in draws if each is not None]
+    return fmean(known_draws) if known_draws else None
 
 
 def _active_seconds(gpu: Gpu, signal: str) -> float | None:

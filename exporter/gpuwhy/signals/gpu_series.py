@@ -1,5 +1,7 @@
 """The GPUs of all drivers, as one list."""
 
+from collections.abc import Iterable, Sequence
+
 from gpuwhy.model.gpu import GPU_READINGS, Gpu
 from gpuwhy.model.window import Window
 from gpuwhy.signals.series import Series, each_series
@@ -7,6 +9,23 @@ from gpuwhy.signals.series import Series, each_series
 
 def gpu_series(window: Window) -> list[Series[Gpu]]:
     return [series for kind in GPU_READINGS for series in each_series(window.samples(kind), lambda each: each.gpus)]
+
+
+def home_of(pid: int, gpus: Iterable[Gpu]) -> Gpu | None:
+    """A rank often opens a small context on another GPU too. Its own is where it holds the most memory."""
+    return max(
+        (gpu for gpu in gpus if pid in gpu.pids), key=lambda gpu: gpu.process_memory_bytes.get(pid, 0), default=None
+    )
+
+
+def residents(gpu: Gpu, gpus: Sequence[Gpu]) -> list[int]:
+    """Its processes without such visitors, unless it has no others."""
+
+    def is_a_visitor(pid: int) -> bool:
+        elsewhere = max(each.process_memory_bytes.get(pid, 0) for each in (gpu, *gpus))
+        return gpu.process_memory_bytes.get(pid, 0) < elsewhere / 2
+
+    return [pid for pid in gpu.pids if not is_a_visitor(pid)] or list(gpu.pids)
 
 
 def known_gpus(window: Window) -> list[Gpu]:

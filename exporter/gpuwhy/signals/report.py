@@ -8,6 +8,7 @@ from gpuwhy.model.window import Window
 from gpuwhy.signals.exporter import ExporterSignals, exporter_signals
 from gpuwhy.signals.gpu import GpuSignals, gpu_signals
 from gpuwhy.signals.host import HostSignals, host_signals
+from gpuwhy.signals.inference import ServerSignals, server_signals
 from gpuwhy.signals.network import (
     InterfaceSignals,
     NicSignals,
@@ -19,11 +20,14 @@ from gpuwhy.signals.network import (
     tcp_signals,
 )
 from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
+from gpuwhy.signals.training import TrainingSignals, training_signals
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report(Record):
     gpus: tuple[GpuSignals, ...]
+    training: tuple[TrainingSignals, ...]
+    servers: tuple[ServerSignals, ...]
     host: HostSignals
     storage: tuple[StorageSignals, ...]
     filesystems: tuple[FilesystemSignals, ...]
@@ -38,7 +42,9 @@ class Report(Record):
 
 def evaluate(window: Window, config: Config) -> Report:
     return Report(
-        gpus=gpu_signals(window, config.gpus),
+        gpus=gpu_signals(window, config),
+        training=training_signals(window, config.gpus),
+        servers=server_signals(window, config),
         host=host_signals(window),
         storage=storage_signals(window),
         filesystems=filesystem_signals(window),

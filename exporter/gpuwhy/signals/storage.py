@@ -2,7 +2,17 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gpuwhy.model.metric import Breakdown, Gauge, known
-from gpuwhy.model.storage import MEASURED_BY, Disk, Disks, Filesystem, FilesystemId, Filesystems, StorageId, is_remote
+from gpuwhy.model.storage import (
+    MEASURED_BY,
+    CephClients,
+    Disk,
+    Disks,
+    Filesystem,
+    FilesystemId,
+    Filesystems,
+    StorageId,
+    is_remote,
+)
 from gpuwhy.model.window import SourceState, Window
 from gpuwhy.signals.series import Series, each_series, quotient, share, total
 
@@ -89,10 +99,19 @@ def _filesystem(window: Window, filesystem: Filesystem) -> FilesystemSignals:
     )
 
 
+def _withholds_latency(window: Window) -> bool:
+    clusters = [_storage(series, True) for series in each_series(window.samples(CephClients), lambda each: each.disks)]
+    return any(
+        rate >= 1 and operation not in cluster.latency_seconds
+        for cluster in clusters
+        for operation, rate in cluster.operations_per_second.items()
+    )
+
+
 def _blind_spot(window: Window, fstype: str) -> Breakdown:
     if fstype not in MEASURED_BY:
         return {"unsupported": 1} if is_remote(fstype) else {}
     history = window.histories.get(MEASURED_BY[fstype])
     if history and history.state in (SourceState.OK, SourceState.STARTING):
-        return {}
+        return {"too_coarse": 1} if fstype == "ceph" and _withholds_latency(window) else {}
     return {"denied" if history and history.state is SourceState.DENIED else "unreadable": 1}

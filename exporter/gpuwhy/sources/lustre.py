@@ -20,7 +20,7 @@ _TIMED = {
     },
 }
 _BYTES = {"read_bytes": "read", "write_bytes": "write"}
-_CONNECTED = ("FULL", "IDLE")
+_CONNECTED = ("FULL", "IDLE", "CLOSED")
 
 Counts = Counter[tuple[str, str]]
 """By quantity and operation."""
@@ -50,7 +50,8 @@ def _filesystem(probe: Probe, name: str, folders: dict[str, list[str]]) -> Disk 
     if counts is None:
         return None
     imports = (probe.text(f"{folder}/import") for layer in ("osc", "mdc") for folder in folders[layer])
-    states = [state[1] for text in imports if (state := re.search(r"^ +state: (\w+)", text or "", re.MULTILINE))]
+    in_service = (text for text in imports if text and not re.search(r"import_flags:.*\bdeactive\b", text))
+    states = [state[1] for text in in_service if (state := re.search(r"^ +state: (\w+)", text, re.MULTILINE))]
 
     def by_operation(quantity: str, divisor: int = 1) -> dict[str, float]:
         return {operation: count / divisor for (each, operation), count in counts.items() if each == quantity}

@@ -25,32 +25,46 @@ class NfsMount:
     """By quantity and operation."""
 
 
-def read(probe: Probe) -> NfsExports:
+class NfsReader:
+    """All mounts of one superblock repeat its numbers, even under other export names. It keeps its first name."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+
+    def read(self, probe: Probe) -> NfsExports:
+        by_superblock = _by_superblock(probe)
+        self._names = {key: self._names.get(key, mount.export) for key, mount in by_superblock.items()}
+        if not by_superblock:
+            raise SourceAbsentError("no NFS mount")
+        totals: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
+        for key, mount in by_superblock.items():
+            totals[self._names[key], mount.version].update(mount.counts)
+        versions = Counter(export for export, _ in totals)
+        return NfsExports(
+            disks=tuple(
+                _export(export if versions[export] == 1 else f"{export} (v{version})", counts)
+                for (export, version), counts in totals.items()
+            )
+        )
+
+
+def _by_superblock(probe: Probe) -> dict[str, NfsMount]:
     folder, text = _mountstats(probe)
     found = probe.accept(f"{folder}/mountstats", parse(text))
-    if not found:
-        raise SourceAbsentError("no NFS mount")
-    listed = mounts.parse(probe.text(f"{folder}/mountinfo") or "").value or ()
+    listed = mounts.parse(probe.text(f"{folder}/mountinfo") or "").value if found else None
     # Mounts can lie on top of each other. Both files list them in the same order.
     stacks: dict[str, list[str]] = defaultdict(list)
-    for each in listed:
+    for each in listed or ():
         stacks[each.mountpoint] += [each.device_number] if each.fstype in ("nfs", "nfs4") else []
-    superblocks = [(stacks[mount.mountpoint] or [mount.export]).pop(0) for mount in found]
-
-    # All mounts of one superblock repeat its numbers, even under other export names.
-    distinct: dict[tuple[str, str], NfsMount] = {}
-    for superblock, mount in sorted(zip(superblocks, found, strict=True), key=lambda pair: pair[1].export):
-        distinct.setdefault((superblock, mount.version), mount)
-    totals: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
-    for mount in distinct.values():
-        totals[mount.export, mount.version].update(mount.counts)
-    versions = Counter(export for export, _ in totals)
-    return NfsExports(
-        disks=tuple(
-            _export(export if versions[export] == 1 else f"{export} (v{version})", counts)
-            for (export, version), counts in totals.items()
-        )
-    )
+    # Device numbers are used again, so the server is part of the key.
+    keys = [
+        f"{(stacks[each.mountpoint] or [each.export]).pop(0)} {each.export.partition(':/')[0]} {each.version}"
+        for each in found
+    ]
+    distinct: dict[str, NfsMount] = {}
+    for key, mount in sorted(zip(keys, found, strict=True), key=lambda pair: pair[1].export):
+        distinct.setdefault(key, mount)
+    return distinct
 
 
 def _mountstats(probe: Probe) -> tuple[str, str]:

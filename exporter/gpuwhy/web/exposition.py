@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 from prometheus_client.metrics_core import Metric
 
-from gpuwhy.model.metric import Counter, Record, values_of
+from gpuwhy.model.metric import Gauge, Record, values_of
 from gpuwhy.text import printable
 
 
@@ -46,10 +46,9 @@ def families(*records: Record) -> list[Metric]:
         if series in seen or not math.isfinite(value):
             continue
         seen.add(series)
-        if metric.name not in found:
-            if isinstance(metric.kind, Counter):
-                found[metric.name] = Metric(metric.name.removesuffix("_total"), metric.kind.help, "counter")
-            else:
-                found[metric.name] = Metric(metric.name, metric.kind.help, "gauge")
-        found[metric.name].add_sample(metric.name, labels, float(value))
+        kind = type(metric.kind).__name__.lower()
+        family = metric.name if isinstance(metric.kind, Gauge) else metric.name.rpartition("_")[0]
+        if family not in found:
+            found[family] = Metric(family, metric.kind.help, kind)
+        found[family].add_sample(metric.name, labels, float(value))
     return [found[name] for name in sorted(found)]

@@ -3,9 +3,12 @@
 import ctypes
 import json
 import os
+import select
 import sys
+import time
 from pathlib import Path
 
+from gpuwhy.client import Reporter
 from tests.nvml_double import H100, NvmlDouble
 
 PEAK_AT_THIS_CLOCK = 989e12 * H100["sm_clock"] / 1830
@@ -19,6 +22,7 @@ LOADS = {
     "starved": (40, 36, 8, 0.18 * PEAK_AT_THIS_CLOCK),
     "copy_to_gpu": (0, 0, 2, 0),
     "train_healthy": (98, 80, 20, 0),
+    "transformer": (100, 45, 20, 400e12),
 }
 
 
@@ -29,6 +33,7 @@ def answer(**fields):
 ctypes.CDLL("libnvidia-ml.so.1")  # marks this as a GPU's process
 gpus = NvmlDouble("", Path(os.environ["NVML_DOUBLE_STATE"]), H100 | {"field_198": 5, "pcie_rx": 7})
 answer(uuid="GPU-made-up-0", pid=os.getpid(), torch="none")
+reporter = Reporter()
 while name := sys.stdin.readline().strip():
     if name not in LOADS:
         answer(error="not supported")
@@ -37,5 +42,10 @@ while name := sys.stdin.readline().strip():
     gpus.set(0, utilization=busy, gpm_2=busy, gpm_5=tensor, gpm_10=dram)
     gpus.set(0, gpm_12=70 if name == "fp32" else 1, gpm_21=50_000 if name == "copy_to_gpu" else 1)
     answer(running=name)
+    stepped_at = time.monotonic()
+    while not select.select([sys.stdin], [], [], 0.1)[0]:
+        if name == "transformer":
+            seconds, stepped_at = time.monotonic() - stepped_at, time.monotonic()
+            reporter.step(flops=flops * seconds)
     sys.stdin.readline()
     answer(duty=busy / 100, flops_per_second=flops)

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy.config import Config, Severity
-from gpuwhy.generate.alerts import bottleneck, gpu, hardware, host, network, storage
+from gpuwhy.generate.alerts import bottleneck, gpu, hardware, host, inference, network, storage
 from gpuwhy.generate.alerts.rule import Rule
 
 _GROUPS = {
@@ -10,6 +10,7 @@ _GROUPS = {
     "gpu": gpu.rules,
     "hardware": hardware.rules,
     "host": host.rules,
+    "inference": inference.rules,
     "storage": storage.rules,
     "network": network.rules,
 }

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from gpuwhy.model.workload import Owner
 from gpuwhy.sources.attribution import names
 from gpuwhy.sources.attribution.cgroup_path import PathFacts, parse_paths
+from gpuwhy.sources.attribution.launch import launch_keys
 from gpuwhy.sources.job.cgroup_folders import CgroupFolders, parse_membership
 from gpuwhy.sources.job.task import is_gpu_process, quiet_text, read_stat
 from gpuwhy.sources.probe import Probe
@@ -19,6 +20,7 @@ LONGEST_NAME = 253  # that of a pod
 class Identity:
     owner: Owner
     has_own_cgroup: bool
+    launches: tuple[str, ...]
     is_complete: bool
     """False while an id stands in for a name that may yet turn up."""
 
@@ -57,7 +59,12 @@ class Owners:
             "workload_container": container or names.apptainer_name(roots, pid),
         }
         owner = Owner(**{name: text[:LONGEST_NAME] for name, text in labels.items()})
-        return Identity(owner, has_own_cgroup=facts != PathFacts(), is_complete=pod is not None and job is not None)
+        return Identity(
+            owner,
+            has_own_cgroup=facts != PathFacts(),
+            launches=launch_keys(roots.procfs, pid),
+            is_complete=pod is not None and job is not None,
+        )
 
 
 def _path_facts(probe: Probe, pid: int) -> PathFacts:

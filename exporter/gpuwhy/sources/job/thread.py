@@ -7,7 +7,7 @@ from gpuwhy.sources.job.descriptors import Descriptors
 from gpuwhy.sources.job.task import read_details, read_schedule, read_stat
 from gpuwhy.sources.job.waits import read_wait
 
-_AT_REST = {Wait.HANDOFF, Wait.LOCK, Wait.SLEEP, Wait.POLL, Wait.HIDDEN, Wait.REQUESTS, Wait.SOCKET}
+_AT_REST = {Wait.HANDOFF, Wait.LOCK, Wait.SLEEP, Wait.STOPPED, Wait.POLL, Wait.HIDDEN, Wait.REQUESTS, Wait.SOCKET}
 # A thread that uses less of a core than this is only a watchdog or a heartbeat.
 _ACTIVE_SHARE = 0.002
 _COOLS_AFTER = 3.0

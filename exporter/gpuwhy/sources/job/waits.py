@@ -42,7 +42,7 @@ _CALLS = {
 def read_wait(folder: str, state: str, descriptors: Descriptors) -> Wait | None:
     """None if the thread does not sleep, or woke before it could be asked."""
     if state in "Tt":
-        return Wait.SLEEP
+        return Wait.STOPPED
     if state not in "SDI":
         return None
     function = by_function(quiet_text(f"{folder}/wchan"))

@@ -65,6 +65,7 @@ class Mig:
         return MigInstance(
             gpu_instance=number,
             profile=name.partition("c.")[2] or name,
+            pids=tuple(processes),
             multiprocessors=sum(each.multiprocessorCount for each in attributes if each) or None,
             processes=len(processes) if listings else None,
             memory_size_bytes=memory.get("total"),

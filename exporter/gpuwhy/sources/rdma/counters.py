@@ -42,6 +42,12 @@ GAVE_UP = _hardware(
     "unresponsive_remote_events impaired_remote_conn_events",  # EFA
 )
 TRANSMIT_WAIT, LINK_DOWNS = "counters/port_xmit_wait", "counters/link_downed"
+LINK_ERROR_BITS = {
+    "counters/symbol_error": 16,
+    "counters/link_error_recovery": 8,
+    "counters/local_link_integrity_errors": 4,
+    "counters/excessive_buffer_overrun_errors": 4,
+}
 # These stop at their maximum instead of wrapping. The data counters are this narrow only on old adapters.
 BITS = {
     LINK_DOWNS: 8,

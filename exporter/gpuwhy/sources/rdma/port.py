@@ -16,13 +16,16 @@ DOWN, ACTIVE = 1, 4
 
 def read_port(probe: Probe, folder: str, device: str, number: str, was_active: bool) -> Port:
     link_layer = (probe.text(f"{folder}/link_layer") or "").lower()
+    netdev = _netdev(probe, folder)
+    members = (probe.text(f"{probe.roots.sysfs}/class/net/{netdev}/bonding/slaves") or netdev) if netdev else ""
     port = Port(
         device=device,
         port=number,
         type=PortType(
             link_layer=link_layer if link_layer in ("infiniband", "ethernet") else "other",
-            netdev=_netdev(probe, folder),
+            netdev=netdev,
         ),
+        interfaces=tuple(members.split()),
         state=parse_state(probe.text(f"{folder}/state")),
         physical_state=parse_state(probe.text(f"{folder}/phys_state")),
     )
@@ -64,7 +67,8 @@ class _Counters:
 
 
 def _with_counters(port: Port, counts: _Counters, is_ethernet: bool) -> Port:
-    full = [file for file, bits in counters.BITS.items() if counts.get(file) == 2**bits - 1]
+    link_errors = {} if is_ethernet else counters.LINK_ERROR_BITS
+    full = [file for file, bits in (counters.BITS | link_errors).items() if counts.get(file) == 2**bits - 1]
     return replace(
         port,
         bytes_total=counts.traffic(counters.WORDS, counters.WORD_BYTES, counters.OWN_BYTES),
@@ -74,6 +78,7 @@ def _with_counters(port: Port, counts: _Counters, is_ethernet: bool) -> Port:
         transmit_wait_ticks_total=counts.get(counters.TRANSMIT_WAIT),
         out_of_buffer_events_total=counts.total(counters.NO_BUFFER),
         retries_exhausted_total=counts.total(counters.GAVE_UP),
+        link_errors_total=counts.by_name(link_errors),
         link_downs_total=counts.get(counters.LINK_DOWNS),
         saturated_info=dict.fromkeys(counts.by_name(full), 1),
     )

@@ -13,6 +13,7 @@ class PortReader:
     def __init__(self, expected_ports: int | None) -> None:
         self._expected = expected_ports
         self._was_active: set[tuple[str, str]] = set()
+        self._functions: dict[str, str] = {}
         self._manages_switches: dict[str, bool] = {}
 
     def read(self, probe: Probe) -> Ports:
@@ -27,6 +28,12 @@ class PortReader:
             raise SourceAbsentError("no RDMA device")
         answers = probe.each(names, lambda each: read_port(probe, each, *names[each], names[each] in self._was_active))
         ports = [self._with_history(port) for port in answers.values()]
+        # An adapter that has moved into a pod's network namespace is no longer listed, but keeps its driver.
+        self._was_active = {
+            name
+            for name in self._was_active
+            if name[0] in devices or not os.path.exists(f"{self._functions.get(name[0])}/driver")
+        }
         gone = self._was_active - set(names.values())
         ports += [Port(device=device, port=port, link_lost=True) for device, port in sorted(gone)]
         # A port that did not answer may well be active.
@@ -42,6 +49,7 @@ class PortReader:
 
     def _worth_reading(self, probe: Probe, base: str) -> list[str]:
         functions = {name: os.path.realpath(f"{base}/{name}/device") for name in list_folder(base)}
+        self._functions |= functions
         # In a virtual machine the virtual function is the real adapter, and its parent cannot be seen.
         names = [
             name for name, each in functions.items() if os.path.realpath(f"{each}/physfn") not in functions.values()

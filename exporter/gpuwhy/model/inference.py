@@ -1,0 +1,45 @@
+"""What other programs' metrics endpoints say."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from gpuwhy.model.metric import Breakdown, Counter, Distribution, Gauge, Histogram, Label, Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerId(Record):
+    prefix = "inference"
+    server: Annotated[str, Label()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Server(ServerId):
+    """Summed over its models."""
+
+    up: Annotated[bool, Gauge("1 if the inference server's metrics could be read.")]
+    engine: str = ""
+    listener_of: tuple[int, ...] = ()
+    """The GPU processes that descend from the process that listens on its port."""
+    requests_total: Annotated[float | None, Counter("Requests that were answered.")] = None
+    tokens_total: Annotated[Breakdown, Counter("Tokens of the `prompt`s, and `generated` ones.", by="kind")] = field(
+        default_factory=dict
+    )
+    queued_requests: Annotated[float | None, Gauge("Requests that wait for their turn.")] = None
+    running_requests: Annotated[float | None, Gauge("Requests that are being worked on.")] = None
+    cache_usage_ratio: Annotated[float | None, Gauge("Used share of the fullest KV cache.")] = None
+    preemptions_total: Annotated[float | None, Counter("Requests that were put back for lack of cache.")] = None
+    flops_per_gpu_total: Annotated[float | None, Counter("FLOPs on each GPU, by the server's own estimate.")] = None
+    request_duration_seconds: Annotated[Distribution | None, Histogram("Time from a request to its whole answer.")] = (
+        None
+    )
+    first_token_seconds: Annotated[Distribution | None, Histogram("Time from a request to its first token.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Servers(Record):
+    servers: tuple[Server, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DcgmActivity(Record):
+    by_uuid: dict[str, Breakdown]

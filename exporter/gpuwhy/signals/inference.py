@@ -1,0 +1,116 @@
+"""Rates and tail latency of inference servers, and the GPUs that each of them uses."""
+
+from dataclasses import dataclass
+from statistics import fmean, median_low
+from typing import Annotated
+
+from gpuwhy.config import Config, Role
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.inference import Server, ServerId, Servers
+from gpuwhy.model.metric import Breakdown, Distribution, Gauge, Label, Record, known
+from gpuwhy.model.window import Window
+from gpuwhy.model.workload import Workloads
+from gpuwhy.signals.gpu_series import gpu_series
+from gpuwhy.signals.series import Series, each_series
+
+_PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerGpu(Record):
+    prefix = "inference"
+    gpu: Annotated[int, Label()]
+    uuid: Annotated[str, Label()]
+    gpu_info: Annotated[int, Gauge("A GPU that the server uses. Always 1.")] = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerSignals(ServerId):
+    info: Annotated[Breakdown, Gauge("The engine: `vllm`, `sglang`, `tgi` or `triton`. Always 1.", by="engine")]
+    requests_per_second: Annotated[float | None, Gauge("Requests answered a second.")]
+    tokens_per_second: Annotated[Breakdown, Gauge("`prompt` and `generated` tokens a second.", by="kind")]
+    preemptions_per_second: Annotated[float | None, Gauge("Requests a second that are put back for lack of cache.")]
+    latency_seconds: Annotated[
+        Breakdown, Gauge("`mean`, `p50`, `p95` and `p99` of the requests that ended in the window.", by="statistic")
+    ]
+    time_to_first_token_seconds: Annotated[Breakdown, Gauge("The same for the first token.", by="statistic")]
+    objective_seconds: Annotated[
+        Breakdown, Gauge("The config's limit for the p99 of `latency` and of `first_token`.", by="measure")
+    ]
+    gpus: tuple[ServerGpu, ...] = ()
+    flops_per_gpu: float | None = None
+    precision: str = "bf16"
+    usual_queue: float | None = None
+    usual_cache: float | None = None
+    has_traffic: bool = True
+
+
+def server_signals(window: Window, config: Config) -> tuple[ServerSignals, ...]:
+    all_series = each_series(window.samples(Servers), lambda reading: reading.servers)
+    return tuple(
+        _signals(series, _gpus_of(series.latest, len(all_series), window, config), config)
+        for series in all_series
+        if series.latest.up
+    )
+
+
+def _signals(series: Series[Server], gpus: list[Gpu], config: Config) -> ServerSignals:
+    server, settings = series.latest, config.inference.servers.get(series.latest.server)
+    readings = [sample.value for sample in series.samples if sample.value.up]
+    queues = [each.queued_requests for each in readings if each.queued_requests is not None]
+    caches = [each.cache_usage_ratio for each in readings if each.cache_usage_ratio is not None]
+    requests, tokens = series.rate(lambda each: each.requests_total), series.rates(lambda each: each.tokens_total)
+    in_progress = any(each.running_requests or each.queued_requests for each in readings)
+    return ServerSignals(
+        server=server.server,
+        info={server.engine: 1},
+        requests_per_second=requests,
+        tokens_per_second=tokens,
+        preemptions_per_second=series.rate(lambda each: each.preemptions_total),
+        latency_seconds=statistics(readings[0].request_duration_seconds, server.request_duration_seconds),
+        time_to_first_token_seconds=statistics(readings[0].first_token_seconds, server.first_token_seconds),
+        objective_seconds=known(latency=settings.latency_objective, first_token=settings.first_token_objective)
+        if settings
+        else {},
+        gpus=tuple(ServerGpu(gpu=gpu.gpu, uuid=gpu.uuid) for gpu in gpus),
+        flops_per_gpu=series.rate(lambda each: each.flops_per_gpu_total),
+        precision=settings.precision if settings else "bf16",
+        usual_queue=median_low(queues) if queues else None,
+        usual_cache=fmean(caches) if caches else None,
+        has_traffic=bool(in_progress or requests or any(tokens.values())) or len(readings) < 2,
+    )
+
+
+def statistics(first: Distribution | None, last: Distribution | None) -> Breakdown:
+    """As Prometheus's histogram_quantile does it: linear within a bucket, and at most the highest bound."""
+    if first is None or last is None or last.count <= first.count or last.total < first.total:
+        return {}
+    count, before = last.count - first.count, dict(first.buckets)
+    gains = [(bound, below - before[bound]) for bound, below in last.buckets if bound in before]
+    results = {"mean": (last.total - first.total) / count}
+    for name, share in _PERCENTILES.items() if gains else ():
+        lower, passed, results[name] = 0.0, 0.0, gains[-1][0]
+        for bound, below in gains:
+            if below >= share * count:
+                results[name] = lower + (bound - lower) * (share * count - passed) / (below - passed)
+                break
+            lower, passed = bound, below
+    return results
+
+
+def _gpus_of(server: Server, server_count: int, window: Window, config: Config) -> list[Gpu]:
+    """By the config; by who listens on its port; or, for a node's only server, by what runs on the GPUs."""
+    gpus = [series.latest for series in gpu_series(window)]
+    settings = config.inference.servers.get(server.server)
+    if settings and settings.gpus:
+        return [gpu for gpu in gpus if {gpu.uuid, str(gpu.gpu)} & set(settings.gpus)]
+    if server.listener_of or server_count > 1:
+        return [gpu for gpu in gpus if set(gpu.pids) & set(server.listener_of)]
+    reading = window.latest(Workloads)
+    named = {each.uuid for each in (reading.workloads if reading else ()) if server.engine in each.engines}
+    if named:
+        return [gpu for gpu in gpus if gpu.uuid in named]
+    in_use = [gpu for gpu in gpus if gpu.pids]
+    is_the_only_job = len({pid for gpu in in_use for pid in gpu.pids}) == 1 or len(in_use) == 1
+    could_serve = [gpu for gpu in in_use if config.gpus.pinned_role(gpu.gpu, gpu.uuid) is not Role.TRAINING]
+    return could_serve if is_the_only_job and settings and settings.is_local else []

@@ -1,0 +1,117 @@
+"""Keeps each reporter's latest totals for as long as its process lives."""
+
+import errno
+import select
+import threading
+import time
+from dataclasses import dataclass, replace
+
+from gpuwhy import client
+from gpuwhy.model.training import JobReport, JobReports
+from gpuwhy.sources.client.datagram import parse
+from gpuwhy.sources.client.listener import Listener
+from gpuwhy.sources.job.task import read_stat
+from gpuwhy.sources.probe import Probe, SourceAbsentError, SourceError
+
+MAX_REPORTERS, MAX_FOR_A_USER = 128, 32
+FORGET_SILENT_AFTER = 6 * 3600.0
+# Long enough for Prometheus to see the last totals.
+FORGET_ENDED_AFTER = 30.0
+# A flood gets at most this many datagrams read between two rests, about 3,000 a second.
+_BURST, _REST_SECONDS = 64, 0.02
+
+
+@dataclass
+class _Entry:
+    report: JobReport
+    uid: int
+    advanced_at: float
+    started: int | None = None
+    ended_at: float | None = None
+
+
+class Receiver:
+    def __init__(self, name: str | None) -> None:
+        self._name = name
+        self._listener: Listener | None = None
+        self._entries: dict[tuple[int, int], _Entry] = {}
+        self._refused = dict.fromkeys(("malformed", "unseen", "over_the_cap"), 0.0)
+
+    def open(self) -> None:
+        if self._listener and not self._listener.is_reachable():
+            self.close()
+        self._listener = self._listener or Listener(self._name or client.DEFAULT_SOCKETS[-1])
+
+    def close(self) -> None:
+        listener, self._listener = self._listener, None
+        if listener:
+            listener.close()
+
+    def read(self, probe: Probe) -> JobReports:
+        try:
+            self.open()
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE and self._name is None:
+                raise SourceAbsentError("another gpuwhy receives the jobs' reports") from None
+            raise SourceError(f"cannot listen on {self._name}: {error.strerror or error}") from None
+        self._drain()
+        now = time.monotonic()
+        self._entries = {key: entry for key, entry in self._entries.items() if _is_kept(probe, entry, now)}
+        reports = (
+            replace(each.report, silent_seconds=round(now - each.advanced_at, 3), is_closed=each.ended_at is not None)
+            for each in self._entries.values()
+        )
+        return JobReports(reports=tuple(reports), refused_total=dict(self._refused))
+
+    def pause(self, stop: threading.Event, seconds: float) -> None:
+        """Receives between two readings, since the kernel queues as few as ten datagrams."""
+        until = time.monotonic() + seconds
+        while (listener := self._listener) and (left := until - time.monotonic()) > 0 and not stop.is_set():
+            waiting = select.poll()
+            waiting.register(listener.socket, select.POLLIN)
+            if waiting.poll(left * 1000) and not stop.is_set():
+                stop.wait(_REST_SECONDS * self._drain() / _BURST)
+        stop.wait(max(until - time.monotonic(), 0))
+
+    def _drain(self) -> int:
+        for count in range(_BURST):
+            if not self._listener or not (received := self._listener.receive()):
+                return count
+            if reason := self._accept(*received):
+                self._refused[reason] += 1
+        return _BURST
+
+    def _accept(self, datagram: bytes, pid: int, uid: int) -> str | None:
+        """The reason, if it is refused."""
+        if not pid:  # it lives outside this PID namespace
+            return "unseen"
+        report, now = parse(datagram, pid), time.monotonic()
+        if report is None:
+            return "malformed"
+        entry = self._entries.get((pid, report.number))
+        if entry is None or entry.uid != uid:
+            of_the_user = sum(each.uid == uid for each in self._entries.values())
+            if len(self._entries) >= MAX_REPORTERS or of_the_user >= MAX_FOR_A_USER:
+                return "over_the_cap"
+            entry = self._entries[pid, report.number] = _Entry(report, uid, now)
+        before = entry.report
+        if report.progress.steps == before.progress.steps:
+            entry.report = replace(report, earlier=before.earlier)
+        else:
+            has_advanced = report.progress.steps > before.progress.steps > 0 and not before.is_closed
+            entry.report, entry.advanced_at = replace(report, earlier=before.progress if has_advanced else None), now
+        entry.ended_at = now if report.is_closed else None
+        return None
+
+
+def _is_kept(probe: Probe, entry: _Entry, now: float) -> bool:
+    stat = read_stat(f"{probe.roots.procfs}/{entry.report.pid}")
+    if stat and entry.started is None:
+        entry.started = stat.started
+    # Under hidepid a process is never seen, and only its silence tells that it has ended.
+    has_gone = entry.started is not None and (stat is None or stat.state == "Z" or stat.started != entry.started)
+    if has_gone and entry.ended_at is None:
+        entry.ended_at = now
+    if entry.ended_at is not None:
+        return now - entry.ended_at < FORGET_ENDED_AFTER
+    return now - entry.advanced_at < (FORGET_ENDED_AFTER * 10 if entry.started is None else FORGET_SILENT_AFTER)

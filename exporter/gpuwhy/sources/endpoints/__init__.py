@@ -1,0 +1,1 @@
+"""The metrics endpoints of other programs, at the addresses that the config names and no others."""

@@ -1,0 +1,152 @@
+"""What each inference server calls its metrics."""
+
+from collections import defaultdict
+from dataclasses import dataclass, fields
+
+from gpuwhy.model.inference import Server
+from gpuwhy.model.metric import Distribution, known
+from gpuwhy.sources.endpoints import samples
+from gpuwhy.sources.probe import SourceError
+
+_MOST_BUCKETS = 32
+# The ranks of one model repeat each other's figures.
+_RANK_LABELS = ("tp_rank", "pp_rank", "moe_ep_rank")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Names:
+    """Where several are given, the first that is there counts."""
+
+    requests: str
+    queued: str
+    prompt_tokens: str = ""
+    generated_tokens: str = ""
+    running: str = ""
+    cache: str = ""
+    preemptions: str = ""
+    flops: str = ""
+    duration: str = ""
+    first_token: str = ""
+
+
+_ENGINES = {
+    # First, since Triton's vLLM backend also publishes a few of vLLM's names.
+    "triton": _Names(
+        requests="nv_inference_request_success",
+        queued="nv_inference_pending_request_count",
+        prompt_tokens="vllm:prompt_tokens_total",
+        generated_tokens="vllm:generation_tokens_total",
+        cache="nv_trt_llm_kv_cache_block_metrics",
+        duration="nv_inference_request_duration_us",
+        first_token="nv_inference_first_response_histogram_ms",
+    ),
+    "vllm": _Names(
+        requests="vllm:request_success_total",
+        queued="vllm:num_requests_waiting",
+        prompt_tokens="vllm:prompt_tokens_total",
+        generated_tokens="vllm:generation_tokens_total",
+        running="vllm:num_requests_running",
+        cache="vllm:kv_cache_usage_perc vllm:gpu_cache_usage_perc",
+        preemptions="vllm:num_preemptions_total",
+        flops="vllm:estimated_flops_per_gpu_total",
+        duration="vllm:e2e_request_latency_seconds",
+        first_token="vllm:time_to_first_token_seconds",
+    ),
+    "sglang": _Names(
+        requests="sglang:num_requests_total",
+        queued="sglang:num_queue_reqs",
+        prompt_tokens="sglang:prompt_tokens_total",
+        generated_tokens="sglang:generation_tokens_total",
+        running="sglang:num_running_reqs",
+        cache="sglang:token_usage",
+        preemptions="sglang:num_retracted_requests_total",
+        flops="sglang:estimated_flops_per_gpu_total",
+        duration="sglang:e2e_request_latency_seconds",
+        first_token="sglang:time_to_first_token_seconds",
+    ),
+    "tgi": _Names(
+        requests="tgi_request_success",
+        queued="tgi_queue_size",
+        prompt_tokens="tgi_request_input_length_sum",
+        generated_tokens="tgi_request_generated_tokens_sum",
+        running="tgi_batch_current_size",
+        duration="tgi_request_duration",
+    ),
+}
+_WANTED = {
+    name + suffix
+    for names in _ENGINES.values()
+    for each in fields(names)
+    for name in getattr(names, each.name).split()
+    for suffix in (("", "_bucket", "_sum", "_count") if each.name in ("duration", "first_token") else ("",))
+}
+
+
+def parse(name: str, text: str) -> Server:
+    found = samples.parse(text, _WANTED)
+    engine = next((engine for engine, each in _ENGINES.items() if found.keys() & {each.requests, each.queued}), None)
+    if engine is None:
+        raise SourceError("it has no metrics of vLLM, SGLang, TGI or Triton; some need a flag, or a first request")
+    names = _ENGINES[engine]
+    flops = _values(found, names.flops)
+    requests, microseconds = _sum(found, names.requests), _sum(found, names.duration)
+    # Triton gives only a sum, and so a mean.
+    mean_only = (
+        None if requests is None or microseconds is None else Distribution((), round(requests), microseconds / 1e6)
+    )
+    return Server(
+        server=name,
+        up=True,
+        engine=engine,
+        requests_total=requests,
+        tokens_total=known(prompt=_sum(found, names.prompt_tokens), generated=_sum(found, names.generated_tokens)),
+        queued_requests=_sum(found, names.queued),
+        running_requests=_sum(found, names.running),
+        cache_usage_ratio=max((each for each in _values(found, names.cache) if each <= 1), default=None),
+        preemptions_total=_sum(found, names.preemptions),
+        # Without its flag, vLLM publishes this counter stuck at 0.
+        flops_per_gpu_total=sum(flops) / len(flops) if any(flops) else None,
+        request_duration_seconds=_distribution(found, names.duration) or mean_only,
+        first_token_seconds=_distribution(found, names.first_token),
+    )
+
+
+def _without_ranks(series: list[tuple[dict[str, str], float]]) -> list[tuple[dict[str, str], float]]:
+    highest: dict[frozenset[tuple[str, str]], float] = defaultdict(float)
+    for labels, value in series:
+        # Triton's cache figures share one name.
+        if labels.get("kv_cache_block_type", "fraction") == "fraction":
+            key = frozenset(pair for pair in labels.items() if pair[0] not in _RANK_LABELS)
+            highest[key] = max(highest[key], value)
+    return [(dict(key), value) for key, value in highest.items()]
+
+
+def _values(found: samples.Samples, names: str) -> list[float]:
+    series = next((found[name] for name in names.split() if name in found), [])
+    return [value for _, value in _without_ranks(series)]
+
+
+def _sum(found: samples.Samples, names: str) -> float | None:
+    values = _values(found, names)
+    return sum(values) if values else None
+
+
+def _distribution(found: samples.Samples, name: str) -> Distribution | None:
+    count, total = _sum(found, f"{name}_count"), _sum(found, f"{name}_sum")
+    per_second = 1000 if name.endswith("_ms") else 1
+    by_bound: dict[float, list[float]] = defaultdict(list)
+    for labels, value in _without_ranks(found.get(f"{name}_bucket", [])):
+        try:
+            bound = float(labels.get("le", ""))
+        except ValueError:
+            return None
+        if 0 <= bound < 1e9:
+            by_bound[bound / per_second].append(value)
+    # Models can have different buckets. Only those that all of them share can be added up.
+    models = len(_values(found, f"{name}_count"))
+    shared = sorted(bound for bound, values in by_bound.items() if len(values) == models)
+    bounds = shared[::-1][:: len(shared) // _MOST_BUCKETS + 1][::-1]
+    counts = [round(sum(by_bound[bound])) for bound in bounds]
+    if count is None or total is None or counts != sorted(counts):
+        return None
+    return Distribution(tuple(zip(bounds, counts, strict=True)), max([round(count), *counts]), total / per_second)

@@ -1,0 +1,61 @@
+"""One GET within fixed limits. It follows no redirect and uses no proxy."""
+
+import http.client
+import io
+import socket
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+from gpuwhy.sources.probe import SourceError
+
+TIMEOUT_SECONDS = 2.5
+MAX_BYTES = 8 * 2**20
+
+
+class _Deadline(io.RawIOBase):
+    """A socket's own timeout starts again with each byte, so a trickle would never end."""
+
+    def __init__(self, connection: socket.socket, until: float) -> None:
+        self._socket, self._until = connection, until
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if (left := self._until - time.monotonic()) <= 0:
+            raise TimeoutError
+        self._socket.settimeout(left)
+        return self._socket.recv_into(buffer)
+
+    def makefile(self, _: str) -> io.BufferedReader:
+        return io.BufferedReader(self)
+
+
+def fetch(url: str) -> str:
+    parts, until = urlsplit(url), time.monotonic() + TIMEOUT_SECONDS
+    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+    connection = kind(parts.netloc, timeout=TIMEOUT_SECONDS)
+    try:
+        target = (parts.path or "/metrics") + f"?{parts.query}" * bool(parts.query)
+        connection.request("GET", target, headers={"Accept": "text/plain;version=0.0.4", "Connection": "close"})
+        source: Any = _Deadline(connection.sock, until)
+        response = http.client.HTTPResponse(source)
+        response.begin()
+        if response.status != 200:
+            advice = "; give the address that it redirects to" if 300 <= response.status < 400 else ""
+            raise SourceError(f"it answers with status {response.status}{advice}")
+        body = b"" if (response.length or 0) > MAX_BYTES else response.read(MAX_BYTES + 1)
+        if len(body) > MAX_BYTES or (response.length or 0) > MAX_BYTES:
+            raise SourceError(f"its answer is larger than {MAX_BYTES >> 20} MiB")
+        if response.length:
+            raise SourceError("its answer is cut off")
+    except TimeoutError:
+        raise SourceError(f"no whole answer within {TIMEOUT_SECONDS:g} s") from None
+    except (http.client.HTTPException, ValueError):
+        raise SourceError("its answer is not HTTP, or is cut off") from None
+    except OSError as error:
+        raise SourceError(error.strerror or str(error)) from None
+    finally:
+        connection.close()
+    return body.decode(errors="replace")

@@ -1,0 +1,104 @@
+"""What servers and jobs say of themselves, on made-up windows."""
+
+import pytest
+
+from gpuwhy.model.inference import Servers
+from gpuwhy.model.metric import Distribution
+from gpuwhy.model.training import JobReport, JobReports, Progress
+from gpuwhy.sources.endpoints import engines
+from tests.support.endpoints import vllm
+from tests.support.scenes import HEALTHY_INSIDE, PID, finding_of, scene, thread
+
+LISTENING, SPINNING = [thread(PID, requests=1)], [thread(PID, running=1)]
+DECODING = HEALTHY_INSIDE | {"dram": 0.85, "tensor": 0.1}
+SILENT = {"queued": 0, "running": 0, "has_traffic": False}
+
+
+def serving(busy, threads, inside=None, has_traffic=True, **state):
+    def beside(second):
+        return [Servers(servers=(engines.parse("chat", vllm(second * has_traffic, **state)),))]
+
+    config = {"servers": {"chat": {"url": "http://node1/", "gpus": "0"}}}
+    return finding_of(scene(busy, threads, beside=beside, inside=inside), inference=config)
+
+
+@pytest.mark.parametrize(
+    ("busy", "threads", "state", "cause"),
+    [
+        (0, LISTENING, SILENT, "no_work"),
+        (0, SPINNING, SILENT, "no_work"),
+        (0.3, LISTENING, {"queued": 0}, "none"),
+        (0.3, LISTENING, {"queued": 20}, "application"),
+        (0.3, SPINNING, {"queued": 20}, "cpu_main"),
+        (1, [], {"queued": 0, "inside": DECODING}, "none"),
+        (1, [], {"queued": 20, "inside": DECODING}, "vram_bandwidth"),
+        (1, [], {"queued": 0, "cache": 0.97}, "none"),
+        (1, [], {"queued": 20, "cache": 0.89, "preempted": 1}, "none"),
+        (1, [], {"queued": 0, "cache": 0.97, "preempted": 1, "inside": DECODING}, "vram_capacity"),
+        (0.5, LISTENING, {"queued": 20, "cache": 0.97}, "vram_capacity"),
+    ],
+)
+def test_a_server(busy, threads, state, cause):
+    assert serving(busy, threads, **state).cause == cause
+
+
+def reporting(stops_at=99, silent_for=0, checkpointing=False, **phases):
+    def beside(second):
+        def progress(at):
+            seconds = {phase: share * at for phase, share in phases.items()}
+            return Progress(elapsed=at, steps=10 * at + 1, samples=0, tokens=0, flops=0, phase_seconds=seconds)
+
+        at = min(second, stops_at)
+        report = JobReport(
+            pid=PID,
+            number=0,
+            progress=progress(at + 5),
+            earlier=progress(at + 4),
+            step_times=Distribution((), 0, 0),
+            silent_seconds=second - at + silent_for,
+            is_checkpointing=checkpointing,
+        )
+        return [JobReports(reports=(report,), refused_total={})]
+
+    return beside
+
+
+def test_reported_data_wait_raises_the_confidence():
+    unseen = [thread(PID, handoff=1), thread(200, disk=1)]
+    alone, told = (finding_of(scene(0.3, unseen, **options)) for options in ({}, {"beside": reporting(data_wait=0.7)}))
+    assert (alone.cause, alone.confidence, told.cause, told.confidence) == (
+        "storage_read",
+        "low",
+        "storage_read",
+        "medium",
+    )
+    assert told.evidence[-1] == "the job reports 70% of its time waiting for data"
+
+
+@pytest.mark.parametrize(("phase", "cause"), [("copy", "pcie"), ("checkpoint", "storage_write")])
+@pytest.mark.parametrize("share", [0.6, 0.05])
+def test_reported_time_names_what_the_threads_cannot(phase, cause, share):
+    finding = finding_of(scene(0.3, [thread(PID, lock=1)], beside=reporting(**{phase: share})))
+    assert finding.cause == (cause if share > 0.5 else "application")
+
+
+NOTHING = {"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0}
+LOW_POWER = {"power_watts": 90, "power_limit_watts": 400}
+
+
+@pytest.mark.parametrize(
+    ("gpu", "job", "expected"),
+    [
+        ({"inside": NOTHING}, {"stops_at": 0, "silent_for": 115}, ("hang", "high", 0)),
+        ({"inside": NOTHING}, {"stops_at": 0}, ("hang", "high", 120)),
+        (LOW_POWER, {"stops_at": 0, "silent_for": 115}, ("hang", "high", 0)),
+        ({"inside": NOTHING}, {}, ("unknown", "low", None)),
+        ({"inside": NOTHING}, {"stops_at": 0, "silent_for": 115, "checkpointing": True}, ("unknown", "low", None)),
+        # Two evaluations, which report no steps.
+        ({"inside": HEALTHY_INSIDE}, {"stops_at": 0, "silent_for": 900}, ("none", "high", None)),
+        ({"inside": NOTHING | {"tensor": 0.02}}, {"stops_at": 0, "silent_for": 900}, ("small_kernels", "medium", None)),
+    ],
+)
+def test_a_hang_needs_stopped_steps_and_a_gpu_that_does_nothing(gpu, job, expected):
+    finding = finding_of(scene(1, [], beside=reporting(**job), **gpu))
+    assert (finding.cause, finding.confidence, finding.settle_seconds) == expected
