@@ -2,7 +2,7 @@
 LISTEN ?= 127.0.0.1:19473
 BIN := .venv/bin
 
-.PHONY: run test frameworks bench-client lint generate lock hardware lab tools clean
+.PHONY: run test frameworks bench-client bench-scale lint generate lock hardware lab tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
@@ -20,6 +20,9 @@ frameworks: .venv/dev.installed .venv-lab/installed
 
 bench-client: .venv/runtime.installed
 	$(BIN)/python -m tests.bench.client
+
+bench-scale: .venv/dev.installed tools
+	$(BIN)/python -m tests.bench.scale $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
@@ -56,4 +59,4 @@ lock:
 	@touch $@
 
 clean:
-	rm -rf .venv .venv-lab .tools .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf tests/generate/grafana_data/node_modules .venv .venv-lab .tools .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache

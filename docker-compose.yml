@@ -61,6 +61,7 @@ services:
       - --cluster.listen-address=
     volumes:
       - ./deploy/alertmanager/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - ./deploy/alertmanager/gpuwhy.tmpl:/etc/alertmanager/gpuwhy.tmpl:ro
       - alertmanager:/alertmanager
 
   grafana:

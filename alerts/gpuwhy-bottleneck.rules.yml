@@ -1,16 +1,21 @@
 # Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
 groups:
 - name: gpuwhy-bottleneck
+  interval: 1m
   rules:
   - alert: GpuBottleneck
     expr: |
-      gpuwhy_gpu_bottleneck{job="gpuwhy", subsystem!="none"} == 1
+      (
+        max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", subsystem!="none"} == 1)
+        * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
+        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", subsystem!="none"} == 1)
+      )
     for: 10m
     labels:
       severity: warning
     annotations:
       summary: One cause keeps holding a GPU back.
-      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is held back by {{ $labels.cause }}.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has been held back by {{ $labels.cause }} for over 10m.
       action: |-
         {{- if eq $labels.cause "cpu_loader" }}Add DataLoader workers, or make preprocessing cheaper.{{ end }}
         {{- if eq $labels.cause "cpu_main" }}Move preprocessing into workers, or use a larger batch or torch.compile.{{ end }}
@@ -35,7 +40,11 @@ groups:
         {{- if eq $labels.cause "application" }}Find the lock or the sleep with py-spy dump or a profiler.{{ end }} `gpuwhy diagnose` on the node gives the evidence.
   - alert: GpuBottleneckSevere
     expr: |
-      rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause=~"swap|storage_read|storage_write|network|interconnect|thermal|power|pcie|hang"}[2m]) > 0.5
+      (
+        max by (job, instance, gpu, uuid, cause, subsystem) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause=~"swap|storage_read|storage_write|network|interconnect|thermal|power|pcie|hang"}[2m]) > 0.5)
+        * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
+        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause=~"swap|storage_read|storage_write|network|interconnect|thermal|power|pcie|hang"}[2m]) > 0.5)
+      )
     for: 10m
     labels:
       severity: critical

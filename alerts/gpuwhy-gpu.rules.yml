@@ -1,6 +1,7 @@
 # Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
 groups:
 - name: gpuwhy-gpu
+  interval: 1m
   rules:
   - alert: GpuUnderutilized
     expr: |
@@ -96,6 +97,18 @@ groups:
       summary: A GPU's memory is nearly full.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has {{ $value | humanizePercentage }} of its VRAM in use, above 80%.
       action: If the job runs out of memory, lower the batch size or use activation checkpointing.
+  - alert: GpuMemoryRunningOut
+    expr: |
+      gpuwhy_gpu_memory_saturation_ratio{job="gpuwhy"} > 0.8
+      and predict_linear(gpuwhy_gpu_memory_free_bytes{job="gpuwhy"}[5m], 1800) < 0
+    for: 10m
+    labels:
+      severity: warning
+      subsystem: gpu
+    annotations:
+      summary: A GPU's memory is about to run out.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has {{ $value | humanizePercentage }} of its VRAM in use, and at this rate runs out within 30m.
+      action: Save a checkpoint now. Then look for tensors that are kept from step to step.
   - alert: GpuMemoryErrors
     expr: |
       gpuwhy_gpu_ecc_uncorrected_errors{job="gpuwhy"} > 0

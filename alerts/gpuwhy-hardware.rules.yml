@@ -1,6 +1,7 @@
 # Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
 groups:
 - name: gpuwhy-hardware
+  interval: 1m
   rules:
   - alert: GpuLost
     expr: |
@@ -73,6 +74,30 @@ groups:
       summary: A GPU needs a reset or a repair.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} waits for a reset to replace faulty memory.
       action: Reset the GPU before its next job.
+  - alert: GpuThermalSlowdown
+    expr: |
+      max without (reason) (avg_over_time(gpuwhy_gpu_throttled{job="gpuwhy", reason=~".*thermal.*"}[5m]) and gpuwhy_gpu_throttled{job="gpuwhy", reason=~".*thermal.*"}) > 0.25
+      and on (job, instance, gpu, uuid) gpuwhy_gpu_processes{job="gpuwhy"} > 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: gpu
+    annotations:
+      summary: A GPU is slowed down by heat.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is slowed by heat {{ $value | humanizePercentage }} of the time, above 25%.
+      action: Check its fans or coolant, and the inlet temperature.
+  - alert: GpuPowerSlowdown
+    expr: |
+      max without (reason) (avg_over_time(gpuwhy_gpu_throttled{job="gpuwhy", reason=~"hw_power_brake"}[5m]) and gpuwhy_gpu_throttled{job="gpuwhy", reason=~"hw_power_brake"}) > 0.25
+      and on (job, instance, gpu, uuid) gpuwhy_gpu_processes{job="gpuwhy"} > 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: gpu
+    annotations:
+      summary: A GPU is slowed down by a power brake.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is slowed by a power brake {{ $value | humanizePercentage }} of the time, above 25%.
+      action: Check the node's power supplies and cables.
   - alert: GpuNvlinkLost
     expr: |
       gpuwhy_gpu_nvlinks_lost{job="gpuwhy"} > 0

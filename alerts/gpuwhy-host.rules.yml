@@ -1,6 +1,7 @@
 # Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
 groups:
 - name: gpuwhy-host
+  interval: 1m
   rules:
   - alert: GpuHostCpuBound
     expr: |
@@ -61,3 +62,14 @@ groups:
       summary: A host keeps swapping.
       description: '{{ $labels.instance }} moves {{ $value | humanize1024 }}B/s to and from swap.'
       action: 'Free RAM now: fewer loader workers, a smaller in-memory cache, or fewer jobs.'
+  - alert: GpuHostOomKills
+    expr: |
+      increase(gpuwhy_memory_oom_kills_total{job="gpuwhy"}[30m]) > 0
+    for: 0s
+    labels:
+      severity: warning
+      subsystem: memory
+    annotations:
+      summary: Processes were killed for lack of memory.
+      description: '{{ $labels.instance }} has killed {{ $value | printf "%.0f" }} process(es) in the last 30 minutes.'
+      action: '`dmesg -T | grep -i ''killed process''` names them. Raise the job''s limit, or use fewer loader workers.'

@@ -1,6 +1,7 @@
 # Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
 groups:
 - name: gpuwhy-inference
+  interval: 1m
   rules:
   - alert: GpuInferenceQueueGrowing
     expr: |
@@ -17,7 +18,7 @@ groups:
   - alert: GpuInferenceLatencyHigh
     expr: |
       (quantile_over_time(0.5, gpuwhy_inference_latency_seconds{job="gpuwhy", statistic="p99"}[5m]) and gpuwhy_inference_latency_seconds{job="gpuwhy", statistic="p99"})
-      > on (job, instance, server) group_left () gpuwhy_inference_objective_seconds{job="gpuwhy", measure="latency"}
+      > on (job, instance, server) group_left () max by (job, instance, server) (gpuwhy_inference_objective_seconds{job="gpuwhy", measure="latency"})
     for: 10m
     labels:
       severity: warning
@@ -30,7 +31,7 @@ groups:
   - alert: GpuInferenceLatencyHigh
     expr: |
       (quantile_over_time(0.5, gpuwhy_inference_time_to_first_token_seconds{job="gpuwhy", statistic="p99"}[5m]) and gpuwhy_inference_time_to_first_token_seconds{job="gpuwhy", statistic="p99"})
-      > on (job, instance, server) group_left () gpuwhy_inference_objective_seconds{job="gpuwhy", measure="first_token"}
+      > on (job, instance, server) group_left () max by (job, instance, server) (gpuwhy_inference_objective_seconds{job="gpuwhy", measure="first_token"})
     for: 10m
     labels:
       severity: warning

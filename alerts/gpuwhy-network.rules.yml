@@ -1,6 +1,7 @@
 # Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
 groups:
 - name: gpuwhy-network
+  interval: 1m
   rules:
   - alert: GpuHostPacketLoss
     expr: |
@@ -37,6 +38,31 @@ groups:
       summary: An RDMA port keeps losing packets.
       description: '{{ $labels.device }} port {{ $labels.port }} of {{ $labels.instance }} has {{ $value | humanize }} drops or retransmissions a second.'
       action: See the counter in gpuwhy_rdma_loss_events_total. Check the cable, and on RoCE the PFC and ECN settings.
+  - alert: GpuHostRdmaCongestion
+    expr: |
+      (quantile_over_time(0.5, gpuwhy_rdma_congestion_ratio{job="gpuwhy"}[5m]) and gpuwhy_rdma_congestion_ratio{job="gpuwhy"}) > 0.05
+      and ignoring (direction) (quantile_over_time(0.5, gpuwhy_rdma_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_rdma_utilization_ratio{job="gpuwhy"}) >= 0.01
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+      reason: marks
+    annotations:
+      summary: An RDMA path is congested.
+      description: '{{ $labels.device }} port {{ $labels.port }} of {{ $labels.instance }} has congestion marks on {{ $value | humanizePercentage }} of its packets, above 5%.'
+      action: Compare the ports of the job's nodes, and look for a crowded uplink or one slow receiver.
+  - alert: GpuHostRdmaCongestion
+    expr: |
+      (quantile_over_time(0.5, gpuwhy_network_pause_ratio{job="gpuwhy"}[5m]) and gpuwhy_network_pause_ratio{job="gpuwhy"}) > 0.1
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+      reason: pause
+    annotations:
+      summary: An RDMA path is congested.
+      description: '{{ $labels.device }} of {{ $labels.instance }} is under pause ({{ $labels.direction }}) {{ $value | humanizePercentage }} of the time, above 10%.'
+      action: Compare the ports of the job's nodes, and look for a crowded uplink or one slow receiver.
   - alert: GpuHostMtuSmall
     expr: |
       gpuwhy_network_mtu_bytes{job="gpuwhy"} < 9000

@@ -1,6 +1,7 @@
 # Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
 groups:
 - name: gpuwhy-storage
+  interval: 1m
   rules:
   - alert: GpuHostIowaitHigh
     expr: |

@@ -1,5 +1,7 @@
 import contextlib
 import itertools
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,7 +10,7 @@ from tests import nvml_double
 from tests.support.host_tree import HostTree
 from tests.support.processes import Exporter
 from tests.support.stepped import SteppedHost
-from tests.support.tools import tool
+from tests.support.tools import need_root, tool
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -36,6 +38,14 @@ def tree(tmp_path):
 def cleanup():
     with contextlib.ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def disk_folder(cleanup):
+    """For the lab's faults, on a file system that is no tmpfs."""
+    need_root("a cgroup of the test's own")
+    tool("ip")
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from gpuwhy import quantities
 from gpuwhy.client import PRECISIONS
-from gpuwhy.thresholds import Duration, Section, Thresholds, setting
+from gpuwhy.thresholds import Amount, Duration, Section, Thresholds, setting
 
 MAX_SERVERS = 32
 
@@ -47,6 +47,12 @@ def _whole_seconds(seconds: float) -> float:
     return seconds
 
 
+def _rule_interval(seconds: float) -> float:
+    if _whole_seconds(seconds) > 240:
+        raise ValueError("write 4m or less; Prometheus forgets a series after 5 minutes")
+    return seconds
+
+
 def _job_name(name: str) -> str:
     if not re.fullmatch(r"[\w./:-]{1,200}", name):
         raise ValueError("not a job name; use letters, digits and . / : _ -")
@@ -71,7 +77,7 @@ def _url(url: str) -> str:
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_valid = False
-    if not is_valid or not re.fullmatch(r"[!-~]+", url):
+    if not is_valid or not re.fullmatch(r"[!-z|~]+", url):
         raise ValueError("not a URL; write one like http://127.0.0.1:8000/metrics")
     if "@" in parts.netloc:
         raise ValueError("a URL with a password is not supported; give an address that needs none")
@@ -210,6 +216,12 @@ class AlertSettings(Section):
     cause_hold: Duration = setting("10m", "The same for a bottleneck. Shorter, so that the cause comes first.")
     fault_hold: Duration = setting("1m", "The same for a fault that a GPU reports.")
     outage_hold: Duration = setting("5m", "The same for a GPU, link or mount that is down. A reset takes minutes.")
+    idle_hold: Duration = setting("1h", "The same for a GPU that is taken but not used.")
+    interval: Annotated[Duration, AfterValidator(_rule_interval)] = setting(
+        "1m", "How often the rules are evaluated. The fleet dashboard's hours depend on it, so generate both together."
+    )
+    runbook_url: Url | None = setting(None, "Where you serve `docs/runbooks.md`. Alerts then link to their section.")
+    grafana_url: Url | None = setting(None, "Grafana's address. Alerts then link to their dashboard.")
     average_over: Annotated[Duration, AfterValidator(_whole_seconds)] = setting(
         "5m", "Values are smoothed over this time. Keep it to four scrapes or more."
     )
@@ -221,9 +233,14 @@ class AlertSettings(Section):
     )
 
 
+class DashboardSettings(Section):
+    price_per_gpu_hour: Amount = setting("1", "What the fleet dashboard's price starts at, in any currency.")
+
+
 class Config(Section):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    dashboards: DashboardSettings = Field(default_factory=DashboardSettings)
     gpus: GpuSettings = Field(default_factory=GpuSettings)
     storage: StorageSettings = Field(default_factory=StorageSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)

@@ -1,5 +1,7 @@
 """Every threshold, once. The rules, the dashboard and the reference derive from this model."""
 
+import zlib
+from functools import cache
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -50,6 +52,8 @@ class Thresholds(Section):
     severe_loss: Ratio = setting("50%", "A cause that an operator can mend pages once it takes this much GPU time.")
     vram_high: Ratio = setting("60%", "VRAM above this leaves no room to double the batch.")
     vram_saturated: Ratio = setting("80%", "VRAM above this can run out on one long batch or on fragmentation.")
+    vram_full_within: Duration = setting("30m", "Time enough to save a checkpoint before a leak ends the job.")
+    slowdown: Ratio = setting("25%", "Heat or a power brake for this share of the time is no passing spike.")
     mfu: Ratio = setting("40%", "Well-tuned training of large models reaches about this share of peak FLOPS.")
     corrected_ecc_errors_per_hour: Amount = setting(
         "100", "A few corrected errors are normal; a steady stream points to failing memory."
@@ -74,11 +78,17 @@ class Thresholds(Section):
         "10", "From this rate, RDMA loss or NVLink errors can be the reason why a collective is slow."
     )
     fabric_pause: Ratio = setting("10%", "The same for the share of time in which the switch pauses a port.")
+    rdma_congestion: Ratio = setting("5%", "Some marked packets are how RoCE steers. This many mean a crowded path.")
     xid_memory: Duration = setting("1h", "How long an Xid keeps its alert firing. The event itself has no end.")
     mtu: Size = setting("9000", "Smaller frames cost more CPU per byte and keep RoCE from its largest packets.")
     training_traffic: Throughput = setting(
         "200MB/s", "More than a 1 Gb/s management port can carry, so it is taken for training traffic."
     )
+
+    def checksum(self) -> str:
+        """Only of what differs from the defaults, so that a release with a new threshold keeps it."""
+        changed = sorted(set(self) - set(_defaults()))
+        return f"{zlib.crc32(repr(changed).encode()):08x}" if changed else "default"
 
     @model_validator(mode="after")
     def _bands_are_in_order(self) -> Self:
@@ -91,3 +101,8 @@ class Thresholds(Section):
                 low_value, high_value = (quantities.format_ratio(getattr(self, name)) for name in (low, high))
                 raise ValueError(f"{low} ({low_value}) is above {high} ({high_value}); set both, the first lower")
         return self
+
+
+@cache
+def _defaults() -> Thresholds:
+    return Thresholds()

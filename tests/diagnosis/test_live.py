@@ -4,36 +4,26 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from tests.lab.rig import Rig, data_disk
 from tests.nvml_double import H100
 from tests.support.processes import GPUWHY, Process, eventually
-from tests.support.tools import need_root, tool
 
 pytestmark = pytest.mark.alone
 
 THREADS = {"loader": "threads", "workers": 2, "helpers": True}
 
 
-@pytest.fixture
-def folder(cleanup):
-    need_root("a cgroup of the test's own")
-    tool("ip")
-    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
-
-
-def test_three_jobs_get_three_verdicts(folder, cleanup, make_gpus, serve):
-    device = cleanup.enter_context(data_disk(folder))
+def test_three_jobs_get_three_verdicts(disk_folder, cleanup, make_gpus, serve):
+    device = cleanup.enter_context(data_disk(disk_folder))
     jobs = {
         "storage_read": (THREADS | {"read": "direct", "decode_ms": 1}, {"read_mib_per_second": 8}),
         "network": (THREADS | {"server": True, "fetch_kib": 64, "server_think_ms": 400, "socket_timeout": 60}, {}),
         "cpu_quota": (THREADS | {"decode_ms": 30}, {"quota": 0.1}),
     }
-    rigs = [Rig(cleanup, folder, device, sys.executable, name) for name in jobs]
+    rigs = [Rig(cleanup, disk_folder, device, sys.executable, name) for name in jobs]
     gpus = make_gpus(*(H100 | {"utilization": 100, "busy_file": rig.busy_file, "pids": ""} for rig in rigs))
     for index, (rig, (settings, faults)) in enumerate(zip(rigs, jobs.values(), strict=True)):
         gpus.set(index, pids=rig.start(settings, {}, gpus.environment))

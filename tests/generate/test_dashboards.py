@@ -1,3 +1,5 @@
+"""What can be told from the JSON alone: Grafana's schemas, and the rules of its dashboard-linter."""
+
 import itertools
 import json
 import re
@@ -6,18 +8,30 @@ import jsonschema
 import promql_parser
 import pytest
 
-from tests.nvml_double import A100, H100
-from tests.support.host_tree import HostTree
-from tests.support.processes import eventually
-from tests.support.prometheus import Prometheus
-from tests.support.tools import ROOT, outside_data
+from gpuwhy.config import Config
+from gpuwhy.generate.dashboards.causes import COLOURS
+from gpuwhy.model.verdict import Cause
+from tests.support.boards import boards, filled, panels
+from tests.support.tools import outside_data
 
-BOARD = json.loads((ROOT / "dashboards/gpuwhy-node.json").read_text())
-PANELS = [panel for panel in BOARD["panels"] if panel["type"] != "row"]
+BOARDS = boards(Config())
+DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
 
 
-def filled(query):
-    return re.sub(r"\$(job|instance)", ".+", query).replace("$__rate_interval", "10s")
+@pytest.fixture(params=BOARDS)
+def board(request):
+    return BOARDS[request.param]
+
+
+def variables(board):
+    return {variable["name"]: variable for variable in board["templating"]["list"]}
+
+
+def nested(node):
+    if isinstance(node, dict):
+        yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from nested(child)
 
 
 def validate(document, schema_name, definition):
@@ -35,54 +49,74 @@ def validate(document, schema_name, definition):
     jsonschema.Draft7Validator(wanted).validate(document)
 
 
-def test_it_fits_grafanas_schemas():
-    validate(BOARD, "dashboard", "Dashboard")
-    for panel in PANELS:
-        validate(panel["options"], panel["type"], "Options")
+def test_it_fits_grafanas_schemas(board):
+    validate(board, "dashboard", "Dashboard")
+    for panel in panels(board):
+        kind = panel["type"].replace("-", "")
+        validate(panel["options"], kind, "Options")
         if custom := panel["fieldConfig"]["defaults"].get("custom"):
-            validate(custom, panel["type"], "FieldConfig")
+            validate(custom, kind, "FieldConfig")
         for target in panel["targets"]:
             validate(target, "prometheus", "Dataquery")
 
 
-def test_ids_are_unique_and_panels_do_not_overlap():
-    assert len({panel["id"] for panel in BOARD["panels"]}) == len(BOARD["panels"])
+def test_ids_are_unique_and_panels_do_not_overlap(board):
+    assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
     cells = [
         cell
-        for box in (panel["gridPos"] for panel in BOARD["panels"])
+        for box in (panel["gridPos"] for panel in board["panels"])
         for cell in itertools.product(range(box["x"], box["x"] + box["w"]), range(box["y"], box["y"] + box["h"]))
     ]
     assert len(cells) == len(set(cells))
     assert max(x for x, _ in cells) == 23
 
 
-@pytest.mark.parametrize("panel", PANELS, ids=lambda panel: panel["title"])
-def test_a_panel_is_described_and_follows_the_variables(panel):
-    assert panel["description"]
-    assert panel["fieldConfig"]["defaults"]["unit"]
-    for each in (panel, *panel["targets"]):
-        assert each["datasource"] == {"type": "prometheus", "uid": "${datasource}"}
-    for target in panel["targets"]:
-        promql_parser.parse(filled(target["expr"]))
-        assert not re.search(r'gpuwhy_\w+\b(?!\{job=~"\$job", instance=~"\$instance")', target["expr"])
+def test_it_needs_no_editing_and_has_the_usual_variables(board):
+    assert (board["editable"], board.get("id"), "__inputs" in board) == (False, None, False)
+    assert [each["query"] for each in variables(board).values() if each["type"] == "datasource"] == ["prometheus"]
+    for name in ("job", "instance"):
+        wanted = {"multi": True, "allValue": ".+", "refresh": 2, "datasource": DATASOURCE}
+        assert variables(board)[name].items() >= wanted.items()
+    used = set(re.findall(r"\$\{?([a-z]\w*)", json.dumps(board)))
+    assert used == set(variables(board))
 
 
-def test_every_query_answers_on_a_real_prometheus(make_gpus, serve, cleanup, tmp_path):
-    tree = cleanup.enter_context(HostTree(tmp_path / "host"))
-    (tmp_path / "gpuwhy.yml").write_text("gpus: {roles: {1: inference}}")
-    gpus = make_gpus(H100, A100 | {"utilization": 100, "sm_clock": 900})
-    exporter = serve(*tree.flags, f"--config.file={tmp_path}/gpuwhy.yml", gpus=gpus)
-    job = {"job_name": "gpuwhy", "scrape_interval": "1s", "static_configs": [{"targets": [exporter.address]}]}
-    (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-    prometheus = cleanup.enter_context(Prometheus(tmp_path / "prometheus.yml"))
-    throttled = itertools.count(2 * 10**10, 10**8)
+def test_panels_are_described_and_their_queries_follow_the_variables(board):
+    for panel in panels(board):
+        assert panel["title"]
+        assert panel["description"]
+        assert panel["fieldConfig"]["defaults"]["unit"]
+        assert panel["fieldConfig"]["defaults"]["noValue"]
+        assert all(each["datasource"] == DATASOURCE for each in (panel, *panel["targets"]))
+        for query in (target["expr"] for target in panel["targets"]):
+            promql_parser.parse(filled(query))
+            assert not re.search(r'gpuwhy_[\w:]++(?!\{job=~"\$job", instance=~"\$instance")', query)
+            # Two exceptions: rare events are counted over an hour, and a rate would miss an Xid's first event.
+            for name, over in re.findall(r"\b(?:i?rate|increase)\((\w+)\{.*?\}\[(.*?)\]", query):
+                assert over == ("1h" if re.search("ecc_errors|oom_kills", name) else "$__rate_interval")
+            bare = re.findall(r"(?<!rate\()(?<!increase\()\bgpuwhy_\w+_total\b", query)
+            assert set(bare) <= {"gpuwhy_gpu_xid_errors_total"}
 
-    def all_answer():
-        gpus.set(0, field_74=next(throttled))
-        queries = [(panel["title"], filled(target["expr"])) for panel in PANELS for target in panel["targets"]]
-        assert [title for title, query in queries if not prometheus.query(query)] == []
-        return True
 
-    eventually(all_answer)
-    (table,) = (panel for panel in PANELS if panel["type"] == "table")
-    assert max(len(prometheus.query(filled(target["expr"]))) for target in table["targets"]) == 2
+def test_links_lead_to_the_other_dashboards_with_their_variables_and_the_time(board):
+    by_uid = {each["uid"]: each for each in BOARDS.values()}
+    links = [node for node in nested(board) if "url" in node]
+    for link in links:
+        uid, query = re.fullmatch(r"/d/([\w-]+)\?(.*)", link["url"]).groups()
+        passed = set(re.findall(r"var-(\w+)", query) + re.findall(r"(\w+):queryparam", query))
+        assert {"datasource", "job"} <= passed <= set(variables(by_uid[uid]))
+        assert link.get("keepTime") or "${__url_time_range}" in query
+    assert len(board["links"]) == len(BOARDS) - 1
+
+
+def test_a_cause_has_one_colour_and_a_colour_one_cause():
+    mapped = {(node["text"], node["color"]) for node in nested(BOARDS) if node.get("text") in set(Cause) - {"none"}}
+    drawn = {
+        (node["matcher"]["options"].removeprefix("/(^| )").removesuffix("$/"), each["value"]["fixedColor"])
+        for node in nested(BOARDS)
+        if "matcher" in node
+        for each in node["properties"]
+        if each["id"] == "color"
+    }
+    assert mapped | drawn == set(COLOURS.items())
+    assert len(set(COLOURS.values())) == len(Cause)

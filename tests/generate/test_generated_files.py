@@ -5,6 +5,7 @@ import pytest
 from gpuwhy.config import Config
 from gpuwhy.generate.alerts.bottleneck import FIXES
 from gpuwhy.generate.alerts.files import rule_files
+from gpuwhy.generate.alerts.recording import records
 from gpuwhy.generate.dashboards.files import dashboard_files
 from gpuwhy.generate.reference import declared_metrics, reference_pages
 from gpuwhy.model.verdict import Cause
@@ -24,7 +25,7 @@ ONLY_FOR_THE_VERDICT = {
 # These only decide whether a rule applies at all, or are no level of any series.
 NOT_DRAWN = {
     "xid_memory",
-    "inference_queue",
+    "vram_full_within",
     "gpu_waiting_utilization",
     "storage_min_operations_per_second",
     "filesystem_full_within",
@@ -63,5 +64,7 @@ def test_rules_dashboards_and_manual_name_only_metrics_that_exist():
         *(ROOT / "docs").glob("*.md"),
         ROOT / "README.md",
     ]
-    used = {name for file in files for name in re.findall(r"\bgpuwhy_[a-z_0-9]*[a-z]\b", file.read_text())}
+    text = re.sub(r"(duration_seconds)_(bucket|sum|count)", r"\1", "".join(file.read_text() for file in files))
+    assert set(re.findall(r"\w+:gpuwhy_\w+:\w+", text)) == set(records(Config()))
+    used = set(re.findall(r"(?<![\w:])gpuwhy_[a-z_0-9]*[a-z]\b", text))
     assert used == {metric.name for metric, _ in declared_metrics()}

@@ -89,7 +89,43 @@ def slow_tail(measure, metric):
     return fault("GpuInferenceLatencyHigh", "warning", {tail: 2.01, objective: 2}, quiet, 10, measure=measure)
 
 
+def slowdown(alert, reason):
+    slowed, capped = (f'gpu_throttled{{{GPU},reason="{each}"}}' for each in (reason, "sw_power_cap"))
+    quiet = [{slowed: "1 0 0 0 0 0 " * 20}, {slowed: 0, capped: 1}, {PROCESSES: 0}]
+    return Case(alert, "warning", {slowed: "1 0 " * 60, PROCESSES: 1}, quiet)
+
+
+HANG = f'gpu_bottleneck{{{GPU},cause="hang",subsystem="software"}}'
+OWNED, FREE = f'gpu_share_ratio{{{GPU},workload="slurm:7"}}', f"gpu_memory_free_bytes{{{GPU}}}"
+SOURCE, DENIED = 'source_up{source="nfs"}', 'source_state{source="nfs",state="denied"}'
+CHECKSUM = 'thresholds_info{checksum="1a2b3c4d"}'
+MARKS = 'rdma_congestion_ratio{device="mlx5_0",port="1"}'
+PORT_LOAD = 'rdma_utilization_ratio{device="mlx5_0",port="1",direction="transmit"}'
+PAUSED = 'network_pause_ratio{device="eth0",direction="receive"}'
+
+# test_fleet.py has these.
+ACROSS_NODES = ("GpuJobStraggler", "GpuDriverVersionsMixed")
 CASES = [
+    flag("GpuExporterDown", "warning", "up", 5, bad=0, labels=""),
+    fault("GpuExporterSourceStale", "warning", {SOURCE: 0}, [{SOURCE: 1}, {DENIED: 1}], 10, source="nfs"),
+    Case("GpuThresholdsDiffer", "warning", {CHECKSUM: 1}, [{CHECKSUM: None, 'thresholds_info{checksum="default"}': 1}]),
+    fault("GpuJobHung", "critical", {HANG: 1}, [{HANG: 0, READS: 1}], 10),
+    fault("GpuAllocatedIdle", "warning", {OWNED: 1, NO_WORK: 1}, [{NO_WORK: 0, FED: 1}, {INFERENCE: 1}], 60),
+    fault(
+        "GpuMemoryRunningOut",
+        "warning",
+        {VRAM: 0.81, FREE: "300-10x29"},
+        # A slow leak; one step up; much room left.
+        [{FREE: "900-10x29"}, {FREE: "900 900 100x100"}, {VRAM: 0.79}],
+        11,
+    ),
+    fault(
+        "GpuHostOomKills", "warning", {"memory_oom_kills_total{}": "3x9 4x99"}, [{"memory_oom_kills_total{}": 3}], 10
+    ),
+    slowdown("GpuThermalSlowdown", "sw_thermal"),
+    slowdown("GpuPowerSlowdown", "hw_power_brake"),
+    Case("GpuHostRdmaCongestion", "warning", {MARKS: 0.051, PORT_LOAD: 0.01}, [{MARKS: 0.049}, {PORT_LOAD: 0.009}]),
+    Case("GpuHostRdmaCongestion", "warning", {PAUSED: 0.101}, [{PAUSED: 0.099}], labels={"reason": "pause"}),
     fault("GpuInferenceQueueGrowing", "warning", {QUEUE: "10+1x120"}, [{QUEUE: 500}, {QUEUE: "1+0.5x120"}], 15),
     slow_tail("latency", "inference_latency_seconds"),
     slow_tail("first_token", "inference_time_to_first_token_seconds"),

@@ -4,26 +4,13 @@ import re
 import subprocess
 
 import pytest
-import yaml
 
 from gpuwhy.config import Config
 from gpuwhy.generate.alerts.catalogue import alert_names
 from gpuwhy.generate.alerts.files import rule_files
-from tests.rules.cases import CASES, INFERENCE, VRAM, Case
+from tests.rules.cases import ACROSS_NODES, CASES, INFERENCE, VRAM, Case
+from tests.rules.promtool import SHIPPED, inputs, run_promtool
 from tests.support.tools import ROOT, tool
-
-SHIPPED = sorted((ROOT / "alerts").glob("*.rules.yml"))
-
-
-def inputs(values, instance="node1", job="gpuwhy"):
-    return [
-        {
-            "series": "gpuwhy_" + name.replace("{", f'{{job="{job}",instance="{instance}",', 1),
-            "values": value if isinstance(value, str) else f"{value}+0x120",
-        }
-        for name, value in values.items()
-        if value is not None
-    ]
 
 
 def scenario(case, name, series, minute, fires):
@@ -52,20 +39,13 @@ def scenarios(case):
             yield scenario(case, f"{name} stops", gone, late + 2, fires=False)
 
 
-def run_promtool(folder, rule_paths, tests):
-    document = {"rule_files": [str(path) for path in rule_paths], "evaluation_interval": "1m", "tests": tests}
-    (folder / "test.yml").write_text(yaml.safe_dump(document))
-    result = subprocess.run([tool("promtool"), "test", "rules", folder / "test.yml"], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-
-
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.alert)
 def test_rule(case, tmp_path):
     run_promtool(tmp_path, SHIPPED, list(scenarios(case)))
 
 
 def test_every_alert_has_a_case_and_a_place_in_the_manual():
-    assert sorted({case.alert for case in CASES}) == alert_names()
+    assert sorted({case.alert for case in CASES} | set(ACROSS_NODES)) == alert_names()
     documented = re.findall(r"^\| `(Gpu\w+)`", (ROOT / "docs/alerts.md").read_text(), re.MULTILINE)
     assert sorted(documented) == alert_names()
 
@@ -87,3 +67,38 @@ def test_the_config_changes_thresholds_severities_and_exemptions(tmp_path):
     case = Case("GpuMemorySaturated", "critical", {VRAM: 0.71, INFERENCE: 1}, [{VRAM: 0.69}], (INFERENCE,))
     switched_off = scenario(Case("GpuMemoryHigh", "info", {}, []), "off", inputs({VRAM: 0.9}), 16, fires=False)
     run_promtool(tmp_path, tmp_path.glob("*.rules.yml"), [*scenarios(case), switched_off])
+
+
+def test_every_alert_has_a_whole_runbook():
+    sections = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/runbooks.md").read_text(), re.M | re.S))
+    assert sorted(sections) == alert_names()
+    for text in sections.values():
+        assert re.findall(r"\*\*(\w+)\.\*\* \S", text) == ["Meaning", "Impact", "Diagnosis", "Mitigation"]
+
+
+def test_links_come_only_from_the_config(tmp_path):
+    assert "_url" not in "".join(rule_files(Config()).values())
+    bases = {"runbook_url": "https://wiki.example/runbooks", "grafana_url": "https://grafana.example/sub/"}
+    for name, text in rule_files(Config(alerts=bases)).items():
+        (tmp_path / name).write_text(text)
+    alerts = []
+    for gpu, workload, link in (
+        (0, {"workload": "pod:a&b/c"}, "workload?var-job=gpuwhy&var-workload=pod%3Aa%26b%2Fc"),
+        (1, {}, "node?var-job=gpuwhy&var-instance=n%3A1"),
+    ):
+        labels = {"job": "gpuwhy", "instance": "n:1", "gpu": str(gpu), "uuid": "u", "severity": "critical"}
+        annotations = {
+            "summary": "A job holds its GPUs and makes no progress.",
+            "description": f"GPU {gpu} of n:1 has done nothing but wait for over 10m.",
+            "action": "`gpuwhy diagnose` names the suspect here."
+            " Take `py-spy dump` of each rank, then restart the job.",
+            "runbook_url": "https://wiki.example/runbooks#gpujobhung",
+            "dashboard_url": f"https://grafana.example/sub/d/gpuwhy-{link}",
+        }
+        labels |= {"cause": "hang", "subsystem": "software"} | workload
+        alerts.append({"exp_labels": labels, "exp_annotations": annotations})
+    series = {f'gpu_bottleneck{{gpu="{gpu}",uuid="u",cause="hang",subsystem="software"}}': 1 for gpu in (0, 1)}
+    series['gpu_share_ratio{gpu="0",uuid="u",workload="pod:a&b/c"}'] = 1
+    check = {"eval_time": "11m", "alertname": "GpuJobHung", "exp_alerts": alerts}
+    test = {"interval": "1m", "input_series": inputs(series, "n:1"), "alert_rule_test": [check]}
+    run_promtool(tmp_path, tmp_path.glob("*.rules.yml"), [test])

@@ -23,6 +23,7 @@ class CauseMetrics(Record):
 @dataclass(frozen=True, kw_only=True)
 class VerdictMetrics(GpuId):
     causes: tuple[CauseMetrics, ...]
+    bottleneck_code: Annotated[int, Gauge("The current cause as a number, for state timelines. Each keeps its number.")]
     busiest_thread_ratio: Annotated[
         float | None,
         Gauge("CPU share of the job's busiest thread, without spinning helpers. Only while the GPU waits."),
@@ -34,6 +35,7 @@ def as_metrics(tracked: Iterable[Tracked]) -> tuple[VerdictMetrics, ...]:
         VerdictMetrics(
             gpu=each.verdict.gpu,
             uuid=each.verdict.uuid,
+            bottleneck_code=each.verdict.finding.cause.code,
             busiest_thread_ratio=each.verdict.job.busiest_thread_ratio if each.verdict.job else None,
             causes=tuple(
                 CauseMetrics(

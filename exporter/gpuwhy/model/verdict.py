@@ -5,6 +5,8 @@ from gpuwhy.model.workload import Workload
 
 
 class Cause(StrEnum):
+    """A cause's place is its public code, so new ones go last."""
+
     NONE = "none"
     IDLE = "idle"
     NO_WORK = "no_work"
@@ -30,6 +32,10 @@ class Cause(StrEnum):
     STRAGGLER = "straggler"
     HANG = "hang"
     APPLICATION = "application"
+
+    @property
+    def code(self) -> int:
+        return list(Cause).index(self)
 
     @property
     def subsystem(self) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated
 from gpuwhy import __version__
 from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
 from gpuwhy.model.window import History, SourceState, Window
+from gpuwhy.thresholds import Thresholds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,14 +30,16 @@ class SourceSignals(Record):
 @dataclass(frozen=True, kw_only=True)
 class ExporterSignals(Record):
     build_info: Annotated[Breakdown, Gauge("The exporter's version. Always 1.", by="version")]
+    thresholds_info: Annotated[Breakdown, Gauge("A checksum of the thresholds, or `default`. Always 1.", by="checksum")]
     window_seconds: Annotated[float, Gauge("The time that rates and ratios are averaged over.")]
     replay_info: Annotated[Breakdown, Gauge("1 while the values come from a recording, with its note.", by="note")]
     sources: tuple[SourceSignals, ...]
 
 
-def exporter_signals(window: Window) -> ExporterSignals:
+def exporter_signals(window: Window, thresholds: Thresholds) -> ExporterSignals:
     return ExporterSignals(
         build_info={__version__: 1},
+        thresholds_info={thresholds.checksum(): 1},
         window_seconds=window.seconds,
         replay_info={window.replayed: 1} if window.replayed else {},
         sources=tuple(_source(history, window.now) for history in window.histories.values()),

@@ -11,6 +11,7 @@ from gpuwhy.model.metric import Breakdown, Gauge, known
 from gpuwhy.model.window import SourceState, Window
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus
 from gpuwhy.signals.mig import MigSignals, mig_signals
+from gpuwhy.signals.ownership import shares
 from gpuwhy.signals.pcie import is_degraded
 from gpuwhy.signals.peaks import rated_clock_hertz
 from gpuwhy.signals.series import Series, quotient, share, weighted_mean
@@ -30,6 +31,9 @@ class GpuSignals(GpuId):
         Breakdown,
         Gauge("The GPU's role, `training` or `inference`. Always one series, at 1.", by="workload_role"),
     ]
+    share_ratio: Annotated[
+        Breakdown, Gauge("The GPU's jobs, each under one name on all its nodes, in equal shares.", by="workload")
+    ] = field(default_factory=dict)
     utilization_ratio: Annotated[float | None, Gauge("Share of the window in which a kernel was running.")] = None
     memory_saturation_ratio: Annotated[
         float | None, Gauge("Share of VRAM that is not free. Absent on unified memory.")
@@ -106,6 +110,7 @@ def working_signals(series: Series[Gpu], settings: GpuSettings, work: Work, sibl
         uuid=gpu.uuid,
         up=True,
         role_info={work.role: 1},
+        share_ratio=shares(work.workloads),
         utilization_ratio=busy,
         memory_saturation_ratio=None if free is None else 1 - free,
         memory_activity_ratio=memory,

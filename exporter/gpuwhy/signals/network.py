@@ -39,6 +39,7 @@ class PortSignals(PortId):
         float | None, Gauge("Drops and retransmissions a second. One lost packet can raise several.")
     ]
     congestion_events_per_second: Annotated[float | None, Gauge("ECN marks and congestion notifications a second.")]
+    congestion_ratio: Annotated[float | None, Gauge("The same for each packet, capped at 1. Absent without traffic.")]
 
 
 def interface_signals(window: Window) -> tuple[InterfaceSignals, ...]:
@@ -94,13 +95,15 @@ def _port(series: Series[Port]) -> PortSignals:
     is_blind = bool(stuck & {"port_rcv_data", "port_xmit_data"})
     throughput = {} if is_blind else series.rates(lambda port: port.bytes_total)
     loss = total(series.rates(lambda port: port.loss_events_total))
+    congestion = total(series.rates(lambda port: port.congestion_events_total))
     return PortSignals(
         device=series.latest.device,
         port=series.latest.port,
         bytes_per_second=throughput,
         utilization_ratio=_against(throughput, series.latest.speed_bytes_per_second),
         loss_events_per_second=None if not loss and stuck & series.latest.loss_events_total.keys() else loss,
-        congestion_events_per_second=total(series.rates(lambda port: port.congestion_events_total)),
+        congestion_events_per_second=congestion,
+        congestion_ratio=share(congestion, total(series.rates(lambda port: port.packets_total))),
     )
 
 

@@ -52,6 +52,6 @@ def evaluate(window: Window, config: Config) -> Report:
         nics=nic_signals(window),
         tcp=tcp_signals(window),
         ports=port_signals(window),
-        exporter=exporter_signals(window),
+        exporter=exporter_signals(window, config.thresholds),
         readings=tuple(filter(None, map(window.latest, window.histories))),
     )

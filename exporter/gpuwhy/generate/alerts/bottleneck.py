@@ -50,27 +50,27 @@ def rules(config: Config) -> Iterator[Rule]:
         name="GpuBottleneck",
         severity=Severity.WARNING,
         subsystem=None,
-        conditions=(query.has_cause('subsystem!="none"'),),
+        conditions=(query.with_workload(query.has_cause('subsystem!="none"')),),
         hold=config.alerts.cause_hold,
         summary="One cause keeps holding a GPU back.",
-        description=f"{GPU} is held back by {{{{ $labels.cause }}}}.",
-        action=_action(tuple(FIXES)),
+        description=f"{GPU} has been held back by {{{{ $labels.cause }}}}"
+        f" for over {format_duration(config.alerts.cause_hold)}.",
+        action=action_for(tuple(FIXES)),
     )
     lost = query.series("gpu_lost_seconds_total", f'cause=~"{"|".join(_MENDABLE)}"')
+    over = format_duration(min(config.alerts.average_over, _LONGEST_RATE))
     yield Rule(
         name="GpuBottleneckSevere",
         severity=Severity.CRITICAL,
         subsystem=None,
-        conditions=(
-            f"rate({lost}[{format_duration(min(config.alerts.average_over, _LONGEST_RATE))}]) > {number(limit)}",
-        ),
+        conditions=(query.with_workload(f"rate({lost}[{over}]) > {number(limit)}"),),
         hold=config.alerts.cause_hold,
         summary="A cause that can be mended takes much of a GPU's time.",
         description=f"{GPU} loses {PERCENT} of its time to {{{{ $labels.cause }}}}, above {format_ratio(limit)}.",
-        action=_action(_MENDABLE),
+        action=action_for(_MENDABLE),
     )
 
 
-def _action(causes: tuple[Cause, ...]) -> str:
+def action_for(causes: tuple[Cause, ...]) -> str:
     branches = "".join(f'{{{{- if eq $labels.cause "{cause}" }}}}{FIXES[cause]}{{{{ end }}}}\n' for cause in causes)
     return branches.rstrip() + " `gpuwhy diagnose` on the node gives the evidence."

@@ -2,11 +2,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy.config import Config, Severity
-from gpuwhy.generate.alerts import bottleneck, gpu, hardware, host, inference, network, storage
+from gpuwhy.generate.alerts import bottleneck, exporter, gpu, hardware, host, inference, jobs, network, storage
 from gpuwhy.generate.alerts.rule import Rule
 
 _GROUPS = {
     "bottleneck": bottleneck.rules,
+    "jobs": jobs.rules,
+    "exporter": exporter.rules,
     "gpu": gpu.rules,
     "hardware": hardware.rules,
     "host": host.rules,

@@ -4,6 +4,7 @@ import yaml
 
 from gpuwhy.config import Config
 from gpuwhy.generate.alerts.catalogue import rule_groups
+from gpuwhy.generate.alerts.recording import records
 from gpuwhy.generate.alerts.rule import Rule
 from gpuwhy.quantities import format_duration
 
@@ -20,19 +21,39 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 def rule_files(config: Config) -> dict[str, str]:
     """Every file is written even if empty, so that it replaces an older one."""
+    groups = {name: [_alert(rule, config) for rule in rules] for name, rules in rule_groups(config).items()}
+    groups["fleet"] = [{"record": name, "expr": f"{query}\n"} for name, query in records(config).items()]
     files = {}
-    for group, rules in rule_groups(config).items():
-        document = {"groups": [{"name": f"gpuwhy-{group}", "rules": [_as_prometheus(rule) for rule in rules]}]}
-        files[f"gpuwhy-{group}.rules.yml"] = _HEADER + yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=200)
+    for name, rules in groups.items():
+        group = {"name": f"gpuwhy-{name}", "interval": format_duration(config.alerts.interval), "rules": rules}
+        text = yaml.dump({"groups": [group]}, Dumper=_Dumper, sort_keys=False, width=200)
+        files[f"gpuwhy-{name}.rules.yml"] = _HEADER + text
     return files
 
 
-def _as_prometheus(rule: Rule) -> dict[str, Any]:
+def _alert(rule: Rule, config: Config) -> dict[str, Any]:
     labels = {"severity": rule.severity, "subsystem": rule.subsystem} | rule.labels
+    annotations = {"summary": rule.summary, "description": rule.description, "action": rule.action}
+    if base := config.alerts.runbook_url:
+        annotations["runbook_url"] = f"{base}#{rule.name.lower()}"
+    if base := config.alerts.grafana_url:
+        annotations["dashboard_url"] = _dashboard_url(base, rule.dashboard)
     return {
         "alert": rule.name,
         "expr": "\n".join(rule.conditions) + "\n",
         "for": format_duration(round(rule.hold or 0, 3)),
         "labels": {name: str(value) for name, value in labels.items() if value},
-        "annotations": {"summary": rule.summary, "description": rule.description, "action": rule.action},
+        "annotations": annotations,
     }
+
+
+def _dashboard_url(base: str, name: str) -> str:
+    """A job's dashboard needs the job's name, which not every GPU has."""
+
+    def link(dashboard: str, *labels: str) -> str:
+        variables = (f"var-{label}={{{{ $labels.{label} | urlquery }}}}" for label in ("job", *labels))
+        return f"{base.rstrip('/')}/d/gpuwhy-{dashboard}?{'&'.join(variables)}"
+
+    if name == "workload":
+        return f"{{{{ if $labels.workload }}}}{link(name, name)}{{{{ else }}}}{link('node', 'instance')}{{{{ end }}}}"
+    return link(name) if name == "fleet" else link(name, "instance")

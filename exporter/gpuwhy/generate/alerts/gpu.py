@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from gpuwhy.config import Config, Role, Severity
 from gpuwhy.generate.alerts.rule import GPU, PERCENT, SAME_GPU, Queries, Rule, number
-from gpuwhy.quantities import format_ratio
+from gpuwhy.quantities import format_duration, format_ratio
 
 
 def rules(config: Config) -> Iterator[Rule]:
@@ -83,6 +83,22 @@ def _memory(config: Config) -> Iterator[Rule]:
         summary="A GPU's memory is nearly full.",
         description=f"{GPU} has {PERCENT} of its VRAM in use, above {format_ratio(limits.vram_saturated)}.",
         action="If the job runs out of memory, lower the batch size or use activation checkpointing.",
+    )
+    free, over = query.series("gpu_memory_free_bytes"), format_duration(config.alerts.average_over)
+    yield Rule(
+        name="GpuMemoryRunningOut",
+        severity=Severity.WARNING,
+        subsystem="gpu",
+        conditions=(
+            f"{saturation} > {number(limits.vram_saturated)}",
+            # A short trend that has to hold: one step up, as at a job's start, soon leaves it.
+            f"and predict_linear({free}[{over}], {number(limits.vram_full_within)}) < 0",
+        ),
+        hold=config.alerts.cause_hold,
+        summary="A GPU's memory is about to run out.",
+        description=f"{GPU} has {PERCENT} of its VRAM in use, and at this rate runs out within"
+        f" {format_duration(limits.vram_full_within)}.",
+        action="Save a checkpoint now. Then look for tensors that are kept from step to step.",
     )
 
 

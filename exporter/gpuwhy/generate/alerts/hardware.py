@@ -1,15 +1,16 @@
 """Faults of GPUs, links and mounts. Totals that healthy hardware also shows are left alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpuwhy.config import Config, Severity
-from gpuwhy.generate.alerts.rule import GPU, HOST, Queries, Rule, number
+from gpuwhy.generate.alerts.rule import GPU, HOST, PERCENT, SAME_GPU, Queries, Rule, number
+from gpuwhy.quantities import format_ratio
 
 
 def rules(config: Config) -> Iterator[Rule]:
-    yield from _gpus(config)
-    yield from _gpu_links(config)
-    yield from _host(config)
+    for group in (_gpus, _slowdowns, _gpu_links, _host):
+        yield from (replace(rule, dashboard="hardware") for rule in group(config))
 
 
 def _gpus(config: Config) -> Iterator[Rule]:
@@ -75,6 +76,25 @@ def _gpus(config: Config) -> Iterator[Rule]:
             hold=hold,
             summary="A GPU needs a reset or a repair.",
             description=f"{GPU} {state}.",
+            action=action,
+        )
+
+
+def _slowdowns(config: Config) -> Iterator[Rule]:
+    query, limit = Queries(config), config.thresholds.slowdown
+    # A software power cap is normal, and `hw_slowdown` comes with either of these.
+    for name, reasons, what, action in (
+        ("GpuThermalSlowdown", ".*thermal.*", "heat", "Check its fans or coolant, and the inlet temperature."),
+        ("GpuPowerSlowdown", "hw_power_brake", "a power brake", "Check the node's power supplies and cables."),
+    ):
+        slowed = query.average("gpu_throttled", f'reason=~"{reasons}"')
+        yield Rule(
+            name=name,
+            severity=Severity.WARNING,
+            subsystem="gpu",
+            conditions=(f"max without (reason) {slowed} > {number(limit)}", f"and {SAME_GPU} {query.has_process()}"),
+            summary=f"A GPU is slowed down by {what}.",
+            description=f"{GPU} is slowed by {what} {PERCENT} of the time, above {format_ratio(limit)}.",
             action=action,
         )
 

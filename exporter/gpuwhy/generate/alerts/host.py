@@ -75,3 +75,13 @@ def _memory(config: Config) -> Iterator[Rule]:
         description=f"{HOST} moves {{{{ $value | humanize1024 }}}}B/s to and from swap.",
         action="Free RAM now: fewer loader workers, a smaller in-memory cache, or fewer jobs.",
     )
+    yield Rule(
+        name="GpuHostOomKills",
+        severity=Severity.WARNING,
+        subsystem="memory",
+        conditions=(f"increase({query.series('memory_oom_kills_total')}[30m]) > 0",),
+        hold=0,
+        summary="Processes were killed for lack of memory.",
+        description=f'{HOST} has killed {{{{ $value | printf "%.0f" }}}} process(es) in the last 30 minutes.',
+        action="`dmesg -T | grep -i 'killed process'` names them. Raise the job's limit, or use fewer loader workers.",
+    )

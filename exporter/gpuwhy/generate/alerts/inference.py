@@ -33,7 +33,10 @@ def rules(config: Config) -> Iterator[Rule]:
             subsystem="software",
             labels={"measure": measure},
             # The objective comes from each node's config, so one rule serves them all.
-            conditions=(tail, f"> on (job, instance, server) group_left () {objective}"),
+            conditions=(
+                tail,
+                f"> on (job, instance, server) group_left () max by (job, instance, server) ({objective})",
+            ),
             hold=config.alerts.cause_hold,
             summary="An inference server misses its latency objective.",
             description=f"One request in a hundred to {_SERVER} waits {{{{ $value | humanizeDuration }}}} or more"

@@ -5,10 +5,12 @@ from gpuwhy.generate.alerts.rule import HOST, PERCENT, SAME_GPU, SAME_HOST, Quer
 from gpuwhy.quantities import format_ratio
 
 _SAME_INTERFACE = "on (job, instance, device)"
+_CARRIES_A_JOB = 0.01
 
 
 def rules(config: Config) -> Iterator[Rule]:
     yield from _loss(config)
+    yield from _congestion(config)
     yield _mtu(config)
 
 
@@ -53,6 +55,39 @@ def _loss(config: Config) -> Iterator[Rule]:
         action="See the counter in gpuwhy_rdma_loss_events_total."
         " Check the cable, and on RoCE the PFC and ECN settings.",
     )
+
+
+def _congestion(config: Config) -> Iterator[Rule]:
+    limits, query = config.thresholds, Queries(config)
+    busy_port = f"{query.median('rdma_utilization_ratio')} >= {_CARRIES_A_JOB}"
+    for reason, conditions, description in (
+        (
+            "marks",
+            (
+                f"{query.median('rdma_congestion_ratio')} > {number(limits.rdma_congestion)}",
+                f"and ignoring (direction) {busy_port}",
+            ),
+            f"{{{{ $labels.device }}}} port {{{{ $labels.port }}}} of {HOST} has congestion marks on {PERCENT} of its"
+            f" packets, above {format_ratio(limits.rdma_congestion)}.",
+        ),
+        (
+            "pause",
+            (f"{query.median('network_pause_ratio')} > {number(limits.fabric_pause)}",),
+            f"{{{{ $labels.device }}}} of {HOST} is under pause ({{{{ $labels.direction }}}}) {PERCENT} of the time,"
+            f" above {format_ratio(limits.fabric_pause)}.",
+        ),
+    ):
+        yield Rule(
+            name="GpuHostRdmaCongestion",
+            severity=Severity.WARNING,
+            subsystem="network",
+            labels={"reason": reason},
+            conditions=conditions,
+            summary="An RDMA path is congested.",
+            description=description,
+            action="Compare the ports of the job's nodes, and look for a crowded uplink or one slow receiver.",
+            dashboard="hardware",
+        )
 
 
 def _mtu(config: Config) -> Rule:

@@ -28,6 +28,7 @@ class Rule:
     hold: float | None = None
     """Seconds; the symptom hold time if None."""
     labels: dict[str, str] = field(default_factory=dict)
+    dashboard: str = "node"
 
 
 def number(value: float) -> str:
@@ -42,9 +43,9 @@ class Queries:
         selector = ", ".join((f'job="{self._config.alerts.job}"', *matchers))
         return f"gpuwhy_{name}{{{selector}}}"
 
-    def average(self, name: str) -> str:
+    def average(self, name: str, *matchers: str) -> str:
         """Smooths bursty jobs."""
-        return self._recent("avg_over_time(", name)
+        return self._recent("avg_over_time(", name, *matchers)
 
     def median(self, name: str, *matchers: str) -> str:
         """For ratios and for "any loss": neither one wild window nor one clean one decides."""
@@ -54,6 +55,13 @@ class Queries:
         """A range outlives its series by its whole length, so the series must still be there."""
         series = self.series(name, *matchers)
         return f"({opening}{series}[{format_duration(self._config.alerts.average_over)}]) and {series})"
+
+    def with_workload(self, gpus: str) -> str:
+        """Adds `workload` where the GPU has just one, and drops labels that change with the exporter's pod."""
+        own = f"max by (job, instance, gpu, uuid, cause, subsystem) ({gpus})"
+        # While a pod is replaced, the series of its last job linger beside those of the new one.
+        owner = f"topk by (job, instance, gpu, uuid) (1, {self.series('gpu_share_ratio')} == 1)"
+        return f"(\n  {own}\n  * {SAME_GPU} group_left (workload) {owner}\n  or ignoring (workload) {own}\n)"
 
     def role(self, role: Role) -> str:
         return self.series("gpu_role_info", f'workload_role="{role}"')

@@ -1,7 +1,13 @@
 from gpuwhy.config import Config
-from gpuwhy.generate.dashboards.grafana import render
+from gpuwhy.generate.dashboards.fleet import fleet_dashboard
+from gpuwhy.generate.dashboards.grafana.board import render
+from gpuwhy.generate.dashboards.grafana.fields import uid
+from gpuwhy.generate.dashboards.hardware import hardware_dashboard
 from gpuwhy.generate.dashboards.node import node_dashboard
+from gpuwhy.generate.dashboards.workload import workload_dashboard
 
 
 def dashboard_files(config: Config) -> dict[str, str]:
-    return {f"{board.uid}.json": render(board) for board in (node_dashboard(config.thresholds),)}
+    limits = config.thresholds
+    boards = [fleet_dashboard(config), node_dashboard(limits), workload_dashboard(limits), hardware_dashboard(limits)]
+    return {f"{uid(board.name)}.json": render(board, boards) for board in boards}

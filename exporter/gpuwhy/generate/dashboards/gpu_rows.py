@@ -1,17 +1,24 @@
+from dataclasses import replace
+
 from gpuwhy.config import Role
+from gpuwhy.generate.dashboards import verdicts
 from gpuwhy.generate.dashboards.panels import (
     BAD,
     CLEAR,
     GOOD,
+    GPU,
     NOTICE,
     WARNING,
+    WORKLOAD,
     Chart,
     Column,
+    Key,
+    Link,
     Row,
     Steps,
     Table,
+    Word,
     floor,
-    limit,
     rate,
     series,
 )
@@ -22,53 +29,84 @@ _NO_GPU = "No GPU"
 _GPU = "GPU {{gpu}}"
 
 
-def _vram_steps(limits: Thresholds) -> Steps:
+def vram_steps(limits: Thresholds) -> Steps:
     return Steps(GOOD, ((limits.vram_high, NOTICE), (limits.vram_saturated, WARNING)))
 
 
-def _with_label(rows: str, label: str, source: str) -> str:
-    """A row that the source lacks stays, without the label."""
-    same = "on (job, instance, gpu, uuid)"
-    return f"({rows} * {same} group_left ({label}) {source} or {same} {rows})"
-
-
 def gpu_table(limits: Thresholds) -> Table:
-    core = 'sensor="core"'
+    gpu = "instance, gpu, uuid"
+    # One series for each GPU, also while the old and the new pod of an exporter overlap.
+    roles = f"topk by ({gpu}) (1, {series('gpu_role_info')})"
     return Table(
         title="GPUs",
-        description="A GPU with a process but a low busy share is waiting: `gpuwhy diagnose` gives the fix.",
-        keys={"instance": "Node", "gpu": "GPU"},
-        widths={"instance": 160, "gpu": 55, "model": 220, "workload_role": 90, "cause": 140},
-        details={"model": "Model", "workload_role": "Role", "cause": "Bottleneck"},
-        details_query=_with_label(
-            _with_label(series("gpu_role_info"), "model", series("gpu_info")),
-            "cause",
-            f"({series('gpu_bottleneck')} == 1)",
-        ),
+        description="Each GPU's bottleneck with its usual fix. `gpuwhy diagnose` on the node gives the evidence.",
+        keys={"instance": Key("Node", 170, Link("hardware", "instance")), "gpu": GPU},
+        details={"workload_role": Key("Role", 90)},
+        details_query=roles,
         columns=(
-            Column(
-                title="State",
-                query=series("gpu_up"),
-                unit="none",
-                steps=Steps(BAD, ((1, GOOD),)),
-                words={0: "down", 1: "up"},
-            ),
-            Column(title="Processes", query=series("gpu_processes"), unit="none"),
-            Column(title="Busy", query=series("gpu_utilization_ratio"), unit="percentunit"),
-            Column(title="MFU", query=series("gpu_mfu_ratio"), unit="percentunit", steps=floor(limits.mfu)),
+            Column(title="State", query=series("gpu_up"), words={0: Word("down", BAD), 1: Word("up", GOOD)}, pixels=60),
+            Column(title="Busy", query=series("gpu_utilization_ratio"), unit="percentunit", pixels=70),
+            Column(title="MFU", query=series("gpu_mfu_ratio"), unit="percentunit", steps=floor(limits.mfu), pixels=70),
             Column(
                 title="VRAM",
                 query=series("gpu_memory_saturation_ratio"),
                 unit="percentunit",
-                steps=_vram_steps(limits),
+                steps=vram_steps(limits),
+                pixels=70,
             ),
-            Column(title="Power", query=series("gpu_power_watts"), unit="watt"),
-            Column(title="Temperature", query=series("gpu_temperature_celsius", core), unit="celsius"),
-            Column(title="Bad ECC", query=series("gpu_ecc_uncorrected_errors"), unit="none", steps=limit(1, BAD)),
+            verdicts.cause_column(),
+            verdicts.fix_column(),
         ),
         absent=_NO_GPU,
         width=24,
         height=10,
+    )
+
+
+def pcie_row() -> Row:
+    current = 'link="current"'
+    return Row(
+        "PCIe",
+        (
+            Chart(
+                title="PCIe traffic",
+                description="If it is high while the GPU waits, use pinned memory and send smaller data types.",
+                unit="binBps",
+                queries={f"{_GPU} {{{{direction}}}}": rate("gpu_pcie_bytes_total")},
+                absent="Not reported",
+                width=8,
+            ),
+            Chart(
+                title="PCIe link",
+                description="It may fall at idle. If it stays low under load, reseat the card.",
+                unit="none",
+                queries={
+                    f"{_GPU} generation": series("gpu_pcie_generation", current),
+                    f"{_GPU} lanes": series("gpu_pcie_lanes", current),
+                },
+                absent="No PCIe link",
+                width=8,
+            ),
+            Chart(
+                title="PCIe replays",
+                description="A few are normal. If they keep coming, check the slot and the riser.",
+                unit="ops",
+                queries={_GPU: rate("gpu_pcie_replays_total")},
+                absent="Not reported",
+                width=8,
+            ),
+        ),
+    )
+
+
+def _workloads() -> Table:
+    return Table(
+        title="Who is on the GPUs",
+        description="Open a job to compare its ranks. A GPU that is shared gives each job only a part of its time.",
+        keys={"instance": Key("Node", 170), "gpu": GPU, "workload": replace(WORKLOAD, pixels=None)},
+        columns=(Column(title="Share", query=series("gpu_share_ratio"), unit="percentunit", pixels=70),),
+        absent="Nobody",
+        width=12,
     )
 
 
@@ -89,7 +127,7 @@ def _utilization(role: Role, low: float, high: float) -> Chart:
 
 
 def gpu_row(limits: Thresholds) -> Row:
-    sm, corrected, held_back = 'clock="sm"', 'kind="corrected"', 'subsystem!="none"'
+    instance = f"{_GPU}/{{{{gpu_instance}}}} {{{{profile}}}}"
     return Row(
         "GPU",
         (
@@ -100,14 +138,14 @@ def gpu_row(limits: Thresholds) -> Row:
                 description="Near the top, lower the batch size. Inference servers reserve most VRAM by design.",
                 unit="percentunit",
                 queries={_GPU: series("gpu_memory_saturation_ratio")},
-                steps=_vram_steps(limits),
+                steps=vram_steps(limits),
                 top=1,
                 absent=_NO_GPU,
                 width=8,
             ),
             Chart(
                 title="MFU",
-                description="Estimated from tensor activity, or else the ceiling that MFU cannot exceed."
+                description="Reported or estimated, or else the ceiling that MFU cannot exceed."
                 " If it is low on a busy GPU, try mixed precision or a larger batch.",
                 unit="percentunit",
                 queries={
@@ -127,7 +165,7 @@ def gpu_row(limits: Thresholds) -> Row:
                 queries={_GPU: series("gpu_sm_activity_ratio")},
                 steps=floor(limits.sm_activity),
                 top=1,
-                absent="Needs Hopper or newer",
+                absent="Needs Hopper or DCGM",
                 width=8,
             ),
             Chart(
@@ -141,56 +179,17 @@ def gpu_row(limits: Thresholds) -> Row:
                 width=8,
             ),
             Chart(
-                title="Power against its limit",
-                description="Reaching the limit under load is normal. It matters only if the clock falls with it.",
+                title="MIG instances",
+                description="MIG gives no utilization or verdict. If one is mostly empty, use a smaller profile.",
                 unit="percentunit",
-                queries={_GPU: f"{series('gpu_power_watts')} / {series('gpu_power_limit_watts')}"},
-                absent=_NO_GPU,
-                width=8,
-            ),
-            Chart(
-                title="Temperature",
-                description="One GPU far above its siblings under the same load has a cooling problem.",
-                unit="celsius",
-                queries={f"{_GPU} {{{{sensor}}}}": series("gpu_temperature_celsius")},
-                absent=_NO_GPU,
-                width=8,
-            ),
-            Chart(
-                title="SM clock",
-                description="It falls at idle. If it falls under load, see the throttle reasons.",
-                unit="hertz",
-                queries={_GPU: series("gpu_clock_hertz", sm)},
-                absent=_NO_GPU,
-                width=8,
-            ),
-            Chart(
-                title="GPU time lost",
-                description="By cause. `gpuwhy diagnose` on the node gives the evidence and the fix.",
-                unit="percentunit",
-                queries={f"{_GPU} {{{{cause}}}}": f"{rate('gpu_lost_seconds_total', held_back)} > 0"},
-                steps=limit(limits.severe_loss, BAD),
+                queries={
+                    f"{instance} SMs": series("gpu_mig_activity_ratio", 'signal="sm"'),
+                    f"{instance} VRAM": series("gpu_mig_memory_saturation_ratio"),
+                },
                 top=1,
-                absent="None lost",
-                width=8,
+                absent="No MIG",
+                width=12,
             ),
-            Chart(
-                title="Time throttled",
-                description="For thermal reasons check the cooling; for a power brake, the power supply.",
-                unit="percentunit",
-                queries={f"{_GPU} {{{{reason}}}}": f"{rate('gpu_throttled_seconds_total')} > 0"},
-                top=1,
-                absent="Not throttled",
-                width=8,
-            ),
-            Chart(
-                title="Corrected memory errors in an hour",
-                description="A few are normal. Above the line, plan a service.",
-                unit="short",
-                queries={_GPU: f"increase({series('gpu_ecc_errors_total', corrected)}[1h])"},
-                steps=limit(limits.corrected_ecc_errors_per_hour),
-                absent="No ECC",
-                width=8,
-            ),
+            _workloads(),
         ),
     )

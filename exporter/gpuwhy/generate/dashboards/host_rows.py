@@ -207,13 +207,10 @@ def network_row(limits: Thresholds) -> Row:
                 width=6,
             ),
             Chart(
-                title="RDMA congestion",
-                description="Some is normal under load. A port far above its siblings shares a crowded path.",
-                unit="ops",
-                queries={
-                    f"{port} ECN and CNP": series("rdma_congestion_events_per_second"),
-                    f"{port} wait ticks": rate("rdma_transmit_wait_ticks_total"),
-                },
+                title="RDMA throughput",
+                description="If one port carries far less than its siblings, see the hardware dashboard.",
+                unit="binBps",
+                queries={f"{port} {{{{direction}}}}": series("rdma_bytes_per_second")},
                 absent="No RDMA",
                 width=6,
             ),

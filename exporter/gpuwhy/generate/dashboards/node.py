@@ -1,24 +1,32 @@
 """What holds this server back?"""
 
-from gpuwhy.generate.dashboards.gpu_rows import gpu_row, gpu_table
+from gpuwhy.generate.dashboards import verdicts
+from gpuwhy.generate.dashboards.gpu_rows import gpu_row, gpu_table, pcie_row
 from gpuwhy.generate.dashboards.host_rows import cpu_row, memory_row, network_row, storage_row
-from gpuwhy.generate.dashboards.panels import BAD, Chart, Dashboard, Row, Stat, floor, limit, series
+from gpuwhy.generate.dashboards.panels import BAD, Dashboard, Row, Stat, floor, limit, series
 from gpuwhy.thresholds import Thresholds
 
 
 def node_dashboard(limits: Thresholds) -> Dashboard:
     return Dashboard(
-        uid="gpuwhy-node",
-        title="gpuwhy / Node",
-        description="What holds this server back? The GPUs first, then the stages that feed them.",
+        name="node",
+        description="What holds this server back?",
         rows=(
-            Row("Now", (*_headlines(limits), gpu_table(limits))),
-            gpu_row(limits),
+            Row(
+                "What holds this server back?",
+                (
+                    gpu_table(limits),
+                    verdicts.timeline("GPU {{gpu}}", 15),
+                    verdicts.time_lost(limits, 9),
+                    *_headlines(limits),
+                ),
+            ),
             storage_row(limits),
             memory_row(limits),
             cpu_row(limits),
+            pcie_row(),
+            gpu_row(limits),
             network_row(limits),
-            _exporter_row(),
         ),
     )
 
@@ -77,27 +85,5 @@ def _headlines(limits: Thresholds) -> tuple[Stat, ...]:
             steps=limit(1, BAD),
             absent="Exporter down",
             width=4,
-        ),
-    )
-
-
-def _exporter_row() -> Row:
-    return Row(
-        "Exporter",
-        (
-            Chart(
-                title="Age of the readings",
-                description="A line that keeps climbing is a source that blocks or fails. Read the exporter's log.",
-                unit="s",
-                queries={"{{source}}": series("source_age_seconds")},
-                width=12,
-            ),
-            Chart(
-                title="Time per read",
-                description="A slow source points to a sick driver, adapter or mount.",
-                unit="s",
-                queries={"{{source}}": series("source_duration_seconds")},
-                width=12,
-            ),
         ),
     )

@@ -1,9 +1,11 @@
-"""Dashboards as plain data. `grafana.py` turns them into Grafana's JSON."""
+"""Dashboards as plain data. `grafana/` turns them into Grafana's JSON."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 GOOD, NOTICE, WARNING, BAD, NEUTRAL = "green", "yellow", "orange", "red", "text"
 CLEAR = "transparent"
+SAME_GPU = "on (job, instance, gpu, uuid)"
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,12 @@ class Steps:
 
     base: str = NEUTRAL
     above: tuple[tuple[float, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    colour: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,32 +45,59 @@ class Chart(Panel):
     band: bool = False
     """Fills between the thresholds instead of only drawing them as lines."""
     top: float | None = None
+    stacked: bool = False
+    colours: Mapping[str, str] = field(default_factory=dict)
+    """By the last word of a legend."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timeline(Panel):
+    words: Mapping[float | str, Word]
+
+
+@dataclass(frozen=True)
+class Link:
+    """To another dashboard, with a cell's value as one of its variables."""
+
+    dashboard: str
+    variable: str
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column that shows a label."""
+
+    title: str
+    pixels: int | None = None
+    link: Link | None = None
+    words: Mapping[float | str, Word] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Column:
     title: str
     query: str
-    unit: str
+    unit: str = "none"
     steps: Steps | None = None
-    words: dict[float, str] = field(default_factory=dict)
+    words: Mapping[float | str, Word] = field(default_factory=dict)
+    pixels: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
     title: str
     description: str
-    keys: dict[str, str]
-    """The titles of the labels that make a row."""
-    widths: dict[str, int]
-    """Pixels, by label."""
+    keys: dict[str, Key]
+    """The labels that make a row."""
     columns: tuple[Column, ...]
     width: int
-    height: int
+    height: int = 8
     absent: str
-    details: dict[str, str] = field(default_factory=dict)
-    """The titles of further labels, taken from `details_query`."""
+    details: dict[str, Key] = field(default_factory=dict)
+    """Further labels, taken from `details_query`, which has one series for each row."""
     details_query: str = ""
+    highest_first: str | None = None
+    """The title of the column to sort by."""
 
 
 @dataclass(frozen=True)
@@ -73,15 +108,28 @@ class Row:
 
 @dataclass(frozen=True, kw_only=True)
 class Dashboard:
-    uid: str
-    title: str
+    name: str
     description: str
     rows: tuple[Row, ...]
+    shows_all_nodes: bool = False
+    has_workload: bool = False
+    price: float | None = None
+    reaches_back: str = "1h"
+    step_seconds: float | None = None
+    """The interval of the recording rules, where it draws those."""
+
+
+NODE = Key("Node", 170, Link("node", "instance"))
+WORKLOAD = Key("Workload", 220, Link("workload", "workload"))
+GPU = Key("GPU", 55)
+
+
+def selector(name: str, *matchers: str) -> str:
+    return name + "{" + ", ".join(('job=~"$job"', 'instance=~"$instance"', *matchers)) + "}"
 
 
 def series(name: str, *matchers: str) -> str:
-    selector = ", ".join(('job=~"$job"', 'instance=~"$instance"', *matchers))
-    return f"gpuwhy_{name}{{{selector}}}"
+    return selector(f"gpuwhy_{name}", *matchers)
 
 
 def rate(name: str, *matchers: str) -> str:

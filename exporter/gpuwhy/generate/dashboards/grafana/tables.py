@@ -1,0 +1,75 @@
+from string import ascii_uppercase
+
+from grafana_foundation_sdk.builders import table
+from grafana_foundation_sdk.models import dashboard as model
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+from gpuwhy.generate.dashboards import panels
+from gpuwhy.generate.dashboards.grafana.fields import properties, target, thresholds, uid, value_mapping
+
+_COLOURED = {"custom.cellOptions": {"type": "color-text"}}
+# Without a colour of its own, a missing value would take that of the lowest step.
+_MISSING = {"type": "special", "options": {"match": "null+nan", "result": {"text": "n/a", "color": panels.NEUTRAL}}}
+
+
+def table_panel(grid: panels.Table) -> table.Panel:
+    """Instant queries cut down to the same labels, then merged: a join on one field would multiply the rows."""
+    builder = table.Panel().height(grid.height).unit("none").min_width(70).thresholds(thresholds(panels.Steps()))
+    keys, labels = ", ".join(grid.keys), grid.keys | grid.details
+    titles = {label: key.title for label, key in labels.items()}
+    queries = {}
+    for ref_id, column in zip(ascii_uppercase, grid.columns, strict=False):
+        queries[ref_id] = f"max by ({keys}) ({column.query})"
+        builder.override_by_name(column.title, properties(_column_style(column)))
+        titles[f"Value #{ref_id}"] = column.title
+    # Also without details: where only one query answers, Grafana calls its column `Value` instead.
+    queries["Z"] = f"group by ({', '.join(labels)}) ({grid.details_query or grid.columns[0].query})"
+    for ref_id, query in queries.items():
+        builder.with_target(target(ref_id, query).instant().format(PromQueryFormat.TABLE))
+    for key in labels.values():
+        builder.override_by_name(key.title, properties(_key_style(key)))
+    steps = {
+        "merge": {},
+        "organize": {
+            "excludeByName": {"Time": True, "Value #Z": True},
+            "indexByName": {name: position for position, name in enumerate(titles)},
+            "renameByName": titles,
+        },
+        "sortBy": {
+            "sort": [{"field": grid.highest_first or next(iter(titles.values())), "desc": bool(grid.highest_first)}]
+        },
+    }
+    for name, options in steps.items():
+        builder.with_transformation(model.DataTransformerConfig(id_val=name, options=options))
+    return builder
+
+
+def _key_style(key: panels.Key) -> dict[str, object]:
+    style: dict[str, object] = {"noValue": "n/a"}
+    if key.pixels:
+        style["custom.width"] = key.pixels
+    if key.words:
+        style |= _COLOURED | {"mappings": [value_mapping(key.words)]}
+    if key.link:
+        url = (
+            f"/d/{uid(key.link.dashboard)}?var-{key.link.variable}=${{__value.raw:percentencode}}"
+            "&${datasource:queryparam}&${job:queryparam}&${__url_time_range}"
+        )
+        style["links"] = [{"title": f"Open the {key.link.dashboard} dashboard", "url": url}]
+    return style
+
+
+def _column_style(column: panels.Column) -> dict[str, object]:
+    mappings = [_MISSING, value_mapping(column.words)] if column.words else [_MISSING]
+    style: dict[str, object] = {"unit": column.unit, "mappings": mappings, "noValue": "n/a"}
+    if column.unit == "percentunit":
+        style["decimals"] = 0
+    if column.steps:
+        style["thresholds"] = thresholds(column.steps).build()
+    if column.steps or any(word.colour for word in column.words.values()):
+        style |= _COLOURED
+    if column.words:
+        style["custom.align"] = "left"
+    if column.pixels:
+        style["custom.width"] = column.pixels
+    return style

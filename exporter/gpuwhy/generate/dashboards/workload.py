@@ -1,0 +1,269 @@
+"""Is this job or pod using its GPUs well?"""
+
+from gpuwhy.generate.dashboards import verdicts
+from gpuwhy.generate.dashboards.gpu_rows import vram_steps
+from gpuwhy.generate.dashboards.panels import (
+    GPU,
+    NODE,
+    SAME_GPU,
+    Chart,
+    Column,
+    Dashboard,
+    Row,
+    Stat,
+    Table,
+    floor,
+    limit,
+    rate,
+    series,
+)
+from gpuwhy.thresholds import Thresholds
+
+_ITS_GPUS = series("gpu_share_ratio", 'workload="$workload"')
+_RANK = "{{instance}} GPU {{gpu}}"
+_NO_CLIENT, _NO_SERVER = "Needs gpuwhy.client", "No inference server"
+_DATA_WAIT = 'phase="data_wait"'
+
+
+def _own(query: str) -> str:
+    return f"({query} and {SAME_GPU} {_ITS_GPUS})"
+
+
+def _each_gpu(name: str, *matchers: str) -> str:
+    """One series for each GPU, however many reporters it has and also while the exporter's pod is replaced."""
+    return f"max by (instance, gpu) {_own(series(name, *matchers))}"
+
+
+def _throughput(name: str) -> str:
+    return f"sum(max by (instance, gpu, reporter) {_own(series(name))})"
+
+
+def _served(query: str) -> str:
+    return f"({query} and on (job, instance, server) {_own(series('inference_gpu_info'))})"
+
+
+def workload_dashboard(limits: Thresholds) -> Dashboard:
+    return Dashboard(
+        name="workload",
+        description="Is this job or pod using its GPUs well?",
+        shows_all_nodes=True,
+        has_workload=True,
+        rows=(
+            Row(
+                "Is this job using its GPUs well?",
+                (
+                    *_headlines(limits),
+                    _ranks(limits),
+                    verdicts.timeline(_RANK, 15, _own),
+                    verdicts.time_lost(limits, 9, _own),
+                ),
+            ),
+            _training_row(limits),
+            _inference_row(limits),
+        ),
+    )
+
+
+def _headlines(limits: Thresholds) -> tuple[Stat, ...]:
+    return (
+        Stat(
+            title="GPUs",
+            description="Those that the job uses or has allocated. If some are missing, set Node to All.",
+            unit="none",
+            queries={"": f"count({_each_gpu('gpu_up')})"},
+            absent="Not running",
+            width=4,
+        ),
+        Stat(
+            title="Busy",
+            description="The mean over its GPUs. A waiting rank looks busy too, so check MFU and the bottlenecks.",
+            unit="percentunit",
+            queries={"": f"avg({_each_gpu('gpu_utilization_ratio')})"},
+            steps=floor(limits.training_utilization),
+            absent="Not known",
+            width=5,
+        ),
+        Stat(
+            title="MFU",
+            description="The mean over its GPUs. If it is low on busy GPUs, try mixed precision or a larger batch.",
+            unit="percentunit",
+            queries={"": f"avg({_each_gpu('gpu_mfu_ratio')})"},
+            steps=floor(limits.mfu),
+            absent=_NO_CLIENT,
+            width=5,
+        ),
+        Stat(
+            title="Tokens a second",
+            description="Over all ranks. Compare it before and after each change.",
+            unit="short",
+            queries={"": _throughput("training_tokens_per_second")},
+            absent=_NO_CLIENT,
+            width=5,
+        ),
+        Stat(
+            title="Longest data wait",
+            description="The slowest rank sets the pace of all. Look at that rank's bottleneck.",
+            unit="percentunit",
+            queries={"": f"max({_each_gpu('training_phase_ratio', _DATA_WAIT)})"},
+            steps=limit(1 - limits.gpu_waiting_utilization),
+            absent=_NO_CLIENT,
+            width=5,
+        ),
+    )
+
+
+def _ranks(limits: Thresholds) -> Table:
+    def column(title: str, name: str, unit: str, *matchers: str) -> Column:
+        return Column(title=title, query=_own(series(name, *matchers)), unit=unit)
+
+    return Table(
+        title="Ranks",
+        description="The rank that differs holds up the others, which show `straggler`. Open its node for the fix.",
+        keys={"instance": NODE, "gpu": GPU},
+        details_query=_own(series("gpu_up")),
+        columns=(
+            verdicts.cause_column(_own),
+            column("Busy", "gpu_utilization_ratio", "percentunit"),
+            Column(title="MFU", query=_own(series("gpu_mfu_ratio")), unit="percentunit", steps=floor(limits.mfu)),
+            column("Steps a second", "training_steps_per_second", "short"),
+            column("Data wait", "training_phase_ratio", "percentunit", _DATA_WAIT),
+            column("Last step", "training_last_step_age_seconds", "s"),
+            Column(
+                title="VRAM",
+                query=_own(series("gpu_memory_saturation_ratio")),
+                unit="percentunit",
+                steps=vram_steps(limits),
+            ),
+            column("Power", "gpu_power_watts", "watt"),
+            Column(title="Its share", query=_ITS_GPUS, unit="percentunit"),
+        ),
+        absent="Not running",
+        width=24,
+    )
+
+
+def _training_row(limits: Thresholds) -> Row:
+    steps = f"sum by (le) {_own(rate('training_step_duration_seconds_bucket'))}"
+    seconds, count = (f"sum({_own(rate(f'training_step_duration_seconds_{each}'))})" for each in ("sum", "count"))
+    return Row(
+        "Training",
+        (
+            Chart(
+                title="Throughput",
+                description="Over all ranks. Regular dips are checkpoints; for others see the bottleneck.",
+                unit="short",
+                queries={
+                    f"{each} a second": _throughput(f"training_{each}_per_second") for each in ("tokens", "samples")
+                },
+                absent=_NO_CLIENT,
+                width=8,
+            ),
+            Chart(
+                title="MFU by rank",
+                description="`reported` is the job's own count; the other methods are estimates. Below the line, tune.",
+                unit="percentunit",
+                queries={f"{_RANK} {{{{method}}}}": _own(series("gpu_mfu_ratio"))},
+                steps=floor(limits.mfu),
+                top=1,
+                absent=_NO_CLIENT,
+                width=8,
+            ),
+            Chart(
+                title="Step time",
+                description="The tail is only as fine as its buckets. Far above the mean, look for loader stalls.",
+                unit="s",
+                queries={"mean": f"{seconds} / ({count} > 0)", "p99": f"histogram_quantile(0.99, {steps}) >= 0"},
+                absent=_NO_CLIENT,
+                width=8,
+            ),
+            Chart(
+                title="Data wait by rank",
+                description="If all ranks wait, feed them faster. If one does, look at its node.",
+                unit="percentunit",
+                queries={_RANK: _own(series("training_phase_ratio", _DATA_WAIT))},
+                top=1,
+                absent=_NO_CLIENT,
+                width=8,
+            ),
+            Chart(
+                title="Copies and checkpoints",
+                description="Use pinned memory for copies, and save checkpoints asynchronously.",
+                unit="percentunit",
+                queries={
+                    "{{phase}}": f"max by (phase) {_own(series('training_phase_ratio', _DATA_WAIT.replace('=', '!=')))}"
+                },
+                absent="Not reported",
+                width=8,
+            ),
+            Chart(
+                title="Utilization by rank",
+                description="A rank below the others is the one that they wait for. Look at its bottleneck.",
+                unit="percentunit",
+                queries={_RANK: _own(series("gpu_utilization_ratio"))},
+                steps=floor(limits.training_utilization),
+                top=1,
+                absent="Not known",
+                width=8,
+            ),
+        ),
+    )
+
+
+def _inference_row(limits: Thresholds) -> Row:
+    server = "{{instance}} {{server}}"
+
+    def tail(title: str, metric: str, measure: str, description: str) -> Chart:
+        objective = series("inference_objective_seconds", f'measure="{measure}"')
+        queries = {f"{server} {{{{statistic}}}}": _served(series(metric)), f"{server} objective": _served(objective)}
+        return Chart(title=title, description=description, unit="s", queries=queries, absent="No requests", width=8)
+
+    return Row(
+        "Inference",
+        (
+            Chart(
+                title="Queue",
+                description="If it keeps growing, add a replica or see what holds the GPUs back.",
+                unit="short",
+                queries={server: _served(series("inference_queued_requests"))},
+                steps=limit(limits.inference_queue),
+                absent=_NO_SERVER,
+                width=8,
+            ),
+            Chart(
+                title="KV cache",
+                description="Above the line requests queue or are preempted. Enlarge the cache, or add a replica.",
+                unit="percentunit",
+                queries={server: _served(series("inference_cache_usage_ratio"))},
+                steps=limit(limits.cache_full),
+                top=1,
+                absent=_NO_SERVER,
+                width=8,
+            ),
+            Chart(
+                title="Requests and preemptions",
+                description="A preempted request is computed again. If there are many, serve fewer at once.",
+                unit="reqps",
+                queries={
+                    f"{server} answered": _served(series("inference_requests_per_second")),
+                    f"{server} preempted": _served(series("inference_preemptions_per_second")),
+                },
+                absent=_NO_SERVER,
+                width=8,
+            ),
+            tail("Latency", "inference_latency_seconds", "latency", "If the tail grows with the queue, add a replica."),
+            tail(
+                "Time to first token",
+                "inference_time_to_first_token_seconds",
+                "first_token",
+                "Without a queue, a long tail comes from long prompts. Try chunked prefill or prefix caching.",
+            ),
+            Chart(
+                title="Tokens",
+                description="If this is flat while the queue grows, the server is at its limit. Add a replica.",
+                unit="short",
+                queries={f"{server} {{{{kind}}}}": _served(series("inference_tokens_per_second"))},
+                absent=_NO_SERVER,
+                width=8,
+            ),
+        ),
+    )

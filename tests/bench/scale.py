@@ -1,0 +1,151 @@
+"""Loads a made-up fleet into real Prometheus and VictoriaMetrics, then times the rules and the fleet panels."""
+
+import argparse
+import contextlib
+import http.client
+import json
+import random
+import re
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from urllib.parse import urlencode
+
+from gpuwhy.config import Config
+from tests import nvml_double
+from tests.bench import made_up_fleet
+from tests.support import dgx
+from tests.support.alertmanager import Webhook
+from tests.support.boards import boards, filled, panels
+from tests.support.host_tree import HostTree
+from tests.support.processes import Exporter, Process, eventually, fetch, free_port
+from tests.support.prometheus import Prometheus
+from tests.support.tools import ROOT, tool
+
+HOURS = 6
+RULES = f"{ROOT}/alerts/*.rules.yml"
+GROUP_LIMIT, PANEL_LIMIT = Config().alerts.interval / 5, 2
+# Samples are written this far ahead, so that the rules find fresh ones while they are timed.
+AHEAD = 200
+
+
+def one_nodes_samples(folder):
+    tree = HostTree(folder / "host")
+    dgx.add_dgx(tree)
+    gpus = nvml_double.NvmlDouble(nvml_double.build(folder), folder / "state", *dgx.GPUS)
+    with Exporter(folder / "exporter.log", *tree.flags, environment=gpus.environment) as exporter:
+        return dgx.whole_scrape(tree, exporter).samples
+
+
+def prometheus(stack, folder):
+    """The store's process, its address, and a function that starts the rules and says where they run."""
+    config = folder / "prometheus.yml"
+    config.write_text("{}")
+    server = stack.enter_context(Prometheus(config, "--web.enable-remote-write-receiver"))
+    eventually(lambda: fetch(f"http://{server.address}/-/ready")[0] == 200)
+
+    def start_rules():
+        config.write_text(json.dumps({"rule_files": [RULES]}))
+        server.popen.send_signal(signal.SIGHUP)
+        return server.address
+
+    return server, server.address, start_rules
+
+
+def victoriametrics(stack, folder):
+    address, ruler = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    flags = (f"-httpListenAddr={address}", f"-storageDataPath={folder}/vm", "-search.disableCache")
+    server = stack.enter_context(Process((tool("victoria-metrics"), *flags), folder / "vm.log"))
+    eventually(lambda: fetch(f"http://{address}/health")[0] == 200)
+
+    def start_rules():
+        fetch(f"http://{address}/internal/force_flush")
+        urls = (f"-datasource.url=http://{address}", f"-remoteWrite.url=http://{address}")
+        command = (tool("vmalert"), f"-httpListenAddr={ruler}", f"-rule={RULES}", f"-notifier.url={Webhook().url}")
+        stack.enter_context(Process((*command, *urls), folder / "vmalert.log"))
+        return ruler
+
+    return server, address, start_rules
+
+
+def load(address, samples, nodes):
+    def write(some, start, end):
+        connection = http.client.HTTPConnection(address, timeout=300)
+        for body in made_up_fleet.requests(some, nodes, start, end, with_records=end <= began + 120):
+            connection.request("POST", "/api/v1/write", body, {"Content-Encoding": "snappy"})
+            answer = connection.getresponse()
+            assert (answer.status, answer.read()) == (204, b"")
+        connection.close()
+        print(f"  written until {end - time.time():+.0f} s from now", file=sys.stderr)
+
+    began = int(time.time()) // 60 * 60
+    at = began - 600
+    # In order of time, which Prometheus insists on.
+    for start in range(at - HOURS * 3600, at, 1800):
+        write([sample for sample in samples if sample.name in made_up_fleet.LONG_RANGE], start, start + 1800)
+    while at < time.time() + AHEAD:
+        write(samples, at, at + 240)
+        at += 240
+
+
+def time_rules(address):
+    """The slowest of each group's evaluations in two and a half intervals."""
+    slowest, end = {}, time.monotonic() + 2.5 * Config().alerts.interval
+    while time.monotonic() < end:
+        time.sleep(10)
+        for group in json.loads(fetch(f"http://{address}/api/v1/rules")[2])["data"]["groups"]:
+            assert not [rule["lastError"] for rule in group["rules"] if rule.get("lastError")], group
+            seconds = group.get("evaluationTime") or sum(rule["evaluationTime"] for rule in group["rules"])
+            slowest[group["name"]] = max(slowest.get(group["name"], 0), seconds)
+    assert all(slowest.values()), "a group never ran"
+    return slowest
+
+
+def time_panels(address):
+    """The slowest of three runs, with a panel's queries one after another."""
+
+    def run(panel):
+        began, now = time.monotonic(), time.time()
+        for target in panel["targets"]:
+            span = {"time": now} if target["instant"] else {"start": now - HOURS * 3600, "end": now, "step": 60}
+            query = urlencode({"query": filled(target["expr"], __range=f"{HOURS}h"), **span})
+            answer = json.loads(
+                fetch(f"http://{address}/api/v1/query{'' if target['instant'] else '_range'}?{query}")[2]
+            )
+            assert answer["data"]["result"], panel["title"]
+        return time.monotonic() - began
+
+    fleet = panels(boards(Config())["fleet"])
+    return {f"{panel['title']} ({panel['type']})": max(run(panel) for _ in range(3)) for panel in fleet}
+
+
+def measure(store, folder, samples, nodes):
+    with contextlib.ExitStack() as stack:
+        server, address, start_rules = store(stack, folder)
+        load(address, samples, nodes)
+        timings = ((time_rules(start_rules()), GROUP_LIMIT), (time_panels(address), PANEL_LIMIT))
+        peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.popen.pid}/status").read_text())[1])
+    print(f"{store.__name__}: {nodes} made-up nodes, {nodes * len(samples):,} series, {peak / 2**20:.1f} GiB at most")
+    for seconds, limit in timings:
+        for name, each in seconds.items():
+            print(f"  {name:50}{each:6.2f} s{'' if each < limit else f'  MISSES {limit:g} s'}", flush=True)
+    return all(each < limit for seconds, limit in timings for each in seconds.values())
+
+
+def main():
+    stores = {store.__name__: store for store in (prometheus, victoriametrics)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=1000)
+    parser.add_argument("--store", choices=stores, action="append")
+    arguments = parser.parse_args()
+    random.seed(0)
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        samples = one_nodes_samples(Path(folder))
+        passed = [measure(stores[name], Path(folder), samples, arguments.nodes) for name in arguments.store or stores]
+    return all(passed)
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

@@ -1,0 +1,26 @@
+import subprocess
+
+import yaml
+
+from tests.support.tools import ROOT, tool
+
+SHIPPED = sorted((ROOT / "alerts").glob("*.rules.yml"))
+
+
+def inputs(values, instance="node1", job="gpuwhy"):
+    return [
+        {
+            "series": ("" if name.startswith("up{") else "gpuwhy_")
+            + name.replace("{", f'{{job="{job}",instance="{instance}",', 1),
+            "values": value if isinstance(value, str) else f"{value}+0x120",
+        }
+        for name, value in values.items()
+        if value is not None
+    ]
+
+
+def run_promtool(folder, rule_paths, tests):
+    document = {"rule_files": [str(path) for path in rule_paths], "evaluation_interval": "1m", "tests": tests}
+    (folder / "test.yml").write_text(yaml.safe_dump(document))
+    result = subprocess.run([tool("promtool"), "test", "rules", folder / "test.yml"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr

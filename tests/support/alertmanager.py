@@ -1,0 +1,91 @@
+"""A real Alertmanager with the shipped routes, whose receivers all lead to one server on loopback."""
+
+import json
+import shutil
+import subprocess
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import yaml
+
+from tests.support.processes import Process, eventually, fetch, free_port
+from tests.support.tools import ROOT, tool
+
+SHIPPED = ROOT / "deploy/alertmanager"
+
+
+class Webhook(ThreadingHTTPServer):
+    def __init__(self):
+        self.posts = posts = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                posts.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(b"ok")
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def received(self, path="/"):
+        return [body for at, body in self.posts if at == path]
+
+    @property
+    def alerts(self):
+        return [alert | {"receiver": each["receiver"]} for each in self.received() for alert in each["alerts"]]
+
+    def wait_for(self, name, status):
+        return eventually(
+            lambda: [each for each in self.alerts if (each["labels"]["alertname"], each["status"]) == (name, status)],
+            timeout=120,
+        )[0]
+
+
+def _webhooks(url):
+    return [
+        {"name": "nobody"},
+        *({"name": name, "webhook_configs": [{"url": f"{url}/"}]} for name in ("page", "ticket")),
+    ]
+
+
+class Alertmanager(Process):
+    def __init__(self, folder, ticket_wait="1s", receivers=_webhooks):
+        self.webhook, self.address = Webhook(), f"127.0.0.1:{free_port()}"
+        text = (SHIPPED / "alertmanager.yml").read_text().replace("group_wait: 4m", f"group_wait: {ticket_wait}")
+        config = yaml.safe_load(text) | {"receivers": receivers(self.webhook.url)}
+        config["route"] |= {"group_wait": "1s", "group_interval": "1s"}
+        (folder / "alertmanager.yml").write_text(yaml.safe_dump(config))
+        shutil.copy(SHIPPED / "gpuwhy.tmpl", folder)
+        flags = (f"--config.file={folder}/alertmanager.yml", f"--storage.path={folder}/alertmanager")
+        listening = (f"--web.listen-address={self.address}", "--cluster.listen-address=")
+        program = tool("prometheus-alertmanager", "alertmanager")
+        super().__init__((program, *flags, *listening), folder / "alertmanager.log")
+
+    def __exit__(self, *details):
+        super().__exit__(*details)
+        self.webhook.shutdown()
+        self.webhook.server_close()
+
+    def add(self, name, annotations=None, **labels):
+        eventually(lambda: fetch(f"http://{self.address}/-/ready")[0] == 200)
+        words = [f"{label}={value}" for label, value in {"alertname": name, **labels}.items() if value]
+        words += [f"--annotation={key}={json.dumps(value)}" for key, value in (annotations or {}).items()]
+        subprocess.run(
+            [tool("amtool"), f"--alertmanager.url=http://{self.address}", "alert", "add", *words], check=True
+        )
+
+    def alerts(self):
+        return json.loads(fetch(f"http://{self.address}/api/v2/alerts")[2])
+
+    def states_of(self, name):
+        return [alert["status"]["state"] for alert in self.alerts() if alert["labels"]["alertname"] == name]
+
+    def all_notifications(self):
+        """A marker takes the slowest route, so whatever fires now has been sent once it arrives."""
+        marker = f"Marker{uuid.uuid4().hex}"
+        self.add(marker, severity="warning")
+        self.webhook.wait_for(marker, "firing")
+        return [each for each in self.webhook.received() if not each["commonLabels"]["alertname"].startswith("Marker")]
