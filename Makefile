@@ -2,7 +2,7 @@
 LISTEN ?= 127.0.0.1:19473
 BIN := .venv/bin
 
-.PHONY: run test frameworks bench-client bench-scale lint generate lock hardware lab tools clean
+.PHONY: run test frameworks bench-client bench-scale lint generate lock hardware lab demo tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
@@ -39,6 +39,9 @@ hardware: .venv/runtime.installed
 
 lab: .venv/dev.installed .venv-lab/installed
 	$(BIN)/python -m tests.lab --python .venv-lab/bin/python $(ARGS)
+
+demo: .venv/dev.installed
+	$(BIN)/python -m tests.lab.demo
 
 # Apart from .venv, because PyTorch is large. Its CPU build is enough.
 .venv-lab/installed: requirements/lab.txt | .venv/dev.installed

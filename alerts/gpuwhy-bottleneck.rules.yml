@@ -3,12 +3,15 @@ groups:
 - name: gpuwhy-bottleneck
   interval: 1m
   rules:
+  - record: gpu_cause:gpuwhy_gpu_bottleneck:current
+    expr: |
+      max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", subsystem!="none"} == 1)
   - alert: GpuBottleneck
     expr: |
       (
-        max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", subsystem!="none"} == 1)
+        max by (job, instance, gpu, uuid, cause, subsystem) (gpu_cause:gpuwhy_gpu_bottleneck:current{job="gpuwhy"})
         * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
-        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", subsystem!="none"} == 1)
+        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (gpu_cause:gpuwhy_gpu_bottleneck:current{job="gpuwhy"})
       )
     for: 10m
     labels:

@@ -5,7 +5,7 @@ groups:
   rules:
   - record: gpu_cause:gpuwhy_gpu_lost_seconds:rate
     expr: |
-      clamp_max(sum by (job, instance, gpu, uuid, cause) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy"}[5m]) > 0), 1)
+      clamp_max(sum by (job, instance, gpu, uuid, cause) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause!="none"}[2m]) > 0), 1)
   - record: instance_cause:gpuwhy_gpu_lost_seconds:rate
     expr: |
       sum by (job, instance, cause) (gpu_cause:gpuwhy_gpu_lost_seconds:rate{job="gpuwhy"})

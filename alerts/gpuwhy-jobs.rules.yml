@@ -22,10 +22,9 @@ groups:
       (
         max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", cause=~"cpu_loader|cpu_main|cpu_quota|cpu_affinity|cpu_contention|swap|memory_pressure|storage_read|storage_write|network|thermal|power|pcie"} == 1)
         * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
-        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", cause=~"cpu_loader|cpu_main|cpu_quota|cpu_affinity|cpu_contention|swap|memory_pressure|storage_read|storage_write|network|thermal|power|pcie"} == 1)
       )
       and on (job, workload) (
-        count by (job, workload) (group by (job, workload, instance) ((gpuwhy_gpu_share_ratio{job="gpuwhy", workload=~"(slurm|pod):.+"} and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}) and on (job, instance, gpu, uuid) gpuwhy_gpu_bottleneck{job="gpuwhy", cause=~"cpu_loader|cpu_main|cpu_quota|cpu_affinity|cpu_contention|swap|memory_pressure|storage_read|storage_write|network|thermal|power|pcie"} == 1))
+        count by (job, workload) (group by (job, workload, instance) ((gpuwhy_gpu_share_ratio{job="gpuwhy", workload=~"(slurm|pod):.+"} and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}) and on (job, instance, gpu, uuid) (gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 4 <= 13 or gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 15 <= 17)))
         <= count by (job, workload) (group by (job, workload, instance) ((gpuwhy_gpu_share_ratio{job="gpuwhy", workload=~"(slurm|pod):.+"} and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}))) / 2
       )
     for: 10m

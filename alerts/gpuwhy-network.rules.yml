@@ -63,6 +63,42 @@ groups:
       summary: An RDMA path is congested.
       description: '{{ $labels.device }} of {{ $labels.instance }} is under pause ({{ $labels.direction }}) {{ $value | humanizePercentage }} of the time, above 10%.'
       action: Compare the ports of the job's nodes, and look for a crowded uplink or one slow receiver.
+  - alert: GpuHostProbeFailing
+    expr: |
+      (avg_over_time(gpuwhy_probe_loss_ratio{job="gpuwhy"}[5m]) and gpuwhy_probe_loss_ratio{job="gpuwhy"}) > 0.01
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+      reason: loss
+    annotations:
+      summary: A probed path is lossy or slow.
+      description: From {{ $labels.instance }} to {{ $labels.target }}, {{ $value | humanizePercentage }} of the probes are lost, above 1%.
+      action: Find the lossy hop with `mtr`. If all are lost, check that the target is up and lets probes in.
+  - alert: GpuHostProbeFailing
+    expr: |
+      (quantile_over_time(0.5, gpuwhy_probe_mean_round_trip_seconds{job="gpuwhy"}[5m]) and gpuwhy_probe_mean_round_trip_seconds{job="gpuwhy"}) > gpuwhy_probe_objective_seconds{job="gpuwhy"}
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+      reason: latency
+    annotations:
+      summary: A probed path is lossy or slow.
+      description: From {{ $labels.instance }} to {{ $labels.target }}, a round trip takes {{ $value | humanizeDuration }}, above its objective.
+      action: Find the slow hop with `mtr`, and look for a full link there.
+  - alert: GpuHostProbeFailing
+    expr: |
+      gpuwhy_probe_resolved{job="gpuwhy"} == 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+      reason: name
+    annotations:
+      summary: A probed path is lossy or slow.
+      description: From {{ $labels.instance }} to {{ $labels.target }}, nothing is measured, because the name has no address.
+      action: Check the name in probes.targets, and this node's DNS.
   - alert: GpuHostMtuSmall
     expr: |
       gpuwhy_network_mtu_bytes{job="gpuwhy"} < 9000

@@ -1,12 +1,14 @@
-FROM python:3.12.11-slim-bookworm
-
-COPY requirements/runtime.txt /src/
-RUN pip install --no-cache-dir --no-deps --require-hashes --requirement /src/runtime.txt
-
+FROM python:3.12.11-slim-bookworm AS build
+COPY requirements/image.txt /src/
+RUN python -m venv --without-pip /opt/gpuwhy
+RUN python -m pip --python /opt/gpuwhy/bin/python install --no-deps --require-hashes --requirement /src/image.txt
 COPY pyproject.toml README.md /src/
 COPY exporter /src/exporter
-RUN pip install --no-cache-dir --no-deps /src
+RUN python -m pip --python /opt/gpuwhy/bin/python install --no-deps /src
 
+FROM python:3.12.11-slim-bookworm
+COPY --from=build /opt/gpuwhy /opt/gpuwhy
+ENV PATH=/opt/gpuwhy/bin:$PATH NVIDIA_DRIVER_CAPABILITIES=utility
 USER 65534:65534
 EXPOSE 19473
 ENTRYPOINT ["gpuwhy"]

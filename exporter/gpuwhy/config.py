@@ -11,7 +11,7 @@ from gpuwhy import quantities
 from gpuwhy.client import PRECISIONS
 from gpuwhy.thresholds import Amount, Duration, Section, Thresholds, setting
 
-MAX_SERVERS = 32
+MAX_SERVERS = MAX_TARGETS = 32
 
 
 class Role(StrEnum):
@@ -177,6 +177,38 @@ class InferenceSettings(Section):
     )
 
 
+def _address(text: Any) -> tuple[str, int | None]:
+    found = re.fullmatch(
+        r"(?:([\w.-]{1,253})|\[([\w:.%]+)\])(?::(\d{1,5}))?|([\w:.%]*:[\w.%]*:[\w:.%]*)", str(text), re.ASCII
+    )
+    if not found or not 0 < int(found[3] or 1) < 65536:
+        raise ValueError("not an address; write one like node2, 10.0.0.2 or api.example.org:443")
+    return found[1] or found[2] or found[4], int(found[3]) if found[3] else None
+
+
+class TargetSettings(Section):
+    address: Annotated[tuple[str, int | None], BeforeValidator(_address)] = setting(
+        ..., "A host, probed by ICMP where permitted; or `HOST:PORT`, probed by TCP. Alone, it needs no key."
+    )
+    objective: Duration | None = setting(None, "The limit for its round trip, instead of `thresholds.round_trip`.")
+
+
+def _targets(targets: Any) -> Any:
+    if isinstance(targets, str | list):
+        targets = {str(address): address for address in _as_list(targets)}
+    if not isinstance(targets, dict):
+        return targets
+    if len(targets) > MAX_TARGETS:
+        raise ValueError(f"more than {MAX_TARGETS} targets; list a few for each rack or region")
+    return {name: {"address": each} if isinstance(each, str) else each for name, each in targets.items()}
+
+
+class ProbeSettings(Section):
+    targets: Annotated[dict[str, TargetSettings], BeforeValidator(_targets)] = setting(
+        {}, "Hosts to measure the round trip to, by a name of your choice, or as a list of addresses."
+    )
+
+
 class StorageSettings(Section):
     exclude_devices: Pattern = setting(
         r"(z?ram|loop|fd|sr)\d+", "Block devices to leave out. Partitions and unused devices always are."
@@ -237,6 +269,12 @@ class DashboardSettings(Section):
     price_per_gpu_hour: Amount = setting("1", "What the fleet dashboard's price starts at, in any currency.")
 
 
+NAMED_SETTINGS: dict[tuple[str, ...], type[Section]] = {
+    ("inference", "servers"): ServerSettings,
+    ("probes", "targets"): TargetSettings,
+}
+
+
 class Config(Section):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
@@ -246,3 +284,4 @@ class Config(Section):
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     attribution: AttributionSettings = Field(default_factory=AttributionSettings)
     inference: InferenceSettings = Field(default_factory=InferenceSettings)
+    probes: ProbeSettings = Field(default_factory=ProbeSettings)

@@ -11,13 +11,13 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from gpuwhy.config import Config, ServerSettings
+from gpuwhy.config import NAMED_SETTINGS, Config
 from gpuwhy.errors import UserError
 
 MAX_BYTES = 256 * 1024
 MAX_KEYS = 10_000
 _MAX_DEPTH = 4
-_LIST_KEYS = ("servers", "gpus")
+_LIST_KEYS = ("servers", "gpus", "targets")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 KeyPath = tuple[str, ...]
@@ -145,8 +145,8 @@ def _all_keys() -> list[KeyPath]:
 def _explain(error: Any, keys: KeyPath) -> str:
     name = ".".join(keys)
     match error["type"]:
-        case "extra_forbidden" if keys[:2] == ("inference", "servers"):
-            return _unknown("key", name, [".".join((*keys[:-1], each)) for each in ServerSettings.model_fields])
+        case "extra_forbidden" if (model := NAMED_SETTINGS.get(keys[:2])) is not None:
+            return _unknown("key", name, [".".join((*keys[:-1], each)) for each in model.model_fields])
         case "missing":
             return f"{name} needs `{error['loc'][-1]}`"
         case "extra_forbidden":

@@ -79,6 +79,8 @@ class Thresholds(Section):
     )
     fabric_pause: Ratio = setting("10%", "The same for the share of time in which the switch pauses a port.")
     rdma_congestion: Ratio = setting("5%", "Some marked packets are how RoCE steers. This many mean a crowded path.")
+    probe_loss: Ratio = setting("1%", "At one probe a second, less than this is a single probe in a few minutes.")
+    round_trip: Duration = setting("5ms", "Several times what one data centre needs. A target can have its own.")
     xid_memory: Duration = setting("1h", "How long an Xid keeps its alert firing. The event itself has no end.")
     mtu: Size = setting("9000", "Smaller frames cost more CPU per byte and keep RoCE from its largest packets.")
     training_traffic: Throughput = setting(

@@ -97,7 +97,8 @@ def time_rules(address):
         time.sleep(10)
         for group in json.loads(fetch(f"http://{address}/api/v1/rules")[2])["data"]["groups"]:
             assert not [rule["lastError"] for rule in group["rules"] if rule.get("lastError")], group
-            seconds = group.get("evaluationTime") or sum(rule["evaluationTime"] for rule in group["rules"])
+            # vmalert gives each rule the time since its group began.
+            seconds = group.get("evaluationTime") or max(rule["evaluationTime"] for rule in group["rules"])
             slowest[group["name"]] = max(slowest.get(group["name"], 0), seconds)
     assert all(slowest.values()), "a group never ran"
     return slowest

@@ -20,7 +20,11 @@ def run(*command, **options):
 def source(tmp_path_factory):
     """The working tree as a repository of its own, so that uncommitted changes are tested too."""
     folder = tmp_path_factory.mktemp("source") / "gpuwhy"
-    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".git", ".venv*", ".tools", ".*_cache", "__pycache__"))
+    shutil.copytree(
+        ROOT,
+        folder,
+        ignore=shutil.ignore_patterns(".git", ".venv*", ".tools", ".*_cache", "__pycache__", "node_modules"),
+    )
     git = (tool("git"), "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid")
     for arguments in (("init",), ("add", "."), ("commit", "--no-gpg-sign", "-m", "test")):
         run(*git, *arguments)
@@ -63,6 +67,7 @@ def test_the_installed_command_serves(way, source, wheel, environment, tmp_path,
     command = install(environment, {"folder": source, "wheel": wheel, "git": f"git+file://{source}"}[way])
     pip(environment, "check")
     assert serve(command=[command], gpus=make_gpus(H100), cwd=tmp_path).scrape().get("gpu_up") == 1
+    assert serve("--demo", command=[command], cwd=tmp_path).fetch("/page/uplot/uPlot.iife.min.js")[0] == 200
 
 
 def test_the_installed_wheel_generates_from_an_operators_config(wheel, environment, tmp_path):

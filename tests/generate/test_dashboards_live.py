@@ -14,7 +14,7 @@ import pytest
 from gpuwhy.client import Reporter
 from gpuwhy.config import Config
 from gpuwhy.generate.alerts.files import rule_files
-from gpuwhy.generate.dashboards.causes import COLOURS
+from gpuwhy.model.cause_colours import COLOURS
 from tests.nvml_double import A100, HGX_H100, NvmlDouble
 from tests.support.boards import boards, filled, panels
 from tests.support.endpoints import endpoint, steadily, vllm
@@ -51,7 +51,8 @@ def start_node(stack, folder, library):
     add_process(tree, 72, "0::/system.slice/slurmstepd.scope/job_7/step_0/user/task_0")
     url = stack.enter_context(endpoint(steadily(vllm)))
     server = {"url": url, "gpus": 1, "latency_objective": "2s", "first_token_objective": "1s"}
-    tree.write("gpuwhy.yml", json.dumps({"inference": {"servers": {"chat": server}}}))
+    probes = {"targets": [url.split("/")[2]]}
+    tree.write("gpuwhy.yml", json.dumps({"inference": {"servers": {"chat": server}}, "probes": probes}))
     socket = f"@gpuwhy-boards-{PID}"
     flags = (*stack.enter_context(tree).flags, f"--config.file={tree.root}/gpuwhy.yml", f"--client.socket={socket}")
     exporter = stack.enter_context(Exporter(folder / "log", *flags, environment=gpus.environment))

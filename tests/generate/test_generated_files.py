@@ -18,6 +18,7 @@ ONLY_FOR_THE_VERDICT = {
     "sm_activity",
     "dram_activity",
     "hang_after",
+    "round_trip",  # the exporter publishes it for each target
     "cache_full",
     "fabric_errors_per_second",
     "fabric_pause",
@@ -64,7 +65,9 @@ def test_rules_dashboards_and_manual_name_only_metrics_that_exist():
         *(ROOT / "docs").glob("*.md"),
         ROOT / "README.md",
     ]
-    text = re.sub(r"(duration_seconds)_(bucket|sum|count)", r"\1", "".join(file.read_text() for file in files))
-    assert set(re.findall(r"\w+:gpuwhy_\w+:\w+", text)) == set(records(Config()))
+    text = re.sub(
+        r"(duration_seconds|round_trip_seconds)_(bucket|sum|count)", r"\1", "".join(file.read_text() for file in files)
+    )
+    assert set(re.findall(r"\w+:gpuwhy_\w+:\w+", text)) == set().union(*records(Config()).values())
     used = set(re.findall(r"(?<![\w:])gpuwhy_[a-z_0-9]*[a-z]\b", text))
     assert used == {metric.name for metric, _ in declared_metrics()}

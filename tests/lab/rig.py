@@ -169,7 +169,7 @@ class Rig:
 
     def megabits(self, rate):
         shaping = ("root", "tbf", "rate", f"{rate}mbit", "burst", "256k", "latency", "100ms")
-        kernel.run("tc", "-n", self._namespaces[1], "qdisc", "add", "dev", "link0", *shaping)
+        kernel.run("tc", "-n", self._namespaces[1], "qdisc", "replace", "dev", "link0", *shaping)
 
     def fuse_delay_ms(self, milliseconds):
         (self._folder / "fuse-delay").write_text(str(milliseconds))

@@ -18,6 +18,9 @@ H100 = {
     "memory_used": 39_520 * MIB,
     "power": 612_500,
     "power_limit": 700_000,
+    "default_power_limit": 700_000,
+    "persistence": 1,
+    "compute_capability": 90,
     "energy": 5_000_000,
     "temperature": 61,
     "sm_clock": 1647,
@@ -63,6 +66,7 @@ HGX_H100 = H100 | {
 }
 A100 = {key: value for key, value in H100.items() if not key.startswith("gpm")} | {
     "name": "NVIDIA A100-SXM4-80GB",
+    "compute_capability": 80,
     "sm_clock": 1410,
     "max_sm_clock": 1410,
     "gpm": 0,

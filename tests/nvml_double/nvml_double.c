@@ -145,6 +145,21 @@ nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t d, unsigned *out) {
     return small(index_of(d), "power_limit", out);
 }
 
+nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t d, unsigned *out) {
+    return small(index_of(d), "default_power_limit", out);
+}
+
+nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t d, nvmlEnableState_t *out) {
+    return small(index_of(d), "persistence", out);
+}
+
+nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t d, int *major, int *minor) {
+    unsigned both;
+    TRY(small(index_of(d), "compute_capability", &both));
+    *major = both / 10, *minor = both % 10;
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t d, unsigned long long *out) {
     return big(index_of(d), "energy", out);
 }

@@ -39,7 +39,7 @@ def polls_of(host):
 def test_every_reading_comes_back_as_it_was(tree, tmp_path, stepped_gpus):
     add_everything(tree, 70)
     tree.write("jobs/0", 41)
-    sources = set(NAMES.values()) - {"kubelet", "ethtool", "client", "inference", "dcgm"}
+    sources = set(NAMES.values()) - {"kubelet", "ethtool", "client", "inference", "dcgm", "probes"}
     config = {"attribution": {"job_mapping_dir": f"{tree.root}/jobs"}}
     polls = polls_of(stepped_gpus(HGX_H100 | {"pids": 70}, sources=sources, config=config)[1])
     with (tmp_path / "file").open("wb") as file:

@@ -102,10 +102,24 @@ CHECKSUM = 'thresholds_info{checksum="1a2b3c4d"}'
 MARKS = 'rdma_congestion_ratio{device="mlx5_0",port="1"}'
 PORT_LOAD = 'rdma_utilization_ratio{device="mlx5_0",port="1",direction="transmit"}'
 PAUSED = 'network_pause_ratio{device="eth0",direction="receive"}'
+LOST_PROBES, ROUND_TRIP = 'probe_loss_ratio{target="t"}', 'probe_mean_round_trip_seconds{target="t"}'
 
 # test_fleet.py has these.
 ACROSS_NODES = ("GpuJobStraggler", "GpuDriverVersionsMixed")
 CASES = [
+    Case(
+        "GpuHostProbeFailing",
+        "warning",
+        {LOST_PROBES: 0.011},
+        [{LOST_PROBES: 0.009}, {LOST_PROBES: "0 0 0 0.02 " * 30}],
+    ),
+    Case(
+        "GpuHostProbeFailing",
+        "warning",
+        {ROUND_TRIP: 0.051, 'probe_objective_seconds{target="t"}': 0.05},
+        [{ROUND_TRIP: 0.049}, {ROUND_TRIP: "0 0 0 0.8 " * 30}],
+    ),
+    flag("GpuHostProbeFailing", "warning", "probe_resolved", 15, bad=0, labels='target="t"'),
     flag("GpuExporterDown", "warning", "up", 5, bad=0, labels=""),
     fault("GpuExporterSourceStale", "warning", {SOURCE: 0}, [{SOURCE: 1}, {DENIED: 1}], 10, source="nfs"),
     Case("GpuThresholdsDiffer", "warning", {CHECKSUM: 1}, [{CHECKSUM: None, 'thresholds_info{checksum="default"}': 1}]),

@@ -1,6 +1,7 @@
 """Rules that look at several nodes, and the recording rules."""
 
 from gpuwhy.generate.alerts import recording
+from gpuwhy.model.verdict import Cause
 from tests.rules.cases import DECODES, FED, GPU, INFERENCE, LOST_TO_DECODING, LOST_TO_READS, OWNED, READS, TRAINING
 from tests.rules.promtool import SHIPPED, inputs, run_promtool
 
@@ -27,7 +28,10 @@ def in_pod(values, pod, lasts):
 
 def test_a_straggler_is_a_node_that_differs_from_its_job(tmp_path):
     query = firing("GpuJobStraggler", "instance, cause, workload")
-    fed, slow = ({OWNED: 1, TRAINING: 1, cause: 1} for cause in (FED, READS))
+    fed, slow = (
+        {OWNED: 1, TRAINING: 1, series: 1, f"gpu_bottleneck_code{{{GPU}}}": cause.code}
+        for series, cause in ((FED, Cause.NONE), (READS, Cause.STORAGE_READ))
+    )
 
     def named(workload, node):
         return {name.replace("slurm:7", workload): value for name, value in node.items()}

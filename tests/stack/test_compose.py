@@ -10,14 +10,14 @@ import pytest
 import yaml
 
 from gpuwhy.cli.main import build_parser
-from tests.support.tools import ROOT, find, unavailable
+from tests.support.tools import ROOT, find, tool, unavailable
 
 
-def compose_config(**environment):
+def compose_config(*files, **environment):
     command = [find("docker-compose")] if find("docker-compose") else [find("docker"), "compose"]
     if not command[0] or subprocess.run([*command, "version"], capture_output=True).returncode:
         unavailable("install docker-compose")
-    arguments = ["--env-file", os.devnull, "config", "--format", "json"]
+    arguments = [*(f"--file={name}" for name in files), "--env-file", os.devnull, "config", "--format", "json"]
     output = subprocess.check_output([*command, *arguments], cwd=ROOT, env={"PATH": os.environ["PATH"]} | environment)
     return json.loads(output)["services"]
 
@@ -73,6 +73,15 @@ def test_grafana_is_pointed_at_what_is_mounted(services):
 def test_the_exporter_accepts_its_command_line(services):
     arguments = build_parser().parse_args([flag.replace("/host", "/") for flag in services["exporter"]["command"]])
     assert arguments.listen_address in (ROOT / "deploy/prometheus/prometheus.yml").read_text()
+
+
+def test_the_demo_sees_nothing_of_the_host_and_names_itself():
+    demo = compose_config("docker-compose.yml", "docker-compose.demo.yml")
+    assert build_parser().parse_args(demo["exporter"]["command"]).demo
+    assert (len(demo["exporter"]["volumes"]), demo["exporter"].get("pid")) == (1, None)
+    sources = {mount["target"]: mount["source"] for mount in demo["prometheus"]["volumes"]}
+    assert "instance: demo-with-made-up-gpus" in Path(sources["/etc/prometheus/prometheus.yml"]).read_text()
+    subprocess.run([tool("promtool"), "check", "config", sources["/etc/prometheus/prometheus.yml"]], check=True)
 
 
 def test_grafanas_password_is_random_and_kept_unless_one_is_given(services, tmp_path):

@@ -79,9 +79,9 @@ def endpoint(answer):
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
-            while self.rfile.readline().strip():
-                pass
             with contextlib.suppress(OSError):
+                while self.rfile.readline().strip():
+                    pass
                 for piece in answer():
                     self.wfile.write(piece)
 

@@ -47,7 +47,7 @@ def inside(namespace):
     return (find("ip"), "netns", "exec", namespace)
 
 
-def drop_packets(namespace, per_thousand):
-    rule = f"ip protocol tcp numgen random mod 1000 < {per_thousand} drop"
+def drop_packets(namespace, per_thousand, which="ip protocol tcp"):
+    rule = f"{which} numgen random mod 1000 < {per_thousand} drop"
     table = f"table ip lossy {{ chain in {{ type filter hook prerouting priority 0; {rule}; }}; }}"
     run(*inside(namespace), find("nft"), table)

@@ -44,7 +44,8 @@ def exporter(nvml_library, tmp_path_factory):
     with contextlib.ExitStack() as stack:
         url = stack.enter_context(endpoint(steadily(vllm)))
         server = f"{{url: '{url}', gpus: 0, latency_objective: 2s}}"
-        tree.write("gpuwhy.yml", f"network: {{expected_rdma_ports: 2}}\ninference: {{servers: {{chat: {server}}}}}")
+        config = f"network: {{expected_rdma_ports: 2}}\ninference: {{servers: {{chat: {server}}}}}"
+        tree.write("gpuwhy.yml", f"{config}\nprobes: {{targets: {{peer: '{url.split('/')[2]}'}}}}")
         stack.enter_context(tree)
         running = stack.enter_context(Exporter(folder / "log", *flags, environment=gpus.environment))
         stack.enter_context(stepping(Reporter(f"@gpuwhy-test-{PID}", flops_per_token=1e9)))
@@ -108,7 +109,7 @@ def test_openmetrics_and_gzip_on_request(exporter):
     assert (kinds["gpuwhy_gpu_busy_seconds"], kinds["gpuwhy_gpu_up"]) == ("counter", "gauge")
 
 
-def test_the_landing_page_links_to_the_metrics(exporter):
+def test_the_page_links_to_the_metrics(exporter):
     status, _, body = exporter.fetch("/")
     assert status == 200
     assert b'<a href="metrics">' in body

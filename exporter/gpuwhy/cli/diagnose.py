@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from gpuwhy.model.window import Window
 
 _DEFAULT_SECONDS, _LONGEST_SECONDS = 15, 600
-_DRIVER_PATIENCE = 90
 
 
 def register(commands: options.Commands) -> None:
@@ -26,7 +25,7 @@ def register(commands: options.Commands) -> None:
     watching.add_watch_flags(
         parser, "10m", "how long to watch, from 5s to 10m (default: 15s; with --from, the last 10m of the recording)"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    options.add_json_flag(parser)
     parser.add_argument("--from", dest="recording", type=Path, metavar="FILE", help="diagnose a recording instead")
     options.add_sampling_flags(parser)
     add_log_flags(parser, level="error")
@@ -44,23 +43,10 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _live(arguments: argparse.Namespace, config: "Config") -> "Window":
-    import time
-
-    from gpuwhy.model.gpu import GPU_READINGS
-    from gpuwhy.model.window import SourceState
-
     watching.check_pids(arguments)
     seconds = arguments.duration or _DEFAULT_SECONDS
     with options.create_sampler(arguments, config, seconds, arguments.pid) as sampler:
-
-        def driver_states() -> set[SourceState]:
-            return {history.state for kind, history in sampler.window().histories.items() if kind in GPU_READINGS}
-
-        # Opening the driver can take longer than the watching itself.
-        deadline = time.monotonic() + _DRIVER_PATIENCE
-        while driver_states() & {SourceState.STARTING, SourceState.STALE} and time.monotonic() < deadline:
-            time.sleep(0.05)
-        if arguments.pid or SourceState.OK in driver_states():
+        if watching.wait_for_drivers(sampler) or arguments.pid:
             watching.watch(seconds + 0.5)
         return sampler.window()
 

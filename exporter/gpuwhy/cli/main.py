@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from gpuwhy import __version__
-from gpuwhy.cli import diagnose, generate, record, serve
+from gpuwhy.cli import audit, bench, compare, diagnose, generate, record, serve
 from gpuwhy.cli.options import Parser
 from gpuwhy.errors import UserError
 from gpuwhy.text import printable
@@ -16,7 +16,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"gpuwhy {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
-    for command in (serve, diagnose, record, generate):
+    for command in (serve, diagnose, record, compare, audit, bench, generate):
         command.register(commands)
     return parser
 
@@ -31,7 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if "run" not in arguments:
             parser.print_help(sys.stderr)
             return 2
-        arguments.run(arguments)
+        # So that it ends as cleanly as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        status: int | None = arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; without this, Python complains again when it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -41,4 +43,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    return 0
+    return status or 0

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gpuwhy.config import Config
     from gpuwhy.recording.reader import Recording
     from gpuwhy.sampling.sampler import Sampler
+    from gpuwhy.sources.probe import Roots
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 
@@ -27,17 +28,25 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message}; see `{self.prog} --help`")
 
 
-def duration_between(shortest: str, longest: str) -> Callable[[str], float]:
-    def parse(text: str) -> float:
+def parsed_by(parse: Callable[[str], float]) -> Callable[[str], float]:
+    """argparse would replace a ValueError's own words."""
+
+    def with_its_words(text: str) -> float:
         try:
-            seconds = quantities.duration(text)
+            return parse(text)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
-        if not quantities.duration(shortest) <= seconds <= quantities.duration(longest):
-            raise argparse.ArgumentTypeError(f"{text} is out of range; write {shortest} to {longest}")
+
+    return with_its_words
+
+
+def duration_between(shortest: str, longest: str) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        if not quantities.duration(shortest) <= (seconds := quantities.duration(text)) <= quantities.duration(longest):
+            raise ValueError(f"{text} is out of range; write {shortest} to {longest}")
         return seconds
 
-    return parse
+    return parsed_by(parse)
 
 
 def _folder(text: str) -> str:
@@ -48,6 +57,10 @@ def _folder(text: str) -> str:
 
 def add_config_flag(parser: Parser) -> None:
     parser.add_argument("--config.file", dest="config_file", type=Path, metavar="FILE", help="optional YAML config")
+
+
+def add_json_flag(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
 
 
 def add_window_flag(parser: Parser, meaning: str, default: str | None) -> None:
@@ -94,7 +107,6 @@ def create_sampler(
 ) -> "Sampler":
     from gpuwhy.sampling.sampler import Sampler
     from gpuwhy.sources.client.receiver import Receiver
-    from gpuwhy.sources.probe import Roots
 
     collectors = [name for name in COLLECTORS if getattr(arguments, f"collect_{name}")]
     receiver = Receiver(arguments.client_socket)
@@ -104,8 +116,13 @@ def create_sampler(
         except OSError as error:
             reason = error.strerror or error
             raise UserError(f"cannot listen on {arguments.client_socket}: {reason}; change --client.socket") from None
-    roots = Roots(arguments.procfs, arguments.sysfs, arguments.rootfs)
-    return Sampler(config, roots, window, collectors, pids, receiver)
+    return Sampler(config, roots(arguments), window, collectors, pids, receiver)
+
+
+def roots(arguments: argparse.Namespace) -> "Roots":
+    from gpuwhy.sources.probe import Roots
+
+    return Roots(arguments.procfs, arguments.sysfs, arguments.rootfs)
 
 
 def open_recording(path: Path) -> "Recording":

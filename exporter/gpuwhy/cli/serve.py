@@ -1,7 +1,7 @@
 import argparse
 import contextlib
 import logging
-import signal
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,34 +32,44 @@ def register(commands: options.Commands) -> None:
     )
     options.add_config_flag(parser)
     options.add_window_flag(parser, "what rates, ratios and verdicts are taken over", default="30s")
-    parser.add_argument("--replay", type=Path, metavar="FILE", help="serve a recording instead of this machine")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--replay", type=Path, metavar="FILE", help="serve a recording instead of this machine")
+    instead.add_argument("--demo", action="store_true", help="serve a recorded server with 8 made-up GPUs, in a loop")
     options.add_sampling_flags(parser)
     add_log_flags(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from gpuwhy.sampling.monitor import monitor
+    from gpuwhy.sampling.monitor import Monitor
     from gpuwhy.sampling.sampler import fastest_interval
     from gpuwhy.web import server
     from gpuwhy.web.app import create_app
 
     start_logging(arguments)
     config = options.read_config(arguments)
-    # uvicorn raises the signal again once it has stopped. Both are the normal way to end.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # uvicorn raises SIGINT and SIGTERM again once it has stopped. Both are the normal way to end.
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        replay = _replay(arguments) if arguments.replay else None
+        replay = _replay(arguments) if arguments.replay or arguments.demo else None
         listener = stack.enter_context(server.listen(arguments.listen_address))
         log.info("gpuwhy %s is serving on %s", __version__, server.describe(listener))
         source = replay or stack.enter_context(options.create_sampler(arguments, config, arguments.window))
-        tracked = stack.enter_context(monitor(source.window, config, fastest_interval(arguments.window)))
-        server.run(create_app(source.window, tracked, config), listener)
+        monitor = Monitor(source.window, lambda: config, fastest_interval(arguments.window))
+        app, stop = create_app(monitor), threading.Event()
+        stack.callback(stop.set)
+        threading.Thread(target=monitor.run, args=(stop,), name="diagnosis", daemon=True).start()
+        server.run(app, listener)
 
 
 def _replay(arguments: argparse.Namespace) -> "Replay":
-    from gpuwhy.recording.playback import Replay
+    from gpuwhy.recording import demo
+    from gpuwhy.recording.playback import Playback, Replay
 
-    replay = Replay(options.open_recording(arguments.replay), arguments.window)
+    recording = options.open_recording(arguments.replay or demo.FILE)
+    if arguments.demo:
+        log.info("this is a demo with made-up GPUs, and not this machine")
+        return Replay(Playback(recording, arguments.window, demo.laps(recording)), head_start=20)
+    for _ in recording.polls():  # damage is better found now than in the middle of serving
+        pass
     log.info("replaying %s instead of reading this machine; its last values stay", arguments.replay)
-    return replay
+    return Replay(Playback(recording, arguments.window))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpuwhy.cli.look import paint
 from gpuwhy.diagnosis.scene import counted, percent
 from gpuwhy.text import printable
 
@@ -17,7 +18,7 @@ def render(diagnosis: dict[str, Any]) -> str:
     for each in diagnosis["jobs"]:
         job = each["job"]
         blocks.append([*([_job_name(job), *_time(job)] if job else []), *_finding(each)])
-    return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
+    return "\n\n".join("\n".join(paint(printable(line)) for line in block) for block in blocks)
 
 
 def _workload(names: dict[str, str]) -> str:

@@ -3,16 +3,18 @@
 import argparse
 import contextlib
 import os
-import signal
-import sys
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from gpuwhy.cli import options
+from gpuwhy.cli.look import progress
 from gpuwhy.errors import UserError
-from gpuwhy.quantities import format_duration
 
-_BAR_WIDTH = 30
+if TYPE_CHECKING:
+    from gpuwhy.sampling.sampler import Sampler
+
+_DRIVER_PATIENCE = 90
 
 
 def add_watch_flags(parser: options.Parser, longest: str, duration_help: str) -> None:
@@ -29,22 +31,24 @@ def check_pids(arguments: argparse.Namespace) -> None:
             raise UserError(f"there is no process {pid}, or it is hidden from this user; check --pid")
 
 
+def wait_for_drivers(sampler: "Sampler") -> bool:
+    """Whether any GPU driver answers. Opening one can take longer than the watching itself."""
+    from gpuwhy.model.gpu import GPU_READINGS
+    from gpuwhy.model.window import SourceState
+
+    def states() -> set[SourceState]:
+        return {history.state for kind, history in sampler.window().histories.items() if kind in GPU_READINGS}
+
+    deadline = time.monotonic() + _DRIVER_PATIENCE
+    while states() & {SourceState.STARTING, SourceState.STALE} and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return SourceState.OK in states()
+
+
 def watch(seconds: float, should_stop: Callable[[], object] = lambda: False) -> float:
     """Ctrl-C ends it early and keeps what was seen. Returns the time that it took."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    draws = sys.stderr.isatty()
     started = time.monotonic()
-    with contextlib.suppress(KeyboardInterrupt):
+    with contextlib.suppress(KeyboardInterrupt), progress("Watching", seconds):
         while (elapsed := time.monotonic() - started) < seconds and not should_stop():
-            if draws:
-                bar = ("#" * round(_BAR_WIDTH * elapsed / seconds)).ljust(_BAR_WIDTH, ".")
-                print(
-                    f"\rWatching [{bar}] {elapsed:.0f}s of {format_duration(seconds)}",
-                    end="",
-                    file=sys.stderr,
-                    flush=True,
-                )
             time.sleep(min(0.25, seconds - elapsed))
-    if draws:
-        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
     return time.monotonic() - started

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gpuwhy.config import Config, ServerSettings
+from gpuwhy.config import NAMED_SETTINGS, Config
 from gpuwhy.diagnosis.published import VerdictMetrics
 from gpuwhy.model.metric import MetricField, declared_in
 from gpuwhy.sampling.sampler import all_sources
@@ -51,7 +51,10 @@ def _settings_page() -> str:
     page = f"{_NOTICE}\n# Settings\n\nEvery key of the [config file](configuration.md), with its default.\n"
     for name, section in Config():
         nested = {
-            f"servers.NAME.{key}": each for key, each in ServerSettings.model_fields.items() if name == "inference"
+            f"{path[1]}.NAME.{key}": each
+            for path, model in NAMED_SETTINGS.items()
+            for key, each in model.model_fields.items()
+            if path[0] == name
         }
         rows = (
             (

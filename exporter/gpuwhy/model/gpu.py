@@ -30,8 +30,18 @@ class GpuProduct(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GpuSetup:
+    """As it was when the GPU was opened."""
+
+    default_power_limit_watts: float | None = None
+    persistence_mode: bool | None = None
+    compute_capability: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Gpu(GpuId):
     product: GpuProduct | None = None
+    setup: GpuSetup = field(default_factory=GpuSetup)
     answered: bool = False
     aliases: tuple[str, ...] = ()
     """Other names by which a scheduler may hand it out."""

@@ -4,17 +4,17 @@ import threading
 import time
 from collections.abc import Iterator
 
-from gpuwhy.model.window import Window
+from gpuwhy.model.window import Poll, Window
 from gpuwhy.recording.reader import Recording
 from gpuwhy.sampling.slot import Slot
 
 
 class Playback:
-    def __init__(self, recording: Recording, window: float) -> None:
+    def __init__(self, recording: Recording, window: float, polls: Iterator[Poll] | None = None) -> None:
         self._recording, self._seconds = recording, window
         intervals = {name: each for name, each in recording.header.intervals.items() if name in recording.readings}
         self._slots = {name: Slot(name, interval, window, 0) for name, interval in intervals.items()}
-        self._polls = recording.polls()
+        self._polls = polls or recording.polls()
         self._next = next(self._polls, None)
         self.now = 0.0
 
@@ -41,12 +41,10 @@ class Playback:
 class Replay:
     """At the recording's own pace. Its last window stays."""
 
-    def __init__(self, recording: Recording, window: float) -> None:
-        for _ in recording.polls():  # damage is better found now than in the middle of serving
-            pass
-        self._playback = Playback(recording, window)
+    def __init__(self, playback: Playback, head_start: float = 0) -> None:
+        self._playback = playback
         self._lock = threading.Lock()
-        self._started_at = time.monotonic()
+        self._started_at = time.monotonic() - head_start
 
     def window(self) -> Window:
         with self._lock:

@@ -28,4 +28,5 @@ COLLECTORS = {
     "ethtool": "pause (PFC) time and adapter discards",
     "netstat": "TCP retransmissions",
     "rdma": "InfiniBand, RoCE and EFA ports",
+    "probes": "round trips to the targets that the config lists",
 }

@@ -1,9 +1,10 @@
-"""Keeps the verdicts and the ledger of lost time current, whether or not anyone scrapes."""
+"""Keeps the verdicts, the ledger of lost time and the report current, whether or not anyone scrapes."""
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from gpuwhy.config import Config
 from gpuwhy.diagnosis.tracker import Tracked, advance
@@ -14,33 +15,48 @@ from gpuwhy.signals.work import mfu_advice
 log = logging.getLogger(__name__)
 
 
-@contextmanager
-def monitor(
-    current_window: Callable[[], Window], config: Config, interval: float
-) -> Iterator[Callable[[], tuple[Tracked, ...]]]:
-    tracked: tuple[Tracked, ...] = ()
-    failing = False
-    advised: set[str] = set()
-    stop = threading.Event()
+@dataclass(frozen=True)
+class Moment:
+    window: Window
+    config: Config
+    tracked: tuple[Tracked, ...]
 
-    def run() -> None:
-        nonlocal tracked, failing
+
+class Monitor:
+    def __init__(self, window: Callable[[], Window], config: Callable[[], Config], interval: float) -> None:
+        self._window, self._config, self._interval = window, config, interval
+        self._tracked: tuple[Tracked, ...] = ()
+        self._is_failing = False
+        self._advised: set[str] = set()
+        self._advanced = (time.monotonic(), -1.0)
+        self.listeners: list[Callable[[Moment], None]] = []
+
+    def now(self) -> Moment:
+        return Moment(self._window(), self._config(), () if self._is_failing else self._tracked)
+
+    @property
+    def is_current(self) -> bool:
+        """False if the verdicts have stopped following the clock, as at the end of a replay."""
+        return time.monotonic() - self._advanced[0] < 3 * self._interval + 1
+
+    def run(self, stop: threading.Event) -> None:
         while True:
-            window = current_window()
             try:
-                tracked, failing = advance(tracked, verdicts(window, config), window), False
-                for advice in set(mfu_advice(window, config)) - advised:
-                    advised.add(advice)
-                    log.warning("%s", advice)
+                self._advance(self._window(), self._config())
             except Exception:
-                if not failing:
+                if not self._is_failing:
                     log.exception("the diagnosis failed; no verdicts are served until it works again")
-                failing = True
-            if stop.wait(interval):
+                self._is_failing = True
+            if stop.wait(self._interval):
                 return
 
-    threading.Thread(target=run, name="diagnosis", daemon=True).start()
-    try:
-        yield lambda: () if failing else tracked
-    finally:
-        stop.set()
+    def _advance(self, window: Window, config: Config) -> None:
+        self._tracked = advance(self._tracked, verdicts(window, config), window)
+        for advice in set(mfu_advice(window, config)) - self._advised:
+            self._advised.add(advice)
+            log.warning("%s", advice)
+        for listener in self.listeners:
+            listener(Moment(window, config, self._tracked))
+        self._is_failing = False
+        if window.now > self._advanced[1]:
+            self._advanced = (time.monotonic(), window.now)

@@ -14,6 +14,7 @@ from gpuwhy.model.gpu import AmdGpus, Gpus
 from gpuwhy.model.gpu_health import LoggedXids
 from gpuwhy.model.inference import DcgmActivity, Servers
 from gpuwhy.model.job import Jobs
+from gpuwhy.model.latency import Targets
 from gpuwhy.model.memory import Memory, Paging
 from gpuwhy.model.network import Interfaces, Links, Nics, Tcp
 from gpuwhy.model.rdma import Ports
@@ -50,6 +51,7 @@ from gpuwhy.sources.client.receiver import Receiver
 from gpuwhy.sources.endpoints import dcgm
 from gpuwhy.sources.endpoints.inference import InferenceServers
 from gpuwhy.sources.kmsg import KernelLog
+from gpuwhy.sources.latency import Prober
 from gpuwhy.sources.probe import Roots
 from gpuwhy.sources.rdma.ports import PortReader
 
@@ -77,6 +79,7 @@ def all_sources(
     receiver = receiver or Receiver(None)
     urls = {name: server.url for name, server in config.inference.servers.items()}
     servers = InferenceServers(urls, lambda: {pid for each in gpu_series(current_window()) for pid in each.latest.pids})
+    targets = {name: target.address for name, target in config.probes.targets.items()}
     disks = partial(diskstats.read, exclude=storage.exclude_devices, stacked=storage.stacked_devices)
     return (
         Source("nvml", Gpus, nvml.read, fast, announce_absence=True, close=nvml.close),
@@ -106,6 +109,7 @@ def all_sources(
         Source("ethtool", Nics, partial(ethtool.read, include=include, statistics=ethtool.Statistics()), slow),
         Source("netstat", Tcp, netstat.read, usual),
         Source("rdma", Ports, PortReader(config.network.expected_rdma_ports).read, usual),
+        Source("probes", Targets, partial(Prober().read, addresses=targets), 1 if targets else 60),
     )
 
 

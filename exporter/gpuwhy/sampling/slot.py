@@ -16,7 +16,7 @@ class Slot:
 
     def add(self, poll: Poll) -> None:
         history = self._state[1]
-        samples = history.samples
+        samples = () if poll.starts_again else history.samples
         if poll.reading is not None:
             recent = (sample for sample in samples if sample.at >= poll.at - self._keep_seconds)
             samples = (*recent, Sample(poll.at, poll.reading))

@@ -9,6 +9,7 @@ from gpuwhy.signals.exporter import ExporterSignals, exporter_signals
 from gpuwhy.signals.gpu import GpuSignals, gpu_signals
 from gpuwhy.signals.host import HostSignals, host_signals
 from gpuwhy.signals.inference import ServerSignals, server_signals
+from gpuwhy.signals.latency import TargetSignals, target_signals
 from gpuwhy.signals.network import (
     InterfaceSignals,
     NicSignals,
@@ -35,6 +36,7 @@ class Report(Record):
     nics: tuple[NicSignals, ...]
     tcp: TcpSignals
     ports: tuple[PortSignals, ...]
+    targets: tuple[TargetSignals, ...]
     exporter: ExporterSignals
     readings: tuple[Record, ...]
     """The newest raw reading of each source that answers."""
@@ -52,6 +54,7 @@ def evaluate(window: Window, config: Config) -> Report:
         nics=nic_signals(window),
         tcp=tcp_signals(window),
         ports=port_signals(window),
+        targets=target_signals(window, config),
         exporter=exporter_signals(window, config.thresholds),
         readings=tuple(filter(None, map(window.latest, window.histories))),
     )

@@ -24,7 +24,7 @@ def read(probe: Probe, exclude: re.Pattern[str], stacked: bool) -> Disks:
         return any(member in rows or _parent(member) in rows for member in members)
 
     names = [name for name in rows if stacked or not repeats_others(name)]
-    return Disks(disks=tuple(_disk(name, _kind(probe, name), rows[name]) for name in names))
+    return Disks(disks=tuple(_disk(name, kind_of(probe, name), rows[name]) for name in names))
 
 
 def _merge_paths(rows: dict[str, list[int]]) -> dict[str, list[int]]:
@@ -78,12 +78,12 @@ def _disk(name: str, kind: StorageKind, columns: list[int]) -> Disk:
     )
 
 
-def _kind(probe: Probe, name: str, depth: int = 0) -> StorageKind:
+def kind_of(probe: Probe, name: str, depth: int = 0) -> StorageKind:
     folder = _folder(probe, name)
     members = list_folder(f"{folder}/slaves") if depth < 8 else []
     if members:
         disks = set(list_folder(f"{probe.roots.sysfs}/block"))
-        kinds = {_kind(probe, each if each in disks else _parent(each) or each, depth + 1) for each in members}
+        kinds = {kind_of(probe, each if each in disks else _parent(each) or each, depth + 1) for each in members}
         return max(kinds, key=list(StorageKind).index)
     if (
         name.startswith(("rbd", "nbd", "drbd"))

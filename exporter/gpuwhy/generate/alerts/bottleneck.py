@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from gpuwhy.config import Config, Severity
+from gpuwhy.generate.alerts.recording import HELD_BACK
 from gpuwhy.generate.alerts.rule import GPU, PERCENT, Queries, Rule, number
 from gpuwhy.model.verdict import Cause
 from gpuwhy.quantities import format_duration, format_ratio
@@ -40,8 +41,6 @@ _MENDABLE = (
     Cause.PCIE,
     Cause.HANG,
 )
-# Short, so that the page comes before the symptoms' tickets.
-_LONGEST_RATE = 120
 
 
 def rules(config: Config) -> Iterator[Rule]:
@@ -50,20 +49,19 @@ def rules(config: Config) -> Iterator[Rule]:
         name="GpuBottleneck",
         severity=Severity.WARNING,
         subsystem=None,
-        conditions=(query.with_workload(query.has_cause('subsystem!="none"')),),
+        conditions=(query.with_workload(f'{HELD_BACK}{{job="{config.alerts.job}"}}'),),
         hold=config.alerts.cause_hold,
         summary="One cause keeps holding a GPU back.",
         description=f"{GPU} has been held back by {{{{ $labels.cause }}}}"
         f" for over {format_duration(config.alerts.cause_hold)}.",
         action=action_for(tuple(FIXES)),
     )
-    lost = query.series("gpu_lost_seconds_total", f'cause=~"{"|".join(_MENDABLE)}"')
-    over = format_duration(min(config.alerts.average_over, _LONGEST_RATE))
+    lost = query.lost_time(f'cause=~"{"|".join(_MENDABLE)}"')
     yield Rule(
         name="GpuBottleneckSevere",
         severity=Severity.CRITICAL,
         subsystem=None,
-        conditions=(query.with_workload(f"rate({lost}[{over}]) > {number(limit)}"),),
+        conditions=(query.with_workload(f"{lost} > {number(limit)}"),),
         hold=config.alerts.cause_hold,
         summary="A cause that can be mended takes much of a GPU's time.",
         description=f"{GPU} loses {PERCENT} of its time to {{{{ $labels.cause }}}}, above {format_ratio(limit)}.",

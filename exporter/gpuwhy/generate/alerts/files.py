@@ -22,7 +22,10 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 def rule_files(config: Config) -> dict[str, str]:
     """Every file is written even if empty, so that it replaces an older one."""
     groups = {name: [_alert(rule, config) for rule in rules] for name, rules in rule_groups(config).items()}
-    groups["fleet"] = [{"record": name, "expr": f"{query}\n"} for name, query in records(config).items()]
+    for name, queries in records(config).items():
+        groups[name] = [{"record": each, "expr": f"{query}\n"} for each, query in queries.items()] + groups.get(
+            name, []
+        )
     files = {}
     for name, rules in groups.items():
         group = {"name": f"gpuwhy-{name}", "interval": format_duration(config.alerts.interval), "rules": rules}

@@ -1,6 +1,7 @@
 """Whole jobs, which may span nodes."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from gpuwhy.config import Config, Role, Severity
 from gpuwhy.generate.alerts.bottleneck import action_for
@@ -34,6 +35,11 @@ def rules(config: Config) -> Iterator[Rule]:
     jobs = f"({shares} and {SAME_GPU} {query.role(Role.TRAINING)})"
     slowed = query.has_cause(f'cause=~"{"|".join(_SLOWING)}"')
 
+    # The same GPUs from one series each, not thirteen.
+    code = query.series("gpu_bottleneck_code")
+    runs = ([*run] for _, run in groupby(enumerate(sorted(cause.code for cause in _SLOWING)), lambda x: x[1] - x[0]))
+    also_slowed = "(" + " or ".join(f"{code} >= {run[0][1]} <= {run[-1][1]}" for run in runs) + ")"
+
     def nodes(gpus: str) -> str:
         return f"count by (job, workload) (group by (job, workload, instance) ({gpus}))"
 
@@ -42,8 +48,8 @@ def rules(config: Config) -> Iterator[Rule]:
         severity=Severity.WARNING,
         subsystem=None,
         conditions=(
-            query.with_workload(slowed),
-            f"and on (job, workload) (\n  {nodes(f'{jobs} and {SAME_GPU} {slowed}')}\n  <= {nodes(jobs)} / 2\n)",
+            query.with_workload(slowed, or_without=False),
+            f"and on (job, workload) (\n  {nodes(f'{jobs} and {SAME_GPU} {also_slowed}')}\n  <= {nodes(jobs)} / 2\n)",
         ),
         hold=hold,
         summary="A few nodes hold up a whole job.",

@@ -11,6 +11,7 @@ _CARRIES_A_JOB = 0.01
 def rules(config: Config) -> Iterator[Rule]:
     yield from _loss(config)
     yield from _congestion(config)
+    yield from _probes(config)
     yield _mtu(config)
 
 
@@ -87,6 +88,41 @@ def _congestion(config: Config) -> Iterator[Rule]:
             description=description,
             action="Compare the ports of the job's nodes, and look for a crowded uplink or one slow receiver.",
             dashboard="hardware",
+        )
+
+
+def _probes(config: Config) -> Iterator[Rule]:
+    query, limit = Queries(config), config.thresholds.probe_loss
+    path = f"From {HOST} to {{{{ $labels.target }}}},"
+    for reason, condition, description, action in (
+        (
+            "loss",
+            f"{query.average('probe_loss_ratio')} > {number(limit)}",
+            f"{path} {PERCENT} of the probes are lost, above {format_ratio(limit)}.",
+            "Find the lossy hop with `mtr`. If all are lost, check that the target is up and lets probes in.",
+        ),
+        (
+            "latency",
+            f"{query.median('probe_mean_round_trip_seconds')} > {query.series('probe_objective_seconds')}",
+            f"{path} a round trip takes {{{{ $value | humanizeDuration }}}}, above its objective.",
+            "Find the slow hop with `mtr`, and look for a full link there.",
+        ),
+        (
+            "name",
+            f"{query.series('probe_resolved')} == 0",
+            f"{path} nothing is measured, because the name has no address.",
+            "Check the name in probes.targets, and this node's DNS.",
+        ),
+    ):
+        yield Rule(
+            name="GpuHostProbeFailing",
+            severity=Severity.WARNING,
+            subsystem="network",
+            labels={"reason": reason},
+            conditions=(condition,),
+            summary="A probed path is lossy or slow.",
+            description=description,
+            action=action,
         )
 
 

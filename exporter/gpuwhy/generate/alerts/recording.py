@@ -1,9 +1,9 @@
-"""Recording rules for the fleet dashboard. They keep few series for each node, and none for time that is not lost."""
+"""Recording rules. They keep few series for each node, and none for time that is not lost."""
 
 from gpuwhy.config import Config
 from gpuwhy.generate.alerts.rule import SAME_GPU, Queries
-from gpuwhy.quantities import format_duration
 
+HELD_BACK = "gpu_cause:gpuwhy_gpu_bottleneck:current"
 LOST_BY_GPU = "gpu_cause:gpuwhy_gpu_lost_seconds:rate"
 LOST_BY_NODE = "instance_cause:gpuwhy_gpu_lost_seconds:rate"
 LOST_BY_WORKLOAD = "instance_workload_cause:gpuwhy_gpu_lost_seconds:rate"
@@ -13,10 +13,17 @@ DRIVERS = "instance_model_driver:gpuwhy_gpus:count"
 FAULTS = "gpu_fault:gpuwhy_gpu_faults:count"
 
 
-def records(config: Config) -> dict[str, str]:
+def records(config: Config) -> dict[str, dict[str, str]]:
+    """By group. They come first in it, so that its alerts see the same moment."""
+    held_back = Queries(config).has_cause('subsystem!="none"')
+    current = {HELD_BACK: f"max by (job, instance, gpu, uuid, cause, subsystem) ({held_back})"}
+    return {"bottleneck": current, "fleet": _fleet(config)}
+
+
+def _fleet(config: Config) -> dict[str, str]:
     """Labels such as `pod` are dropped first: they change when the exporter restarts, and old series linger."""
     query, gpu = Queries(config), "job, instance, gpu, uuid"
-    rate = f"rate({query.series('gpu_lost_seconds_total')}[{format_duration(config.alerts.average_over)}])"
+    rate = query.lost_time('cause!="none"')
     shares = f"max by ({gpu}, workload) ({query.series('gpu_share_ratio')})"
     lost = f'{LOST_BY_GPU}{{job="{config.alerts.job}"}}'
     # A GPU can have several causes and several workloads, and PromQL joins only many to one.

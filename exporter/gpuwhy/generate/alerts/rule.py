@@ -56,12 +56,18 @@ class Queries:
         series = self.series(name, *matchers)
         return f"({opening}{series}[{format_duration(self._config.alerts.average_over)}]) and {series})"
 
-    def with_workload(self, gpus: str) -> str:
+    def with_workload(self, gpus: str, or_without: bool = True) -> str:
         """Adds `workload` where the GPU has just one, and drops labels that change with the exporter's pod."""
         own = f"max by (job, instance, gpu, uuid, cause, subsystem) ({gpus})"
         # While a pod is replaced, the series of its last job linger beside those of the new one.
         owner = f"topk by (job, instance, gpu, uuid) (1, {self.series('gpu_share_ratio')} == 1)"
-        return f"(\n  {own}\n  * {SAME_GPU} group_left (workload) {owner}\n  or ignoring (workload) {own}\n)"
+        others = f"  or ignoring (workload) {own}\n" if or_without else ""
+        return f"(\n  {own}\n  * {SAME_GPU} group_left (workload) {owner}\n{others})"
+
+    def lost_time(self, matcher: str) -> str:
+        """Over a short range, so that a page comes before the symptoms' tickets, and a large fleet stays cheap."""
+        over = format_duration(min(self._config.alerts.average_over, 120))
+        return f"rate({self.series('gpu_lost_seconds_total', matcher)}[{over}])"
 
     def role(self, role: Role) -> str:
         return self.series("gpu_role_info", f'workload_role="{role}"')

@@ -147,7 +147,7 @@ def _by_cause(ledger: _Ledger) -> tuple[Chart | Table, ...]:
             description="A height of 8 equals eight idle GPUs. If a band grows, see which nodes and jobs have it.",
             unit="short",
             queries={"{{cause}}": f"sum by (cause) ({selector(recording.LOST_BY_NODE)})"},
-            colours={str(cause): colour for cause, colour in causes.COLOURS.items()},
+            colours=causes.COLOUR_BY_NAME,
             stacked=True,
             absent="None lost",
             width=15,

@@ -214,5 +214,26 @@ def network_row(limits: Thresholds) -> Row:
                 absent="No RDMA",
                 width=6,
             ),
+            Chart(
+                title="Round trips",
+                description="To the targets in the config. Above its objective, find the slow hop with `mtr`.",
+                unit="s",
+                queries={
+                    "{{target}} mean": series("probe_mean_round_trip_seconds"),
+                    "{{target}} p99": f"histogram_quantile(0.99, {rate('probe_round_trip_seconds_bucket')}) >= 0",
+                    "{{target}} objective": series("probe_objective_seconds"),
+                },
+                absent="No probe targets",
+                width=12,
+            ),
+            Chart(
+                title="Lost probes",
+                description="Above the line, test the path with `gpuwhy bench network`.",
+                unit="percentunit",
+                queries={"{{target}}": series("probe_loss_ratio")},
+                steps=limit(limits.probe_loss),
+                absent="No probe targets",
+                width=12,
+            ),
         ),
     )

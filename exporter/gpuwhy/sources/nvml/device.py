@@ -4,7 +4,7 @@ from typing import Any
 
 import pynvml
 
-from gpuwhy.model.gpu import Gpu, GpuProduct, shares_host_memory
+from gpuwhy.model.gpu import Gpu, GpuProduct, GpuSetup, shares_host_memory
 from gpuwhy.model.gpu_health import GpuHealth
 from gpuwhy.model.metric import Breakdown, known
 from gpuwhy.sources.activity import Integral
@@ -46,6 +46,12 @@ class Device:
             driver_version=driver_version,
             # NVML pads the domain to 8 digits; sysfs and lspci use 4.
             pci_bus_id="" if pci is None else f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0",
+        )
+        persistence = call(pynvml.nvmlDeviceGetPersistenceMode, handle)
+        self._setup = GpuSetup(
+            default_power_limit_watts=self._watts("default limit", pynvml.nvmlDeviceGetPowerManagementDefaultLimit),
+            persistence_mode=None if persistence is None else bool(persistence),
+            compute_capability=call(pynvml.nvmlDeviceGetCudaComputeCapability, handle),
         )
         self._max_clocks = self._clocks(pynvml.nvmlDeviceGetMaxClockInfo)
         self._throttle_fields = time_fields(driver_version)
@@ -94,6 +100,7 @@ class Device:
             gpu=self._index,
             uuid=self._uuid,
             product=self._product,
+            setup=self._setup,
             answered=True,
             aliases=(*self._aliases, *self._mig.uuids),
             health=self._health,

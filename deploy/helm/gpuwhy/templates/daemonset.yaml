@@ -1,0 +1,115 @@
+{{- $capable := eq .Values.privileges "capabilities" }}
+{{- if and (not $capable) (or .Values.clientSocket .Values.kubeletFolder .Values.extraCapabilities) }}
+{{- fail "clientSocket, kubeletFolder and extraCapabilities need privileges=capabilities" }}
+{{- end }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "gpuwhy.name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "gpuwhy.labels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "gpuwhy.selector" . | nindent 6 }}
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels: {{- include "gpuwhy.labels" . | nindent 8 }}
+      annotations:
+        checksum/config: {{ include "gpuwhy.config" . | sha256sum }}
+        {{- if $capable }}
+        # The runtime's profile lets a container look only at processes under the same profile.
+        container.apparmor.security.beta.kubernetes.io/gpuwhy: unconfined
+        {{- end }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      hostPID: true
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      {{- range $key, $value := pick .Values "runtimeClassName" "nodeSelector" "affinity" "tolerations" "priorityClassName" }}
+      {{- with $value }}{{ toYaml (dict $key .) | nindent 6 }}{{ end }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: gpuwhy
+          image: {{ printf "%s:%s" (required "set image.repository to where you pushed the image" .Values.image.repository) (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - "--web.listen-address=[$(NODE_IP)]:{{ .Values.port }}"
+            - --config.file=/etc/gpuwhy/gpuwhy.yml
+            - --path.procfs=/host/proc
+            - --path.sysfs=/host/sys
+            - --path.rootfs=/host
+            {{- if .Values.webConfigSecret }}
+            - --web.config.file=/etc/gpuwhy-web/web-config.yml
+            {{- end }}
+            {{- if .Values.clientSocket }}
+            - --client.socket=/run/gpuwhy/client.sock
+            {{- end }}
+            {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
+          env:
+            - name: NODE_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.hostIP}
+            - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+            {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.port }}}
+          livenessProbe:
+            httpGet: {path: /-/healthy, port: metrics}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /-/ready, port: metrics}
+            timeoutSeconds: 10
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            # Kubernetes gives capabilities to root only.
+            runAsUser: {{ ternary 0 65534 $capable }}
+            runAsGroup: 65534
+            runAsNonRoot: {{ not $capable }}
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: {{ has "SYS_ADMIN" .Values.extraCapabilities }}
+            seccompProfile: {type: RuntimeDefault}
+            capabilities:
+              drop: [ALL]
+              {{- if $capable }}
+              add: {{ concat (list "SYS_PTRACE" "DAC_READ_SEARCH" "SYSLOG") .Values.extraCapabilities | toJson }}
+              {{- end }}
+          volumeMounts:
+            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            - {name: config, mountPath: /etc/gpuwhy, readOnly: true}
+            {{- if .Values.webConfigSecret }}
+            - {name: web, mountPath: /etc/gpuwhy-web, readOnly: true}
+            {{- end }}
+            {{- if .Values.clientSocket }}
+            - {name: client, mountPath: /run/gpuwhy}
+            {{- end }}
+            {{- if .Values.kubeletFolder }}
+            - {name: kubelet, mountPath: /run/pod-resources, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: host
+          hostPath: {path: /}
+        - name: config
+          configMap: {name: {{ include "gpuwhy.name" . }}}
+        {{- with .Values.webConfigSecret }}
+        - name: web
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- if .Values.clientSocket }}
+        - name: client
+          hostPath: {path: /run/gpuwhy, type: DirectoryOrCreate}
+        {{- end }}
+        {{- with .Values.kubeletFolder }}
+        - name: kubelet
+          hostPath: {path: {{ quote . }}, type: Directory}
+        {{- end }}

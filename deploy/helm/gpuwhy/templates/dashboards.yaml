@@ -1,0 +1,14 @@
+{{- if .Values.dashboards.enabled }}
+{{- range $path, $_ := .Files.Glob "generated/dashboards/*.json" }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "gpuwhy.name" $ }}-{{ base $path | trimPrefix "gpuwhy-" | trimSuffix ".json" }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- merge (dict) $.Values.dashboards.labels (include "gpuwhy.labels" $ | fromYaml) | toYaml | nindent 4 }}
+  annotations: {{- toYaml $.Values.dashboards.annotations | nindent 4 }}
+data:
+  {{ base $path }}: {{ $.Files.Get $path | fromJson | toRawJson | quote }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,13 @@
+{{- if .Values.rules.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "gpuwhy.name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- merge (dict) .Values.prometheusLabels (include "gpuwhy.labels" . | fromYaml) | toYaml | nindent 4 }}
+spec:
+  groups:
+    {{- range $path, $_ := .Files.Glob "generated/alerts/*.rules.yml" }}
+    {{- ($.Files.Get $path | fromYaml).groups | toYaml | nindent 4 }}
+    {{- end }}
+{{- end }}

@@ -1,0 +1,55 @@
+image:
+  # No image is published. Build deploy/Dockerfile, push it, and name it here.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# `none` runs as nobody. `capabilities` runs as root with SYS_PTRACE, DAC_READ_SEARCH and SYSLOG only.
+privileges: none
+extraCapabilities: []
+
+# The config file's content. After changing `thresholds` or `alerts`, generate the chart's rules again.
+config: {}
+# A Secret with the key web-config.yml, and the certificates that it names.
+webConfigSecret: ""
+extraArgs: []
+extraEnv: []
+port: 19473
+
+# These two need `privileges: capabilities`.
+# Opens /run/gpuwhy/client.sock on the host, for training pods to mount.
+clientSocket: false
+# Asks the kubelet which pod a GPU without a process belongs to. Usually /var/lib/kubelet/pod-resources.
+kubeletFolder: ""
+
+# `nvidia` where NVIDIA's runtime is not the default. The pod requests no GPU.
+runtimeClassName: ""
+nodeSelector: {}
+affinity: {}
+tolerations:
+  - {key: nvidia.com/gpu, operator: Exists}
+  - {key: amd.com/gpu, operator: Exists}
+priorityClassName: ""
+podAnnotations: {}
+# No CPU limit: a throttled exporter would read late.
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 512Mi}
+
+monitor:
+  # PodMonitor, ServiceMonitor or none.
+  kind: PodMonitor
+  interval: 15s
+  # Added to the endpoint: scheme, tlsConfig, basicAuth and so on.
+  endpoint: {}
+rules:
+  enabled: true
+# On the monitor and the rules. kube-prometheus-stack selects by `release: ITS-RELEASE-NAME`.
+prometheusLabels: {}
+dashboards:
+  enabled: true
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

@@ -1,0 +1,44 @@
+import argparse
+import json
+from pathlib import Path
+
+from gpuwhy.cli import options
+from gpuwhy.errors import UserError
+
+
+def register(commands: options.Commands) -> None:
+    parser = commands.add_parser(
+        "compare",
+        help="show what changed between two recordings",
+        description="Compares throughput, busy share, MFU and lost time, and names the next bottleneck.",
+        epilog="example:\n  gpuwhy compare before.gpuwhy after.gpuwhy --markdown --fail-on-regression",
+    )
+    parser.add_argument("before", type=Path, metavar="BEFORE", help="a file from `gpuwhy record`")
+    parser.add_argument("after", type=Path, metavar="AFTER")
+    output = parser.add_mutually_exclusive_group()
+    options.add_json_flag(output)
+    output.add_argument("--markdown", action="store_true", help="print Markdown instead of text")
+    parser.add_argument(
+        "--fail-on-regression", action="store_true", help="exit with 1 if AFTER is worse, and 2 if that cannot be told"
+    )
+    options.add_config_flag(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from gpuwhy.cli.look import paint, progress
+    from gpuwhy.tuning.compare.changes import compare
+    from gpuwhy.tuning.compare.summary import summarize
+    from gpuwhy.tuning.compare.text import as_markdown, as_text
+
+    config = options.read_config(arguments)
+    with progress("Reading", None):
+        recordings = [options.open_recording(path) for path in (arguments.before, arguments.after)]
+        comparison = compare(*(summarize(recording, config) for recording in recordings))
+    if arguments.json:
+        print(json.dumps(comparison, indent=2))
+    else:
+        print(as_markdown(comparison) if arguments.markdown else as_text(comparison, paint))
+    if arguments.fail_on_regression and comparison["result"] == "unknown":
+        raise UserError("the recordings are too short to judge, or share no measure; record for 20 s or more")
+    return int(arguments.fail_on_regression and comparison["result"] == "worse")

@@ -1,0 +1,104 @@
+"""Round trips to the targets in the config, by ICMP echo where that is permitted and else by a TCP handshake."""
+
+import contextlib
+import os
+import socket
+import struct
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from gpuwhy.model.latency import Target, Targets
+from gpuwhy.model.metric import Distribution
+from gpuwhy.sources.probe import Probe, SourceAbsentError
+
+# Under the second after which TCP sends its handshake again, so that a lost one counts as lost and not as slow.
+TIMEOUT = 0.9
+# Where another node's exporter listens. A refusal is a round trip too.
+FALLBACK_PORT = 19473
+_BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5)
+_RESOLVE_EVERY = 60
+# Protocol, request and reply.
+_ECHO = {socket.AF_INET: (socket.IPPROTO_ICMP, 8, 0), socket.AF_INET6: (socket.IPPROTO_ICMPV6, 128, 129)}
+Address = tuple[str, int | None]
+
+
+class Prober:
+    def __init__(self) -> None:
+        self._targets: dict[str, Target] = {}
+        self._resolved: dict[Address, tuple[float, socket.AddressFamily, Any]] = {}
+
+    def read(self, probe: Probe, addresses: Mapping[str, Address]) -> Targets:
+        if not addresses:
+            raise SourceAbsentError("probes.targets is not set")
+        answers = probe.each(addresses, lambda name: self._ask(addresses[name]))
+        self._targets = {name: _with(self._targets.get(name) or _new(name), answers.get(name)) for name in addresses}
+        return Targets(targets=tuple(self._targets.values()))
+
+    def _ask(self, address: Address) -> tuple[str, float | None]:
+        host, port = address
+        if address not in self._resolved or time.monotonic() - self._resolved[address][0] > _RESOLVE_EVERY:
+            first = min(socket.getaddrinfo(host, port or FALLBACK_PORT, type=socket.SOCK_STREAM))
+            self._resolved[address] = (time.monotonic(), first[0], first[4])
+        _, family, peer = self._resolved[address]
+        icmp = None if port else _icmp_socket(family)
+        with icmp or socket.socket(family) as channel:
+            try:
+                return ("icmp", _echo(channel, peer)) if icmp else ("tcp", _handshake(channel, peer))
+            except OSError:  # no answer, or no route
+                return "icmp" if icmp else "tcp", None
+
+
+def _icmp_socket(family: socket.AddressFamily) -> socket.socket | None:
+    """The first kind needs a group in net.ipv4.ping_group_range, and the second CAP_NET_RAW."""
+    for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
+        try:
+            return socket.socket(family, kind, _ECHO[family][0])
+        except PermissionError:
+            continue
+    return None
+
+
+def _echo(channel: socket.socket, peer: Any) -> float:
+    _, request, reply = _ECHO[channel.family]
+    token = os.urandom(16)
+    body = token[:2] + b"\0\1" + token
+    total = (request << 8) + sum(struct.unpack("!10H", body))
+    checksum = ~(total % 0xFFFF) & 0xFFFF
+    channel.connect((peer[0], 0, *peer[2:]))
+    has_ip_header = (channel.family, channel.type) == (socket.AF_INET, socket.SOCK_RAW)
+    started = time.monotonic()
+    channel.send(struct.pack("!BBH", request, 0, checksum) + body)
+    while (left := started + TIMEOUT - time.monotonic()) > 0:
+        channel.settimeout(left)
+        packet = channel.recv(256)
+        if packet.endswith(token) and packet[4 * (packet[0] & 15) if has_ip_header else 0] == reply:
+            return time.monotonic() - started
+    raise TimeoutError
+
+
+def _handshake(channel: socket.socket, peer: Any) -> float:
+    channel.settimeout(TIMEOUT)
+    # Closing with a reset leaves nothing in TIME_WAIT.
+    channel.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    started = time.monotonic()
+    with contextlib.suppress(ConnectionRefusedError):
+        channel.connect(peer)
+    return time.monotonic() - started
+
+
+def _new(name: str) -> Target:
+    nothing = Distribution(tuple((bound, 0) for bound in _BOUNDS), 0, 0)
+    return Target(target=name, resolved=False, method_info={}, sent_total=0, lost_total=0, round_trip_seconds=nothing)
+
+
+def _with(target: Target, answer: tuple[str, float | None] | None) -> Target:
+    if answer is None:
+        return replace(target, resolved=False)
+    (method, seconds), times = answer, target.round_trip_seconds
+    target = replace(target, resolved=True, method_info={method: 1}, sent_total=target.sent_total + 1)
+    if seconds is None:
+        return replace(target, lost_total=target.lost_total + 1)
+    buckets = tuple((bound, count + (seconds <= bound)) for bound, count in times.buckets)
+    return replace(target, round_trip_seconds=Distribution(buckets, times.count + 1, times.total + seconds))

@@ -1,0 +1,1 @@
+"""Looks at the set-up once, and changes nothing."""

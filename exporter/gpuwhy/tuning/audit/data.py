@@ -1,0 +1,92 @@
+"""Where a data set lies, and what it is made of."""
+
+import os
+import random
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpuwhy.diagnosis.scene import percent, size
+from gpuwhy.model.storage import StorageKind, is_remote
+from gpuwhy.sampling.isolation import ThreadIsolation
+from gpuwhy.sources import diskstats, mounts
+from gpuwhy.sources.probe import Probe, link_target, read_text
+from gpuwhy.tuning.check import Check, passed, unknown, warning
+
+_SMALL_BYTES = 256 * 1024
+_MOST_FILES, _FILES_PER_FOLDER, _SECONDS = 20_000, 2000, 5
+# Fewer stay in the cache, or are read in no time.
+_MANY = 1000
+_DEVICE, _FILES = "data: device", "data: files"
+
+
+def checks(probe: Probe, path: Path | None) -> Iterator[Check]:
+    if path is None:
+        yield unknown("data", "no data set was named", "give --data PATH")
+        return
+    for name, check in ((_DEVICE, lambda each: _device(probe, each)), (_FILES, _files)):
+        # A dead server would block for good.
+        answer = ThreadIsolation(2 * _SECONDS)([path], check)[path]
+        if isinstance(answer, Exception):
+            reason = getattr(answer, "strerror", None) or answer
+            answer = unknown(name, f"{path}: {reason}", "check the path, its permissions and its server")
+        yield answer
+
+
+def _device(probe: Probe, path: Path) -> Check:
+    real, number = path.resolve(strict=True), path.stat().st_dev
+    above = [
+        each
+        for each in mounts.parse(read_text("/proc/self/mountinfo")).value or ()
+        if real.is_relative_to(each.mountpoint)
+    ]
+    fstype = max(reversed(above), key=lambda each: len(each.mountpoint)).fstype
+    bench = "`gpuwhy bench storage` says whether it is fast enough"
+    if fstype in ("tmpfs", "ramfs"):
+        return passed(_DEVICE, "it lies in RAM")
+    if is_remote(fstype):
+        return warning(_DEVICE, f"it lies on {fstype}, behind a server or a daemon", f"cache it on local NVMe; {bench}")
+    device = f"{probe.roots.sysfs}/dev/block/{os.major(number)}:{os.minor(number)}"
+    disk = link_target(device).split("/")[-2 if os.path.exists(f"{device}/partition") else -1]
+    kind = diskstats.kind_of(probe, disk) if disk else StorageKind.UNKNOWN
+    if kind is StorageKind.UNKNOWN:
+        return unknown(_DEVICE, f"{fstype} on {disk or 'no single device'}, which does not say what it is", bench)
+    if kind is StorageKind.FLASH:
+        return passed(_DEVICE, f"{fstype} on {disk}, local flash")
+    return warning(_DEVICE, f"{fstype} on {disk}, a {kind} disk", f"copy it to local NVMe; {bench}")
+
+
+def _files(path: Path) -> Check:
+    sizes = _sample(path) if path.is_dir() else [path.stat().st_size]
+    if not sizes:
+        return unknown(_FILES, f"{path} holds no file that can be seen")
+    small = sum(each < _SMALL_BYTES for each in sizes)
+    detail = (
+        f"{percent(small / len(sizes))} of the {len(sizes):,} looked at are under {size(_SMALL_BYTES)};"
+        f" the median is {size(statistics.median(sizes))}"
+    )
+    if small >= _MANY and small > len(sizes) / 2:
+        return warning(_FILES, detail, "pack them into shards of 100 MB or more, as tar (WebDataset) or Parquet")
+    return passed(_FILES, detail)
+
+
+def _sample(top: Path) -> list[int]:
+    """Bounded in count and time, from folders in a random order."""
+    sizes: list[int] = []
+    folders, deadline, order = [str(top)], time.monotonic() + _SECONDS, random.Random(0)
+    while folders and len(sizes) < _MOST_FILES and time.monotonic() < deadline:
+        folder, enough = folders.pop(order.randrange(len(folders))), len(sizes) + _FILES_PER_FOLDER
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    elif entry.is_file():
+                        sizes.append(entry.stat().st_size)
+                    if len(sizes) >= enough or time.monotonic() > deadline:
+                        break
+        except OSError:
+            if folder == str(top):
+                raise
+    return sizes

@@ -1,0 +1,63 @@
+from collections.abc import Iterator
+
+from gpuwhy.diagnosis.scene import percent
+from gpuwhy.model.rdma import Ports
+from gpuwhy.sources.attribution.usage import cpus_by_node
+from gpuwhy.sources.parsing import parse_count
+from gpuwhy.sources.rdma.port import ACTIVE
+from gpuwhy.tuning.audit.machine import NO_GPU, Machine, numbers
+from gpuwhy.tuning.audit.network import fast_links
+from gpuwhy.tuning.check import Check, passed, unknown, warning
+
+_MOSTLY = 0.5
+
+
+def checks(machine: Machine) -> Iterator[Check]:
+    nodes = cpus_by_node(machine.probe.roots)
+    for name, check in (("NUMA: GPUs", _gpus), ("NUMA: adapters", _adapters), ("NUMA: jobs", _jobs)):
+        if not machine.gpus:
+            yield unknown(name, NO_GPU)
+        else:
+            yield check(name, machine) if len(nodes) > 1 else passed(name, "there is only one NUMA node")
+
+
+def _gpus(name: str, machine: Machine) -> Check:
+    if unplaced := [gpu for gpu in machine.gpus if gpu.numa_node is None]:
+        detail = f"the firmware gives no node for GPU {numbers(unplaced)}, so no scheduler can place its jobs"
+        return warning(name, detail, "enable NUMA in the firmware or the hypervisor; check with `nvidia-smi topo -m`")
+    nodes = dict.fromkeys(gpu.numa_node for gpu in machine.gpus)
+    placed = {node: [gpu for gpu in machine.gpus if gpu.numa_node == node] for node in nodes}
+    return passed(name, "; ".join(f"node {node} has GPU {numbers(gpus)}" for node, gpus in placed.items()))
+
+
+def _adapters(name: str, machine: Machine) -> Check:
+    ports, sysfs = machine.window.latest(Ports), machine.probe.roots.sysfs
+    folders = [f"infiniband/{port.device}" for port in (ports.ports if ports else ()) if port.state == ACTIVE]
+    folders = folders or [f"net/{link.device}" for link in fast_links(machine)]
+    nodes = {parse_count(machine.probe.text(f"{sysfs}/class/{each}/device/numa_node") or "") for each in folders}
+    placed = [gpu for gpu in machine.gpus if gpu.numa_node is not None]
+    if not placed or not nodes - {None}:
+        return unknown(name, "no fast adapter or no GPU has a known node")
+    if far := [gpu for gpu in placed if gpu.numa_node not in nodes]:
+        detail = f"GPU {numbers(far)} reach the network only across the CPUs' link"
+        return warning(name, detail, f"add an adapter to node {far[0].numa_node}; `nvidia-smi topo -m` shows the paths")
+    return passed(name, "each GPU has a fast adapter on its node")
+
+
+def _jobs(name: str, machine: Machine) -> Check:
+    nodes = {gpu.uuid: gpu.numa_node for gpu in machine.gpus}
+
+    def spans_nodes(pid: int) -> bool:
+        return len({gpu.numa_node for gpu in machine.gpus if pid in gpu.pids}) > 1
+
+    placed = [(job, job.usage.numa_local_ratio) for job in machine.jobs if job.usage and job.usage.numa_local_ratio]
+    for job, local in placed:
+        # A cgroup's memory is that of all of its ranks, so it counts only where the process is not bound.
+        resource = "cpu" if local.get("cpu", 1) < _MOSTLY else "memory" if local.get("cpu") != 1 else ""
+        if local.get(resource, 1) < _MOSTLY and not any(map(spans_nodes, job.pids)):
+            node, what = nodes.get(job.uuid), "allowed cores" if resource == "cpu" else "memory"
+            detail = f"pid {job.pids[0]} has {percent(local[resource])} of its {what} on the node of GPU {job.gpu}"
+            return warning(name, detail, f"start it with `numactl --cpunodebind={node} --preferred={node}`")
+    if not placed:
+        return unknown(name, "no running job can be placed", "audit again while a job runs")
+    return passed(name, "none lies mostly on another node than its GPU")

@@ -1,0 +1,132 @@
+"""Whether the driver, CUDA, the frameworks and the GPUs fit each other."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.tuning import programs
+from gpuwhy.tuning.audit.cuda_table import DATE, DRIVER_FOR_CUDA, FIRST_CUDA, OLDEST_GPU, Version
+from gpuwhy.tuning.audit.machine import NO_GPU
+from gpuwhy.tuning.check import Check, passed, unknown, warning
+
+# It runs in the user's Python, which may be old. It opens no GPU.
+_QUESTIONS = """
+import importlib.metadata as metadata, importlib.util as util, json, os, runpy
+
+def torch():
+    import torch
+    flags = getattr(torch._C, "_cuda_getArchFlags", lambda: "")() or ""
+    return dict(version=torch.__version__, cuda=torch.version.cuda, rocm=torch.version.hip, kernels=flags.split())
+
+def jax():
+    names = [(each.metadata["Name"] or "").replace("_", "-") for each in metadata.distributions()]
+    plugins = sorted(name.split("-")[1] for name in names if name.startswith("jax-") and name.endswith("-plugin"))
+    of = lambda kind: next((each[4:] for each in plugins if each.startswith(kind)), None)
+    return dict(version=metadata.version("jax"), cuda=of("cuda"), rocm=of("rocm"))
+
+def tensorflow():
+    folder = util.find_spec("tensorflow").submodule_search_locations[0]
+    info = runpy.run_path(os.path.join(folder, "python/platform/build_info.py"))["build_info"]
+    names = [each for each in metadata.distributions() if (each.metadata["Name"] or "").startswith("tensorflow")]
+    version = min(names, key=lambda each: len(each.metadata["Name"])).version
+    kernels = list(info.get("cuda_compute_capabilities", ()))
+    return dict(version=version, cuda=info.get("cuda_version"), rocm=info.get("is_rocm_build"), kernels=kernels)
+
+found = {}
+for name, ask in (("PyTorch", torch), ("JAX", jax), ("TensorFlow", tensorflow)):
+    if util.find_spec(ask.__name__):
+        try:
+            found[name] = ask()
+        except Exception as error:
+            found[name] = dict(error=repr(error))
+print("\\n" + json.dumps(dict(frameworks=found)))
+"""
+_OUTDATED = f"the table of {DATE} does not know"
+
+
+def checks(gpus: list[Gpu], python: str | None) -> Iterator[Check]:
+    kinds = list({(gpu.model, gpu.setup.compute_capability): gpu for gpu in gpus}.values())
+    yield from map(_driver, kinds) if kinds else [unknown("driver", NO_GPU)]
+    if python is None:
+        yield unknown("frameworks", "no Python was named", "give --python PATH")
+        return
+    try:
+        program = os.path.abspath(shutil.which(python) or python)
+        frameworks = programs.run_for_json((program, "-B", "-c", _QUESTIONS), 180).get("frameworks", {})
+    except programs.ProgramError as error:
+        yield unknown("frameworks", str(error), "give --python the interpreter that the job runs with")
+        return
+    if not frameworks:
+        yield unknown("frameworks", f"{python} has no PyTorch, JAX or TensorFlow")
+    for name, build in frameworks.items():
+        yield from [framework(name, build, gpu) for gpu in kinds] or [framework(name, build, None)]
+
+
+def _version(text: object) -> Version:
+    return tuple(map(int, re.findall(r"\d{1,6}", str(text))[:2]))
+
+
+def _dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def _newest_cuda(gpu: Gpu) -> int:
+    branch = _version(gpu.product.driver_version if gpu.product else "")[:1]
+    return max((major for major, least in DRIVER_FOR_CUDA.items() if branch >= (least,)), default=0)
+
+
+def _driver(gpu: Gpu) -> Check:
+    capability, version = gpu.setup.compute_capability, gpu.product.driver_version if gpu.product else ""
+    if capability is None or not version:
+        return unknown("driver", f"the table has no entry for the {gpu.model}; it covers NVIDIA's GPUs")
+    if capability not in FIRST_CUDA:
+        return unknown("driver", f"{_OUTDATED} the {gpu.model}", "upgrade gpuwhy")
+    # Frameworks are built for the last two major versions.
+    usable = [major for major, oldest in OLDEST_GPU.items() if capability >= oldest]
+    wanted = min(max(usable), max(max(DRIVER_FOR_CUDA) - 1, FIRST_CUDA[capability][0]))
+    if (newest := _newest_cuda(gpu)) < wanted:
+        detail = f"{version} cannot run CUDA {wanted}, which frameworks need for the {gpu.model} as of {DATE}"
+        return warning("driver", detail, f"install driver {DRIVER_FOR_CUDA[max(usable)]} or newer")
+    return passed(
+        "driver", f"{version} runs up to CUDA {min(newest, max(usable))} on the {gpu.model} (table of {DATE})"
+    )
+
+
+def framework(name: str, build: dict[str, Any], gpu: Gpu | None) -> Check:
+    if "error" in build:
+        return warning(name, f"it does not load: {build['error'][:200]}", "install it again")
+    cuda = _version(build["cuda"] or "")
+    what = f"{build['version']} for {f'CUDA {_dotted(cuda)}' if cuda else 'ROCm' if build['rocm'] else 'the CPU only'}"
+    if gpu is None:
+        return unknown(name, f"{what}; {NO_GPU}")
+    capability = gpu.setup.compute_capability
+    if capability is None:
+        if "AMD" in gpu.model and not build["rocm"]:
+            return warning(name, f"{what} cannot use the {gpu.model}", f"install {name}'s ROCm build")
+        return unknown(name, f"{what}; the table has no entry for the {gpu.model}")
+    usable = [major for major, oldest in OLDEST_GPU.items() if capability >= oldest and major <= _newest_cuda(gpu)]
+    fix = f"install a current {name} built for CUDA {max(usable, default=min(OLDEST_GPU))}"
+    if not cuda:
+        return warning(name, f"{what} cannot use the {gpu.model}", fix)
+    if cuda[0] > max(DRIVER_FOR_CUDA) or capability not in FIRST_CUDA:
+        return unknown(name, f"{what}; {_OUTDATED} it or the {gpu.model}", "upgrade gpuwhy")
+    if cuda[0] > _newest_cuda(gpu) and cuda[0] in DRIVER_FOR_CUDA:
+        least = DRIVER_FOR_CUDA[cuda[0]]
+        return warning(name, f"{what} needs driver {least} or a compatibility package", f"upgrade the driver, or {fix}")
+    if problem := _kernel_problem(cuda, build.get("kernels") or [], capability):
+        return warning(name, f"{what} {problem} the {gpu.model}", fix)
+    return passed(name, f"{what} fits the driver and the {gpu.model}")
+
+
+def _kernel_problem(cuda: Version, kernels: list[str], capability: Version) -> str:
+    if capability < OLDEST_GPU.get(cuda[0], (0,)):
+        return "no longer serves"
+    # A kernel runs on its own major version, from its minor version up. TensorFlow lists its newest only as PTX.
+    targets = [divmod(_version(each)[0], 10) for each in kernels if _version(each)]
+    if targets:
+        runs = any(major == capability[0] and minor <= capability[1] for major, minor in targets)
+        return "" if runs else "has no kernels for"
+    return "is older than" if cuda < FIRST_CUDA[capability][: len(cuda)] else ""

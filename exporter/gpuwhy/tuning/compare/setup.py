@@ -1,0 +1,65 @@
+"""What a recording shows of the hardware and of the settings, as text that can be set side by side."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from gpuwhy.config import Config
+from gpuwhy.diagnosis.scene import size
+from gpuwhy.diagnosis.verdicts import job_verdict
+from gpuwhy.model.cpu import CpuTimes, Governors
+from gpuwhy.model.job import IoLimit, Jobs
+from gpuwhy.model.memory import Memory
+from gpuwhy.model.network import Links
+from gpuwhy.model.window import Window
+from gpuwhy.signals.gpu_series import known_gpus
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ", ".join(sorted({str(value) for value in values if value is not None}))
+
+
+def _known(texts: dict[str, str]) -> dict[str, str]:
+    return {name: text for name, text in texts.items() if text}
+
+
+def _io_limit(limit: IoLimit) -> str:
+    amount = size(limit.per_second) if limit.unit == "bytes" else f"{limit.per_second:,} {limit.unit}"
+    return f"{amount}/s ({limit.operation})"
+
+
+def hardware_of(window: Window) -> dict[str, str]:
+    cpu, memory = window.last_known(CpuTimes), window.last_known(Memory)
+    models = Counter(gpu.model for gpu in known_gpus(window))
+    return _known(
+        {
+            "GPUs": _listed(f"{count} x {model}" for model, count in models.items()) or "none",
+            "CPU cores": _listed([cpu and cpu.cores]),
+            "RAM": f"{memory.memory_size_bytes / 2**30:.0f} GiB" if memory and memory.memory_size_bytes else "",
+        }
+    )
+
+
+def settings_of(window: Window, config: Config, pids: tuple[int, ...]) -> dict[str, str]:
+    gpus, memory = known_gpus(window), window.last_known(Memory)
+    governors, links = window.last_known(Governors), window.last_known(Links)
+    settings = {
+        "driver": _listed(gpu.product and gpu.product.driver_version for gpu in gpus),
+        "GPUs in use": str(sum(gpu.processes != 0 for gpu in gpus)),
+        "power limit": _listed(f"{gpu.power_limit_watts:.0f} W" for gpu in gpus if gpu.power_limit_watts),
+        "CPU governor": _listed(governors.governor_cores if governors else ()),
+        "swap": size(memory.swap_size_bytes) if memory and memory.swap_size_bytes is not None else "",
+        "MTU": _listed(link.mtu_bytes for link in (links.links if links else ())),
+    }
+    reading = window.last_known(Jobs)
+    jobs = [job for job in reading.jobs if job.visible and (job.pid in pids or not pids)] if reading else []
+    if cgroups := [job.cgroup for job in jobs if job.cgroup]:
+        io_limits = (each for cgroup in cgroups for each in cgroup.io_limits)
+        limits = {
+            "CPU quota": (f"{each.quota.cores:g} cores" for each in cgroups if each.quota),
+            "memory limit": (size(each.memory.bytes) for each in cgroups if each.memory),
+            "I/O limit": map(_io_limit, io_limits),
+        }
+        settings |= {name: _listed(values) or "none" for name, values in limits.items()}
+    settings["allowed CPUs"] = _listed(thread.allowed_cpus or None for job in jobs for thread in job.threads)
+    settings["workers"] = _listed(each.workers for job in jobs if (each := job_verdict(window, config, job.pid)[0]))
+    return _known(settings)

@@ -1,0 +1,74 @@
+"""A comparison for the terminal or as Markdown. It is made from the JSON, so the three cannot disagree."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gpuwhy.diagnosis.scene import percent
+
+Row = tuple[str, str, str, str]
+_RESULTS = {
+    "better": "Better",
+    "worse": "Worse",
+    "noise": "No change beyond the runs' own variation",
+    "unknown": "Cannot tell: record each run for 20 s or more, with a GPU or with gpuwhy.client",
+}
+
+
+def as_text(comparison: dict[str, Any], paint: Callable[[str], str]) -> str:
+    rows = list(_rows(comparison))
+    widths = [max(len(row[column]) for row in rows) for column in range(3)]
+    table = [
+        f"{name:{widths[0]}}  {before:>{widths[1]}}  {after:>{widths[2]}}  {paint(change)}".rstrip()
+        for name, before, after, change in rows
+    ]
+    return "\n".join([*_notes(comparison), *table, "", *_conclusions(comparison)])
+
+
+def as_markdown(comparison: dict[str, Any]) -> str:
+    def plain(text: str) -> str:
+        # A zero-width space keeps a name from mentioning someone or becoming a link.
+        return re.sub(r"([@#]|:(?=//))", "\\1\u200b", re.sub(r"([\\`*_\[\]<>|~&$])", r"\\\1", text))
+
+    head, *rows = ("| " + " | ".join(map(plain, row)) + " |" for row in _rows(comparison))
+    remarks = (f"- {plain(line)}" for line in (*_conclusions(comparison), *_notes(comparison)))
+    return "\n".join([head, "| --- | ---: | ---: | --- |", *rows, "", *remarks])
+
+
+def _name(measure: str) -> str:
+    if measure.startswith("mfu_ratio_"):
+        return f"MFU ({measure.removeprefix('mfu_ratio_').replace('_', ' ')})"
+    return measure.replace("_per_second", "/s").replace("busy_ratio", "GPU busy").replace("_", " ")
+
+
+def _rows(comparison: dict[str, Any]) -> Iterator[Row]:
+    def shown(name: str, value: float | None) -> str:
+        if value is None:
+            return "n/a"
+        return percent(value) if "ratio" in name else f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+
+    yield "", "before", "after", ""
+    for name, each in comparison["measures"].items():
+        change = each["change"]
+        if change != "unknown" and each["before"]:
+            change += f": {each['after'] / each['before'] - 1:+.0%}, ±{each['noise'] / each['before']:.0%}"
+        yield _name(name), shown(name, each["before"]), shown(name, each["after"]), change
+    for cause, each in comparison["lost_ratio"].items():
+        yield f"lost to {cause}", percent(each["before"]), percent(each["after"]), ""
+
+
+def _notes(comparison: dict[str, Any]) -> Iterator[str]:
+    return (f"{side.title()}: {note}" for side in ("before", "after") if (note := comparison[side]["note"]))
+
+
+def _conclusions(comparison: dict[str, Any]) -> Iterator[str]:
+    by = comparison["decided_by"]
+    yield f"Result: {_RESULTS[comparison['result']]}{f', by {_name(by)}' if by else ''}"
+    for name, each in comparison["differences"].items():
+        yield f"Changed: {name} from {each['before']} to {each['after']}"
+    yield from (f"Warning: {each}" for each in comparison["warnings"])
+    if finding := comparison["next_bottleneck"]:
+        none = "cannot tell; " if finding["cause"] == "unknown" else "none; " if finding["subsystem"] == "none" else ""
+        yield f"Next bottleneck: {none}{finding['title']}"
+        if finding["action"]:
+            yield f"Do: {finding['action']}"

@@ -1,0 +1,1 @@
+"""Tests one path with its usual tool, and judges the result."""

@@ -1,0 +1,195 @@
+"""iperf3 and mtr against one host."""
+
+import fcntl
+import ipaddress
+import os
+import socket
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpuwhy.diagnosis.scene import percent
+from gpuwhy.errors import UserError
+from gpuwhy.quantities import format_ratio
+from gpuwhy.sampling.isolation import ThreadIsolation
+from gpuwhy.sources import netclass
+from gpuwhy.sources.probe import Probe, Roots
+from gpuwhy.thresholds import Thresholds
+from gpuwhy.tuning import programs
+from gpuwhy.tuning.check import Check, bits, passed, unknown, warning
+from gpuwhy.tuning.paths.storage import Progress
+
+_STREAMS = 8
+_FULL_LINK = 0.8
+_DATAGRAM_BYTES, _DATAGRAMS_PER_SECOND = 200, 4000
+_SIOCGIFADDR = 0x8915
+_JUMBO_FROM = 10e9 / 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    address: str
+    interface: str | None
+    link_bytes_per_second: float | None
+    link_mtu_bytes: int | None
+    bytes_per_second: float
+    retransmitted_segments: int | None
+    datagrams: int
+    lost_datagrams: int
+    path_mtu_bytes: int | None
+    round_trip_seconds: float | None
+    lossy_hop: str | None
+
+
+def measure(host: str, port: int, seconds: float, progress: Progress) -> Measured:
+    iperf3, mtr = programs.require("iperf3"), programs.require("mtr")
+    # Only the resolved address is passed on, which cannot pass for an option.
+    address, own_address = _route(host, port)
+
+    def run(label: str, *options: str) -> dict[str, Any]:
+        command = (iperf3, "--json", "--client", address, f"--port={port}", f"--time={seconds:.0f}", *options)
+        with progress(label, seconds):
+            answer = programs.run_for_json((*command, "--connect-timeout=5000"), seconds + 30)
+        if "error" in answer:
+            raise programs.ProgramError(f"iperf3: {answer['error']}; run `iperf3 --server --port {port}` on {host}")
+        return answer
+
+    with progress("Round trips", None):
+        hops = _hops(mtr, address)
+    tcp = run("Throughput", f"--parallel={_STREAMS}")
+    throughput = tcp["end"]["sum_received"]["bits_per_second"]
+    # TCP fills the path until it loses packets, so loss is judged apart and well below that.
+    rate = max(round(min(8 * _DATAGRAM_BYTES * _DATAGRAMS_PER_SECOND, throughput / 2)), 80_000)
+    try:
+        udp = run("Loss", "--udp", f"--bitrate={rate}", f"--length={_DATAGRAM_BYTES}")["end"]["sum"]
+    except programs.ProgramError:  # a firewall may pass only TCP
+        udp = {"packets": 0, "lost_packets": 0}
+    name = _interface_with(own_address)
+    link = next(
+        (each for each in netclass.read(Probe(Roots(), ThreadIsolation()), None).links if each.device == name), None
+    )
+    reached = next((hop for hop in hops if hop["host"] == address and hop["Loss%"] < 100), None)
+    return Measured(
+        address=address,
+        interface=name,
+        link_bytes_per_second=link.speed_bytes_per_second if link else None,
+        link_mtu_bytes=link.mtu_bytes if link else None,
+        bytes_per_second=throughput / 8,
+        retransmitted_segments=tcp["end"]["sum_sent"].get("retransmits"),
+        datagrams=udp["packets"],
+        lost_datagrams=udp["lost_packets"],
+        path_mtu_bytes=_path_mtu(tcp, ":" in address),
+        round_trip_seconds=reached["Avg"] / 1000 if reached else None,
+        lossy_hop=_lossy_hop(hops) if reached else None,
+    )
+
+
+def _route(host: str, port: int) -> tuple[str, str]:
+    try:
+        family, kind, _, _, peer = min(socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM))
+        with socket.socket(family, kind) as unsent:
+            unsent.connect(peer)
+            return str(peer[0]), unsent.getsockname()[0]
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"cannot reach {host}: {getattr(error, 'strerror', error)}; give a host name or an address"
+        ) from None
+
+
+def _interface_with(address: str) -> str | None:
+    packed = ipaddress.ip_address(address.partition("%")[0]).packed
+    if len(packed) > 4:
+        rows = map(str.split, Path("/proc/net/if_inet6").read_text().splitlines())
+        return next((row[-1] for row in rows if row[0] == packed.hex()), None)
+    with socket.socket(type=socket.SOCK_DGRAM) as any_socket:
+        for _, name in socket.if_nameindex():
+            try:
+                if fcntl.ioctl(any_socket, _SIOCGIFADDR, struct.pack("40s", os.fsencode(name)))[20:24] == packed:
+                    return name
+            except OSError:  # it has no address
+                continue
+    return None
+
+
+def _hops(mtr: str, address: str) -> list[dict[str, Any]]:
+    # Only root may send more often than once a second.
+    pace = ("--report-cycles=50", "--interval=0.05") if os.geteuid() == 0 else ("--report-cycles=10",)
+    try:
+        hops: list[dict[str, Any]] = programs.run_for_json(
+            (mtr, "--json", "--no-dns", "--gracetime=1", *pace, address), 60
+        )["report"]["hubs"]
+    except programs.ProgramError:  # it may lack the right to send ICMP
+        return []
+    return hops
+
+
+def _lossy_hop(hops: list[dict[str, Any]]) -> str | None:
+    """Routers answer probes only as they please, so loss counts only if it lasts to the end."""
+    lossy = None
+    for hop in hops:
+        lossy = (lossy or hop["host"]) if hop["Loss%"] and hop["host"] != "???" else lossy if hop["Loss%"] else None
+    return lossy
+
+
+def _path_mtu(tcp: dict[str, Any], is_ipv6: bool) -> int | None:
+    """A smaller MTU on the way shows in the kernel's figure, and one at the far end in the segment size."""
+    sizes = [stream["pmtu"] for stream in tcp["intervals"][-1]["streams"] if stream.get("pmtu")]
+    segment = tcp["start"].get("tcp_mss_default", 0) + (72 if is_ipv6 else 52)
+    # Without timestamps the headers are 12 bytes shorter.
+    return min(*sizes, segment) if sizes and segment > 576 else min(sizes, default=None)
+
+
+def judge(path: Measured, limits: Thresholds, need: float | None) -> list[Check]:
+    return [_throughput(path, need), _loss(path, limits), _round_trip(path, limits), _mtu(path, limits)]
+
+
+def _throughput(path: Measured, need: float | None) -> Check:
+    name, detail = "throughput", f"{bits(path.bytes_per_second)} in {_STREAMS} streams"
+    if speed := path.link_bytes_per_second:
+        detail += f", {percent(path.bytes_per_second / speed)} of the {bits(speed)} of {path.interface}"
+    if not (wanted := need or (speed and _FULL_LINK * speed)):
+        return unknown(name, f"{detail}; the link's speed is not known", "give --need to have it judged")
+    if path.bytes_per_second >= wanted:
+        return passed(name, detail)
+    fix = "mend any loss; then check the far link, buffers (`gpuwhy audit`), and whether iperf3 fills a core"
+    return warning(name, f"{detail}; {bits(wanted)} is wanted", fix)
+
+
+def _loss(path: Measured, limits: Thresholds) -> Check:
+    if not path.datagrams:
+        return unknown("loss", "the UDP test did not get through", "open iperf3's port for UDP too")
+    ratio = path.lost_datagrams / path.datagrams
+    detail = f"{path.lost_datagrams} of {path.datagrams:,} packets ({ratio:.2%})"
+    detail += f"; the limit is {format_ratio(limits.packet_loss)}"
+    if ratio >= limits.packet_loss and path.lost_datagrams > 1:
+        where = f"the link to {path.lossy_hop}" if path.lossy_hop else "cables and switch ports on the way"
+        return warning("loss", detail, f"check {where}, and `ethtool -S` at both ends")
+    # With none lost, three over the count bounds the loss at 95% confidence.
+    if (path.lost_datagrams + 3) / path.datagrams > limits.packet_loss:
+        return unknown("loss", f"{detail}; too few to tell", "give a longer --duration")
+    return passed("loss", detail)
+
+
+def _round_trip(path: Measured, limits: Thresholds) -> Check:
+    if path.round_trip_seconds is None:
+        return unknown("round trip", "mtr got no answer", "allow ICMP echo, and give mtr the right to send it")
+    detail = f"{path.round_trip_seconds * 1000:.2f} ms on an idle path; the limit is {limits.round_trip * 1000:g} ms"
+    if path.round_trip_seconds <= limits.round_trip:
+        return passed("round trip", detail)
+    return warning(
+        "round trip", detail, f"keep a job's nodes and data in one zone; `mtr {path.address}` shows each hop"
+    )
+
+
+def _mtu(path: Measured, limits: Thresholds) -> Check:
+    name, mtu = "path MTU", path.path_mtu_bytes
+    if mtu is None:
+        return unknown(name, "this iperf3 does not report it", f"tracepath {path.address}")
+    if mtu < min(path.link_mtu_bytes or 0, limits.mtu):
+        detail = f"{mtu}, though {path.interface} has {path.link_mtu_bytes}"
+        return warning(name, detail, f"find the small hop with `tracepath {path.address}`, and raise its MTU")
+    if mtu < limits.mtu and (path.link_bytes_per_second or 0) >= _JUMBO_FROM:
+        fix = f"raise it on the switches, then run `ip link set {path.interface} mtu {limits.mtu:.0f}` on every host"
+        return warning(name, f"{mtu} on a fast link", fix)
+    return passed(name, str(mtu))

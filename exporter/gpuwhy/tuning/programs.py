@@ -1,0 +1,68 @@
+"""Runs other people's programs: never through a shell, and never beyond this process's own end."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+from gpuwhy.errors import UserError
+
+# Debian's and Fedora's names.
+_PACKAGES = {"smartctl": ("smartmontools", "smartmontools"), "mtr": ("mtr-tiny", "mtr")}
+
+
+class ProgramError(UserError):
+    pass
+
+
+def find(name: str) -> str | None:
+    return shutil.which(name) or (shutil.which(name, path="/usr/sbin:/sbin") if name == "smartctl" else None)
+
+
+def install_command(name: str) -> str:
+    debian, fedora = _PACKAGES.get(name, (name, name))
+    return f"dnf install {fedora}" if shutil.which("dnf") else f"apt install {debian}"
+
+
+def require(name: str) -> str:
+    if path := find(name):
+        return path
+    raise UserError(f"{name} is not installed; run `{install_command(name)}`")
+
+
+def run_for_json(command: Sequence[str], timeout: float, pass_fds: Sequence[int] = ()) -> dict[str, Any]:
+    """Its JSON whatever its exit status, since these programs also report their failures in it."""
+    name = os.path.basename(command[0])
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=pass_fds,
+            cwd="/",
+            process_group=0,
+        )
+    except OSError as error:
+        raise ProgramError(f"cannot run {command[0]}: {error.strerror}") from None
+    try:
+        output, complaints = (each.decode(errors="replace") for each in process.communicate(timeout=timeout))
+    except subprocess.TimeoutExpired:
+        raise ProgramError(f"{name} gave no result within {timeout:.0f} s") from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait(1)
+    # Notes may come before the JSON, and after it.
+    start = ("\n" + output).find("\n{")
+    with contextlib.suppress(ValueError):
+        answer: dict[str, Any] = json.JSONDecoder().raw_decode(output, max(start, 0))[0]
+        if isinstance(answer, dict):
+            return answer | {"complaints": complaints.strip()}
+    last_words = (complaints.strip() or output.strip()).rpartition("\n")[2]
+    raise ProgramError(f"{name} failed: {last_words[:300] or f'exit status {process.returncode}'}")

@@ -1,0 +1,59 @@
+"""The page at /. What lies under /page/ is its own, and no public interface."""
+
+import json
+import math
+from pathlib import Path
+
+from fastapi import FastAPI, Response
+
+from gpuwhy.sampling.monitor import Moment, Monitor
+from gpuwhy.signals.report import evaluate
+from gpuwhy.web.overview import overview
+from gpuwhy.web.trend import Trend
+
+METHODS = ["GET", "HEAD"]
+_FOLDER = Path(__file__).with_name("page")
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def add_page(app: FastAPI, monitor: Monitor) -> None:
+    # Read now, so that a disk that hangs later cannot block the server.
+    files = {
+        str(path.relative_to(_FOLDER)): (path.read_bytes(), _TYPES[path.suffix])
+        for path in _FOLDER.rglob("*")
+        if path.suffix in _TYPES
+    }
+    trend, noted_at = Trend(), -math.inf
+
+    def note(moment: Moment) -> None:
+        nonlocal noted_at
+        if moment.window.now - noted_at >= min(moment.window.seconds / 2, 15):
+            trend.add(moment.window.now, evaluate(moment.window, moment.config))
+            noted_at = moment.window.now
+
+    monitor.listeners.append(note)
+
+    @app.api_route("/page/overview.json", methods=METHODS)
+    async def data() -> Response:
+        moment = monitor.now()
+        answer = overview(moment.window, evaluate(moment.window, moment.config), moment.tracked)
+        answer |= {
+            "trend": trend.as_json(moment.window.now, moment.config.thresholds),
+            "is_current": monitor.is_current,
+        }
+        return Response(json.dumps(answer), media_type="application/json", headers=_HEADERS)
+
+    @app.api_route("/page/{name:path}", methods=METHODS)
+    async def file(name: str) -> Response:
+        if name not in files:
+            return Response(status_code=404)
+        return Response(files[name][0], media_type=files[name][1], headers=_HEADERS)
+
+    @app.api_route("/", methods=METHODS)
+    async def page() -> Response:
+        return await file("index.html")

@@ -1,0 +1,110 @@
+"""The headline gauges of the last 15 minutes, for the page."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from gpuwhy.config import Role
+from gpuwhy.model.memory import Memory
+from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.signals.gpu import GpuSignals
+from gpuwhy.signals.report import Report
+from gpuwhy.text import printable
+from gpuwhy.thresholds import Thresholds
+
+SECONDS = 900
+_MOST_POINTS, _MOST_LINES = 360, 16
+
+
+@dataclass(frozen=True)
+class _Chart:
+    title: str
+    unit: str
+    lines: Callable[[Report], Breakdown]
+    limits: tuple[str, ...]
+    absent: str = "No GPU"
+
+
+def _by_gpu(value: Callable[[GpuSignals], float | None]) -> Callable[[Report], Breakdown]:
+    return lambda report: known(**{f"GPU {gpu.gpu}": value(gpu) for gpu in report.gpus})
+
+
+def _utilization(role: Role) -> _Chart:
+    lines = _by_gpu(lambda gpu: gpu.utilization_ratio if role in gpu.role_info else None)
+    return _Chart(f"GPU busy, {role}", "ratio", lines, (f"{role}_utilization", f"{role}_overload"), f"No {role} GPU")
+
+
+def _mfu(report: Report) -> Breakdown:
+    ceilings = {f"GPU {gpu.gpu} at most": gpu.mfu_ceiling_ratio for gpu in report.gpus if not gpu.mfu_ratio}
+    return _by_gpu(lambda gpu: next(iter(gpu.mfu_ratio.values()), None))(report) | known(**ceilings)
+
+
+def _latency(report: Report) -> Breakdown:
+    return {each.device: max(each.latency_seconds.values()) for each in report.storage if each.latency_seconds}
+
+
+def _loss(report: Report) -> Breakdown:
+    by_interface = {each.device: each.packet_loss_ratio for each in report.interfaces}
+    return known(**{"TCP retransmits": report.tcp.retransmit_ratio} | by_interface)
+
+
+def _rdma_loss(report: Report) -> Breakdown:
+    return known(**{f"{port.device}/{port.port}": port.loss_events_per_second for port in report.ports})
+
+
+def _swap(report: Report) -> Breakdown:
+    return known(used=next((each.swap_used_bytes for each in report.readings if isinstance(each, Memory)), None))
+
+
+_UNREAD = "Cannot be read"
+_CHARTS = (
+    *map(_utilization, Role),
+    _Chart("VRAM in use", "ratio", _by_gpu(lambda gpu: gpu.memory_saturation_ratio), ("vram_high", "vram_saturated")),
+    _Chart("MFU", "ratio", _mfu, ("mfu",)),
+    _Chart(
+        "CPU",
+        "ratio",
+        lambda report: known(**{"busiest core": report.host.cpu_busiest_core_ratio, "all": report.host.cpu_busy_ratio}),
+        ("cpu_saturation",),
+        _UNREAD,
+    ),
+    _Chart("iowait", "ratio", lambda report: known(iowait=report.host.cpu_iowait_ratio), ("iowait",), _UNREAD),
+    _Chart("Storage latency", "seconds", _latency, ("flash_latency",), "No operations"),
+    _Chart("Swap", "bytes", _swap, ("swap_used",), _UNREAD),
+    _Chart("Packet loss", "ratio", _loss, ("packet_loss",), "No traffic"),
+    _Chart("RDMA loss", "per_second", _rdma_loss, ("rdma_loss_events_per_second",), "No RDMA"),
+)
+
+
+class Trend:
+    """One thread adds and any thread reads."""
+
+    def __init__(self) -> None:
+        self._points: deque[tuple[float, list[Breakdown]]] = deque(maxlen=_MOST_POINTS)
+
+    def add(self, at: float, report: Report) -> None:
+        if not self._points or at - self._points[-1][0] >= SECONDS / _MOST_POINTS:
+            self._points.append((at, [_highest(chart.lines(report).items()) for chart in _CHARTS]))
+
+    def as_json(self, now: float, limits: Thresholds) -> dict[str, Any]:
+        points = [(at, values) for at, values in self._points.copy() if at >= now - SECONDS]
+        charts = []
+        for number, chart in enumerate(_CHARTS):
+            columns = [values[number] for _, values in points]
+            names = _highest(pair for column in columns for pair in sorted(column.items()))
+            charts.append(
+                {
+                    "title": chart.title,
+                    "unit": chart.unit,
+                    "absent": chart.absent,
+                    "thresholds": {name: getattr(limits, name) for name in chart.limits},
+                    "lines": {printable(name): [column.get(name) for column in columns] for name in sorted(names)},
+                }
+            )
+        return {"seconds": SECONDS, "ages": [round(now - at, 1) for at, _ in points], "charts": charts}
+
+
+def _highest(pairs: Iterable[tuple[str, float]]) -> Breakdown:
+    peaks = dict(sorted(pairs, key=lambda pair: pair[1]))
+    return {name: float(f"{peaks[name]:.4g}") for name in sorted(peaks, key=peaks.__getitem__)[-_MOST_LINES:]}

@@ -1,0 +1,21 @@
+import itertools
+
+from gpuwhy.cli.options import open_recording
+from gpuwhy.config import Config
+from gpuwhy.diagnosis.tracker import advance
+from gpuwhy.diagnosis.verdicts import verdicts
+from gpuwhy.recording import demo
+from gpuwhy.recording.playback import Playback
+
+
+def test_two_laps_tell_the_story_twice_without_a_seam():
+    recording = open_recording(demo.FILE)
+    playback, tracked, causes = Playback(recording, 30, demo.laps(recording)), (), []
+    for second in range(20, 480, 4):
+        window = playback.window_at(second)
+        tracked = advance(tracked, verdicts(window, Config()), window)
+        causes.append([each.verdict.finding.cause for each in tracked])
+    stories = [[cause for cause, _ in itertools.groupby(of_gpu)] for of_gpu in zip(*causes, strict=True)]
+    episodes = [["none", cause] * 2 + ["none"] for cause in ("cpu_quota", "network", "thermal")]
+    assert stories == [["none"], ["none"], ["storage_read"], ["storage_read"], *episodes, ["application"]]
+    assert 250 < tracked[2].lost_seconds["storage_read"] < 460
