@@ -2,21 +2,25 @@
 LISTEN ?= 127.0.0.1:19473
 BIN := .venv/bin
 
-.PHONY: run test frameworks bench-client bench-scale lint generate lock hardware lab demo tools clean
+.PHONY: run test frameworks bench bench-client bench-scale lint generate lock hardware lab demo soak fuzz cluster tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
 
 test: .venv/dev.installed tools
 ifdef ARGS
-	$(BIN)/python -m pytest -m "not frameworks" $(ARGS)
+	$(BIN)/python -m pytest -m "not frameworks and not cluster" $(ARGS)
 else
-	$(BIN)/python -m pytest -m "not frameworks and not alone" --numprocesses=4 --dist=worksteal
+	$(BIN)/python -m pytest -m "not frameworks and not cluster and not alone" --numprocesses=4 --dist=worksteal
 	$(BIN)/python -m pytest -m alone
 endif
 
 frameworks: .venv/dev.installed .venv-lab/installed
 	$(BIN)/python -m pytest -m frameworks $(ARGS)
+
+bench: .venv/dev.installed .venv-lab/installed tools
+	$(BIN)/python -m pip --python .venv-lab/bin/python install --quiet nvitop-exporter==1.7.2
+	$(BIN)/python -m tests.bench.cost --python .venv-lab/bin/python $(ARGS)
 
 bench-client: .venv/runtime.installed
 	$(BIN)/python -m tests.bench.client
@@ -32,6 +36,7 @@ lint: .venv/dev.installed
 
 generate: .venv/dev.installed
 	$(BIN)/gpuwhy generate
+	$(BIN)/gpuwhy generate --out deploy/helm/gpuwhy/generated
 	$(BIN)/python -m gpuwhy.generate.reference docs
 
 hardware: .venv/runtime.installed
@@ -39,6 +44,18 @@ hardware: .venv/runtime.installed
 
 lab: .venv/dev.installed .venv-lab/installed
 	$(BIN)/python -m tests.lab --python .venv-lab/bin/python $(ARGS)
+
+soak: .venv/dev.installed
+	$(BIN)/python -m tests.soak $(ARGS)
+
+# Apart from the lock file, because atheris has wheels for few machines.
+fuzz: .venv/dev.installed
+	$(BIN)/python -m pip install --quiet --upgrade --target .tools/atheris atheris
+	PYTHONPATH=.tools/atheris $(BIN)/python -m tests.fuzz $(ARGS)
+
+cluster: .venv/dev.installed tools
+	micromamba install --quiet --yes --prefix $(CURDIR)/.tools --channel conda-forge kubernetes-server etcd
+	$(BIN)/python -m pytest -m cluster $(ARGS)
 
 demo: .venv/dev.installed
 	$(BIN)/python -m tests.lab.demo
@@ -56,6 +73,7 @@ LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hash
 lock:
 	$(LOCK) $(ARGS) --all-extras --group dev --output-file requirements/dev.txt
 	$(LOCK) $(ARGS) --constraint requirements/dev.txt --output-file requirements/runtime.txt
+	$(LOCK) $(ARGS) --constraint requirements/dev.txt --extra kubernetes --output-file requirements/image.txt
 
 .venv/%.installed: requirements/%.txt pyproject.toml
 	@scripts/install-environment $<

@@ -6,6 +6,9 @@ groups:
   - record: gpu_cause:gpuwhy_gpu_bottleneck:current
     expr: |
       max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", subsystem!="none"} == 1)
+  - record: gpu_cause:gpuwhy_gpu_lost_seconds:severe
+    expr: |
+      max by (job, instance, gpu, uuid, cause, subsystem) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause=~"swap|storage_read|storage_write|network|interconnect|thermal|power|pcie|hang"}[2m]) > 0.5)
   - alert: GpuBottleneck
     expr: |
       (
@@ -44,9 +47,9 @@ groups:
   - alert: GpuBottleneckSevere
     expr: |
       (
-        max by (job, instance, gpu, uuid, cause, subsystem) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause=~"swap|storage_read|storage_write|network|interconnect|thermal|power|pcie|hang"}[2m]) > 0.5)
+        max by (job, instance, gpu, uuid, cause, subsystem) (gpu_cause:gpuwhy_gpu_lost_seconds:severe{job="gpuwhy"})
         * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
-        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause=~"swap|storage_read|storage_write|network|interconnect|thermal|power|pcie|hang"}[2m]) > 0.5)
+        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (gpu_cause:gpuwhy_gpu_lost_seconds:severe{job="gpuwhy"})
       )
     for: 10m
     labels:

@@ -39,6 +39,17 @@ groups:
       summary: The exporter cannot read one of its sources.
       description: The source {{ $labels.source }} of {{ $labels.instance }} fails or blocks, and its metrics are missing.
       action: The exporter's log, and its page at /, give the reason.
+  - alert: GpuExporterReloadFailed
+    expr: |
+      gpuwhy_config_last_reload_successful{job="gpuwhy"} == 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: monitoring
+    annotations:
+      summary: The exporter has refused a changed config.
+      description: '{{ $labels.instance }} still runs with its old {{ $labels.file }} file, and cannot start with the new one.'
+      action: The exporter's log names the line. Mend it and send SIGHUP.
   - alert: GpuThresholdsDiffer
     expr: |
       gpuwhy_thresholds_info{job="gpuwhy", checksum!="default"}

@@ -6,6 +6,7 @@ groups:
   - alert: GpuLost
     expr: |
       gpuwhy_gpu_up{job="gpuwhy"} == 0
+      unless on (job, instance) gpuwhy_gpus_released{job="gpuwhy"} == 1
     for: 5m
     labels:
       severity: critical

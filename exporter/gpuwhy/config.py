@@ -141,6 +141,10 @@ class GpuSettings(Section):
         None, "The metrics URL of a running dcgm-exporter, for the activity inside GPUs before Hopper."
     )
 
+    release_file: AbsolutePath = setting(
+        "/run/gpuwhy.release", "While this file of the host exists, for up to an hour, NVIDIA GPUs are let go of."
+    )
+
     def pinned_role(self, index: int, uuid: str) -> Role | None:
         return self.roles.get(uuid) or self.roles.get(str(index))
 
@@ -176,6 +180,10 @@ class InferenceSettings(Section):
         setting({}, "This node's vLLM, SGLang, TGI and Triton servers, by a name of your choice, or as a list of URLs.")
     )
 
+    @property
+    def urls(self) -> dict[str, str]:
+        return {name: server.url for name, server in self.servers.items()}
+
 
 def _address(text: Any) -> tuple[str, int | None]:
     found = re.fullmatch(
@@ -207,6 +215,10 @@ class ProbeSettings(Section):
     targets: Annotated[dict[str, TargetSettings], BeforeValidator(_targets)] = setting(
         {}, "Hosts to measure the round trip to, by a name of your choice, or as a list of addresses."
     )
+
+    @property
+    def addresses(self) -> dict[str, tuple[str, int | None]]:
+        return {name: target.address for name, target in self.targets.items()}
 
 
 class StorageSettings(Section):

@@ -142,6 +142,7 @@ def main():
     parser.add_argument("--store", choices=stores, action="append")
     arguments = parser.parse_args()
     random.seed(0)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         samples = one_nodes_samples(Path(folder))
         passed = [measure(stores[name], Path(folder), samples, arguments.nodes) for name in arguments.store or stores]

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from tests.nvml_double import H100
+from tests.support.confined import as_user
 from tests.support.tools import ROOT, tool
 
 
@@ -40,7 +41,7 @@ def wheel(source, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    """Only what the runtime lock file lists, as in the image."""
+    """Only what the runtime lock file lists."""
     folder = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", "--without-pip", folder)
     pip(folder, "install", "--no-compile", "--require-hashes", "-r", ROOT / "requirements/runtime.txt")
@@ -83,7 +84,29 @@ def test_the_installed_wheel_generates_from_an_operators_config(wheel, environme
     assert '"value": 0.67' in (tmp_path / "dashboards/gpuwhy-node.json").read_text()
 
 
-@pytest.mark.parametrize("lock", ["runtime", "dev"])
+def test_the_images_steps_give_a_command_that_serves_as_nobody(source, tmp_path, serve):
+    """Outside Docker: this machine's Python stands in for the base image, and a folder for its root."""
+
+    def rooted(line):
+        return re.sub(r" /(?=src|opt)", f" {tmp_path}/", f" {line}").split()
+
+    build, final = re.split(r"\nFROM .*", (source / "deploy/Dockerfile").read_text())
+    sent = [line[1:] for line in (source / ".dockerignore").read_text().splitlines() if line.startswith("!")]
+    for verb, *words in map(rooted, build.splitlines()[1:]):
+        if verb == "RUN":
+            run(sys.executable, *words[1:])
+            continue
+        assert (verb, set(words[:-1]) <= set(sent)) == ("COPY", True)
+        (tmp_path / "src").mkdir(exist_ok=True)
+        run("cp", "-r", *words, cwd=source)
+    shutil.rmtree(tmp_path / "src")
+    assert "COPY --from=build /opt/gpuwhy /opt/gpuwhy" in final
+    run(tmp_path / "opt/gpuwhy/bin/python", "-c", "import grpc, bcrypt")
+    command = as_user(re.search(r"USER (\d+)", final)[1], visible=[tmp_path])
+    assert serve(command=[*command, tmp_path / "opt/gpuwhy/bin/gpuwhy"]).scrape().get("cpu_cores") > 0
+
+
+@pytest.mark.parametrize("lock", ["runtime", "image", "dev"])
 def test_lock_files_name_no_host_or_path(lock):
     for line in (ROOT / f"requirements/{lock}.txt").read_text().splitlines():
         assert re.match(r"[\w.-]+==|    --hash=sha256:", line)

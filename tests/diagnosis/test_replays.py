@@ -64,5 +64,5 @@ def test_serve_replays_a_recording_and_says_so(serve):
     assert sum(scrape.by("gpu_bottleneck", "cause").values()) == 1
     assert scrape.get("gpu_bottleneck", cause="storage_read", subsystem="storage") == 1
     assert "Made-up GPU" in scrape.select("replay_info")[0].labels["note"]
-    assert b"Made-up GPU" in exporter.fetch("/")[2]
+    assert b"Made-up GPU" in exporter.fetch("/page/overview.json")[2]
     eventually(lambda: b"I/O limit" in exporter.fetch("/api/v1/diagnosis")[2])

@@ -36,9 +36,9 @@ NOT_DRAWN = {
 
 @pytest.mark.parametrize(("folder", "render"), [("alerts", rule_files), ("dashboards", dashboard_files)])
 def test_committed_files_are_current(folder, render):
-    assert {file.name: file.read_text() for file in (ROOT / folder).iterdir()} == render(Config()), (
-        "run `make generate`"
-    )
+    for base in (ROOT, ROOT / "deploy/helm/gpuwhy/generated"):
+        found = {file.name: file.read_text() for file in (base / folder).iterdir()}
+        assert found == render(Config()), "run `make generate`"
 
 
 def test_the_reference_is_current():

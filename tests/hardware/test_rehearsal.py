@@ -24,7 +24,7 @@ def test_the_run_finds_only_the_planted_failures(nvml_library, cleanup, tmp_path
     failed = [each["check"] for each in report["checks"] if each["outcome"] == "FAIL"]
     planted = ["starved: MFU estimate against the timed MFU", "train_slow_loader runs", "train_slow_main runs"]
     assert failed == planted
-    assert [each["outcome"] for each in report["checks"] if each["check"].startswith("transformer")] == ["pass"] * 2
+    assert [each["outcome"] for each in report["checks"] if each["check"].startswith("transformer")] == ["pass"] * 3
     assert result.returncode == 1
     assert sum(each["outcome"] == "pass" for each in report["checks"]) > 40
     assert len(report["measurements"]) == 6

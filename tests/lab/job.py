@@ -30,6 +30,7 @@ DEFAULTS = {
     "workers": 2,
     "epoch_batches": 0,  # above 0, the workers are replaced this often
     "helpers": False,  # 40 sleeping threads and a heartbeat on a TCP connection, as a real rank has
+    "sleeping_threads": 0,
     "spinner": False,  # a native thread that polls, as NCCL's proxy does
     "anonymous_mib": 0,  # memory that each worker holds
     "server": None,  # [address, port] of the data server
@@ -173,6 +174,8 @@ def start_helpers():
         while True:
             fetch(connection, 1, 1000)
 
+    for _ in range(setting("sleeping_threads")):
+        in_background(threading.Event().wait)
     if setting("helpers"):
         for _ in range(40):
             in_background(threading.Event().wait)

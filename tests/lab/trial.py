@@ -4,35 +4,17 @@ import contextlib
 import itertools
 import json
 import os
-import sys
 import time
 
 from tests.lab import baselines
 from tests.lab.rig import Rig
 from tests.nvml_double import H100, NvmlDouble
+from tests.support.confined import NOBODY, as_user
 from tests.support.processes import GPUWHY, Exporter, Process, eventually
 
 NOTE = "Made-up GPU: a lab job reports its steps to the NVML stand-in. The host's readings are real."
 GRACE_SECONDS = 10
 HOLD_SECONDS = 4
-# Python itself may lie in a folder that only root can enter, so the imports come first. So does the NVML child's.
-AS_NOBODY = """
-import os, runpy, sys
-from gpuwhy.sampling import nvml_supervisor as supervisor
-from gpuwhy.cli import main, options
-from gpuwhy.web import app, server
-from gpuwhy.sampling import monitor, sampler
-from gpuwhy.recording import writer
-import uvicorn.protocols.http.auto, uvicorn.lifespan.off, uvicorn.loops.auto, uvicorn.loops.asyncio
-import encodings.idna, encodings.unicode_escape, encodings.utf_8_sig, anyio._backends._asyncio
-from gpuwhy import config_file
-from gpuwhy.generate.alerts import catalogue
-child = supervisor._Child()
-child.kill = lambda: True
-supervisor.NvmlSupervisor._spawn = lambda self: child
-os.setgroups([]), os.setgid(65534), os.setuid(65534)
-sys.exit(main.main())
-"""
 
 
 def run_trial(scenario, folder, device, library, python, window, recording=None):
@@ -60,7 +42,7 @@ def run_trial(scenario, folder, device, library, python, window, recording=None)
         draft.parent.mkdir(exist_ok=True)
         os.chmod(draft.parent, 0o777)
         reports_to = f"--client.socket={draft.parent}/client.sock"
-        command = (sys.executable, "-c", AS_NOBODY) if scenario.unprivileged else GPUWHY
+        command = (*as_user(NOBODY, visible=[folder]), *GPUWHY) if scenario.unprivileged else GPUWHY
         flags = (f"--window={window}s", f"--config.file={config}")
         exporter = stack.enter_context(
             Exporter(folder / "exporter.log", *flags, reports_to, command=command, environment=gpus.environment)

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from importlib.metadata import files
 from pathlib import Path
 
@@ -104,3 +105,5 @@ class NvmlDouble:
         lines = (f"{key} {value}\n" for key, value in self._state.items() if value is not None)
         draft.write_text("".join(lines), errors="surrogateescape")
         draft.replace(self._file)
+        # Longer than the library trusts its copy, and than a tick of the file's time stamp.
+        time.sleep(0.005)

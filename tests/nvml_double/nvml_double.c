@@ -1,17 +1,21 @@
 /* A stand-in for libnvidia-ml.so.1. Every value that it gives is made up.
  *
- * Each call reads the file named by NVML_DOUBLE_STATE, so a test can steer it while it runs. Lines are
+ * Its values come from the file named by NVML_DOUBLE_STATE, so a test can steer it while it runs. Lines are
  * "key value"; a GPU's keys start with its index, as in "0.power 350000". A missing key is NOT_SUPPORTED,
  * and the value "!N" is NVML's error N. The MIG device in slot S of GPU G has the index 100 * (G + 1) + S.
  * -DOLD_DRIVER leaves out the symbols that old drivers lack. */
+#define _GNU_SOURCE
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <math.h>
 #include <nvml.h>
+#include <pthread.h>
+#include <search.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -32,20 +36,47 @@ static double now(void) {
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-static nvmlReturn_t lookup(int gpu, const char *name, Value value) {
-    char key[96], line[sizeof(Value)];
-    int length = gpu == DRIVER ? sprintf(key, "%s ", name) : sprintf(key, "%d.%s ", gpu, name);
-    nvmlReturn_t result = NVML_ERROR_NOT_SUPPORTED;
+/* The file is looked at once a millisecond and parsed when it has changed, so that benchmarks measure the caller. */
+static struct hsearch_data table;
+static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int refresh_table(void) {
+    static char content[1 << 17];
+    static struct stat seen;
+    static double looked_at;
+    struct stat status;
+    if (seen.st_ino && now() - looked_at < 0.001) return 1;
+    looked_at = now();
+    if (stat(getenv("NVML_DOUBLE_STATE"), &status)) return 0;
+    if (status.st_ino == seen.st_ino && !memcmp(&status.st_ctim, &seen.st_ctim, sizeof seen.st_ctim)) return 1;
     FILE *file = fopen(getenv("NVML_DOUBLE_STATE"), "r");
-    if (!file) return NVML_ERROR_DRIVER_NOT_LOADED;
-    while (fgets(line, sizeof line, file)) {
-        if (strncmp(line, key, length)) continue;
-        line[strcspn(line, "\n")] = 0;
-        strcpy(value, line + length);
-        result = value[0] == '!' ? (nvmlReturn_t)atoi(value + 1) : NVML_SUCCESS;
-        break;
-    }
+    if (!file) return 0;
+    content[fread(content, 1, sizeof content - 1, file)] = 0;
     fclose(file);
+    seen = status;
+    hdestroy_r(&table);
+    hcreate_r(8192, &table);
+    ENTRY *added;
+    for (char *rest = content, *line; (line = strsep(&rest, "\n"));) {
+        char *key = strsep(&line, " ");
+        if (line) hsearch_r((ENTRY){key, line}, ENTER, &added, &table);
+    }
+    return 1;
+}
+
+static nvmlReturn_t lookup(int gpu, const char *name, Value value) {
+    char key[96];
+    ENTRY *found;
+    nvmlReturn_t result = NVML_ERROR_NOT_SUPPORTED;
+    gpu == DRIVER ? sprintf(key, "%s", name) : sprintf(key, "%d.%s", gpu, name);
+    pthread_mutex_lock(&table_lock);
+    if (!refresh_table()) {
+        result = NVML_ERROR_DRIVER_NOT_LOADED;
+    } else if (hsearch_r((ENTRY){key}, FIND, &found, &table)) {
+        snprintf(value, sizeof(Value), "%s", (char *)found->data);
+        result = value[0] == '!' ? (nvmlReturn_t)atoi(value + 1) : NVML_SUCCESS;
+    }
+    pthread_mutex_unlock(&table_lock);
     return result;
 }
 

@@ -24,7 +24,7 @@ from tests.nvml_double import HGX_H100
 from tests.support.made_up_hardware import add_everything
 from tests.support.stepped import HOST_SOURCES, SteppedHost
 
-NAMES = {each.reading: each.name for each in all_sources(Config(), 30)}
+NAMES = {each.reading: each.name for each in all_sources(Config, 30)}
 HEADER = Header(gpuwhy="0", recorded_at="then", intervals=dict.fromkeys(NAMES.values(), 1))
 
 

@@ -26,7 +26,7 @@ def test_one_sick_gpu_is_down_while_its_sibling_is_served(make_gpus, serve, faul
     )
     of_the_sick = {
         sample.name for sample in scrape.samples if sample.labels.get("gpu") == "1" and "cause" not in sample.labels
-    } - {"gpuwhy_gpu_xid_errors_total"}
+    } - {"gpuwhy_gpu_xid_errors_total", "gpuwhy_gpu_bottleneck_code"}
     assert of_the_sick == {"gpuwhy_gpu_up", "gpuwhy_gpu_role_info", "gpuwhy_gpu_info"}
     exporter.scrape_when(lambda scrape: scrape.get("gpu_bottleneck", gpu=1, cause="unknown"))
     gpus.set(0, power=100_000)
@@ -42,7 +42,7 @@ def test_a_gpu_that_was_lost_before_the_start_shows_as_down(make_gpus, serve):
 
 
 @pytest.mark.parametrize("fault", ["crash", "freeze"])
-def test_a_dead_child_is_replaced_and_counters_go_on(make_gpus, serve, fault):
+def test_a_gpu_that_brings_the_library_down_is_set_apart_and_counters_go_on(make_gpus, serve, fault):
     gpus = make_gpus(H100, H100)
     exporter = serve(gpus=gpus)
     busy = exporter.scrape_when(lambda scrape: scrape.get("gpu_busy_seconds_total", gpu=0) > 2)
@@ -53,6 +53,14 @@ def test_a_dead_child_is_replaced_and_counters_go_on(make_gpus, serve, fault):
     assert scrape.select("gpu_power_watts") == []
     assert scrape.get("source_up", source="cpu") == 1
     assert not is_running(first_child)
+
+    gpus.set(0, power=100_000)
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_power_watts", gpu=0) == 100)
+    until = time.monotonic() + 8  # past a try of the sick one
+    while time.monotonic() < until:
+        assert up(exporter.scrape()) == BOTH_UP | {"GPU-made-up-1": 0}
+        assert len(children_of(exporter.popen.pid)) <= 2
+        time.sleep(0.5)
 
     gpus.set(1, fault=None)
     scrape = exporter.scrape_when(lambda scrape: up(scrape) == BOTH_UP)
@@ -109,14 +117,46 @@ def test_gpm_that_is_denied_for_a_while_expires_and_returns(make_gpus, serve):
     exporter.scrape_when(lambda scrape: scrape.get("gpu_mfu_ratio"))
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 0), (signal.SIGKILL, -9)])
-def test_no_exit_leaves_the_child_behind_even_in_a_hang(make_gpus, serve, stop, status):
+@pytest.mark.parametrize(("error", "words"), [("!18", "was upgraded"), ("!999", "must be restarted")])
+def test_a_driver_that_is_upgraded_or_revoked(make_gpus, serve, error, words):
     gpus = make_gpus(H100)
     exporter = serve(gpus=gpus)
-    (child,) = children_of(exporter.popen.pid)
-    gpus.set(0, fault="hang")
+    gpus.set_driver(fault=error, **{"0.fault": error})
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_up") == 0 and words in exporter.log)
+    gpus.set_driver(fault=None, driver="590.1", **{"0.fault": None})
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_up") and scrape.get("gpu_info", driver_version="590.1"))
+
+
+def test_an_operator_makes_it_let_go_for_a_reset(make_gpus, serve, tree):
+    exporter = serve(*tree.flags, gpus=make_gpus(H100))
+    before = exporter.scrape_when(lambda scrape: scrape.get("gpu_busy_seconds_total") > 2)
+    tree.write("rootfs/run/gpuwhy.release", "")
+    scrape = exporter.scrape_when(lambda scrape: scrape.get("gpus_released") == 1)
+    assert (children_of(exporter.popen.pid), scrape.get("gpu_up"), scrape.get("gpu_power_watts")) == ([], 0, None)
+    (tree.root / "rootfs/run/gpuwhy.release").unlink()
+    scrape = exporter.scrape_when(lambda scrape: scrape.get("gpu_up") == 1)
+    assert scrape.get("gpus_released") == 0
+    assert scrape.get("gpu_busy_seconds_total") >= before.get("gpu_busy_seconds_total")
+
+
+def test_a_forgotten_release_ends(stepped_gpus, tree, monkeypatch):
+    _, host = stepped_gpus(H100)
+    tree.write("rootfs/run/gpuwhy.release", "")
+    assert host.read().get("gpus_released") == 1
+    monkeypatch.setattr("gpuwhy.sampling.nvml_supervisor._LONGEST_RELEASE", 0)
+    assert host.read().get("gpu_up") == 1
+
+
+@pytest.mark.parametrize("fault", ["hang", "freeze"])
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 0), (signal.SIGKILL, -9)])
+def test_no_exit_leaves_the_child_behind_even_in_a_hang(make_gpus, serve, stop, status, fault):
+    gpus = make_gpus(H100)
+    exporter = serve(gpus=gpus)
+    gpus.set(0, fault=fault)
     exporter.scrape_when(lambda scrape: scrape.get("gpu_up") == 0)
+    children = eventually(lambda: children_of(exporter.popen.pid))
+    time.sleep(1)
     exporter.popen.send_signal(stop)
     assert exporter.popen.wait(20) == status
-    eventually(lambda: not is_running(child))
+    eventually(lambda: not any(map(is_running, children)))
     assert "Traceback" not in exporter.log

@@ -10,6 +10,8 @@ ROCE_PORT = "sys/class/infiniband/mlx5_1/ports/1"
 
 
 class HostTree:
+    tick_seconds = 0.25
+
     def __init__(self, root):
         self.root = root
         self.flags = [f"--path.procfs={root}/proc", f"--path.sysfs={root}/sys", f"--path.rootfs={root}/rootfs"]
@@ -92,7 +94,7 @@ class HostTree:
         started = time.monotonic()
 
         def run():
-            while not self._stop.wait(0.25):
+            while not self._stop.wait(self.tick_seconds):
                 self.advance_to(time.monotonic() - started)
 
         self._thread = threading.Thread(target=run, daemon=True)

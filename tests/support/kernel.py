@@ -1,10 +1,13 @@
 """Kernel objects of the tests' own, removed again whatever happens. All of it needs root."""
 
 import contextlib
+import itertools
 import os
 import subprocess
 
 from tests.support.tools import find
+
+_pairs = itertools.count()
 
 
 def run(program, *arguments):
@@ -30,7 +33,8 @@ def loop_device(image, mebibytes):
 @contextlib.contextmanager
 def linked_namespaces(mtu=1500):
     """Two network namespaces, at 10.99.0.1 and 10.99.0.2 on `link0`, with no way out of the machine."""
-    names = [f"gpuwhy-{os.getpid()}-{side}" for side in ("client", "server")]
+    number = next(_pairs)
+    names = [f"gpuwhy-{os.getpid()}-{number}-{side}" for side in ("client", "server")]
     with contextlib.ExitStack() as stack:
         for name in names:
             run("ip", "netns", "add", name)

@@ -122,7 +122,7 @@ class Exporter(Process):
         super().__init__(serve, log_file, **options)
         try:
             eventually(lambda: "serving on" in self.log or self.popen.poll() is not None)
-            address = re.search(r"serving on http://([\d.:]+)/", self.log)
+            address = re.search(r"serving on https?://([\d.:]+)/", self.log)
             assert address, self.log
             self.address = address[1]
             eventually(lambda: self.fetch("/-/ready")[0] == 200)

@@ -23,7 +23,7 @@ HOST_SOURCES = (
 
 def source(name, **config):
     """A new one, since some remember what they have seen."""
-    return next(each for each in all_sources(Config(**config), 30) if each.name == name)
+    return next(each for each in all_sources(lambda: Config(**config), 30) if each.name == name)
 
 
 def probe_of(root):
@@ -55,7 +55,7 @@ class SteppedHost:
     def __init__(self, root, *source_names, **config):
         self.probe = probe_of(root)
         self._config = Config(**config)
-        sources = all_sources(self._config, 30, lambda: window_of(self.readings))
+        sources = all_sources(lambda: self._config, 30, lambda: window_of(self.readings))
         self._sources = [each for each in sources if each.name in (source_names or HOST_SOURCES)]
         self._steady = SteadyCounters()
         self.readings = []

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     config = options.read_config(arguments)
     arguments.collect_client = arguments.collect_probes = False
     with progress("Auditing", None):
-        with options.create_sampler(arguments, config, 5) as sampler:
+        with options.create_sampler(arguments, lambda: config, 5) as sampler:
             watching.wait_for_drivers(sampler)
             time.sleep(_SECONDS)
             machine = Machine(sampler.window(), config, Probe(options.roots(arguments), ThreadIsolation()))

@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _live(arguments: argparse.Namespace, config: "Config") -> "Window":
     watching.check_pids(arguments)
     seconds = arguments.duration or _DEFAULT_SECONDS
-    with options.create_sampler(arguments, config, seconds, arguments.pid) as sampler:
+    with options.create_sampler(arguments, lambda: config, seconds, arguments.pid) as sampler:
         if watching.wait_for_drivers(sampler) or arguments.pid:
             watching.watch(seconds + 0.5)
         return sampler.window()

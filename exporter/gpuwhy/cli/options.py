@@ -103,7 +103,7 @@ def read_config(arguments: argparse.Namespace) -> "Config":
 
 
 def create_sampler(
-    arguments: argparse.Namespace, config: "Config", window: float, pids: list[int] | None = None
+    arguments: argparse.Namespace, config: "Callable[[], Config]", window: float, pids: list[int] | None = None
 ) -> "Sampler":
     from gpuwhy.sampling.sampler import Sampler
     from gpuwhy.sources.client.receiver import Receiver
@@ -130,4 +130,4 @@ def open_recording(path: Path) -> "Recording":
     from gpuwhy.recording.reader import Recording
     from gpuwhy.sampling.sampler import all_sources
 
-    return Recording(path, {source.name: source.reading for source in all_sources(Config(), 30)})
+    return Recording(path, {source.name: source.reading for source in all_sources(Config, 30)})

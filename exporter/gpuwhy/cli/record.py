@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     config = options.read_config(arguments)
     watching.check_pids(arguments)
     seconds = arguments.duration or 60
-    sampler = options.create_sampler(arguments, config, arguments.window or min(seconds, 30), arguments.pid)
+    sampler = options.create_sampler(arguments, lambda: config, arguments.window or min(seconds, 30), arguments.pid)
     header = Header(
         gpuwhy=__version__,
         recorded_at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",

@@ -1,6 +1,7 @@
 import argparse
 import contextlib
 import logging
+import signal
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +31,9 @@ def register(commands: options.Commands) -> None:
         metavar="[HOST]:PORT",
         help="default: :19473, which is every address of this machine",
     )
+    parser.add_argument(
+        "--web.config.file", dest="web_file", type=Path, metavar="FILE", help="TLS and passwords, as in node_exporter"
+    )
     options.add_config_flag(parser)
     options.add_window_flag(parser, "what rates, ratios and verdicts are taken over", default="30s")
     instead = parser.add_mutually_exclusive_group()
@@ -41,24 +45,32 @@ def register(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    # SIGINT and SIGTERM are the normal way to end.
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        _serve(arguments, stack)
+
+
+def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
+    from gpuwhy.cli.reloading import Settings
     from gpuwhy.sampling.monitor import Monitor
     from gpuwhy.sampling.sampler import fastest_interval
     from gpuwhy.web import server
     from gpuwhy.web.app import create_app
 
     start_logging(arguments)
-    config = options.read_config(arguments)
-    # uvicorn raises SIGINT and SIGTERM again once it has stopped. Both are the normal way to end.
-    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        replay = _replay(arguments) if arguments.replay or arguments.demo else None
-        listener = stack.enter_context(server.listen(arguments.listen_address))
-        log.info("gpuwhy %s is serving on %s", __version__, server.describe(listener))
-        source = replay or stack.enter_context(options.create_sampler(arguments, config, arguments.window))
-        monitor = Monitor(source.window, lambda: config, fastest_interval(arguments.window))
-        app, stop = create_app(monitor), threading.Event()
-        stack.callback(stop.set)
-        threading.Thread(target=monitor.run, args=(stop,), name="diagnosis", daemon=True).start()
-        server.run(app, listener)
+    settings = Settings(lambda: options.read_config(arguments), arguments.web_file)
+    signal.signal(signal.SIGHUP, lambda *_: settings.ask_to_reload())
+    replay = _replay(arguments) if arguments.replay or arguments.demo else None
+    listener = stack.enter_context(server.listen(arguments.listen_address))
+    log.info("gpuwhy %s is serving on %s", __version__, server.describe(listener, settings.access))
+    source = replay or stack.enter_context(options.create_sampler(arguments, lambda: settings.config, arguments.window))
+    monitor = Monitor(source.window, lambda: settings.config, fastest_interval(arguments.window))
+    app, stop = create_app(monitor, settings.reloads), threading.Event()
+    stack.callback(stop.set)
+    threading.Thread(target=monitor.run, args=(stop,), name="diagnosis", daemon=True).start()
+    threading.Thread(target=settings.follow, name="settings", daemon=True).start()
+    server.run(app, listener, lambda: settings.access)
 
 
 def _replay(arguments: argparse.Namespace) -> "Replay":

@@ -8,6 +8,7 @@ from gpuwhy.config import NAMED_SETTINGS, Config
 from gpuwhy.diagnosis.published import VerdictMetrics
 from gpuwhy.model.metric import MetricField, declared_in
 from gpuwhy.sampling.sampler import all_sources
+from gpuwhy.signals.exporter import Reloads
 from gpuwhy.signals.report import Report
 
 _NOTICE = "<!-- Written by `make generate` from the code. -->"
@@ -16,8 +17,9 @@ _NOTICE = "<!-- Written by `make generate` from the code. -->"
 def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
     yield from declared_in(Report)
     yield from declared_in(VerdictMetrics)
+    yield from declared_in(Reloads)
     # Several sources can fill the same metrics, as the GPU drivers do.
-    yield from dict.fromkeys(each for source in all_sources(Config(), 30) for each in declared_in(source.reading))
+    yield from dict.fromkeys(each for source in all_sources(Config, 30) for each in declared_in(source.reading))
 
 
 def reference_pages() -> dict[str, str]:

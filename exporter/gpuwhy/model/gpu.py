@@ -132,6 +132,15 @@ class Gpus(Record):
     gpus: tuple[Gpu, ...]
     child: NvmlChild | None = None
     xids: tuple[XidTally, ...] = ()
+    gpus_released: Annotated[bool | None, Gauge("1 while `gpus.release_file` keeps the exporter off the GPUs.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NvmlRequest:
+    one_by_one: bool = False
+    """Each GPU is announced before it is read, so that a crash can be put down to it."""
+    skip: tuple[int, ...] = ()
+    only: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Samples the threads of the jobs whose GPU waits, under a fixed CPU budget."""
 
+import math
 import random
 import threading
 import time
@@ -28,11 +29,9 @@ class JobWatcher:
         self,
         current_window: Callable[[], Window],
         window: float,
-        waiting_below: float,
         pids: Collection[int],
     ) -> None:
         self._current_window = current_window
-        self._watch_below = waiting_below + _MARGIN
         self._asked_for = set(pids)
         self._period = min(max(window / _PASSES_PER_WINDOW, _PASS_SECONDS[0]), _PASS_SECONDS[1])
         self._trees: dict[int, ProcessTree] = {}
@@ -41,10 +40,10 @@ class JobWatcher:
         self._next_pass = 0.0
         self._cpu_seconds = 0.0
 
-    def read(self, probe: Probe) -> Jobs:
+    def read(self, probe: Probe, waiting_below: float = math.inf) -> Jobs:
         jobs = tuple(tree.flush() for tree in self._trees.values())
         visible = {job.pid for job in jobs if job.visible}
-        self._other_jobs = self._worth_watching()
+        self._other_jobs = self._worth_watching(waiting_below + _MARGIN)
         self._trees = {
             pid: self._trees[pid] if pid in visible else ProcessTree(probe.roots, pid, pid not in self._asked_for)
             for pid in self._other_jobs
@@ -68,13 +67,13 @@ class JobWatcher:
         if not self._trees:
             self._cpu_seconds = time.thread_time()
 
-    def _worth_watching(self) -> dict[int, set[int]]:
+    def _worth_watching(self, watch_below: float) -> dict[int, set[int]]:
         """For each such pid, the processes of GPUs that it is not on."""
         all_series = gpu_series(self._current_window())
         pids = list(self._asked_for)
         for series in all_series:
             shares = (activity(series, "busy"), activity(Series(series.samples[-2:]), "busy"))
-            if any(share is None or share < self._watch_below for share in shares):
+            if any(share is None or share < watch_below for share in shares):
                 pids += series.latest.pids
         on_gpus = [set(series.latest.pids) for series in all_series]
         return {pid: set().union(*(others for others in on_gpus if pid not in others)) for pid in pids[:_MAX_JOBS]}

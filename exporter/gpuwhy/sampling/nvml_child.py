@@ -1,43 +1,51 @@
-"""The process that holds NVML. It answers each byte with new Xids and a reading. Keep its imports small."""
+"""The process that holds NVML. It answers each request with new Xids and a reading. Keep its imports small."""
 
+import ctypes
 import os
 import pickle
 import queue
+import signal
 import socket
 import sys
 import threading
 import time
 
-from gpuwhy.model.gpu import Gpus, NvmlChild
+from gpuwhy.model.gpu import Gpus, NvmlChild, NvmlRequest
 from gpuwhy.sampling.isolation import ThreadIsolation
 from gpuwhy.sources.nvml.driver import Driver
 from gpuwhy.sources.nvml.xid import XidWatch
 from gpuwhy.sources.probe import Probe, Roots, SourceAbsentError, SourceError
 
+_PR_SET_PDEATHSIG = 1
+
 
 def main() -> None:
+    # For when this process is stopped, and its own thread cannot end it.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     parent = socket.socket(fileno=int(sys.argv[1]))
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[NvmlRequest] = queue.SimpleQueue()
     threading.Thread(target=_follow_parent, args=(parent, requests), daemon=True).start()
     probe = Probe(Roots(), ThreadIsolation())
     driver, xids = None, XidWatch()
-    while requests.get():
+    while request := requests.get():
         # First, since the fault that an Xid tells of may crash the reading.
         parent.sendall(pickle.dumps(xids.take()))
         answer: Gpus | Exception
         try:
             driver = driver or Driver(probe, xids)
-            answer = Gpus(gpus=driver.read(), child=_own_usage(probe))
+            gpus = driver.read(request, lambda index: parent.sendall(pickle.dumps(index)))
+            answer = Gpus(gpus=gpus, child=_own_usage(probe))
         except (SourceAbsentError, SourceError, PermissionError) as error:
             answer = error
         parent.sendall(pickle.dumps((answer, probe.take_problems())))
 
 
-def _follow_parent(parent: socket.socket, requests: "queue.SimpleQueue[bytes]") -> None:
+def _follow_parent(parent: socket.socket, requests: "queue.SimpleQueue[NvmlRequest]") -> None:
     """Ends this process with its parent, however that died and even while NVML hangs."""
     try:
-        while request := parent.recv(1):
-            requests.put(request)
+        stream = parent.makefile("rb")
+        while True:
+            requests.put(pickle.load(stream))
     finally:
         os._exit(0)
 

@@ -1,82 +1,33 @@
 """Keeps NVML in one child process, since it can hang, crash, or outlive a driver upgrade."""
 
-import contextlib
 import itertools
-import pickle
-import signal
-import socket
-import subprocess
-import sys
+import logging
+import os
 import time
 
-from gpuwhy.model.gpu import Gpu, GpuProduct, Gpus, NvmlChild
+from gpuwhy.model.gpu import Gpu, GpuProduct, Gpus, NvmlChild, NvmlRequest
 from gpuwhy.model.gpu_health import XidTally
-from gpuwhy.sampling.isolation import PART_TIMEOUT
+from gpuwhy.sampling.nvml_process import ChildLostError, NvmlProcess
+from gpuwhy.sampling.nvml_quarantine import Quarantine
 from gpuwhy.sources import pci
 from gpuwhy.sources.probe import Probe, SourceAbsentError, SourceError
 from gpuwhy.sources.roster import Roster
 from gpuwhy.sources.xid_ledger import XidLedger
 
-# Without persistence mode, opening the driver takes seconds for each GPU.
-START_TIMEOUT = 90.0
-READ_TIMEOUT = PART_TIMEOUT + 2
+log = logging.getLogger(__name__)
+
+# So that a forgotten file does not leave the node unwatched.
+_LONGEST_RELEASE = 3600.0
 _LONGEST_RETRY = 8.0
 _RETRY_WITHOUT_GPU = 60.0
 # Only a new process loads a new library. While any GPU answers, the old process is worth more.
 _REOPEN_WHILE_ALL_DOWN = 10.0
 
 
-class _Child:
-    def __init__(self) -> None:
-        self._socket, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "gpuwhy.sampling.nvml_child", str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the parent to handle
-            )
-        self._timeout = START_TIMEOUT
-        self.useful_at: float | None = None
-
-    def ask(self, probe: Probe, xids: XidLedger) -> Gpus:
-        self._socket.settimeout(self._timeout)
-        try:
-            self._socket.sendall(b"?")
-            with self._socket.makefile("rb") as stream:
-                xids.add(pickle.load(stream))
-                answer, problems = pickle.load(stream)
-        except TimeoutError:
-            raise SourceError("NVML hangs; its process is replaced") from None
-        except (OSError, EOFError, pickle.UnpicklingError):
-            raise SourceError(f"the NVML process {self._fate()}; it is replaced") from None
-        self._timeout = READ_TIMEOUT
-        probe.problems += problems
-        if isinstance(answer, Exception):
-            raise answer
-        reading: Gpus = answer
-        return reading
-
-    def _fate(self) -> str:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            status = self._process.wait(1)
-            return f"died ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"
-        return "stopped answering"
-
-    def kill(self) -> bool:
-        """False while the kernel holds on to the process."""
-        self._process.kill()
-        self._socket.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(0.5)
-        return self._process.returncode is not None
-
-
 class NvmlSupervisor:
     def __init__(self) -> None:
-        self._child: _Child | None = None
-        self._dying: _Child | None = None
+        self._child: NvmlProcess | None = None
+        self._dying: NvmlProcess | None = None
         self._closed = False
         self._failure: Exception | None = None
         self._retry_delay = 0.5
@@ -85,13 +36,22 @@ class NvmlSupervisor:
         self._xids = XidLedger()
         self._reported_xids: tuple[XidTally, ...] = ()
         self._unclaimed: list[str] | None = None
+        self._quarantine = Quarantine()
+        self._seeks_a_culprit = False
+        self._release: tuple[float, float] | None = None
 
-    def read(self, probe: Probe) -> Gpus:
+    def read(self, probe: Probe, release_file: str) -> Gpus:
+        if self._is_released(probe.roots.rootfs.rstrip("/") + release_file):
+            self._retire()
+            self._failure = None
+            if not self._quarantine.close() or (self._dying and not self._dying.kill()):
+                raise SourceError("the NVML process is stuck in the driver, and still holds the GPUs")
+            return self._reading(self._roster.complete(probe, ()), None, is_released=True)
         if self._failure and time.monotonic() < self._retry_at:
             raise self._failure.with_traceback(None)
         try:
             child = self._child = self._child or self._spawn()
-            reading = child.ask(probe, self._xids)
+            reading = self._ask(child, probe)
         except (SourceAbsentError, SourceError, OSError) as error:
             self._retire()
             self._unclaimed = None
@@ -112,21 +72,48 @@ class NvmlSupervisor:
             self._retire()
         return self._reading(self._with_addresses(probe, gpus), reading.child)
 
-    def _reading(self, gpus: tuple[Gpu, ...], child: NvmlChild | None) -> Gpus:
+    def _ask(self, child: NvmlProcess, probe: Probe) -> Gpus:
+        self._quarantine.tend()
+        request = NvmlRequest(one_by_one=self._seeks_a_culprit, skip=tuple(self._quarantine.gpus))
+        try:
+            reading, problems = child.ask(request, self._xids)
+        except ChildLostError:
+            self._seeks_a_culprit = True
+            if child.reading_gpu is not None:
+                self._quarantine.admit(child.reading_gpu)
+                self._retry_delay = 0.25
+            raise
+        self._seeks_a_culprit = False
+        probe.problems += problems
+        return reading
+
+    def _is_released(self, path: str) -> bool:
+        try:
+            touched = os.stat(path).st_mtime
+        except OSError:
+            self._release = None
+            return False
+        if self._release is None or self._release[0] != touched:
+            self._release = (touched, time.monotonic())
+            log.info("letting go of the GPUs while %s exists, for an hour at most", path)
+        return time.monotonic() - self._release[1] < _LONGEST_RELEASE
+
+    def _reading(self, gpus: tuple[Gpu, ...], child: NvmlChild | None, is_released: bool = False) -> Gpus:
         self._reported_xids = self._xids.tallies()
-        return Gpus(gpus=gpus, child=child, xids=self._reported_xids)
+        return Gpus(gpus=gpus, child=child, xids=self._reported_xids, gpus_released=is_released)
 
     def close(self) -> None:
         self._closed = True
         self._retire()
+        self._quarantine.close()
 
-    def _spawn(self) -> _Child:
+    def _spawn(self) -> NvmlProcess:
         if self._closed:
             raise SourceError("shutting down")
         if self._dying and not self._dying.kill():
             raise SourceError("the last NVML process is stuck in the driver; no other is started until it ends")
         self._dying = None
-        return _Child()
+        return NvmlProcess()
 
     def _retire(self) -> None:
         child, self._child = self._child, None

@@ -1,10 +1,10 @@
 """Starts the sources and hands out the window of their readings."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Collection
 from functools import partial
+from operator import attrgetter
 from types import TracebackType
 from typing import Self
 
@@ -16,6 +16,7 @@ from gpuwhy.model.inference import DcgmActivity, Servers
 from gpuwhy.model.job import Jobs
 from gpuwhy.model.latency import Targets
 from gpuwhy.model.memory import Memory, Paging
+from gpuwhy.model.metric import Record
 from gpuwhy.model.network import Interfaces, Links, Nics, Tcp
 from gpuwhy.model.rdma import Ports
 from gpuwhy.model.storage import CephClients, Disks, Filesystems, LustreClients, NfsExports, NvmeDrives
@@ -52,7 +53,7 @@ from gpuwhy.sources.endpoints import dcgm
 from gpuwhy.sources.endpoints.inference import InferenceServers
 from gpuwhy.sources.kmsg import KernelLog
 from gpuwhy.sources.latency import Prober
-from gpuwhy.sources.probe import Roots
+from gpuwhy.sources.probe import Probe, Roots
 from gpuwhy.sources.rdma.ports import PortReader
 
 
@@ -62,61 +63,65 @@ def fastest_interval(window: float) -> float:
 
 
 def all_sources(
-    config: Config,
+    config: Callable[[], Config],
     window: float,
     current_window: Callable[[], Window] = lambda: Window(0, 0, {}),
     pids: Collection[int] | None = None,
     receiver: Receiver | None = None,
 ) -> tuple[Source, ...]:
-    """With `pids`, even none, every GPU's job is watched closely. Otherwise only those whose GPU waits."""
+    """Each asks for the config when it reads, so a reload reaches it.
+
+    With `pids`, even none, every GPU's job is watched closely. Otherwise only those whose GPU waits.
+    """
     fast = fastest_interval(window)
     usual = min(max(window / 6, 1), 5)
     slow = min(window / 2, 15)
-    nvml, amd = NvmlSupervisor(), Cards()
-    watch_below = config.thresholds.gpu_waiting_utilization if pids is None else math.inf
-    jobs = JobWatcher(current_window, window, watch_below, pids or ())
-    storage, include, attribution = config.storage, config.network.include_devices, config.attribution
-    receiver = receiver or Receiver(None)
-    urls = {name: server.url for name, server in config.inference.servers.items()}
-    servers = InferenceServers(urls, lambda: {pid for each in gpu_series(current_window()) for pid in each.latest.pids})
-    targets = {name: target.address for name, target in config.probes.targets.items()}
-    disks = partial(diskstats.read, exclude=storage.exclude_devices, stacked=storage.stacked_devices)
+    nvml, amd, receiver = NvmlSupervisor(), Cards(), receiver or Receiver(None)
+    jobs, workloads = JobWatcher(current_window, window, pids or ()), WorkloadReader(current_window)
+    servers = InferenceServers(lambda: {pid for each in gpu_series(current_window()) for pid in each.latest.pids})
+    ports, prober, statistics = PortReader(), Prober(), ethtool.Statistics()
+
+    def given(read: Callable[..., Record], *settings: str) -> Callable[[Probe], Record]:
+        return lambda probe: read(probe, *(attrgetter(name)(config()) for name in settings))
+
+    watch = given(jobs.read, "thresholds.gpu_waiting_utilization") if pids is None else jobs.read
+    include = "network.include_devices"
     return (
-        Source("nvml", Gpus, nvml.read, fast, announce_absence=True, close=nvml.close),
+        Source("nvml", Gpus, given(nvml.read, "gpus.release_file"), fast, announce_absence=True, close=nvml.close),
         Source("kmsg", LoggedXids, KernelLog().read, usual),
         Source("amdgpu", AmdGpus, amd.read, fast, close=amd.close),
-        Source("workloads", Workloads, WorkloadReader(current_window, attribution).read, usual),
-        Source("kubelet", PodAllocations, partial(kubelet.read, socket_path=attribution.kubelet_socket), slow),
-        Source("jobmap", JobAllocations, partial(job_mapping.read, folder=attribution.job_mapping_dir), usual),
+        Source("workloads", Workloads, given(workloads.read, "attribution"), usual),
+        Source("kubelet", PodAllocations, given(kubelet.read, "attribution.kubelet_socket"), slow),
+        Source("jobmap", JobAllocations, given(job_mapping.read, "attribution.job_mapping_dir"), usual),
         Source("client", JobReports, receiver.read, fast, pause=receiver.pause, close=receiver.close),
-        Source("inference", Servers, servers.read, usual),
-        Source("dcgm", DcgmActivity, partial(dcgm.read, url=config.gpus.dcgm_exporter), usual),
-        Source("jobs", Jobs, jobs.read, fast, pause=jobs.pause),
+        Source("inference", Servers, given(servers.read, "inference.urls"), usual),
+        Source("dcgm", DcgmActivity, given(dcgm.read, "gpus.dcgm_exporter"), usual),
+        Source("jobs", Jobs, watch, fast, pause=jobs.pause),
         Source("cpu", CpuTimes, cpu.read, usual),
         Source("cpufreq", Governors, cpufreq.read, slow),
         Source("loadavg", LoadAverage, loadavg.read, usual),
         Source("pressure", Pressure, pressure.read, usual),
         Source("meminfo", Memory, meminfo.read, usual),
         Source("vmstat", Paging, vmstat.read, usual),
-        Source("diskstats", Disks, disks, usual),
+        Source("diskstats", Disks, given(diskstats.read, "storage.exclude_devices", "storage.stacked_devices"), usual),
         Source("nfs", NfsExports, nfs.NfsReader().read, usual),
         Source("lustre", LustreClients, lustre.read, slow),
         Source("ceph", CephClients, ceph.read, usual),
         Source("nvme", NvmeDrives, nvme.read, 60),
-        Source("filesystem", Filesystems, partial(filesystem.read, exclude=storage.exclude_mountpoints), slow),
-        Source("netdev", Interfaces, partial(netdev.read, include=include), usual),
-        Source("netclass", Links, partial(netclass.read, include=include), slow),
-        Source("ethtool", Nics, partial(ethtool.read, include=include, statistics=ethtool.Statistics()), slow),
+        Source("filesystem", Filesystems, given(filesystem.read, "storage.exclude_mountpoints"), slow),
+        Source("netdev", Interfaces, given(netdev.read, include), usual),
+        Source("netclass", Links, given(netclass.read, include), slow),
+        Source("ethtool", Nics, given(partial(ethtool.read, statistics=statistics), include), slow),
         Source("netstat", Tcp, netstat.read, usual),
-        Source("rdma", Ports, PortReader(config.network.expected_rdma_ports).read, usual),
-        Source("probes", Targets, partial(Prober().read, addresses=targets), 1 if targets else 60),
+        Source("rdma", Ports, given(ports.read, "network.expected_rdma_ports"), usual),
+        Source("probes", Targets, given(prober.read, "probes.addresses"), 1),
     )
 
 
 class Sampler:
     def __init__(
         self,
-        config: Config,
+        config: Callable[[], Config],
         roots: Roots,
         window: float,
         collectors: Collection[str],

@@ -5,6 +5,9 @@ from dataclasses import replace
 from gpuwhy.model.window import History, Poll, Sample, SourceState
 from gpuwhy.sampling.isolation import PART_TIMEOUT
 
+ABSENT_REST = 5.0
+"""What has nothing to read is asked no more often than this."""
+
 
 class Slot:
     """One thread adds and any thread reads: each change replaces one immutable value."""
@@ -36,6 +39,6 @@ class Slot:
     def history(self, now: float) -> History:
         """The reader judges staleness, since a blocked thread cannot."""
         polled_at, history = self._state
-        if now - polled_at <= self.stale_after:
+        if now - polled_at <= self.stale_after + (ABSENT_REST if history.state is SourceState.ABSENT else 0):
             return history
         return replace(history, state=SourceState.STALE, reason=f"no answer for over {self.stale_after:.0f} s")

@@ -19,9 +19,9 @@ Key = tuple[str, Owner]
 
 
 class WorkloadReader:
-    def __init__(self, window: Callable[[], Window], settings: AttributionSettings) -> None:
-        self._window, self._most = window, settings.max_workloads
-        self._owners = Owners(settings.user_names)
+    def __init__(self, window: Callable[[], Window]) -> None:
+        self._window = window
+        self._owners = Owners()
         self._family: Family | None = None
         self._nodes: dict[int, set[int]] | None = None
         self._published: set[Key] = set()
@@ -29,18 +29,18 @@ class WorkloadReader:
         self._dropped_total = 0
         self._booked_on: dict[int, str] = {}
 
-    def read(self, probe: Probe) -> Workloads:
+    def read(self, probe: Probe, settings: AttributionSettings) -> Workloads:
         window = self._window()
         answering = {series.latest.uuid: series.latest for series in gpu_series(window) if series.latest.answered}
         # Of a GPU that is down only the allocations are known, and they say whose job it takes along.
         gpus = {gpu.uuid: answering.get(gpu.uuid) or _without_processes(gpu) for gpu in known_gpus(window) if gpu.uuid}
-        identities = self._owners.of(probe, {pid for gpu in gpus.values() for pid in gpu.pids})
+        identities = self._owners.of(probe, {pid for gpu in gpus.values() for pid in gpu.pids}, settings.user_names)
         found = {
             (uuid, owner): pids
             for uuid, gpu in gpus.items()
             for owner, pids in _on_gpu(gpu, identities, _allocated(window, gpu)).items()
         }
-        found = {key: found[key] for key in self._within_the_cap(found, gpus)}
+        found = {key: found[key] for key in self._within_the_cap(found, gpus, settings.max_workloads)}
         usages = self._usages(probe, {key: pids for key, pids in found.items() if pids}, gpus, identities)
         homes = {uuid: residents(gpu, list(gpus.values())) for uuid, gpu in gpus.items()}
         workloads = (
@@ -60,7 +60,7 @@ class WorkloadReader:
         )
         return Workloads(workloads=tuple(workloads), dropped_total=self._dropped_total)
 
-    def _within_the_cap(self, found: dict[Key, list[int]], gpus: dict[str, Gpu]) -> list[Key]:
+    def _within_the_cap(self, found: dict[Key, list[int]], gpus: dict[str, Gpu], most: int) -> list[Key]:
         """The GPUs take turns, so that a crowded one cannot displace the others. Who has series keeps them."""
 
         def precedence(key: Key) -> tuple[bool, int]:
@@ -69,10 +69,10 @@ class WorkloadReader:
         queues = [sorted((key for key in found if key[0] == uuid), key=precedence, reverse=True) for uuid in gpus]
         turns = {key: turn for queue in queues for turn, key in enumerate(queue)}
         ranked = sorted(turns, key=turns.__getitem__)
-        self._published, dropped = set(ranked[: self._most]), set(ranked[self._most :])
+        self._published, dropped = set(ranked[:most]), set(ranked[most:])
         self._dropped_total += len(dropped - self._dropped)
         self._dropped = dropped
-        return ranked[: self._most]
+        return ranked[:most]
 
     def _usages(
         self, probe: Probe, running: dict[Key, list[int]], gpus: dict[str, Gpu], identities: dict[int, Identity]

@@ -36,6 +36,14 @@ class ExporterSignals(Record):
     sources: tuple[SourceSignals, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reloads(Record):
+    prefix = "config"
+    last_reload_successful: Annotated[
+        Breakdown, Gauge("0 while the `config` or the `web` file is refused and the old one stays in force.", by="file")
+    ]
+
+
 def exporter_signals(window: Window, thresholds: Thresholds) -> ExporterSignals:
     return ExporterSignals(
         build_info={__version__: 1},

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections.abc import Callable
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -10,6 +11,7 @@ from fastapi.responses import PlainTextResponse
 from gpuwhy.diagnosis.published import as_metrics, gpu_json
 from gpuwhy.model.window import SourceState
 from gpuwhy.sampling.monitor import Monitor
+from gpuwhy.signals.exporter import Reloads
 from gpuwhy.signals.report import evaluate
 from gpuwhy.web.exposition import Exposition
 from gpuwhy.web.page_routes import METHODS, add_page
@@ -18,7 +20,7 @@ from gpuwhy.web.page_routes import METHODS, add_page
 _REUSE_SECONDS = 0.5
 
 
-def create_app(monitor: Monitor) -> FastAPI:
+def create_app(monitor: Monitor, reloads: Callable[[], Reloads]) -> FastAPI:
     # Without `auto_configure`, OTEL_* variables meant for other programs could make FastAPI send telemetry.
     app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None, telemetry={"auto_configure": False})
     exposition: Exposition | None = None
@@ -29,7 +31,7 @@ def create_app(monitor: Monitor) -> FastAPI:
         nonlocal exposition, evaluated_at
         if exposition is None or time.monotonic() - evaluated_at > _REUSE_SECONDS:
             moment = monitor.now()
-            exposition = Exposition(evaluate(moment.window, moment.config), *as_metrics(moment.tracked))
+            exposition = Exposition(evaluate(moment.window, moment.config), reloads(), *as_metrics(moment.tracked))
             evaluated_at = time.monotonic()
         body, headers = exposition.encode(request.headers.get("accept", ""), request.headers.get("accept-encoding", ""))
         return Response(body, headers=headers)

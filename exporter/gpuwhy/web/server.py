@@ -1,14 +1,24 @@
 """Binds the address and runs uvicorn on it."""
 
+import asyncio
 import errno
+import logging
 import re
+import signal
 import socket
+from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.server import ServerState
 
 from gpuwhy.errors import UserError
+from gpuwhy.web.access import Access
+from gpuwhy.web.connections import IDLE_SECONDS, Connection, Doorway
+from gpuwhy.web.guard import MAX_HEAD_BYTES, Guard
 
+_BACKLOG = 2048
 _FIXES = {
     errno.EADDRINUSE: "stop the program that uses the port, or choose another with --web.listen-address",
     errno.EACCES: "choose a port above 1023 with --web.listen-address",
@@ -24,28 +34,30 @@ def listen(address: str) -> socket.socket:
         if not host:
             both = socket.has_dualstack_ipv6()
             return socket.create_server(
-                ("", port), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both
+                ("", port), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both, backlog=_BACKLOG
             )
         # IPv4 first, so that `localhost` means what Prometheus will try.
         family, _, _, _, resolved = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        return socket.create_server(resolved, family=family)
+        return socket.create_server(resolved, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
         fix = _FIXES.get(getattr(error, "errno", 0), "give --web.listen-address an address of this machine")
         raise UserError(f"cannot listen on {address}: {cause}; {fix}") from None
 
 
-def describe(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
+def describe(listener: socket.socket, access: Access) -> str:
+    (host, port), scheme = listener.getsockname()[:2], "https" if access.tls else "http"
     if host in ("::", "0.0.0.0"):
-        return f"http://localhost:{port}/ and on every other address of this machine"
-    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+        return f"{scheme}://localhost:{port}/ and on every other address of this machine"
+    return f"{scheme}://[{host}]:{port}/" if ":" in host else f"{scheme}://{host}:{port}/"
 
 
-def run(app: FastAPI, listener: socket.socket) -> None:
-    """Returns or raises once a signal has stopped the server."""
+def run(app: FastAPI, listener: socket.socket, access: Callable[[], Access]) -> None:
+    """Until SIGINT or SIGTERM. uvicorn speaks HTTP, but its own accepting has no cap, and wakes ten times a second."""
     config = uvicorn.Config(
-        app,
+        Guard(app, access),
+        interface="asgi3",
+        http=H11Protocol,
         log_config=None,
         log_level="error",
         access_log=False,
@@ -53,6 +65,22 @@ def run(app: FastAPI, listener: socket.socket) -> None:
         ws="none",
         server_header=False,
         proxy_headers=False,
-        timeout_graceful_shutdown=1,
+        timeout_keep_alive=IDLE_SECONDS,
+        h11_max_incomplete_event_size=MAX_HEAD_BYTES,
     )
-    uvicorn.Server(config).run(sockets=[listener])
+    config.load()
+    state = ServerState()
+
+    def protocol(connection: Connection) -> H11Protocol:
+        return H11Protocol(config, state, {"connection": connection})
+
+    async def serve() -> None:
+        stop, doorway = asyncio.Event(), Doorway(listener, access, protocol)
+        for each in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(each, stop.set)
+        await stop.wait()
+        doorway.close()
+        # A request that is cancelled at the exit would log a traceback.
+        logging.getLogger("uvicorn.error").disabled = True
+
+    asyncio.run(serve())

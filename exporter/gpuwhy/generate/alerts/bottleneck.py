@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from gpuwhy.config import Config, Severity
-from gpuwhy.generate.alerts.recording import HELD_BACK
 from gpuwhy.generate.alerts.rule import GPU, PERCENT, Queries, Rule, number
 from gpuwhy.model.verdict import Cause
 from gpuwhy.quantities import format_duration, format_ratio
@@ -43,25 +42,37 @@ _MENDABLE = (
 )
 
 
+_HELD_BACK, _SEVERE = "gpu_cause:gpuwhy_gpu_bottleneck:current", "gpu_cause:gpuwhy_gpu_lost_seconds:severe"
+
+
+def records(config: Config) -> dict[str, str]:
+    """The alerts use each twice, which would double the cost on a large fleet."""
+    query, each_cause = Queries(config), "max by (job, instance, gpu, uuid, cause, subsystem)"
+    held_back, lost = query.has_cause('subsystem!="none"'), query.lost_time(f'cause=~"{"|".join(_MENDABLE)}"')
+    return {
+        _HELD_BACK: f"{each_cause} ({held_back})",
+        _SEVERE: f"{each_cause} ({lost} > {number(config.thresholds.severe_loss)})",
+    }
+
+
 def rules(config: Config) -> Iterator[Rule]:
     query, limit = Queries(config), config.thresholds.severe_loss
     yield Rule(
         name="GpuBottleneck",
         severity=Severity.WARNING,
         subsystem=None,
-        conditions=(query.with_workload(f'{HELD_BACK}{{job="{config.alerts.job}"}}'),),
+        conditions=(query.with_workload(query.recorded(_HELD_BACK)),),
         hold=config.alerts.cause_hold,
         summary="One cause keeps holding a GPU back.",
         description=f"{GPU} has been held back by {{{{ $labels.cause }}}}"
         f" for over {format_duration(config.alerts.cause_hold)}.",
         action=action_for(tuple(FIXES)),
     )
-    lost = query.lost_time(f'cause=~"{"|".join(_MENDABLE)}"')
     yield Rule(
         name="GpuBottleneckSevere",
         severity=Severity.CRITICAL,
         subsystem=None,
-        conditions=(query.with_workload(f"{lost} > {number(limit)}"),),
+        conditions=(query.with_workload(query.recorded(_SEVERE)),),
         hold=config.alerts.cause_hold,
         summary="A cause that can be mended takes much of a GPU's time.",
         description=f"{GPU} loses {PERCENT} of its time to {{{{ $labels.cause }}}}, above {format_ratio(limit)}.",

@@ -45,6 +45,15 @@ def rules(config: Config) -> Iterator[Rule]:
         description=f"The source {{{{ $labels.source }}}} of {HOST} fails or blocks, and its metrics are missing.",
         action="The exporter's log, and its page at /, give the reason.",
     )
+    yield Rule(
+        name="GpuExporterReloadFailed",
+        severity=Severity.WARNING,
+        subsystem="monitoring",
+        conditions=(f"{query.series('config_last_reload_successful')} == 0",),
+        summary="The exporter has refused a changed config.",
+        description=f"{HOST} still runs with its old {{{{ $labels.file }}}} file, and cannot start with the new one.",
+        action="The exporter's log names the line. Mend it and send SIGHUP.",
+    )
     checksum = config.thresholds.checksum()
     others = query.series("thresholds_info", f'checksum!="{checksum}"')
     yield Rule(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy.config import Config, Severity
-from gpuwhy.generate.alerts.rule import GPU, HOST, PERCENT, SAME_GPU, Queries, Rule, number
+from gpuwhy.generate.alerts.rule import GPU, HOST, PERCENT, SAME_GPU, SAME_HOST, Queries, Rule, number
 from gpuwhy.quantities import format_ratio
 
 
@@ -19,7 +19,7 @@ def _gpus(config: Config) -> Iterator[Rule]:
         name="GpuLost",
         severity=Severity.CRITICAL,
         subsystem="gpu",
-        conditions=(f"{query.series('gpu_up')} == 0",),
+        conditions=(f"{query.series('gpu_up')} == 0", f"unless {SAME_HOST} {query.series('gpus_released')} == 1"),
         # Without persistence mode, opening the driver again takes minutes.
         hold=config.alerts.outage_hold,
         summary="A GPU cannot be read.",

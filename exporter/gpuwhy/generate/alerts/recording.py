@@ -1,9 +1,9 @@
 """Recording rules. They keep few series for each node, and none for time that is not lost."""
 
 from gpuwhy.config import Config
+from gpuwhy.generate.alerts import bottleneck
 from gpuwhy.generate.alerts.rule import SAME_GPU, Queries
 
-HELD_BACK = "gpu_cause:gpuwhy_gpu_bottleneck:current"
 LOST_BY_GPU = "gpu_cause:gpuwhy_gpu_lost_seconds:rate"
 LOST_BY_NODE = "instance_cause:gpuwhy_gpu_lost_seconds:rate"
 LOST_BY_WORKLOAD = "instance_workload_cause:gpuwhy_gpu_lost_seconds:rate"
@@ -15,9 +15,7 @@ FAULTS = "gpu_fault:gpuwhy_gpu_faults:count"
 
 def records(config: Config) -> dict[str, dict[str, str]]:
     """By group. They come first in it, so that its alerts see the same moment."""
-    held_back = Queries(config).has_cause('subsystem!="none"')
-    current = {HELD_BACK: f"max by (job, instance, gpu, uuid, cause, subsystem) ({held_back})"}
-    return {"bottleneck": current, "fleet": _fleet(config)}
+    return {"bottleneck": bottleneck.records(config), "fleet": _fleet(config)}
 
 
 def _fleet(config: Config) -> dict[str, str]:
@@ -25,7 +23,7 @@ def _fleet(config: Config) -> dict[str, str]:
     query, gpu = Queries(config), "job, instance, gpu, uuid"
     rate = query.lost_time('cause!="none"')
     shares = f"max by ({gpu}, workload) ({query.series('gpu_share_ratio')})"
-    lost = f'{LOST_BY_GPU}{{job="{config.alerts.job}"}}'
+    lost = query.recorded(LOST_BY_GPU)
     # A GPU can have several causes and several workloads, and PromQL joins only many to one.
     main_cause = f"topk by ({gpu}) (1, {lost}) * 0"
     lost_on_gpu = f"sum by ({gpu}) ({lost}) + {SAME_GPU} group_left (cause) ({main_cause})"

@@ -43,6 +43,9 @@ class Queries:
         selector = ", ".join((f'job="{self._config.alerts.job}"', *matchers))
         return f"gpuwhy_{name}{{{selector}}}"
 
+    def recorded(self, name: str) -> str:
+        return f'{name}{{job="{self._config.alerts.job}"}}'
+
     def average(self, name: str, *matchers: str) -> str:
         """Smooths bursty jobs."""
         return self._recent("avg_over_time(", name, *matchers)

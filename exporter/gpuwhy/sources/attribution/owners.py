@@ -26,12 +26,14 @@ class Identity:
 
 
 class Owners:
-    def __init__(self, user_names: bool) -> None:
-        self._user_names = user_names
+    def __init__(self) -> None:
+        self._user_names = True
         self._known: dict[tuple[int, int], Identity] = {}
 
-    def of(self, probe: Probe, pids: Collection[int]) -> dict[int, Identity]:
+    def of(self, probe: Probe, pids: Collection[int], user_names: bool) -> dict[int, Identity]:
         """Without those that cannot be seen. Pids are used again, so the start time is part of the key."""
+        if user_names != self._user_names:
+            self._user_names, self._known = user_names, {}
         stats = {pid: read_stat(f"{probe.roots.procfs}/{pid}") for pid in pids}
         keys = [(pid, stat.started) for pid, stat in stats.items() if stat]
         known = {key: self._known[key] for key in keys if key in self._known}

@@ -19,14 +19,14 @@ _SEARCH_SECONDS = 60.0
 
 
 class InferenceServers:
-    def __init__(self, urls: Mapping[str, str], gpu_pids: Callable[[], Collection[int]]) -> None:
-        self._urls, self._gpu_pids = urls, gpu_pids
+    def __init__(self, gpu_pids: Callable[[], Collection[int]]) -> None:
+        self._gpu_pids = gpu_pids
         self._ports: dict[int, tuple[float, set[int]]] = {}
 
-    def read(self, probe: Probe) -> Servers:
-        if not self._urls:
+    def read(self, probe: Probe, urls: Mapping[str, str]) -> Servers:
+        if not urls:
             raise SourceAbsentError("inference.servers is not set")
-        answers = probe.each(self._urls, lambda name: engines.parse(name, fetch(self._urls[name])))
+        answers = probe.each(urls, lambda name: engines.parse(name, fetch(urls[name])))
         now, before = time.monotonic(), self._ports
         self._ports = {
             pid: before[pid]
@@ -36,18 +36,18 @@ class InferenceServers:
         }
         return Servers(
             servers=tuple(
-                replace(answers[name], listener_of=self._behind(url))
+                replace(answers[name], listener_of=self._behind(url, urls))
                 if name in answers
                 else Server(server=name, up=False)
-                for name, url in self._urls.items()
+                for name, url in urls.items()
             )
         )
 
-    def _behind(self, url: str) -> tuple[int, ...]:
+    def _behind(self, url: str, urls: Mapping[str, str]) -> tuple[int, ...]:
         port = urlsplit(url).port
         found = {pid for pid, (_, ports) in self._ports.items() if port in ports}
         # Pods all listen on the same port, each in a namespace of its own.
-        is_shared = sum(urlsplit(each).port == port for each in self._urls.values()) > 1
+        is_shared = sum(urlsplit(each).port == port for each in urls.values()) > 1
         return () if is_shared else tuple(sorted(found))
 
 

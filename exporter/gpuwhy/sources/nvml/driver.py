@@ -1,8 +1,10 @@
 """Opens the driver and reads every GPU, each on its own."""
 
+from collections.abc import Callable
+
 import pynvml
 
-from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.gpu import Gpu, NvmlRequest
 from gpuwhy.sources.nvml.calls import as_text
 from gpuwhy.sources.nvml.device import Device
 from gpuwhy.sources.nvml.xid import XidWatch
@@ -35,9 +37,16 @@ class Driver:
         if not self._count:
             raise SourceAbsentError("the NVIDIA driver lists no GPU")
 
-    def read(self) -> tuple[Gpu, ...]:
+    def read(self, request: NvmlRequest, announce: Callable[[int], None]) -> tuple[Gpu, ...]:
+        indexes = [index for index in range(self._count) if request.only in (None, index)]
+        wanted = [index for index in indexes if index not in request.skip]
+        answers: dict[int, Gpu | Exception] = dict.fromkeys(indexes, SourceError("it crashes or blocks the library"))
+        for batch in [[index] for index in wanted] if request.one_by_one else [wanted]:
+            if request.one_by_one:
+                announce(batch[0])
+            answers |= self._probe.isolation(batch, self._read_one)
         gpus = []
-        for index, answer in self._probe.isolation(range(self._count), self._read_one).items():
+        for index, answer in answers.items():
             if isinstance(answer, Exception):
                 self._probe.withdraw(f"GPU {index} ")  # one line for the GPU, not one for each call
                 self._probe.report(f"GPU {index} is down", answer)

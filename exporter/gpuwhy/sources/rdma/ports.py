@@ -10,13 +10,12 @@ from gpuwhy.sources.rdma.port import ACTIVE, read_port
 
 
 class PortReader:
-    def __init__(self, expected_ports: int | None) -> None:
-        self._expected = expected_ports
+    def __init__(self) -> None:
         self._was_active: set[tuple[str, str]] = set()
         self._functions: dict[str, str] = {}
         self._manages_switches: dict[str, bool] = {}
 
-    def read(self, probe: Probe) -> Ports:
+    def read(self, probe: Probe, expected: int | None) -> Ports:
         base = f"{probe.roots.sysfs}/class/infiniband"
         devices = self._worth_reading(probe, base)
         names = {
@@ -24,7 +23,7 @@ class PortReader:
             for device in devices
             for port in list_folder(f"{base}/{device}/ports")
         }
-        if not (names or self._was_active or self._expected):
+        if not (names or self._was_active or expected):
             raise SourceAbsentError("no RDMA device")
         answers = probe.each(names, lambda each: read_port(probe, each, *names[each], names[each] in self._was_active))
         ports = [self._with_history(port) for port in answers.values()]
@@ -38,7 +37,7 @@ class PortReader:
         ports += [Port(device=device, port=port, link_lost=True) for device, port in sorted(gone)]
         # A port that did not answer may well be active.
         usable = sum(port.state == ACTIVE for port in ports) + len(names) - len(answers)
-        return Ports(ports=tuple(ports), missing_ports=max(self._expected - usable, 0) if self._expected else None)
+        return Ports(ports=tuple(ports), missing_ports=max(expected - usable, 0) if expected else None)
 
     def _with_history(self, port: Port) -> Port:
         name = (port.device, port.port)

@@ -1,0 +1,74 @@
+# Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
+groups:
+- name: gpuwhy-exporter
+  interval: 1m
+  rules:
+  - alert: GpuExporterDown
+    expr: |
+      up{job="gpuwhy"} == 0
+    for: 5m
+    labels:
+      severity: warning
+      subsystem: monitoring
+      reason: down
+    annotations:
+      summary: The exporter is not being scraped.
+      description: Prometheus cannot scrape {{ $labels.instance }}, so none of its GPUs can raise an alert.
+      action: Check that the node is up and that gpuwhy runs on it.
+  - alert: GpuExporterDown
+    expr: |
+      absent(up{job="gpuwhy"})
+    for: 5m
+    labels:
+      severity: warning
+      subsystem: monitoring
+      reason: no_target
+    annotations:
+      summary: The exporter is not being scraped.
+      description: Prometheus has no target in the job gpuwhy, so no GPU can raise an alert.
+      action: Give the scrape job this name, or set alerts.job and generate the rules again.
+  - alert: GpuExporterSourceStale
+    expr: |
+      gpuwhy_source_up{job="gpuwhy"} == 0
+      unless ignoring (state) gpuwhy_source_state{job="gpuwhy", state="denied"}
+    for: 10m
+    labels:
+      severity: warning
+      subsystem: monitoring
+    annotations:
+      summary: The exporter cannot read one of its sources.
+      description: The source {{ $labels.source }} of {{ $labels.instance }} fails or blocks, and its metrics are missing.
+      action: The exporter's log, and its page at /, give the reason.
+  - alert: GpuExporterReloadFailed
+    expr: |
+      gpuwhy_config_last_reload_successful{job="gpuwhy"} == 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: monitoring
+    annotations:
+      summary: The exporter has refused a changed config.
+      description: '{{ $labels.instance }} still runs with its old {{ $labels.file }} file, and cannot start with the new one.'
+      action: The exporter's log names the line. Mend it and send SIGHUP.
+  - alert: GpuThresholdsDiffer
+    expr: |
+      gpuwhy_thresholds_info{job="gpuwhy", checksum!="default"}
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: monitoring
+    annotations:
+      summary: The rules come from other thresholds than the exporter's.
+      description: '{{ $labels.instance }} runs with the thresholds {{ $labels.checksum }}, and these rules with default.'
+      action: Run `gpuwhy generate` with the exporter's config and load the result, or restart the exporter.
+  - alert: GpuDriverVersionsMixed
+    expr: |
+      count by (job, model) (group by (job, model, driver_version) (gpuwhy_gpu_info{job="gpuwhy", model!=""})) > 1
+    for: 15m
+    labels:
+      severity: info
+      subsystem: monitoring
+    annotations:
+      summary: GPUs of one model run different drivers.
+      description: The {{ $labels.model }} GPUs run {{ $value }} driver versions.
+      action: Finish the upgrade. The fleet dashboard counts the GPUs on each version.

@@ -1,0 +1,169 @@
+# Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
+groups:
+- name: gpuwhy-hardware
+  interval: 1m
+  rules:
+  - alert: GpuLost
+    expr: |
+      gpuwhy_gpu_up{job="gpuwhy"} == 0
+      unless on (job, instance) gpuwhy_gpus_released{job="gpuwhy"} == 1
+    for: 5m
+    labels:
+      severity: critical
+      subsystem: gpu
+    annotations:
+      summary: A GPU cannot be read.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} does not answer.
+      action: Look for Xids with `dmesg -T | grep -i xid`, then drain the node. The exporter's log says more.
+  - alert: GpuXidError
+    expr: |
+      time() - gpuwhy_gpu_xid_last_seen_timestamp_seconds{job="gpuwhy", xid_class="hardware"} < 3600
+    for: 0s
+    labels:
+      severity: critical
+      subsystem: gpu
+      xid_class: hardware
+    annotations:
+      summary: A GPU has reported a hardware error.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }} {{ $value | humanizeDuration }} ago.
+      action: Drain the node and reset the GPU; after Xid 79, reboot.
+  - alert: GpuXidError
+    expr: |
+      time() - gpuwhy_gpu_xid_last_seen_timestamp_seconds{job="gpuwhy", xid_class="degraded"} < 3600
+    for: 0s
+    labels:
+      severity: warning
+      subsystem: gpu
+      xid_class: degraded
+    annotations:
+      summary: A GPU has reported a hardware error.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }} {{ $value | humanizeDuration }} ago.
+      action: Look the code up in NVIDIA's Xid catalogue, and watch whether it returns.
+  - alert: GpuNeedsService
+    expr: |
+      gpuwhy_gpu_recovery_action_info{job="gpuwhy", action!="none"}
+    for: 1m
+    labels:
+      severity: critical
+      subsystem: gpu
+      reason: driver
+    annotations:
+      summary: A GPU needs a reset or a repair.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} needs {{ $labels.action }}, says its driver.
+      action: Drain the node and do as the driver asks.
+  - alert: GpuNeedsService
+    expr: |
+      gpuwhy_gpu_memory_repair_failed{job="gpuwhy"} == 1
+    for: 1m
+    labels:
+      severity: critical
+      subsystem: gpu
+      reason: repair_failed
+    annotations:
+      summary: A GPU needs a reset or a repair.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} could not replace faulty memory.
+      action: Drain the node and have the GPU replaced.
+  - alert: GpuNeedsService
+    expr: |
+      gpuwhy_gpu_memory_repair_pending{job="gpuwhy"} == 1
+    for: 1m
+    labels:
+      severity: warning
+      subsystem: gpu
+      reason: repair_pending
+    annotations:
+      summary: A GPU needs a reset or a repair.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} waits for a reset to replace faulty memory.
+      action: Reset the GPU before its next job.
+  - alert: GpuThermalSlowdown
+    expr: |
+      max without (reason) (avg_over_time(gpuwhy_gpu_throttled{job="gpuwhy", reason=~".*thermal.*"}[5m]) and gpuwhy_gpu_throttled{job="gpuwhy", reason=~".*thermal.*"}) > 0.25
+      and on (job, instance, gpu, uuid) gpuwhy_gpu_processes{job="gpuwhy"} > 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: gpu
+    annotations:
+      summary: A GPU is slowed down by heat.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is slowed by heat {{ $value | humanizePercentage }} of the time, above 25%.
+      action: Check its fans or coolant, and the inlet temperature.
+  - alert: GpuPowerSlowdown
+    expr: |
+      max without (reason) (avg_over_time(gpuwhy_gpu_throttled{job="gpuwhy", reason=~"hw_power_brake"}[5m]) and gpuwhy_gpu_throttled{job="gpuwhy", reason=~"hw_power_brake"}) > 0.25
+      and on (job, instance, gpu, uuid) gpuwhy_gpu_processes{job="gpuwhy"} > 0
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: gpu
+    annotations:
+      summary: A GPU is slowed down by a power brake.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is slowed by a power brake {{ $value | humanizePercentage }} of the time, above 25%.
+      action: Check the node's power supplies and cables.
+  - alert: GpuNvlinkLost
+    expr: |
+      gpuwhy_gpu_nvlinks_lost{job="gpuwhy"} > 0
+    for: 5m
+    labels:
+      severity: warning
+      subsystem: network
+    annotations:
+      summary: A GPU has lost NVLinks.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has {{ $value }} active NVLink(s) fewer than before, or than its siblings.
+      action: See `nvidia-smi nvlink -s`, then drain the node and reset the GPU.
+  - alert: GpuFabricUnhealthy
+    expr: |
+      gpuwhy_gpu_fabric_info{job="gpuwhy", state!="ready"}
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: network
+    annotations:
+      summary: A GPU's NVSwitch fabric is not ready.
+      description: The fabric of GPU {{ $labels.gpu }} of {{ $labels.instance }} is {{ $labels.state }}.
+      action: Check that nvidia-fabricmanager runs, and read its log.
+  - alert: GpuPcieDegraded
+    expr: |
+      gpuwhy_gpu_pcie_degraded{job="gpuwhy"} == 1
+    for: 15m
+    labels:
+      severity: warning
+      subsystem: gpu
+    annotations:
+      summary: A busy GPU's PCIe link is slower than it should be.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} runs under load on a slower or narrower PCIe link than it is capable of.
+      action: Compare gpuwhy_gpu_pcie_generation and gpuwhy_gpu_pcie_lanes with their maximum; reseat the card.
+  - alert: GpuHostRdmaLinkLost
+    expr: |
+      gpuwhy_rdma_link_lost{job="gpuwhy"} == 1
+    for: 5m
+    labels:
+      severity: warning
+      subsystem: network
+      reason: lost
+    annotations:
+      summary: An RDMA link is down.
+      description: '{{ $labels.device }} port {{ $labels.port }} of {{ $labels.instance }} was active and no longer is.'
+      action: See `ibstat`; check the cable, the switch port and the subnet manager.
+  - alert: GpuHostRdmaLinkLost
+    expr: |
+      gpuwhy_rdma_missing_ports{job="gpuwhy"} > 0
+    for: 5m
+    labels:
+      severity: warning
+      subsystem: network
+      reason: missing
+    annotations:
+      summary: An RDMA link is down.
+      description: '{{ $labels.instance }} has {{ $value }} active RDMA port(s) fewer than its config expects.'
+      action: See `ibstat`; check the cable, the switch port and the subnet manager.
+  - alert: GpuHostMountStuck
+    expr: |
+      gpuwhy_filesystem_stuck{job="gpuwhy"} == 1
+    for: 5m
+    labels:
+      severity: warning
+      subsystem: storage
+    annotations:
+      summary: A file system does not answer.
+      description: '{{ $labels.mountpoint }} ({{ $labels.fstype }}) on {{ $labels.instance }} does not answer.'
+      action: Check its server and the path to it. Every process that touches it will block.

@@ -1,0 +1,62 @@
+# Written by `gpuwhy generate alerts`. Change the config and generate again instead of editing.
+groups:
+- name: gpuwhy-jobs
+  interval: 1m
+  rules:
+  - alert: GpuJobHung
+    expr: |
+      (
+        max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", cause="hang"} == 1)
+        * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
+        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", cause="hang"} == 1)
+      )
+    for: 10m
+    labels:
+      severity: critical
+    annotations:
+      summary: A job holds its GPUs and makes no progress.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has done nothing but wait for over 10m.
+      action: '`gpuwhy diagnose` names the suspect here. Take `py-spy dump` of each rank, then restart the job.'
+  - alert: GpuJobStraggler
+    expr: |
+      (
+        max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", cause=~"cpu_loader|cpu_main|cpu_quota|cpu_affinity|cpu_contention|swap|memory_pressure|storage_read|storage_write|network|thermal|power|pcie"} == 1)
+        * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
+      )
+      and on (job, workload) (
+        count by (job, workload) (group by (job, workload, instance) ((gpuwhy_gpu_share_ratio{job="gpuwhy", workload=~"(slurm|pod):.+"} and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}) and on (job, instance, gpu, uuid) (gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 4 <= 13 or gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 15 <= 17)))
+        <= count by (job, workload) (group by (job, workload, instance) ((gpuwhy_gpu_share_ratio{job="gpuwhy", workload=~"(slurm|pod):.+"} and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}))) / 2
+      )
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: A few nodes hold up a whole job.
+      description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is held back by {{ $labels.cause }}, unlike at least half of the nodes of {{ $labels.workload }}, which wait for it.
+      action: |-
+        {{- if eq $labels.cause "cpu_loader" }}Add DataLoader workers, or make preprocessing cheaper.{{ end }}
+        {{- if eq $labels.cause "cpu_main" }}Move preprocessing into workers, or use a larger batch or torch.compile.{{ end }}
+        {{- if eq $labels.cause "cpu_quota" }}Raise or remove the job's CPU limit.{{ end }}
+        {{- if eq $labels.cause "cpu_affinity" }}Give the job more cores.{{ end }}
+        {{- if eq $labels.cause "cpu_contention" }}Move the other CPU load away, or reserve cores for the job.{{ end }}
+        {{- if eq $labels.cause "swap" }}Free RAM or raise the job's memory limit, then turn swap off.{{ end }}
+        {{- if eq $labels.cause "memory_pressure" }}Raise the job's memory limit, or free RAM for the page cache.{{ end }}
+        {{- if eq $labels.cause "storage_read" }}Raise the job's I/O limit, pack small files into shards, or move the data to local NVMe.{{ end }}
+        {{- if eq $labels.cause "storage_write" }}Save checkpoints asynchronously or less often.{{ end }}
+        {{- if eq $labels.cause "network" }}Check the path and the peer, or cache the data set on local NVMe.{{ end }}
+        {{- if eq $labels.cause "thermal" }}Check the GPU's cooling.{{ end }}
+        {{- if eq $labels.cause "power" }}Check the GPU's power limit and the power supplies.{{ end }}
+        {{- if eq $labels.cause "pcie" }}Use pinned memory, and check the link's width and generation.{{ end }} `gpuwhy diagnose` on the node gives the evidence.
+  - alert: GpuAllocatedIdle
+    expr: |
+      max by (job, instance, gpu, uuid, workload) (gpuwhy_gpu_share_ratio{job="gpuwhy"})
+      and on (job, instance, gpu, uuid) gpuwhy_gpu_bottleneck{job="gpuwhy", cause=~"idle|no_work"} == 1
+      unless on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="inference"}
+    for: 1h
+    labels:
+      severity: warning
+      subsystem: software
+    annotations:
+      summary: A GPU is taken but not used.
+      description: '{{ $labels.workload }} has held GPU {{ $labels.gpu }} of {{ $labels.instance }} for over 1h without using it.'
+      action: Ask its owner to end the job, or to request fewer GPUs.

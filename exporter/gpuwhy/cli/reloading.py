@@ -1,0 +1,65 @@
+"""Keeps the two config files current while `serve` runs. A bad one leaves the old in force."""
+
+import contextlib
+import logging
+import queue
+from collections.abc import Callable
+from pathlib import Path
+
+from gpuwhy.config import Config
+from gpuwhy.errors import UserError
+from gpuwhy.signals.exporter import Reloads
+from gpuwhy.web.access import load_access
+
+log = logging.getLogger(__name__)
+
+_CERTIFICATE_CHECK_SECONDS = 5
+
+
+class Settings:
+    def __init__(self, read_config: Callable[[], Config], web_file: Path | None) -> None:
+        self._read_config, self._web_file = read_config, web_file
+        self.config, self.access = read_config(), load_access(web_file)
+        # Unlike an Event, it is safe in a signal handler.
+        self._requests: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self._errors = {"config": "", **({"web": ""} if web_file else {})}
+
+    def ask_to_reload(self) -> None:
+        self._requests.put(True)
+
+    def reloads(self) -> Reloads:
+        return Reloads(last_reload_successful={file: not error for file, error in self._errors.items()})
+
+    def follow(self) -> None:
+        """In a thread of its own, since the files may lie on a disk that hangs."""
+        while True:
+            with contextlib.suppress(queue.Empty):
+                self._requests.get(timeout=_CERTIFICATE_CHECK_SECONDS if self._web_file else None)
+                self._try("config", self._reload_config)
+            if self._web_file:
+                self._try("web", self._reload_access)
+
+    def _try(self, file: str, reload: Callable[[], None]) -> None:
+        try:
+            reload()
+        except (UserError, OSError) as error:
+            if file == "config" or str(error) != self._errors[file]:
+                log.error("%s; the old settings stay", error)
+            self._errors[file] = str(error)
+        else:
+            self._errors[file] = ""
+
+    def _reload_config(self) -> None:
+        self.config = self._read_config()
+        log.info("the config is reloaded")
+
+    def _reload_access(self) -> None:
+        access = load_access(self._web_file, self.access)
+        # A file that is caught while it is being written must not open the door.
+        if access.is_weaker_than(self.access):
+            raise UserError(
+                f"{self._web_file} would switch off TLS, client certificates or passwords; that takes a restart"
+            )
+        if access != self.access:
+            self.access = access
+            log.info("the web config is reloaded")

@@ -1,0 +1,71 @@
+"""The parent's end of one NVML child."""
+
+import contextlib
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+
+from gpuwhy.model.gpu import Gpus, NvmlRequest
+from gpuwhy.sampling.isolation import PART_TIMEOUT
+from gpuwhy.sources.probe import Problem, SourceError
+from gpuwhy.sources.xid_ledger import XidLedger
+
+# Without persistence mode, opening the driver takes seconds for each GPU.
+START_TIMEOUT = 90.0
+READ_TIMEOUT = PART_TIMEOUT + 2
+
+
+class ChildLostError(SourceError):
+    """It crashed or stopped answering."""
+
+
+class NvmlProcess:
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "gpuwhy.sampling.nvml_child", str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the parent to handle
+            )
+        self._socket.settimeout(START_TIMEOUT)
+        self.useful_at: float | None = None
+        self.reading_gpu: int | None = None
+        """Known only while it reads one by one."""
+
+    def ask(self, request: NvmlRequest, xids: XidLedger) -> tuple[Gpus, list[Problem]]:
+        try:
+            self._socket.sendall(pickle.dumps(request))
+            with self._socket.makefile("rb") as stream:
+                xids.add(pickle.load(stream))
+                while isinstance(message := pickle.load(stream), int):
+                    self.reading_gpu = message
+                    self._socket.settimeout(READ_TIMEOUT)
+            self._socket.settimeout(READ_TIMEOUT)
+        except TimeoutError:
+            raise ChildLostError("NVML hangs; its process is replaced") from None
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise ChildLostError(f"the NVML process {self._fate()}; it is replaced") from None
+        self.reading_gpu = None
+        answer, problems = message
+        if isinstance(answer, Exception):
+            raise answer
+        return answer, problems
+
+    def _fate(self) -> str:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            status = self._process.wait(1)
+            return f"died ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"
+        return "stopped answering"
+
+    def kill(self) -> bool:
+        """False while the kernel holds on to the process."""
+        self._process.kill()
+        self._socket.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(0.5)
+        return self._process.returncode is not None

@@ -1,0 +1,67 @@
+"""Stands before every route but the two probes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, MutableMapping
+from typing import Any
+
+from fastapi.responses import PlainTextResponse
+
+from gpuwhy.web.access import Access
+from gpuwhy.web.connections import Connection
+from gpuwhy.web.passwords import Passwords
+
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+App = Callable[[Message, Receive, Send], Awaitable[None]]
+
+MAX_HEAD_BYTES = 16 * 1024
+_PROBES = ("/-/healthy", "/-/ready")
+
+
+class Guard:
+    def __init__(self, app: App, access: Callable[[], Access]) -> None:
+        self._app, self._access, self._passwords = app, access, Passwords()
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        access, connection = self._access(), scope["state"]["connection"]
+        if connection.transport is None:  # a request can arrive with the end of the handshake
+            await asyncio.wait([connection.opening])
+        refusal = await self._refusal(scope, access, connection)
+        is_probe = scope["path"] in _PROBES
+        if not (refusal or is_probe):
+            connection.prove()
+        # After a change of certificates, the client must shake hands again.
+        closes = refusal or not connection.is_proven or connection.access.tls is not access.tls
+        headers = access.headers | ({"Connection": "close"} if closes else {})
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                added = {name.lower().encode(): value.encode() for name, value in headers.items()}
+                message["headers"] = [*(each for each in message["headers"] if each[0] not in added), *added.items()]
+            await send(message)
+
+        await (refusal or self._app)(scope, receive, send_with_headers if headers else send)
+
+    async def _refusal(self, scope: Message, access: Access, connection: Connection) -> PlainTextResponse | None:
+        headers = dict(scope["headers"])
+        pieces = (scope["raw_path"], scope["query_string"], *(part for pair in scope["headers"] for part in pair))
+        if sum(map(len, pieces)) > MAX_HEAD_BYTES:
+            return PlainTextResponse(f"A request may have {MAX_HEAD_BYTES >> 10} KiB.\n", 431)
+        if headers.get(b"content-length", b"0") != b"0" or b"transfer-encoding" in headers:
+            return PlainTextResponse("No route takes a body.\n", 413)
+        if scope["path"] in _PROBES:
+            return None
+        if access.tls and not connection.tls:
+            return PlainTextResponse("This port needs HTTPS.\n", 400)
+        certificate = connection.tls.getpeercert() if connection.tls else None
+        if access.needs_certificate and not certificate:
+            return PlainTextResponse("A client certificate is needed.\n", 403)
+        names = {name for _, name in (certificate or {}).get("subjectAltName", ())}
+        if access.allowed_names and not names & access.allowed_names:
+            return PlainTextResponse("The client certificate has no allowed name.\n", 403)
+        if access.users and not await self._passwords.accept(
+            headers.get(b"authorization", b""), access.users, connection.peer, lambda: connection.is_open
+        ):
+            return PlainTextResponse("Unauthorized.\n", 401, {"WWW-Authenticate": 'Basic realm="gpuwhy"'})
+        return None

@@ -1,0 +1,153 @@
+"""Reads a YAML file as people really save it. All values stay text, and each key keeps its line."""
+
+import codecs
+import contextlib
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gpuwhy.errors import UserError
+
+MAX_BYTES = 256 * 1024
+MAX_KEYS = 10_000
+_MAX_DEPTH = 4
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+KeyPath = tuple[str, ...]
+
+
+class BadLineError(Exception):
+    def __init__(self, line: int | None, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@contextlib.contextmanager
+def errors_of(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BadLineError as error:
+        raise UserError(f"{path}{f' line {error.line}' if error.line else ''}: {error}") from None
+
+
+def read_bytes(path: Path, setting: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; give {setting} a readable file") from None
+    if len(data) > MAX_BYTES:
+        raise UserError(f"{path} is larger than {MAX_BYTES // 1024} KiB; check {setting}")
+    return data
+
+
+def read(path: Path, setting: str) -> str:
+    return _decode(read_bytes(path, setting))
+
+
+def parse(
+    text: str,
+    lines: dict[KeyPath, int],
+    list_keys: Collection[str],
+    optional_keys: Collection[KeyPath],
+    is_secret: bool = False,
+) -> dict[str, Any]:
+    """Fills `lines`. An optional key without a value is left out."""
+    try:
+        root = _compose(text)
+        return {} if root is None else _mapping(root, (), lines, list_keys, optional_keys)
+    except BadLineError as error:
+        if is_secret:
+            raise BadLineError(error.line, "not valid here; check indentation, quotes and repeated keys") from None
+        raise
+
+
+def known_part(location: Iterable[object], lines: dict[KeyPath, int]) -> KeyPath:
+    """pydantic appends words of its own."""
+    keys = tuple(map(str, location))
+    while keys and keys not in lines:
+        keys = keys[:-1]
+    return keys
+
+
+def _decode(data: bytes) -> str:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    # Text pasted from a web page or a word processor, and the end mark of DOS tools.
+    text = text.translate({0xA0: " ", 0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"'}).rstrip("\x1a")
+    return "\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text))
+
+
+def _compose(text: str) -> yaml.Node | None:
+    """Nodes rather than values: they know their lines, and YAML 1.1 does not get to read `off` as false."""
+    try:
+        _refuse_deep_nesting(text)
+        documents = [node for node in yaml.compose_all(text, Loader=yaml.BaseLoader) if not _is_null(node)]
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        if line and "\t" in text.split("\n")[min(line, text.count("\n") + 1) - 1]:
+            raise BadLineError(line, "YAML allows no tab here; use spaces") from None
+        raise BadLineError(line, f"not valid YAML ({error.problem}); check the indentation and quotes") from None
+    except yaml.YAMLError:
+        raise BadLineError(None, "it holds characters that are not text; save it as UTF-8") from None
+    if len(documents) > 1:
+        raise BadLineError(documents[1].start_mark.line + 1, "a second YAML document starts; remove the `---`")
+    return documents[0] if documents else None
+
+
+def _refuse_deep_nesting(text: str) -> None:
+    """Before composing, which recurses."""
+    depth = 0
+    for event in yaml.parse(text, Loader=yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > 2 * _MAX_DEPTH:
+            raise BadLineError(None, "it is nested too deeply to be a gpuwhy config")
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.style is None and node.value in _NULLS
+
+
+def _mapping(
+    node: yaml.Node,
+    path: KeyPath,
+    lines: dict[KeyPath, int],
+    list_keys: Collection[str],
+    optional_keys: Collection[KeyPath],
+) -> dict[str, Any]:
+    if not isinstance(node, yaml.MappingNode) or len(path) >= _MAX_DEPTH:
+        wanted = "one value or `key: value` lines" if path else "sections such as `thresholds:`"
+        raise BadLineError(node.start_mark.line + 1, f"{'.'.join(path) or 'the file'} must hold {wanted}")
+    values: dict[str, Any] = {}
+    for key_node, value_node in node.value:
+        line = key_node.start_mark.line + 1
+        if not isinstance(key_node, yaml.ScalarNode):
+            raise BadLineError(line, "a key must be a plain name")
+        key = (*path, key_node.value)
+        if key in lines:
+            raise BadLineError(line, f"{'.'.join(key)} is already set on line {lines[key]}; keep one")
+        lines[key] = line
+        if len(lines) > MAX_KEYS:
+            raise BadLineError(line, f"more than {MAX_KEYS} keys")
+        if path and isinstance(value_node, yaml.SequenceNode) and key[-1] in list_keys:
+            values[key[-1]] = _plain_list(value_node, key)
+        elif not isinstance(value_node, yaml.ScalarNode):
+            values[key[-1]] = _mapping(value_node, key, lines, list_keys, optional_keys)
+        elif not _is_null(value_node):
+            values[key[-1]] = value_node.value
+        elif key not in optional_keys:
+            values[key[-1]] = ""
+    return values
+
+
+def _plain_list(node: yaml.SequenceNode, path: KeyPath) -> list[str]:
+    if not all(isinstance(item, yaml.ScalarNode) for item in node.value):
+        fix = "to give an entry settings, write `NAME:` above them, without a dash"
+        raise BadLineError(node.start_mark.line + 1, f"{'.'.join(path)} may list only plain values; {fix}")
+    return [item.value for item in node.value]

@@ -1,0 +1,109 @@
+"""Each takes any bytes, and may only give a result or refuse in the product's own words."""
+
+import contextlib
+import gzip
+import math
+import os
+from pathlib import Path
+
+from gpuwhy import client
+from gpuwhy.cli.options import open_recording
+from gpuwhy.config import Config
+from gpuwhy.config_file import load_config
+from gpuwhy.diagnosis.tracker import advance
+from gpuwhy.diagnosis.verdicts import verdicts
+from gpuwhy.errors import UserError
+from gpuwhy.generate.alerts.files import rule_files
+from gpuwhy.model.inference import Servers
+from gpuwhy.model.training import JobReports
+from gpuwhy.recording.playback import Playback
+from gpuwhy.signals.report import evaluate
+from gpuwhy.sources.client.datagram import parse
+from gpuwhy.sources.endpoints import dcgm, engines
+from gpuwhy.sources.probe import SourceError
+from gpuwhy.web.access import load_access
+from gpuwhy.web.exposition import Exposition
+from tests.support import endpoints
+from tests.support.stepped import probe_of, window_of
+from tests.support.tools import ROOT
+
+CONFIG = Config()
+
+
+@contextlib.contextmanager
+def file_with(data):
+    with open(os.memfd_create("input"), "wb", buffering=0) as file:
+        file.write(data)
+        yield Path(f"/proc/self/fd/{file.fileno()}")
+
+
+def serve(window):
+    advance((), verdicts(window, CONFIG), window)
+    Exposition(evaluate(window, CONFIG)).encode("", "")
+
+
+def recording(data):
+    """Packed here, since a change to packed bytes only ever breaks their checksum."""
+    with file_with(gzip.compress(data, 1)) as path, contextlib.suppress(UserError):
+        serve(Playback(open_recording(path), 30).window_at(math.inf))
+
+
+def datagram(data):
+    reports = [parse(each, 1) for each in (data[: len(data) // 2], data[len(data) // 2 :])]
+    serve(window_of([(at, JobReports(reports=(each,), refused_total={})) for at, each in enumerate(reports) if each]))
+
+
+def config(data):
+    with file_with(data) as path, contextlib.suppress(UserError):
+        if (loaded := load_config(path, ["GpuMfuLow"])).alerts != CONFIG.alerts:
+            rule_files(loaded)
+
+
+def web_config(data):
+    # Without the keys that name files, which could be any of this machine's.
+    with (
+        file_with(data.replace(b"_file", b"").replace(b"\\", b"").replace(b"\0", b"")) as path,
+        contextlib.suppress(UserError),
+    ):
+        load_access(path)
+
+
+def endpoint(data):
+    texts = data.decode(errors="replace").split("\f")[:2]
+    with contextlib.suppress(SourceError):
+        dcgm.parse(probe_of("/nowhere"), texts[0])
+    with contextlib.suppress(SourceError):
+        serve(window_of([(at, Servers(servers=(engines.parse("s", text),))) for at, text in enumerate(texts)]))
+
+
+def _seeds():
+    lines = gzip.decompress((ROOT / "tests/interface/format-1.gpuwhy").read_bytes()).splitlines(keepends=True)
+
+    def polls(*sources):
+        of_each = ([line for line in lines if f'"source":"{name}"'.encode() in line[:40]][1:4] for name in sources)
+        return lines[0] + b"".join(line for each in of_each for line in each)
+
+    def report(steps):
+        head = client.HEAD.pack(client.MAGIC, 0, 0, b"", b"bf16", 1e15)
+        return head + client.TOTALS.pack(0, steps, steps, 4, 4, 4e14, 1, -1, -1, 1, *[0] * 12)
+
+    full = """thresholds: {mfu: 30%, flash_latency: 5ms, mtu: 9kB}
+alerts: {severity: {GpuMfuLow: off}, job: a, grafana_url: "http://g/", interval: 1m30s}
+gpus: {roles: {0: inference}, rated_clocks: {A: 1GHz}, peak_tflops: {A: {fp8: 9}}, expected_count: 8}
+inference: {servers: {a: {url: "http://[::1]:1/", gpus: [0, 1], latency_objective: 2s}}}
+probes: {targets: [a, "[::1]:2"]}
+storage: {exclude_devices: "a(b|c){2}"}"""
+    engines_ = (endpoints.vllm, endpoints.sglang, endpoints.tgi, endpoints.triton)
+    return {
+        recording: [polls("nvml", "jobs"), polls("nvml", "client", "workloads"), polls("cpu", "diskstats", "netdev")],
+        datagram: [report(2) + report(5)],
+        config: [full.encode(), b"inference:\n  servers:\n    - http://a\n"],
+        web_config: [
+            b"basic_auth_users: {a: $2y$10$" + b"." * 53 + b"}\nhttp_server_config: {headers: {X-Frame-Options: a}}",
+            b"tls_server_config: {cert: a, key: b, min_version: TLS13, client_allowed_sans: [a]}",
+        ],
+        endpoint: [*(f"{each(1)}\f{each(2)}".encode() for each in engines_), b'DCGM_FI_PROF_SM_ACTIVE{UUID="a"} 0.5\n'],
+    }
+
+
+TARGETS = {target.__name__: (target, seeds) for target, seeds in _seeds().items()}

@@ -1,0 +1,165 @@
+import json
+import secrets
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+import yaml
+from kubernetes_validate import validate
+
+from gpuwhy import __version__
+from gpuwhy.cli.main import build_parser
+from gpuwhy.config import Config
+from gpuwhy.config_file import parse_config
+from tests.stack.test_privileges import CAPABILITIES
+from tests.support.processes import Process, eventually, free_port
+from tests.support.tools import ROOT, outside_data, tool
+
+CHART = ROOT / "deploy/helm/gpuwhy"
+LEAST = {"image": {"repository": "registry.example/gpuwhy"}}
+MOST = LEAST | {
+    "privileges": "capabilities",
+    "extraCapabilities": ["SYS_ADMIN"],
+    "config": {"alerts": {"severity": {"GpuMfuLow": "off"}}, "attribution": {"user_names": False}},
+    "webConfigSecret": "web",
+    "extraArgs": ["--window=1m"],
+    "extraEnv": [{"name": "NVIDIA_MIG_MONITOR_DEVICES", "value": "all"}],
+    "clientSocket": True,
+    "kubeletFolder": "/var/lib/kubelet/pod-resources",
+    "runtimeClassName": "nvidia",
+    "nodeSelector": {"nvidia.com/gpu.present": "true"},
+    "podAnnotations": {"a": "b"},
+    "monitor": {"kind": "ServiceMonitor", "endpoint": {"scheme": "https"}},
+    "prometheusLabels": {"release": "kube-prometheus-stack"},
+}
+
+
+def helm(*words, values):
+    command = (tool("helm"), *map(str, words), "--values=-")
+    return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+
+
+def rendered(values):
+    result = helm("template", "gpuwhy", CHART, values=values)
+    assert result.returncode == 0, result.stderr
+    return list(filter(None, yaml.safe_load_all(result.stdout)))
+
+
+def of_kind(documents, kind):
+    return [each for each in documents if each["kind"] == kind]
+
+
+def definition(kind):
+    return yaml.safe_load(outside_data(f"schemas/crd/crd-{kind.lower()}s.yaml").read_text())
+
+
+def closed(schema):
+    if not isinstance(schema, dict):
+        return schema
+    schema = {key: closed(value) for key, value in schema.items() if key != "pattern" or "(?i)" not in str(value)}
+    return (
+        schema | {"additionalProperties": False}
+        if schema.get("type") == "object" and "properties" in schema
+        else schema
+    )
+
+
+@pytest.mark.parametrize("values", [LEAST, MOST], ids=["least", "most"])
+def test_it_passes_lint_and_strict_schemas(values):
+    assert helm("lint", "--strict", CHART, values=values).returncode == 0
+    for document in rendered(values):
+        if document["apiVersion"].startswith("monitoring"):
+            schema = definition(document["kind"])["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+            jsonschema.Draft7Validator(closed(schema)).validate(document)
+        else:
+            validate(document, "1.33", strict=True)
+
+
+@pytest.mark.parametrize("values", [LEAST, MOST], ids=["least", "most"])
+def test_the_pod_takes_no_gpu_and_its_flags_and_config_are_ours(values):
+    documents = rendered(values)
+    (container,) = of_kind(documents, "DaemonSet")[0]["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == f"registry.example/gpuwhy:{__version__}"
+    assert {name for each in container["resources"].values() for name in each} == {"cpu", "memory"}
+    build_parser().parse_args([flag.replace("/host", "/") for flag in container["args"]])
+    config = parse_config(of_kind(documents, "ConfigMap")[0]["data"]["gpuwhy.yml"], ["GpuMfuLow"])
+    added = [f"CAP_{name}" for name in container["securityContext"]["capabilities"].get("add", ())]
+    if values is LEAST:
+        assert (config, added, container["securityContext"]["runAsNonRoot"]) == (Config(), [], True)
+    else:
+        assert (config.attribution.user_names, added) == (False, [*CAPABILITIES, "CAP_SYS_ADMIN"])
+        assert config.attribution.kubelet_socket.rpartition("/")[0] in str(container["volumeMounts"])
+
+
+def test_rules_and_dashboards_arrive_whole_with_the_stacks_labels():
+    documents = rendered(MOST)
+    (rule,), (monitor,) = of_kind(documents, "PrometheusRule"), of_kind(documents, "ServiceMonitor")
+    files = sorted((ROOT / "alerts").iterdir())
+    assert rule["spec"]["groups"] == [group for file in files for group in yaml.safe_load(file.read_text())["groups"]]
+    assert {each["metadata"]["labels"]["release"] for each in (rule, monitor)} == {"kube-prometheus-stack"}
+    assert monitor["spec"]["endpoints"][0]["relabelings"][0]["replacement"] == Config().alerts.job
+    maps = [each for each in documents if each["metadata"]["labels"].get("grafana_dashboard") == "1"]
+    shipped = {file.name: json.loads(file.read_text()) for file in (ROOT / "dashboards").iterdir()}
+    assert {name: json.loads(text) for each in maps for name, text in each["data"].items()} == shipped
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({}, "set image.repository"),
+        (LEAST | {"nodeSelecter": {}}, "nodeSelecter"),
+        (LEAST | {"privileges": "all"}, "privileges"),
+        (LEAST | {"clientSocket": True}, "need privileges=capabilities"),
+    ],
+)
+def test_wrong_values_are_refused(values, complaint):
+    assert complaint in helm("template", CHART, values=values).stderr
+
+
+def test_the_values_schema_knows_every_config_section():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    assert set(schema["properties"]["config"]["properties"]) == set(Config.model_fields)
+
+
+@pytest.mark.cluster
+def test_it_installs_upgrades_and_uninstalls_on_a_real_api_server(cleanup, tmp_path):
+    client, peer, port, token = (
+        f"http://127.0.0.1:{free_port()}",
+        f"http://127.0.0.1:{free_port()}",
+        free_port(),
+        secrets.token_hex(),
+    )
+    urls = [f"--{each}-client-urls={client}" for each in ("listen", "advertise")]
+    urls += [f"--{each}-peer-urls={peer}" for each in ("listen", "initial-advertise")]
+    command = (tool("etcd"), f"--data-dir={tmp_path}/etcd", *urls, f"--initial-cluster=default={peer}")
+    cleanup.enter_context(Process(command, tmp_path / "etcd.log"))
+    subprocess.run([tool("openssl"), "genrsa", "-out", tmp_path / "key"], check=True)
+    (tmp_path / "tokens").write_text(f"{token},admin,1,system:masters\n")
+    flags = f"""--etcd-servers={client} --bind-address=127.0.0.1 --secure-port={port} --advertise-address=127.0.0.1
+        --endpoint-reconciler-type=none --cert-dir={tmp_path} --token-auth-file={tmp_path}/tokens --allow-privileged
+        --service-account-key-file={tmp_path}/key --service-account-signing-key-file={tmp_path}/key
+        --service-account-issuer=test --service-cluster-ip-range=127.1.0.0/24"""
+    server = cleanup.enter_context(Process((tool("kube-apiserver"), *flags.split()), tmp_path / "apiserver.log"))
+    cluster = (
+        f"--kube-apiserver=https://127.0.0.1:{port}",
+        f"--kube-token={token}",
+        f"--kube-ca-file={tmp_path}/apiserver.crt",
+    )
+
+    def succeeds(*words, values=LEAST):
+        result = helm(*words, *cluster, values=values)
+        assert result.returncode == 0, result.stderr + server.log[-2000:]
+        print(result.stderr, file=sys.stderr)
+        return True
+
+    (tmp_path / "crds/crds").mkdir(parents=True)
+    (tmp_path / "crds/Chart.yaml").write_text("{apiVersion: v2, name: crds, version: 1.0.0}")
+    for kind in ("PodMonitor", "ServiceMonitor", "PrometheusRule"):
+        (tmp_path / f"crds/crds/{kind}.yaml").write_text(yaml.safe_dump(definition(kind)))
+    eventually(lambda: succeeds("upgrade", "--install", "crds", tmp_path / "crds"))
+    succeeds("install", "gpuwhy", CHART, "--namespace=gpuwhy", "--create-namespace")
+    succeeds("upgrade", "gpuwhy", CHART, "--namespace=gpuwhy", values=MOST)
+    status = subprocess.check_output([tool("helm"), "status", "gpuwhy", "--namespace=gpuwhy", *cluster], text=True)
+    assert [kind for kind in ("DaemonSet", "ServiceMonitor", "PrometheusRule", "ConfigMap") if kind not in status] == []
+    subprocess.run([tool("helm"), "uninstall", "gpuwhy", "--namespace=gpuwhy", *cluster], check=True)

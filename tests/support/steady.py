@@ -1,0 +1,15 @@
+class Counters:
+    """Fails when a counter is lower than at any earlier scrape, also across a gap."""
+
+    def __init__(self):
+        self._highest = {}
+
+    def __call__(self, scrape):
+        for sample in scrape.samples:
+            if sample.name.endswith(("_total", "_count", "_sum", "_bucket")):
+                key = (sample.name, *sorted(sample.labels.items()))
+                assert sample.value >= self._highest.get(key, 0), (
+                    f"{key} fell from {self._highest[key]} to {sample.value}"
+                )
+                self._highest[key] = sample.value
+        return scrape
