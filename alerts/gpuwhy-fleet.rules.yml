@@ -5,7 +5,7 @@ groups:
   rules:
   - record: gpu_cause:gpuwhy_gpu_lost_seconds:rate
     expr: |
-      clamp_max(sum by (job, instance, gpu, uuid, cause) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause!="none"}[2m]) > 0), 1)
+      clamp_max(max by (job, instance, gpu, uuid, cause) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause!="none"}[2m]) > 0), 1)
   - record: instance_cause:gpuwhy_gpu_lost_seconds:rate
     expr: |
       sum by (job, instance, cause) (gpu_cause:gpuwhy_gpu_lost_seconds:rate{job="gpuwhy"})
@@ -21,6 +21,9 @@ groups:
   - record: instance:gpuwhy_gpu_utilization_ratio:sum
     expr: |
       sum by (job, instance) (max by (job, instance, gpu, uuid) (gpuwhy_gpu_utilization_ratio{job="gpuwhy"}))
+  - record: instance:gpuwhy_gpu_utilization_ratio:count
+    expr: |
+      count by (job, instance) (max by (job, instance, gpu, uuid) (gpuwhy_gpu_utilization_ratio{job="gpuwhy"}))
   - record: instance_model_driver:gpuwhy_gpus:count
     expr: |
       count by (job, instance, model, driver_version) (group by (job, instance, gpu, uuid, model, driver_version) (gpuwhy_gpu_info{job="gpuwhy"}))

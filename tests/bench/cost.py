@@ -56,7 +56,7 @@ def causes(exporter):
 
 
 def healthy(stack, folder, arguments):
-    node = Node(stack, folder, [(LIGHT | {"helpers": True}, {})] * 8)
+    node = Node(stack, folder, [(LIGHT | {"helpers": True}, {})] * 8, starved=False)
     exporters = ours, node_exporter, _ = node.gpuwhy(), node.node_exporter(), node.nvitop(arguments.python)
     cpu = cpu_percent(exporters, arguments.scrapes)
     assert causes(ours) == ["none"] * 8

@@ -65,6 +65,7 @@ def _scraped(sample, cause, at):
 def _recorded(cause):
     """What the recording rules would have written in the hours before the benchmark."""
     yield recording.GPUS, {}, 8
+    yield recording.MEASURED_GPUS, {}, 8
     yield recording.BUSY_GPUS, {}, 7.4 if cause == "none" else 3.2
     yield recording.DRIVERS, {"model": "NVIDIA H100 80GB HBM3", "driver_version": "580.105.08"}, 8
     for each, loss in _losses(cause).items():

@@ -27,15 +27,20 @@ _NVITOP = "import nvitop_exporter.cli as cli; cli.get_ip_address = lambda: '127.
 
 
 class Node:
-    def __init__(self, stack, folder, jobs, times=1):
-        """`jobs` are the settings and faults for each GPU. `times` multiplies devices, mounts and processes."""
+    def __init__(self, stack, folder, jobs, times=1, starved=True):
+        """`jobs` are the settings and faults for each GPU. `times` multiplies devices, mounts and processes.
+
+        Only starved GPUs follow their job's steps, since reading those would count as the exporters' own cost.
+        """
         self._stack, self._folder = stack, folder
         self.tree = stack.enter_context(BigTree(folder / "host", times))
         device = stack.enter_context(data_disk(folder))
         rigs = [Rig(stack, folder, device, sys.executable, f"job{index}") for index in range(len(jobs))]
         made_up = nvml_double.HGX_H100 | {"utilization": 97, "pids": ""}
         self.gpus = nvml_double.NvmlDouble(
-            nvml_double.build(folder), folder / "state", *(made_up | {"busy_file": rig.busy_file} for rig in rigs)
+            nvml_double.build(folder),
+            folder / "state",
+            *(made_up | ({"busy_file": rig.busy_file} if starved else {}) for rig in rigs),
         )
         for index, (rig, (settings, faults)) in enumerate(zip(rigs, jobs, strict=True)):
             pids = [rig.start(settings, {}, self.gpus.environment)]

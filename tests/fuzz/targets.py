@@ -22,7 +22,7 @@ from gpuwhy.sources.client.datagram import parse
 from gpuwhy.sources.endpoints import dcgm, engines
 from gpuwhy.sources.probe import SourceError
 from gpuwhy.web.access import load_access
-from gpuwhy.web.exposition import Exposition
+from gpuwhy.web.exposition import Exposition, Format
 from tests.support import endpoints
 from tests.support.stepped import probe_of, window_of
 from tests.support.tools import ROOT
@@ -39,7 +39,7 @@ def file_with(data):
 
 def serve(window):
     advance((), verdicts(window, CONFIG), window)
-    Exposition(evaluate(window, CONFIG)).encode("", "")
+    Exposition().encode([evaluate(window, CONFIG)], Format())
 
 
 def recording(data):

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from pytest import approx
 
 from gpuwhy.client import Reporter
 from gpuwhy.config import Config
@@ -118,6 +119,15 @@ def test_all_panels_variables_and_rules_answer_and_the_tables_have_the_right_row
         "4fleet",
         "2workload",
     }
+    assert float(found["fleet", "stat", "Busy now"]["A"][0]["value"][1]) == approx((0.99 + 0.88 + 0.9) / 3)
+    # GPU 0 loses 40%, however many pods report it. Of four GPUs that is a tenth.
+    for key, lost in ((("fleet", "GPUs' worth of time being lost"), 0.405), (("node", "GPU time lost"), 0.101)):
+
+        def thermal(panel=every_panel[key[0], "timeseries", key[1]]):
+            (line,) = (each for each in answers(prometheus, panel)["A"] if each["metric"]["cause"] == "thermal")
+            return float(line["values"][-1][1])
+
+        eventually(lambda lost=lost: thermal() == approx(lost, rel=0.1))
     assert_variables(prometheus)
 
     results = through_grafana([{"panel": panel, "answers": found[key]} for key, panel in every_panel.items()])

@@ -10,11 +10,14 @@ from itertools import pairwise
 
 import pynvml
 
-from gpuwhy.sources.nvml.calls import union_value
-
 FIELDS = (3, 4, 74, 75, 76, 82, 91, 94, 138, 139, 161, 165, 170, 230, 197, 198, 251, 252, 253, 269, 270, 271)
 GPM_METRICS = (1, 2, 3, 5, 7, 10, 12, 20, 21)
 NOBODY = 65534
+
+
+def union_value(union, value_type):
+    """Through pynvml's own members, where the exporter reads bytes."""
+    return getattr(union, ("dVal", "uiVal", "ulVal", "ullVal", "sllVal", "siVal", "usVal")[value_type])
 
 
 def attempt(function, *arguments):

@@ -155,9 +155,12 @@ class Rig:
 
     def squeeze_memory(self, mebibytes):
         """Sets the job's limit this far below what it uses."""
-        limit = self._cgroup.memory_mebibytes() - mebibytes
+        self.memory_limit(self._cgroup.memory_mebibytes() - mebibytes)
+
+    def memory_limit(self, mebibytes):
+        """Unlike its use, what a job needs does not depend on who was charged for PyTorch's files."""
         # The kernel refuses a limit that it cannot reclaim down to at once.
-        eventually(lambda: self._cgroup.set_memory_limit(limit) or True, timeout=5)
+        eventually(lambda: self._cgroup.set_memory_limit(mebibytes) or True, timeout=5)
 
     def stale_swap(self, mebibytes):
         self.swap_file()

@@ -37,8 +37,8 @@ FAULTED = (
     Scenario("affinity_mild", Job("cpu_affinity", then={"decode_ms": 62}, faults={"one_core": True})),
     Scenario("contention_severe", Job("cpu_contention", {"decode_ms": 40}, faults={"shares": 128, "hogs": 8})),
     Scenario("contention_mild", Job("cpu_contention", {"decode_ms": 60}, faults={"hogs": 3})),
-    Scenario("swap_severe", Job("swap", SWAPPABLE, {"touch_pages": 8000}, {"squeeze_memory": 230})),
-    Scenario("swap_mild", Job("swap", SWAPPABLE, {"touch_pages": 4500}, {"squeeze_memory": 230})),
+    Scenario("swap_severe", Job("swap", SWAPPABLE, {"touch_pages": 8000}, {"memory_limit": 200})),
+    Scenario("swap_mild", Job("swap", SWAPPABLE, {"touch_pages": 4500}, {"memory_limit": 230})),
     Scenario(
         "thrash_severe", Job("memory_pressure", CACHED, faults={"squeeze_memory": 200, "read_mib_per_second": 100})
     ),

@@ -6,8 +6,10 @@
  * -DOLD_DRIVER leaves out the symbols that old drivers lack. */
 #define _GNU_SOURCE
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <libgen.h>
 #include <math.h>
 #include <nvml.h>
+#include <poll.h>
 #include <pthread.h>
 #include <search.h>
 #include <signal.h>
@@ -15,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -26,7 +29,7 @@
 
 typedef char Value[512];
 struct nvmlGpmSample_st { int gpu; double at; };
-struct nvmlEventSet_st { int gpu, delivered; };
+struct nvmlEventSet_st { int gpu, delivered, changes; };
 
 static int index_of(nvmlDevice_t device) { return (int)(intptr_t)device - 1; }
 
@@ -292,12 +295,17 @@ nvmlReturn_t nvmlDeviceGetSupportedEventTypes(nvmlDevice_t d, unsigned long long
     return big(index_of(d), "event_types", out);
 }
 
+/* A wait sleeps until the state file is replaced, since a real one costs no CPU either. */
 nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *out) {
     *out = calloc(1, sizeof **out);
+    char *state = strdupa(getenv("NVML_DOUBLE_STATE"));
+    (*out)->changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    inotify_add_watch((*out)->changes, dirname(state), IN_MOVED_TO);
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set) {
+    close(set->changes);
     free(set);
     return NVML_SUCCESS;
 }
@@ -309,8 +317,11 @@ nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t d, unsigned long long types, 
 }
 
 nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *out, unsigned milliseconds) {
-    for (double end = now() + milliseconds / 1e3; !(out->eventData = xid_at(set->gpu, set->delivered)); usleep(100000))
-        if (now() >= end) return NVML_ERROR_TIMEOUT;
+    char events[4096];
+    while (!(out->eventData = xid_at(set->gpu, set->delivered))) {
+        if (poll(&(struct pollfd){set->changes, POLLIN}, 1, milliseconds) <= 0) return NVML_ERROR_TIMEOUT;
+        while (read(set->changes, events, sizeof events) > 0) usleep(2000);
+    }
     set->delivered++;
     return NVML_SUCCESS;
 }

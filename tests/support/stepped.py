@@ -2,8 +2,6 @@
 
 import time
 
-from prometheus_client import CollectorRegistry, generate_latest
-
 from gpuwhy.config import Config
 from gpuwhy.model.window import History, Sample, SourceState, Window
 from gpuwhy.sampling.counters import SteadyCounters
@@ -11,7 +9,7 @@ from gpuwhy.sampling.isolation import ThreadIsolation
 from gpuwhy.sampling.sampler import all_sources
 from gpuwhy.signals.report import evaluate
 from gpuwhy.sources.probe import Probe, Roots
-from gpuwhy.web.exposition import families
+from gpuwhy.web.exposition import Exposition, Format
 from tests.support.processes import Scrape
 
 # Those that HostTree feeds.
@@ -42,13 +40,7 @@ def window_of(readings):
 
 
 def scrape_of(readings, config=None):
-    class Collector:
-        def collect(self):
-            return families(evaluate(window_of(readings), config or Config()))
-
-    registry = CollectorRegistry()
-    registry.register(Collector())
-    return Scrape(generate_latest(registry).decode())
+    return Scrape(Exposition().encode([evaluate(window_of(readings), config or Config())], Format()).decode())
 
 
 class SteppedHost:

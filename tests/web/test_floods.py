@@ -20,7 +20,8 @@ def exporter(serve, make_gpus):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     running = serve(
         f"--client.socket=@gpuwhy-floods-{os.getpid()}",
-        gpus=make_gpus(*[H100] * 8), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+        gpus=make_gpus(*[H100] * 8),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)),
     )
     yield running
     assert all(running.scrape().by("source_up", "source").values())

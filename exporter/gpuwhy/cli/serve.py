@@ -1,5 +1,6 @@
 import argparse
 import contextlib
+import gc
 import logging
 import signal
 import threading
@@ -70,6 +71,9 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     stack.callback(stop.set)
     threading.Thread(target=monitor.run, args=(stop,), name="diagnosis", daemon=True).start()
     threading.Thread(target=settings.follow, name="settings", daemon=True).start()
+    # What is loaded by now stays, and searching it for cycles again and again would cost more than a scrape.
+    gc.freeze()
+    gc.set_threshold(20_000)
     server.run(app, listener, lambda: settings.access)
 
 

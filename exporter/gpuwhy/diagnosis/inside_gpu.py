@@ -36,7 +36,7 @@ def busy_cause(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> 
 
 def slowed(series: Series[Gpu], signals: GpuSignals, limits: Thresholds) -> Finding | None:
     rated, busy, gpu = signals.rated_clock_hertz, signals.utilization_ratio, series.latest
-    at_rated = at_clock(series, "busy", rated, fmean)
+    at_rated = at_clock(series, "busy", rated)
     if not rated or not busy or at_rated is None or (loss := 1 - at_rated / busy) < limits.clock_loss:
         return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Annotated, Any
 
 from gpuwhy.diagnosis.tracker import Tracked
@@ -38,17 +39,17 @@ def as_metrics(tracked: Iterable[Tracked]) -> tuple[VerdictMetrics, ...]:
             bottleneck_code=each.verdict.finding.cause.code,
             busiest_thread_ratio=each.verdict.job.busiest_thread_ratio if each.verdict.job else None,
             causes=tuple(
-                CauseMetrics(
-                    cause=cause,
-                    subsystem=cause.subsystem,
-                    bottleneck=cause is each.verdict.finding.cause,
-                    lost_seconds_total=each.lost_seconds.get(cause, 0),
-                )
+                _cause_metrics(cause, cause is each.verdict.finding.cause, each.lost_seconds.get(cause, 0))
                 for cause in Cause
             ),
         )
         for each in tracked
     )
+
+
+@lru_cache(maxsize=512)  # most never change
+def _cause_metrics(cause: Cause, is_current: bool, lost_seconds: float) -> CauseMetrics:
+    return CauseMetrics(cause=cause, subsystem=cause.subsystem, bottleneck=is_current, lost_seconds_total=lost_seconds)
 
 
 def gpu_json(verdict: Verdict) -> dict[str, Any]:

@@ -19,7 +19,9 @@ def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
     yield from declared_in(VerdictMetrics)
     yield from declared_in(Reloads)
     # Several sources can fill the same metrics, as the GPU drivers do.
-    yield from dict.fromkeys(each for source in all_sources(Config, 30) for each in declared_in(source.reading))
+    yield from {
+        each[0].name: each for source in all_sources(Config, 30) for each in declared_in(source.reading)
+    }.values()
 
 
 def reference_pages() -> dict[str, str]:

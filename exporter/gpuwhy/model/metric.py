@@ -1,7 +1,8 @@
 """A metric is declared once, as an annotation on the field that holds its value."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, ClassVar, get_args, get_type_hints
 
 
@@ -50,11 +51,14 @@ class Record:
     prefix: ClassVar[str] = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MetricField:
     attribute: str
     name: str
     kind: Gauge | Counter | Histogram
+    by: str | None
+    parts: tuple["MetricField", ...] = ()
+    """A histogram's buckets, count and sum."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,9 @@ class Layout:
     labels: tuple[str, ...]
     metrics: tuple[MetricField, ...]
     children: tuple[tuple[str, type[Record]], ...]
+    counters: dict[str, Counter]
+    identity: Callable[[Record], object]
+    """What tells two records of this type apart."""
 
 
 _LAYOUTS: dict[type[Record], Layout] = {}
@@ -83,10 +90,13 @@ def _read_layout(record_type: type[Record]) -> Layout:
             labels.append(field.name)
         elif isinstance(mark, Gauge | Counter | Histogram):
             name = "_".join(filter(None, ("gpuwhy", record_type.prefix, field.name)))
-            metrics.append(MetricField(field.name, name, mark))
+            suffixes = {"bucket": "le", "count": None, "sum": None} if isinstance(mark, Histogram) else {}
+            parts = tuple(MetricField(field.name, f"{name}_{suffix}", mark, by) for suffix, by in suffixes.items())
+            metrics.append(MetricField(field.name, name, mark, mark.by, parts))
         else:
             children += [(field.name, child) for child in _record_types(hint)]
-    return Layout(tuple(labels), tuple(metrics), tuple(children))
+    counters = {each.attribute: each.kind for each in metrics if isinstance(each.kind, Counter)}
+    return Layout(tuple(labels), tuple(metrics), tuple(children), counters, attrgetter("prefix", *labels))
 
 
 def _record_types(hint: Any) -> Iterator[type[Record]]:
@@ -96,34 +106,40 @@ def _record_types(hint: Any) -> Iterator[type[Record]]:
         yield from _record_types(argument)
 
 
-def values_of(record: Record) -> Iterator[tuple[MetricField, dict[str, str], float]]:
-    """Every known value in a record and the records inside it, with its labels."""
-    return _values_of(record, {})
+SeriesKey = tuple[MetricField, tuple[tuple[str, object], ...], object]
+"""A metric, its labels, and the value of its `by` label."""
 
 
-def _values_of(record: Record, inherited: dict[str, str]) -> Iterator[tuple[MetricField, dict[str, str], float]]:
-    layout = layout_of(type(record))
-    labels = inherited | {name: str(getattr(record, name)) for name in layout.labels}
-    for metric in layout.metrics:
-        value = getattr(record, metric.attribute)
-        if value is None:
-            continue
-        if isinstance(value, Distribution):
-            bucket = replace(metric, name=f"{metric.name}_bucket")
-            for bound, count in (*value.buckets, ("+Inf", value.count)):
-                yield bucket, labels | {"le": str(bound)}, count
-            yield replace(metric, name=f"{metric.name}_count"), labels, value.count
-            yield replace(metric, name=f"{metric.name}_sum"), labels, value.total
-        elif metric.kind.by is None:
-            yield metric, labels, value
-        else:
-            for key, item in value.items():
-                yield metric, labels | {metric.kind.by: key}, item
-    for attribute, _ in layout.children:
-        held = getattr(record, attribute)
-        for child in held if isinstance(held, tuple) else (held,):
-            if child is not None:
-                yield from _values_of(child, labels)
+def values_of(records: Iterable[Record]) -> tuple[list[SeriesKey], list[float]]:
+    """Every known value in the records and the records inside them. It runs for each scrape, so it stays plain."""
+    keys: list[SeriesKey] = []
+    values: list[float] = []
+
+    def walk(record: Record, labels: tuple[tuple[str, object], ...]) -> None:
+        layout, held = layout_of(type(record)), vars(record)
+        labels += tuple([(name, held[name]) for name in layout.labels])
+        for metric in layout.metrics:
+            if (value := held[metric.attribute]) is None:
+                continue
+            if metric.by:
+                keys.extend([(metric, labels, key) for key in value])
+                values.extend(value.values())
+            elif metric.parts:
+                bucket, count, total = metric.parts
+                buckets = {**dict(value.buckets), "+Inf": value.count}
+                keys.extend([*((bucket, labels, le) for le in buckets), (count, labels, None), (total, labels, None)])
+                values.extend([*buckets.values(), value.count, value.total])
+            else:
+                keys.append((metric, labels, None))
+                values.append(value)
+        for attribute, _ in layout.children:
+            for child in held[attribute] if isinstance(held[attribute], tuple) else (held[attribute],):
+                if child is not None:
+                    walk(child, labels)
+
+    for record in records:
+        walk(record, ())
+    return keys, list(map(float, values))
 
 
 def declared_in(
@@ -133,7 +149,7 @@ def declared_in(
     layout = layout_of(record_type)
     labels = tuple(dict.fromkeys(inherited + layout.labels))
     for metric in layout.metrics:
-        yield metric, labels + ((metric.kind.by,) if metric.kind.by else ())
+        yield metric, labels + ((metric.by,) if metric.by else ())
     for _, child in layout.children:
         yield from declared_in(child, labels)
 

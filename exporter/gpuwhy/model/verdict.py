@@ -35,13 +35,14 @@ class Cause(StrEnum):
 
     @property
     def code(self) -> int:
-        return list(Cause).index(self)
+        return _CODES[self]
 
     @property
     def subsystem(self) -> str:
         return _SUBSYSTEMS[self]
 
 
+_CODES = {cause: code for code, cause in enumerate(Cause)}
 _SUBSYSTEMS = {
     Cause(cause): subsystem
     for subsystem, causes in {

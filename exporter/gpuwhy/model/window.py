@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from gpuwhy.model.metric import Record
 
@@ -20,8 +20,7 @@ class SourceState(StrEnum):
     STALE = "stale"
 
 
-@dataclass(frozen=True)
-class Sample(Generic[T_co]):
+class Sample(NamedTuple, Generic[T_co]):
     at: float
     """Monotonic seconds."""
     value: T_co

@@ -2,14 +2,17 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 PART_TIMEOUT = 3.0
-_THREADS_AT_ONCE = 32
+# A thread costs more than most parts do, so more are started only once parts turn out to be slow.
+_PATIENCE = 0.05
+_MORE_THREADS = 32
 
 
 class ThreadIsolation:
@@ -17,29 +20,46 @@ class ThreadIsolation:
 
     def __init__(self, timeout: float = PART_TIMEOUT) -> None:
         self._timeout = timeout
-        self._stuck: dict[Hashable, threading.Thread] = {}
+        self._running: set[Hashable] = set()
 
     def __call__(self, parts: Iterable[K], read: Callable[[K], V]) -> dict[K, V | Exception]:
-        self._stuck = {part: thread for part, thread in self._stuck.items() if thread.is_alive()}
         parts = list(parts)
-        results: dict[K, V | Exception] = {}
-
-        def run(part: K) -> None:
-            try:
-                results[part] = read(part)
-            except Exception as error:
-                results[part] = error
-
-        waiting = [part for part in parts if part not in self._stuck]
-        for start in range(0, len(waiting), _THREADS_AT_ONCE):
-            batch = waiting[start : start + _THREADS_AT_ONCE]
-            threads = {part: threading.Thread(target=run, args=(part,), daemon=True) for part in batch}
-            deadline = time.monotonic() + self._timeout
-            for thread in threads.values():
-                thread.start()
-            for part, thread in threads.items():
-                thread.join(max(0.0, deadline - time.monotonic()))
-                if thread.is_alive():
-                    self._stuck[part] = thread
+        work = _Round([part for part in parts if part not in self._running], read, self._running)
+        if work.waiting:
+            work.start(1)
+            while not work.done.wait(_PATIENCE) and work.waiting:
+                work.start(_MORE_THREADS)
+            work.done.wait(work.last_start + self._timeout - time.monotonic())
         no_answer = TimeoutError(f"no answer within {self._timeout:g} s")
-        return {part: results.get(part, no_answer) for part in parts}
+        return {part: work.results.get(part, no_answer) for part in parts}
+
+
+class _Round(Generic[K, V]):
+    def __init__(self, parts: list[K], read: Callable[[K], V], running: set[Hashable]) -> None:
+        self.waiting = deque(dict.fromkeys(parts))
+        self._count, self._read, self._running = len(self.waiting), read, running
+        self.results: dict[K, V | Exception] = {}
+        self.done = threading.Event()
+        self.last_start = time.monotonic()
+
+    def start(self, threads: int) -> None:
+        for _ in range(min(threads, len(self.waiting))):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            try:
+                part = self.waiting.popleft()
+            except IndexError:
+                return
+            self._running.add(part)
+            self.last_start = time.monotonic()
+            result: V | Exception
+            try:
+                result = self._read(part)
+            except Exception as error:
+                result = error
+            self._running.discard(part)
+            self.results[part] = result
+            if len(self.results) == self._count:
+                self.done.set()

@@ -100,9 +100,9 @@ def working_signals(series: Series[Gpu], settings: GpuSettings, work: Work, sibl
     rated = settings.rated_clocks.get(gpu.model) or rated_clock_hertz(gpu.model) or gpu.max_clock_hertz.get("sm")
     free = share(gpu.memory_free_bytes, gpu.memory_size_bytes)
     inside = _believable(known(**{signal: activity(series, signal) for signal in _INSIDE}), busy, memory)
-    estimates = {"tensor_activity": at_clock(series, "tensor", rated, fmean) if "tensor" in inside else None}
+    estimates = {"tensor_activity": at_clock(series, "tensor", rated) if "tensor" in inside else None}
     if not inside and (inside := _believable(work.dcgm, busy, memory)) and "tensor" in inside:
-        clock = quotient(at_clock(series, "busy", rated, fmean), busy) if busy else 0
+        clock = quotient(at_clock(series, "busy", rated), busy) if busy else 0
         estimates = {"dcgm": None if clock is None else min(inside["tensor"] * clock, 1)}
     methods = known(reported=work.reported_mfu, **estimates)
     return GpuSignals(
@@ -163,17 +163,31 @@ def idle_between(series: Series[Gpu], start: float, end: float) -> float | None:
     return None if busy is None else 1 - busy
 
 
+def _middle(one: float, other: float) -> float:
+    return (one + other) / 2
+
+
 def at_clock(
-    series: Series[Gpu], signal: str, rated: float | None, between: Callable[[list[float]], float]
+    series: Series[Gpu], signal: str, rated: float | None, between: Callable[[float, float], float] = _middle
 ) -> float | None:
     """Activity x clock / rated clock, interval by interval, since clocks fall while a GPU idles."""
+    points = [
+        (
+            each.at,
+            _active_seconds(gpu := each.value, signal),
+            gpu.observed_seconds_total.get(signal),
+            gpu.clock_hertz.get("sm"),
+        )
+        for each in series.samples
+    ]
     cycles = seconds = 0.0
-    for pair in pairwise(series.samples):
-        interval = Series(pair)
-        active = activity(interval, signal)
-        clocks = [sample.value.clock_hertz["sm"] for sample in pair if "sm" in sample.value.clock_hertz]
-        if active is not None and clocks:
-            length = pair[1].at - pair[0].at
-            cycles += active * between(clocks) * length
-            seconds += length
+    for (start, active_then, observed_then, clock_then), (end, active, observed, clock) in pairwise(points):
+        if active is None or active_then is None or observed is None or observed_then is None:
+            continue
+        earlier, later = clock if clock_then is None else clock_then, clock_then if clock is None else clock
+        if earlier is not None and later is not None and active >= active_then and observed > observed_then:
+            cycles += (
+                min((active - active_then) / (observed - observed_then), 1) * between(earlier, later) * (end - start)
+            )
+            seconds += end - start
     return share(cycles, seconds * rated) if rated else None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from gpuwhy.model.metric import Breakdown, Record, known, layout_of
+from gpuwhy.model.metric import Breakdown, Record, layout_of
 from gpuwhy.model.window import Sample
 
 T = TypeVar("T")
@@ -31,21 +31,25 @@ class Series(Generic[T]):
         return None
 
     def rates(self, counters: Callable[[T], Breakdown]) -> Breakdown:
-        def rate_of(key: str) -> float | None:
-            return self.rate(lambda value: counters(value).get(key))
-
-        return known(**{key: rate_of(key) for key in counters(self.latest)}) if self.samples else {}
+        """The same for each key."""
+        rates: Breakdown = {}
+        ends = dict(counters(self.latest)) if self.samples else {}
+        for sample in self.samples:
+            if ends and (seconds := self.samples[-1].at - sample.at) > 0:
+                for key, start in counters(sample.value).items():
+                    if key in ends and (end := ends.pop(key)) >= start:
+                        rates[key] = (end - start) / seconds
+        return rates
 
 
 def each_series(samples: Sequence[Sample[T]], parts: Callable[[T], Iterable[R]]) -> list[Series[R]]:
     """A series for each part (disk, port, GPU) of the newest reading. Parts are told apart by their labels."""
-    found: dict[tuple[object, ...], list[Sample[R]]] = {}
+    found: dict[object, list[Sample[R]]] = {}
     current: list[list[Sample[R]]] = []
     for sample in samples:
         current = []
         for part in parts(sample.value):
-            identity = tuple(getattr(part, label) for label in layout_of(type(part)).labels)
-            history = found.setdefault(identity, [])
+            history = found.setdefault(layout_of(type(part)).identity(part), [])
             history.append(Sample(sample.at, part))
             current.append(history)
     return [Series(history) for history in current]

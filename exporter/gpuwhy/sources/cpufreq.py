@@ -6,18 +6,20 @@ from collections import Counter
 from gpuwhy.model.cpu import Governors
 from gpuwhy.sources.probe import Probe, SourceAbsentError, SourceError, list_folder
 
+_CORE, _NAME = re.compile(r"cpu\d+"), re.compile(r"[a-z0-9_-]{1,16}")
+
 
 def read(probe: Probe) -> Governors:
     folder = f"{probe.roots.sysfs}/devices/system/cpu"
     cores: Counter[str] = Counter()
     for name in list_folder(folder):
-        if not re.fullmatch(r"cpu\d+", name):
+        if not _CORE.fullmatch(name):
             continue
         path = f"{folder}/{name}/cpufreq/scaling_governor"
         governor = probe.text(path)
         if governor is None:
             continue
-        if re.fullmatch(r"[a-z0-9_-]{1,16}", governor):
+        if _NAME.fullmatch(governor):
             cores[governor] += 1
         else:
             probe.drop(path, governor)

@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 V = TypeVar("V")
 
+_NO_VALUE = 2**63 - 256
+
 
 @dataclass(frozen=True)
 class Parsed(Generic[V]):
@@ -19,18 +21,17 @@ def parse_count(text: str) -> int | None:
     if len(text) > 20 or not (text.isascii() and text.isdigit()):
         return None
     value = int(text)
-    return value if value < 2**63 - 256 else None
+    return value if value < _NO_VALUE else None
 
 
 def parse_counts(words: Iterable[str]) -> list[int] | None:
     """All of the numbers, or None if any is garbled."""
-    values = []
-    for word in words:
-        value = parse_count(word)
-        if value is None:
-            return None
-        values.append(value)
-    return values
+    words = list(words)
+    digits = "".join(words)
+    if not (digits.isascii() and digits.isdigit() and all(words)) or max(map(len, words)) > 20:
+        return None if words else []
+    values = list(map(int, words))
+    return values if max(values) < _NO_VALUE else None
 
 
 def parse_table(text: str, wanted: tuple[str, ...] = ("",)) -> tuple[dict[str, int], list[str]]:

@@ -14,6 +14,7 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 MAX_FILE_BYTES = 64 * 2**20
+_ONE_VALUE = 64
 _REST_SECONDS = 1800.0
 # How the kernel says that this file, device or feature does not exist here.
 _UNSUPPORTED = {errno.EINVAL, errno.EOPNOTSUPP}
@@ -132,6 +133,8 @@ def read_text(path: str, limit: int | None = None) -> str:
         data = bytearray()
         while chunk := os.read(descriptor, 65536 if limit is None else limit - len(data)):
             data += chunk
+            if limit is None and len(data) < _ONE_VALUE and chunk.endswith(b"\n") and "/sys/" in path:
+                break  # sysfs gives an attribute whole, and most of what is read are these
             if len(data) > MAX_FILE_BYTES:
                 raise OSError(errno.EFBIG, f"larger than {MAX_FILE_BYTES >> 20} MiB", path)
     finally:

@@ -1,40 +1,36 @@
 """The routes. Handlers are async and only read memory, so no scrape can block on hardware."""
 
 import json
-import math
-import time
 from collections.abc import Callable
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from gpuwhy.diagnosis.published import as_metrics, gpu_json
+from gpuwhy.model.metric import Record
 from gpuwhy.model.window import SourceState
 from gpuwhy.sampling.monitor import Monitor
 from gpuwhy.signals.exporter import Reloads
 from gpuwhy.signals.report import evaluate
-from gpuwhy.web.exposition import Exposition
+from gpuwhy.web.exposition import Format
 from gpuwhy.web.page_routes import METHODS, add_page
-
-# Scrapes this close together share one body.
-_REUSE_SECONDS = 0.5
+from gpuwhy.web.scrapes import Scrapes
 
 
 def create_app(monitor: Monitor, reloads: Callable[[], Reloads]) -> FastAPI:
     # Without `auto_configure`, OTEL_* variables meant for other programs could make FastAPI send telemetry.
     app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None, telemetry={"auto_configure": False})
-    exposition: Exposition | None = None
-    evaluated_at = -math.inf
+
+    def records() -> tuple[Record, ...]:
+        moment = monitor.now()
+        return evaluate(moment.window, moment.config), reloads(), *as_metrics(moment.tracked)
+
+    scrapes = Scrapes(records)
 
     @app.api_route("/metrics", methods=METHODS)
     async def metrics(request: Request) -> Response:
-        nonlocal exposition, evaluated_at
-        if exposition is None or time.monotonic() - evaluated_at > _REUSE_SECONDS:
-            moment = monitor.now()
-            exposition = Exposition(evaluate(moment.window, moment.config), reloads(), *as_metrics(moment.tracked))
-            evaluated_at = time.monotonic()
-        body, headers = exposition.encode(request.headers.get("accept", ""), request.headers.get("accept-encoding", ""))
-        return Response(body, headers=headers)
+        wanted = Format(request.headers.get("accept", ""), request.headers.get("accept-encoding", ""))
+        return Response(scrapes.answer(request.client.host if request.client else "", wanted), headers=wanted.headers)
 
     @app.api_route("/api/v1/diagnosis", methods=METHODS)
     async def diagnosis() -> Response:

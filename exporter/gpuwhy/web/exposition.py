@@ -1,54 +1,93 @@
-"""Turns a report into what a scrape receives."""
+"""Turns records into what a scrape receives."""
 
 import gzip
 import math
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import ProcessCollector
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 from prometheus_client.metrics_core import Metric
 
-from gpuwhy.model.metric import Gauge, Record, values_of
+from gpuwhy.model.metric import Gauge, Record, SeriesKey, values_of
 from gpuwhy.text import printable
 
 
-class Exposition:
-    """Encodes one report, once for each format that is asked for."""
+@dataclass(frozen=True)
+class Format:
+    accept: str = ""
+    accept_encoding: str = ""
 
-    def __init__(self, *records: Record) -> None:
-        self._families = [*families(*records), *ProcessCollector(registry=None).collect()]
-        self._bodies: dict[tuple[str, bool], bytes] = {}
-        self._registry = CollectorRegistry()
-        self._registry.register(self)
+    @property
+    def headers(self) -> dict[str, str]:
+        headers = {"Content-Type": choose_encoder(self.accept)[1], "Vary": "Accept, Accept-Encoding"}
+        return headers | ({"Content-Encoding": "gzip"} if gzip_accepted(self.accept_encoding) else {})
 
+
+class _Families(list[Metric]):
     def collect(self) -> Iterable[Metric]:
-        return self._families
-
-    def encode(self, accept: str, accept_encoding: str) -> tuple[bytes, dict[str, str]]:
-        encoder, content_type = choose_encoder(accept)
-        compress = gzip_accepted(accept_encoding)
-        if (content_type, compress) not in self._bodies:
-            body = encoder(self._registry)
-            # Level 1 takes a third of level 6's time, for a sixth more bytes.
-            self._bodies[content_type, compress] = gzip.compress(body, 1) if compress else body
-        headers = {"Content-Type": content_type, "Vary": "Accept, Accept-Encoding"}
-        return self._bodies[content_type, compress], headers | ({"Content-Encoding": "gzip"} if compress else {})
+        return self
 
 
-def families(*records: Record) -> list[Metric]:
-    found: dict[str, Metric] = {}
-    seen = set()
-    for metric, raw_labels, value in chain.from_iterable(map(values_of, records)):
-        labels = {name: printable(text) for name, text in raw_labels.items()}
-        series = (metric.name, *labels.values())
-        # One repeated series would make Prometheus refuse the whole scrape.
-        if series in seen or not math.isfinite(value):
-            continue
-        seen.add(series)
-        kind = type(metric.kind).__name__.lower()
-        family = metric.name if isinstance(metric.kind, Gauge) else metric.name.rpartition("_")[0]
-        if family not in found:
-            found[family] = Metric(family, metric.kind.help, kind)
-        found[family].add_sample(metric.name, labels, float(value))
-    return [found[name] for name in sorted(found)]
+class Exposition:
+    def __init__(self) -> None:
+        self._process = ProcessCollector(registry=None)
+        self._templates: dict[str, _Template] = {}
+
+    def encode(self, records: Iterable[Record], wanted: Format) -> bytes:
+        keys, values = values_of(records)
+        if not math.isfinite(sum(values)):
+            keys = [key for key, value in zip(keys, values, strict=True) if math.isfinite(value)]
+            values = [value for value in values if math.isfinite(value)]
+        encoder, content_type = choose_encoder(wanted.accept)
+        if content_type not in self._templates:
+            # A client can name any version.
+            self._templates = dict([*self._templates.items()][-2:]) | {content_type: _Template(encoder)}
+        body = self._templates[content_type].fill(keys, values).encode() + encoder(_Families(self._process.collect()))
+        # Level 1 takes a third of level 6's time, for a sixth more bytes.
+        return gzip.compress(body, 1) if gzip_accepted(wanted.accept_encoding) else body
+
+
+class _Template:
+    """prometheus-client is slow, so it writes each series once, when that appears. A scrape only fills in values."""
+
+    def __init__(self, encoder: Callable[[Any], bytes]) -> None:
+        self._encoder = encoder
+        self._heads: dict[str, str] = {}
+        self._lines: dict[SeriesKey, tuple[str, str]] = {}
+        self._keys: list[SeriesKey] = []
+        self._text, self._order = "", list[int]()
+
+    def fill(self, keys: list[SeriesKey], values: list[float]) -> str:
+        if keys != self._keys:
+            self._arrange(keys)
+        return self._text % tuple([values[place] for place in self._order])
+
+    def _arrange(self, keys: list[SeriesKey]) -> None:
+        self._write([key for key in keys if key not in self._lines])
+        lines = [self._lines[key] for key in keys]
+        self._keys, self._lines = keys, dict(zip(keys, lines, strict=True))
+        places: dict[str, dict[str, int]] = {}
+        for place, (family, line) in enumerate(lines):
+            # One repeated series would make Prometheus refuse the whole scrape.
+            places.setdefault(family, {}).setdefault(line, place)
+        self._text = "".join(self._heads[family] + "".join(places[family]) for family in sorted(places))
+        self._order = [place for family in sorted(places) for place in places[family].values()]
+
+    def _write(self, keys: list[SeriesKey]) -> None:
+        families: dict[str, list[SeriesKey]] = {}
+        for key in keys:
+            name = key[0].name if isinstance(key[0].kind, Gauge) else key[0].name.rpartition("_")[0]
+            families.setdefault(name, []).append(key)
+        for name, members in families.items():
+            kind = members[0][0].kind
+            family = Metric(name, kind.help, type(kind).__name__.lower())
+            for metric, pairs, by in members:
+                labels = (*pairs, *([(metric.by, by)] if metric.by else ()))
+                family.add_sample(metric.name, {label: printable(str(value)) for label, value in labels}, 0)
+            text = self._encoder(_Families([family])).decode().removesuffix("# EOF\n").replace("%", "%%")
+            help_line, type_line, *lines = text.split("\n")[:-1]
+            self._heads[name] = f"{help_line}\n{type_line}\n"
+            for key, line in zip(members, lines, strict=True):
+                self._lines[key] = (name, f"{line.rpartition(' ')[0]} %r\n")

@@ -9,6 +9,7 @@ LOST_BY_NODE = "instance_cause:gpuwhy_gpu_lost_seconds:rate"
 LOST_BY_WORKLOAD = "instance_workload_cause:gpuwhy_gpu_lost_seconds:rate"
 GPUS = "instance:gpuwhy_gpus:count"
 BUSY_GPUS = "instance:gpuwhy_gpu_utilization_ratio:sum"
+MEASURED_GPUS = "instance:gpuwhy_gpu_utilization_ratio:count"
 DRIVERS = "instance_model_driver:gpuwhy_gpus:count"
 FAULTS = "gpu_fault:gpuwhy_gpu_faults:count"
 
@@ -43,15 +44,17 @@ def _fleet(config: Config) -> dict[str, str]:
         "fabric not ready": query.series("gpu_fabric_info", 'state!="ready"'),
         "PCIe degraded": f"{query.series('gpu_pcie_degraded')} == 1",
     }
+    busy = f"max by ({gpu}) ({query.series('gpu_utilization_ratio')})"
     models = f"group by ({gpu}, model, driver_version) ({query.series('gpu_info')})"
     return {
         # A rate is extrapolated beyond its samples, which can carry it past 1.
-        LOST_BY_GPU: f"clamp_max(sum by ({gpu}, cause) ({rate} > 0), 1)",
+        LOST_BY_GPU: f"clamp_max(max by ({gpu}, cause) ({rate} > 0), 1)",
         LOST_BY_NODE: f"sum by (job, instance, cause) ({lost})",
         LOST_BY_WORKLOAD: f"sum by (job, instance, workload, cause) (\n  {shares}\n"
         f"  * {SAME_GPU} group_left (cause) ({lost_on_gpu})\n)",
         GPUS: f"count by (job, instance) (group by ({gpu}) ({query.series('gpu_up')}))",
-        BUSY_GPUS: f"sum by (job, instance) (max by ({gpu}) ({query.series('gpu_utilization_ratio')}))",
+        BUSY_GPUS: f"sum by (job, instance) ({busy})",
+        MEASURED_GPUS: f"count by (job, instance) ({busy})",
         DRIVERS: f"count by (job, instance, model, driver_version) ({models})",
         FAULTS: "\nor ".join(
             f'label_replace(group by (job, instance, gpu) ({condition}), "fault", "{fault}", "", "")'

@@ -9,7 +9,7 @@ _NO_FIX = {
     Cause.NONE: "Nothing to do.",
     Cause.IDLE: "Give it a job.",
     Cause.NO_WORK: "See whether its job is done, or waits for input.",
-    Cause.UNKNOWN: "`gpuwhy diagnose` says what cannot be seen.",
+    Cause.UNKNOWN: "Run gpuwhy diagnose, which says what cannot be seen.",
 }
 
 NAMES: dict[float | str, Word] = {cause.code: Word(cause, COLOURS[cause]) for cause in Cause}

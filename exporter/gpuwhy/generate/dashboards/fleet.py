@@ -105,9 +105,9 @@ def _headlines(config: Config, ledger: _Ledger) -> tuple[Stat, ...]:
         ),
         Stat(
             title="Busy now",
-            description="The mean over all GPUs, idle ones too. If it is low, the causes below say why.",
+            description="The mean, with idle GPUs but not those under MIG. If it is low, the causes below say why.",
             unit="percentunit",
-            queries={"": f"sum({selector(recording.BUSY_GPUS)}) / {gpus}"},
+            queries={"": f"sum({selector(recording.BUSY_GPUS)}) / sum({selector(recording.MEASURED_GPUS)})"},
             steps=floor(config.thresholds.training_utilization),
             absent="No GPU",
             width=5,

@@ -1,5 +1,6 @@
 """The one place where NVML's errors are sorted into unsupported, failed and fatal."""
 
+import struct
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -21,8 +22,10 @@ _FATAL = {
     pynvml.NVML_ERROR_DRIVER_NOT_LOADED,
     pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH,
 }
+# pynvml's structures run Python code for each member that is read, so the many small ones are read as bytes.
+_FIELD, _SAMPLE = struct.Struct("=24xII8s"), struct.Struct("=Q8s")
 # The members of nvmlValue_t, by nvmlValueType_t.
-_UNION_MEMBERS = ("dVal", "uiVal", "ulVal", "ullVal", "sllVal", "siVal", "usVal")
+_UNION_MEMBERS = dict(enumerate(struct.Struct(f"={each}") for each in ("d", "I4x", "Q", "Q", "q", "i4x", "H6x")))
 
 
 class GpuLostError(Exception):
@@ -60,12 +63,18 @@ class Calls:
         """By id and scope, such as a link."""
         answers = self(pynvml.nvmlDeviceGetFieldValues, handle, wanted) if wanted else None
         # A field that failed does not raise: it reads 0.
-        values = {
-            key: union_value(answer.value, answer.valueType)
-            for key, answer in zip(wanted, answers or (), strict=False)
-            if answer.nvmlReturn == pynvml.NVML_SUCCESS
+        return {
+            key: _UNION_MEMBERS[kind].unpack(union)[0]
+            for key, (kind, status, union) in zip(wanted, _FIELD.iter_unpack(bytes(answers or b"")), strict=False)
+            if status == pynvml.NVML_SUCCESS and kind in _UNION_MEMBERS
         }
-        return {key: value for key, value in values.items() if value is not None}
+
+    def samples(self, handle: Any, sample_type: int, after: int) -> list[tuple[int, float | None]]:
+        """Each with its timestamp."""
+        kind, samples = self(pynvml.nvmlDeviceGetSamples, handle, sample_type, after) or (0, ())
+        member = _UNION_MEMBERS.get(kind)
+        pairs = _SAMPLE.iter_unpack(b"".join(samples))
+        return [(stamp, member.unpack(union)[0] if member else None) for stamp, union in pairs if stamp > after]
 
     def plausible(self, what: str, value: float | None, highest: float, lowest: float = 0) -> Any:
         """Drivers have handed out no-value markers and garbage as readings. NaN fails the test too."""
@@ -73,11 +82,6 @@ class Calls:
             return value
         self._probe.drop(f"GPU {self._index} {what}", value)
         return None
-
-
-def union_value(union: Any, value_type: int) -> float | None:
-    known_type = 0 <= value_type < len(_UNION_MEMBERS)
-    return getattr(union, _UNION_MEMBERS[value_type]) if known_type else None
 
 
 def as_text(value: str | bytes | None) -> str:

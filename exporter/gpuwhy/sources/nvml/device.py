@@ -8,7 +8,7 @@ from gpuwhy.model.gpu import Gpu, GpuProduct, GpuSetup, shares_host_memory
 from gpuwhy.model.gpu_health import GpuHealth
 from gpuwhy.model.metric import Breakdown, known
 from gpuwhy.sources.activity import Integral
-from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls, GpuLostError, as_text, union_value
+from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls, GpuLostError, as_text
 from gpuwhy.sources.nvml.duty import SampleRing
 from gpuwhy.sources.nvml.gpm import Gpm
 from gpuwhy.sources.nvml.health import read_health
@@ -154,17 +154,14 @@ class Device:
         return bool(shares)
 
     def _ring_share(self, name: str, sample_type: int, elapsed: float, current_percent: int | None) -> float | None:
+        what = f"{name} percent"
+
         def share(percent: float | None) -> float | None:
-            percent = self._call.plausible(f"{name} percent", percent, 100)
+            percent = self._call.plausible(what, percent, 100)
             return None if percent is None else percent / 100
 
         ring = self._rings[name]
-        value_type, samples = self._call(pynvml.nvmlDeviceGetSamples, self._handle, sample_type, ring.newest) or (0, ())
-        shares = [
-            (sample.timeStamp, share(union_value(sample.sampleValue, value_type)))
-            for sample in samples
-            if sample.timeStamp > ring.newest
-        ]
+        shares = [(stamp, share(each)) for stamp, each in self._call.samples(self._handle, sample_type, ring.newest)]
         return ring.share(shares, elapsed, share(current_percent))
 
     def _watts(self, what: str, query: Any) -> float | None:

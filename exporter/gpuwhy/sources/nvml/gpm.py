@@ -27,6 +27,11 @@ class Gpm:
         )
         self._buffers: list[Any] = []
         self._seeded = False
+        self._request = request = pynvml.c_nvmlGpmMetricsGet_t()
+        request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, len(_METRICS)
+        self._slots = dict(zip(_METRICS, request.metrics, strict=False))
+        for name, slot in self._slots.items():
+            slot.metricId = _METRICS[name]
         support = call(pynvml.nvmlGpmQueryDeviceSupport, handle)
         if support is not None and support.isSupportedDevice:
             buffers = (call(pynvml.nvmlGpmSampleAlloc) for _ in range(2))
@@ -47,16 +52,10 @@ class Gpm:
         if not (had_sample and self._seeded):
             return {}, {}
 
-        request = pynvml.c_nvmlGpmMetricsGet_t()
-        request.version = pynvml.NVML_GPM_METRICS_GET_VERSION
-        request.numMetrics = len(_METRICS)
-        request.sample1, request.sample2 = older, newer
-        for slot, metric_id in enumerate(_METRICS.values()):
-            request.metrics[slot].metricId = metric_id
-        if self._call(pynvml.nvmlGpmMetricsGet, request) is None:
+        self._request.sample1, self._request.sample2 = older, newer
+        if self._call(pynvml.nvmlGpmMetricsGet, self._request) is None:
             return {}, {}
-        metrics = zip(_METRICS, request.metrics, strict=False)
-        values = {name: metric.value for name, metric in metrics if metric.nvmlReturn == pynvml.NVML_SUCCESS}
+        values = {name: slot.value for name, slot in self._slots.items() if slot.nvmlReturn == pynvml.NVML_SUCCESS}
         # A quotient of two cycle counts can pass 100% by a hair.
         percents = known(**{name: self._call.plausible(f"GPM {name}", values.get(name), 100.5) for name in _SHARES})
         mebibytes = known(**{name: self._call.plausible(f"PCIe {name}", values.get(name), 1e6) for name in _PCIE})

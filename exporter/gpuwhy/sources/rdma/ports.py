@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpuwhy.model.rdma import Port, Ports
 from gpuwhy.sources.job.task import quiet_text
-from gpuwhy.sources.probe import Probe, SourceAbsentError, list_folder
+from gpuwhy.sources.probe import Probe, SourceAbsentError, link_target, list_folder
 from gpuwhy.sources.rdma.port import ACTIVE, read_port
 
 
@@ -14,6 +14,8 @@ class PortReader:
         self._was_active: set[tuple[str, str]] = set()
         self._functions: dict[str, str] = {}
         self._manages_switches: dict[str, bool] = {}
+        self._links: dict[str, str] = {}
+        self._devices: list[str] = []
 
     def read(self, probe: Probe, expected: int | None) -> Ports:
         base = f"{probe.roots.sysfs}/class/infiniband"
@@ -47,7 +49,14 @@ class PortReader:
         return replace(port, link_lost=port.state != ACTIVE) if is_known else port
 
     def _worth_reading(self, probe: Probe, base: str) -> list[str]:
-        functions = {name: os.path.realpath(f"{base}/{name}/device") for name in list_folder(base)}
+        """Resolving links is dear, so it is done only when the devices change."""
+        links = {name: link_target(f"{base}/{name}") for name in list_folder(base)}
+        if links != self._links:
+            self._links, self._devices = links, self._choose(probe, base, list(links))
+        return self._devices
+
+    def _choose(self, probe: Probe, base: str, listed: list[str]) -> list[str]:
+        functions = {name: os.path.realpath(f"{base}/{name}/device") for name in listed}
         self._functions |= functions
         # In a virtual machine the virtual function is the real adapter, and its parent cannot be seen.
         names = [

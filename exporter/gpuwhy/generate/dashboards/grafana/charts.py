@@ -80,4 +80,6 @@ def _chart(chart: panels.Chart) -> timeseries.Panel:
     elif chart.steps.above:  # keeps the lines in sight while the values are far below them
         highest = max(value for value, _ in chart.steps.above)
         builder.axis_soft_max(round(1.2 * highest, 6) or 1)
+    elif chart.unit == "percentunit":  # over nothing but zeros the axis would run to 10000%
+        builder.axis_soft_max(0.1)
     return builder
