@@ -472,6 +472,7 @@ nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t d, unsigned instance, nvmlGpmSampl
 }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
+    if (real(request->sample2->gpu, "crashes_in_gpm")) raise(SIGSEGV);
     double from = request->sample1->at, to = request->sample2->at;
     if (request->version != NVML_GPM_METRICS_GET_VERSION || !from || to - from <= 0.1) return NVML_ERROR_INVALID_ARGUMENT;
     for (nvmlGpmMetric_t *metric = request->metrics; metric < request->metrics + request->numMetrics; metric++) {

@@ -1,5 +1,6 @@
 """The supervised child, with the stand-in library misbehaving."""
 
+import os
 import signal
 import time
 
@@ -117,6 +118,14 @@ def test_gpm_that_is_denied_for_a_while_expires_and_returns(make_gpus, serve):
     exporter.scrape_when(lambda scrape: scrape.get("gpu_mfu_ratio"))
 
 
+def test_a_gpu_that_crashes_only_in_a_later_call_is_set_apart_too(make_gpus, serve):
+    exporter = serve(gpus=make_gpus(H100, H100 | {"crashes_in_gpm": 1}))
+    exporter.scrape_when(lambda scrape: scrape.get("gpu_mfu_ratio", gpu=0))
+    for _ in range(20):
+        assert exporter.scrape().by("gpu_up", "gpu") == {"0": 1, "1": 0}
+        time.sleep(0.5)
+
+
 @pytest.mark.parametrize(("error", "words"), [("!18", "was upgraded"), ("!999", "must be restarted")])
 def test_a_driver_that_is_upgraded_or_revoked(make_gpus, serve, error, words):
     gpus = make_gpus(H100)
@@ -139,11 +148,11 @@ def test_an_operator_makes_it_let_go_for_a_reset(make_gpus, serve, tree):
     assert scrape.get("gpu_busy_seconds_total") >= before.get("gpu_busy_seconds_total")
 
 
-def test_a_forgotten_release_ends(stepped_gpus, tree, monkeypatch):
+def test_a_forgotten_release_ends(stepped_gpus, tree):
     _, host = stepped_gpus(H100)
     tree.write("rootfs/run/gpuwhy.release", "")
     assert host.read().get("gpus_released") == 1
-    monkeypatch.setattr("gpuwhy.sampling.nvml_supervisor._LONGEST_RELEASE", 0)
+    os.utime(tree.root / "rootfs/run/gpuwhy.release", (0, time.time() - 3601))
     assert host.read().get("gpu_up") == 1
 
 

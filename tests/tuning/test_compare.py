@@ -1,14 +1,18 @@
 """On the walkthrough's recordings: a job under an I/O limit twice, and then with the limit raised."""
 
+import gzip
 import json
 import random
 import subprocess
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
+from gpuwhy.cli.options import open_recording
+from gpuwhy.config import Config
 from gpuwhy.tuning.compare.changes import compare
-from gpuwhy.tuning.compare.summary import Summary
+from gpuwhy.tuning.compare.summary import Summary, summarize
 from gpuwhy.tuning.compare.text import as_markdown, as_text
 from tests.support.processes import GPUWHY
 from tests.support.tools import ROOT
@@ -60,7 +64,23 @@ def test_what_cannot_be_judged_does_not_pass(tmp_path):
     whole = (RECORDINGS / "before.gpuwhy").read_bytes()
     (tmp_path / "short").write_bytes(whole[: len(whole) // 5])
     result = run("before", tmp_path / "short", "--fail-on-regression")
-    assert (result.returncode, "Cannot tell" in result.stdout, "too short" in result.stderr) == (2, True, True)
+    assert (result.returncode, "Cannot tell" in result.stdout, "cut off" in result.stdout) == (2, True, True)
+
+
+def test_a_job_that_dies_does_not_pass(tmp_path):
+    polls = [json.loads(line) for line in gzip.decompress((RECORDINGS / "after.gpuwhy").read_bytes()).splitlines()]
+    for poll in polls[1:]:
+        if poll["at"] > 27 and poll["source"] == "client":
+            poll["reading"]["reports"] = []
+    (tmp_path / "dies").write_bytes(gzip.compress("".join(f"{json.dumps(each)}\n" for each in polls).encode()))
+    result = run("after", tmp_path / "dies", "--fail-on-regression")
+    assert (result.returncode, "The job in AFTER ends before the recording does" in result.stdout) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["storage_read.read_limit_severe", "swap.swap_severe", "network.network_mild"])
+def test_a_short_recording_has_the_cause_that_diagnose_names(name):
+    found = summarize(open_recording(ROOT / f"tests/lab/recordings/{name}.gpuwhy"), Config())
+    assert found.bottleneck.cause == next(iter(found.lost)) == name.split(".")[0]
 
 
 def test_noisy_runs_are_seldom_called_different_and_a_real_change_is():

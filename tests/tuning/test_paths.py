@@ -51,8 +51,8 @@ def test_storage_needs_room_for_bursts(need, expected):
     assert [check.status for check in storage.judge(results, need)] == expected
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_no_file_and_no_fio(ending, disk_folder, cleanup, tmp_path):
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)])
+def test_an_interruption_leaves_no_file_and_no_fio(ending, status, disk_folder, cleanup, tmp_path):
     tool("fio")
     command = (*GPUWHY, "bench", "storage", disk_folder, "--size=32MiB", "--duration=1m")
     running = cleanup.enter_context(
@@ -62,8 +62,8 @@ def test_an_interruption_leaves_no_file_and_no_fio(ending, disk_folder, cleanup,
         lambda: [pid for pid in children_of(running.popen.pid) if "rw=read" in Path(f"/proc/{pid}/cmdline").read_text()]
     )
     running.popen.send_signal(ending)
-    assert (running.popen.wait(30), running.log, list(disk_folder.iterdir())) == (130, "", [])
-    eventually(lambda: not is_running(fio))
+    assert (running.popen.wait(30), running.log, list(disk_folder.iterdir())) == (status, "", [])
+    eventually(lambda: not is_running(fio), timeout=20)
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,25 @@ def test_a_renewed_certificate_is_picked_up_and_a_broken_or_empty_file_is_not(we
     assert get(exporter)[0] == 400
 
 
+def test_a_change_of_clients_takes_effect_at_once_and_a_cut_file_lets_nobody_in(web_file, serve, cleanup, tmp_path):
+    exporter = serve(f"--web.config.file={web_file({'tls_server_config': MUTUAL | {'client_allowed_sans': ['a']}})}")
+    kept = http.client.HTTPSConnection(exporter.address, context=context(CA.issue_cert("a")))
+    cleanup.callback(kept.close)
+    kept.request("GET", "/metrics")
+    assert kept.getresponse().read()
+    new = trustme.CA()
+    new.cert_pem.write_to_path(tmp_path / "ca.pem")
+    eventually(lambda: get(exporter, tls=context(new.issue_cert("a")))[0] == 200)
+    kept.request("GET", "/metrics")
+    with pytest.raises((ssl.SSLError, ConnectionError)):
+        kept.getresponse()
+
+    web_file({"tls_server_config": MUTUAL})
+    eventually(lambda: "takes a restart" in exporter.log)
+    assert get(exporter, tls=context(new.issue_cert("b")))[0] == 403
+    assert exporter.log.count("level=error") == 1
+
+
 def test_a_flood_of_wrong_passwords_starves_no_valid_scrape(web_file, serve):
     users = {"known": HASH, "new": HASH.replace("$2y$", "$2b$"), "neighbour": HASH.replace("$2y$", "$2a$")}
     exporter = serve(f"--web.config.file={web_file({'basic_auth_users': users})}")
@@ -149,7 +168,7 @@ def test_a_flood_of_wrong_passwords_starves_no_valid_scrape(web_file, serve):
         ({"tls_server_config": {"cert_file": "server.pem"}}, "needs a certificate and its key"),
         ({"tls_server_config": TLS | {"cert_file": "ca.pem"}}, "belong together"),
         ({"tls_server_config": TLS | {"key_file": "missing"}}, "No such file"),
-        ({"tls_server_config": TLS | {"key_file": "-----BEGIN hunter2"}}, "key_file is no path"),
+        ({"tls_server_config": TLS | {"key_file": "-----BEGIN hunter2"}}, "cannot read the key_file"),
         ("basic_auth_users:\n  ann: hunter2", "line 2: basic_auth_users must hold"),
         ("basic_auth_users:\n  ann: *hunter2", "line 2: not valid here"),
         ("basic_auth_users:\n  ann:hunter2", "basic_auth_users must hold"),

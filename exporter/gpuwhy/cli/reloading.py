@@ -57,9 +57,7 @@ class Settings:
         access = load_access(self._web_file, self.access)
         # A file that is caught while it is being written must not open the door.
         if access.is_weaker_than(self.access):
-            raise UserError(
-                f"{self._web_file} would switch off TLS, client certificates or passwords; that takes a restart"
-            )
+            raise UserError(f"{self._web_file} would switch off one of its checks; that takes a restart")
         if access != self.access:
             self.access = access
             log.info("the web config is reloaded")

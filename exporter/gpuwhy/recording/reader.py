@@ -1,9 +1,10 @@
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import TypeAdapter
 
@@ -12,6 +13,7 @@ from gpuwhy.model.metric import Record
 from gpuwhy.model.window import Poll
 from gpuwhy.recording.format import MAGIC, MAX_LINE_BYTES, MAX_UNPACKED_BYTES, VERSION, Header
 
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 _CHUNK = 2**20
 _LARGEST_NUMBER = 2.0**80
 
@@ -23,7 +25,6 @@ class Recording:
         self.path = path
         self.is_cut_off = False
         self.readings = readings
-        self._adapters = {name: TypeAdapter(reading) for name, reading in readings.items()}
         if not path.is_file():
             raise UserError(f"cannot read {path}: it is not a file; give one that `gpuwhy record` wrote")
         self.header = self._read_header()
@@ -31,16 +32,15 @@ class Recording:
             pass
 
     def polls(self) -> Iterator[Poll]:
-        poll_adapter = TypeAdapter(Poll)
         lines = enumerate(self._lines(), 1)
         next(lines)
         for number, line in lines:
             try:
                 fields = _parse(line)
                 reading = fields.pop("reading", None)
-                poll = poll_adapter.validate_python(fields)
-                if poll.source in self._adapters and poll.source in self.header.intervals:
-                    adapter = self._adapters[poll.source]
+                poll = _adapter(Poll).validate_python(fields)
+                if poll.source in self.readings and poll.source in self.header.intervals:
+                    adapter = _adapter(self.readings[poll.source])
                     yield poll if reading is None else replace(poll, reading=adapter.validate_python(reading))
             except (ValueError, RecursionError):
                 raise self._refusal(f"is damaged at line {number}") from None
@@ -55,7 +55,7 @@ class Recording:
                     f"{self.path} has format version {fields['version']}, and this gpuwhy reads up to {VERSION};"
                     " upgrade gpuwhy"
                 )
-            return TypeAdapter(Header).validate_python(fields)
+            return cast(Header, _adapter(Header).validate_python(fields))
         except (ValueError, RecursionError):
             raise self._refusal("is not a gpuwhy recording") from None
 

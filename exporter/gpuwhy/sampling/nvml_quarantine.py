@@ -42,7 +42,9 @@ class Quarantine:
 
     def _try(self, scout: NvmlProcess, index: int) -> None:
         with contextlib.suppress(SourceAbsentError, SourceError, OSError):
-            scout.ask(NvmlRequest(one_by_one=True, only=index), XidLedger())
+            for _ in range(2):  # GPM's metrics are first asked for in the second read
+                scout.ask(NvmlRequest(one_by_one=True, only=index), XidLedger())
+                time.sleep(0.15)
             self._cleared = index
         scout.kill()
         self._tried_at = time.monotonic()

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 # So that a forgotten file does not leave the node unwatched.
 _LONGEST_RELEASE = 3600.0
+# After a crash. Some calls are made only now and then.
+_CAREFUL_READS = 100
 _LONGEST_RETRY = 8.0
 _RETRY_WITHOUT_GPU = 60.0
 # Only a new process loads a new library. While any GPU answers, the old process is worth more.
@@ -37,7 +39,7 @@ class NvmlSupervisor:
         self._reported_xids: tuple[XidTally, ...] = ()
         self._unclaimed: list[str] | None = None
         self._quarantine = Quarantine()
-        self._seeks_a_culprit = False
+        self._careful_reads = 0
         self._release: tuple[float, float] | None = None
 
     def read(self, probe: Probe, release_file: str) -> Gpus:
@@ -74,16 +76,16 @@ class NvmlSupervisor:
 
     def _ask(self, child: NvmlProcess, probe: Probe) -> Gpus:
         self._quarantine.tend()
-        request = NvmlRequest(one_by_one=self._seeks_a_culprit, skip=tuple(self._quarantine.gpus))
+        request = NvmlRequest(one_by_one=self._careful_reads > 0, skip=tuple(self._quarantine.gpus))
         try:
             reading, problems = child.ask(request, self._xids)
         except ChildLostError:
-            self._seeks_a_culprit = True
+            self._careful_reads = _CAREFUL_READS
             if child.reading_gpu is not None:
                 self._quarantine.admit(child.reading_gpu)
                 self._retry_delay = 0.25
             raise
-        self._seeks_a_culprit = False
+        self._careful_reads -= 1
         probe.problems += problems
         return reading
 
@@ -94,8 +96,8 @@ class NvmlSupervisor:
             self._release = None
             return False
         if self._release is None or self._release[0] != touched:
-            self._release = (touched, time.monotonic())
-            log.info("letting go of the GPUs while %s exists, for an hour at most", path)
+            self._release = (touched, time.monotonic() - max(time.time() - touched, 0))
+            log.info("%s lets go of the GPUs until it is removed, or is an hour old", path)
         return time.monotonic() - self._release[1] < _LONGEST_RELEASE
 
     def _reading(self, gpus: tuple[Gpu, ...], child: NvmlChild | None, is_released: bool = False) -> Gpus:

@@ -47,7 +47,9 @@ def _open(probe: Probe) -> int:
         return os.open(os.path.join(probe.roots.rootfs, "dev/kmsg"), os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
     except (PermissionError, FileNotFoundError):
         # No fault: NVML still gives new Xids.
-        raise SourceAbsentError("the kernel's log is closed; CAP_SYSLOG would add its Xids to NVML's") from None
+        raise SourceAbsentError(
+            "the kernel's log is closed; its Xids need CAP_SYSLOG and the device /dev/kmsg"
+        ) from None
 
 
 def parse(records: bytes, booted_at: float) -> list[XidTally]:

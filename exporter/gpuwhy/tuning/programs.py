@@ -1,6 +1,7 @@
 """Runs other people's programs: never through a shell, and never beyond this process's own end."""
 
 import contextlib
+import ctypes
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ from typing import Any
 
 from gpuwhy.errors import UserError
 
+_PR_SET_PDEATHSIG = 1
 # Debian's and Fedora's names.
 _PACKAGES = {"smartctl": ("smartmontools", "smartmontools"), "mtr": ("mtr-tiny", "mtr")}
 
@@ -36,7 +38,7 @@ def require(name: str) -> str:
 
 def run_for_json(command: Sequence[str], timeout: float, pass_fds: Sequence[int] = ()) -> dict[str, Any]:
     """Its JSON whatever its exit status, since these programs also report their failures in it."""
-    name = os.path.basename(command[0])
+    name, prctl = os.path.basename(command[0]), ctypes.CDLL(None).prctl
     try:
         process = subprocess.Popen(
             command,
@@ -46,6 +48,7 @@ def run_for_json(command: Sequence[str], timeout: float, pass_fds: Sequence[int]
             pass_fds=pass_fds,
             cwd="/",
             process_group=0,
+            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
         )
     except OSError as error:
         raise ProgramError(f"cannot run {command[0]}: {error.strerror}") from None

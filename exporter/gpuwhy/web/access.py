@@ -44,7 +44,7 @@ class _Tls(_Section):
 
 
 class _Http(_Section):
-    http2: Literal["false"] = "false"
+    http2: Literal["false", "False", "FALSE", "no", "off"] = "false"
     headers: dict[_Header, Annotated[str, Field(pattern=r"^[!-~][ -~]*$")]] = {}
 
 
@@ -64,8 +64,12 @@ class Access:
     headers: dict[str, str] = field(default_factory=dict)
 
     def is_weaker_than(self, other: "Access") -> bool:
-        pairs = ((self.tls, other.tls), (self.needs_certificate, other.needs_certificate), (self.users, other.users))
-        return any(theirs and not ours for ours, theirs in pairs)
+        guards = ("tls", "needs_certificate", "allowed_names", "users")
+        return any(getattr(other, name) and not getattr(self, name) for name in guards)
+
+    @property
+    def client_authority(self) -> object:
+        return self.tls_sources[2:3]
 
 
 def load_access(path: Path | None, current: Access | None = None) -> Access:
@@ -115,8 +119,9 @@ def _tls_sources(tls: _Tls, folder: Path) -> tuple[Any, ...]:
         try:
             return yaml_file.read_bytes(folder / file, f"{name}_file") if file else inline.encode()
         except (UserError, ValueError) as error:
-            # A key that was pasted in the place of its file's name must not be repeated.
-            raise BadLineError(None, f"{name}_file is no path" if "-----" in file else str(error)) from None
+            # Without the path, which may be a key that was pasted in the wrong place.
+            reason = getattr(error.__context__, "strerror", None) or "it is too large, or no path"
+            raise BadLineError(None, f"cannot read the {name}_file: {reason}") from None
 
     cert, key, authority = map(pem, ("cert", "key", "client_ca"))
     if not (cert and key):

@@ -27,6 +27,11 @@ class Guard:
         access, connection = self._access(), scope["state"]["connection"]
         if connection.transport is None:  # a request can arrive with the end of the handshake
             await asyncio.wait([connection.opening])
+        if connection.access.client_authority != access.client_authority:
+            connection.cut()  # without an answer, a client tries again on a new connection
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            return
         refusal = await self._refusal(scope, access, connection)
         is_probe = scope["path"] in _PROBES
         if not (refusal or is_probe):

@@ -30,7 +30,7 @@ class Passwords:
             return False
         if scheme.lower() != b"basic":
             return False
-        # Every refusal takes the same time, so none tells whether its user exists.
+        # It slows a guesser down, and hides at the usual costs whether a hash was made.
         refused_at = asyncio.get_running_loop().time() + _PENALTY_SECONDS
         if hashed := users.get(name.decode(errors="replace"), "").encode():
             key = hmac.digest(self._secret, hashed + password, hashlib.sha256)

@@ -28,6 +28,11 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
         warnings.append("The hardware differs, so this compares two machines.")
     if len(settings) > 1:
         warnings.append(f"{len(settings)} settings differ, so the change cannot be put down to one.")
+    for side, each in (("BEFORE", before), ("AFTER", after)):
+        warnings += [f"{side} is cut off after {each.seconds:.0f} s."] * each.is_cut_off
+        warnings += [f"The job in {side} ends before the recording does."] * each.ends_early
+    if after.ends_early and not before.ends_early:  # it may have died
+        decided_by = None
     return {
         **{
             side: {"note": printable(each.note), "seconds": round(each.seconds, 1)}

@@ -1,16 +1,15 @@
 """One recording, cut into slices whose spread shows the run's own variation."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
 from gpuwhy.config import Config
-from gpuwhy.diagnosis.tracker import Tracked, advance
+from gpuwhy.diagnosis.tracker import unconfirmed
 from gpuwhy.diagnosis.verdicts import job_verdict, verdicts
 from gpuwhy.model.metric import known
-from gpuwhy.model.verdict import Cause, Finding
+from gpuwhy.model.verdict import Cause, Finding, Verdict
 from gpuwhy.model.window import Window
 from gpuwhy.recording.playback import Playback
 from gpuwhy.recording.reader import Recording
@@ -19,14 +18,15 @@ from gpuwhy.signals.report import evaluate
 from gpuwhy.tuning.compare.setup import hardware_of, settings_of
 
 _SLICES, _SHORTEST_SLICE = 10, 5
-# Until then a recording has no verdicts.
-_WARM_UP = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     note: str
     seconds: float
+    is_cut_off: bool = False
+    ends_early: bool = False
+    """The job, or its reports, ended before the recording did."""
     slices: dict[str, list[float]]
     """By measure."""
     lost: dict[Cause, float]
@@ -39,19 +39,26 @@ class Summary:
 def summarize(recording: Recording, config: Config) -> Summary:
     whole = Playback(recording, 600).window_at(math.inf)
     length = max(whole.now / (_SLICES + 0.5), _SHORTEST_SLICE)
-    playback, slices = Playback(recording, length), dict[str, list[float]]()
+    playback, slices, judged = Playback(recording, length), dict[str, list[float]](), list[Verdict]()
+    measures: dict[str, float] = {}
     # They end with the recording, so that what is left over is its start, when sources were still opening.
     for number in reversed(range(int(whole.now / length))):
-        for name, value in _measures(playback.window_at(whole.now - number * length), config).items():
+        window = playback.window_at(whole.now - number * length)
+        judged += _verdicts(window, whole, config)
+        for name, value in (measures := _measures(window, config)).items():
             slices.setdefault(name, []).append(value)
-    lost, bottleneck = _losses(recording, config)
+    lost: dict[Cause, float] = {}
+    for each in judged:
+        lost[each.finding.cause] = lost.get(each.finding.cause, 0) + each.lost_ratio / len(judged)
     pids = recording.header.pids
     return Summary(
         note=recording.header.note,
         seconds=whole.now,
+        is_cut_off=recording.is_cut_off,
+        ends_early=set(measures) != set(slices),
         slices=slices,
-        lost=lost,
-        bottleneck=job_verdict(whole, config, pids[0])[1] if pids and not gpu_series(whole) else bottleneck,
+        lost={cause: share for cause, share in sorted(lost.items(), key=lambda pair: -pair[1]) if share >= 0.005},
+        bottleneck=_bottleneck(whole, config, pids),
         hardware=hardware_of(whole),
         settings=settings_of(whole, config, pids),
     )
@@ -63,8 +70,7 @@ def _measures(window: Window, config: Config) -> dict[str, float]:
         return sum(numbers) if numbers else None
 
     report = evaluate(window, config)
-    in_use = {series.latest.uuid for series in gpu_series(window) if series.latest.processes != 0}
-    gpus = [gpu for gpu in report.gpus if gpu.uuid in in_use]
+    gpus = [gpu for gpu in report.gpus if gpu.uuid in _in_use(window)]
     busy = [gpu.utilization_ratio for gpu in gpus if gpu.utilization_ratio is not None]
     methods = {method for gpu in gpus for method in gpu.mfu_ratio}
     return known(
@@ -81,23 +87,18 @@ def _measures(window: Window, config: Config) -> dict[str, float]:
     )
 
 
-def _losses(recording: Recording, config: Config) -> tuple[dict[Cause, float], Finding | None]:
-    tracked: tuple[Tracked, ...] = ()
-    findings: dict[Cause, Finding] = {}
-    first_observed: dict[str, float] = {}
-    in_use: set[str] = set()
-    playback = Playback(recording, 30)
-    playback.window_at(_WARM_UP)
-    for window in playback.windows(2):
-        tracked = advance(tracked, verdicts(window, config), window)
-        findings |= {each.verdict.finding.cause: each.verdict.finding for each in tracked}
-        first_observed = {each.verdict.uuid: each.counters[1] for each in tracked if each.counters} | first_observed
-        in_use |= {series.latest.uuid for series in gpu_series(window) if series.latest.processes != 0}
-    used = [each for each in tracked if each.verdict.uuid in in_use]
-    observed = sum(each.counters[1] - first_observed[each.verdict.uuid] for each in used if each.counters)
-    seconds: Counter[Cause] = Counter()
-    for each in used:
-        seconds.update(each.lost_seconds)
-    lost = {cause: value / observed for cause, value in seconds.most_common() if observed and value / observed >= 0.005}
-    mendable = [cause for cause, share in lost.items() if cause.subsystem != "none" and share >= 0.02]
-    return lost, findings[mendable[0]] if mendable else used[0].verdict.finding if used else None
+def _in_use(window: Window) -> set[str]:
+    return {series.latest.uuid for series in gpu_series(window) if series.latest.processes != 0}
+
+
+def _verdicts(window: Window, whole: Window, config: Config) -> list[Verdict]:
+    return [unconfirmed(each, whole) for each in verdicts(window, config) if each.uuid in _in_use(window)]
+
+
+def _bottleneck(whole: Window, config: Config, pids: tuple[int, ...]) -> Finding | None:
+    """As `diagnose --from` has it, for the GPU that loses the most."""
+    found = _verdicts(whole, whole, config)
+    if not found:
+        return job_verdict(whole, config, pids[0])[1] if pids else None
+    causes = (Cause.STRAGGLER, *(cause for cause in Cause if cause.subsystem == "none"))
+    return max(found, key=lambda each: (each.finding.cause not in causes, each.lost_ratio)).finding

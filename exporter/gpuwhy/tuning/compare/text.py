@@ -11,7 +11,7 @@ _RESULTS = {
     "better": "Better",
     "worse": "Worse",
     "noise": "No change beyond the runs' own variation",
-    "unknown": "Cannot tell: record each run for 20 s or more, with a GPU or with gpuwhy.client",
+    "unknown": "Cannot tell: each recording needs 20 s or more of a running job",
 }
 
 
@@ -51,7 +51,7 @@ def _rows(comparison: dict[str, Any]) -> Iterator[Row]:
     for name, each in comparison["measures"].items():
         change = each["change"]
         if change != "unknown" and each["before"]:
-            change += f": {each['after'] / each['before'] - 1:+.0%}, ±{each['noise'] / each['before']:.0%}"
+            change += f": {each['after'] / each['before'] - 1:+z.0%}, ±{each['noise'] / each['before']:.0%}"
         yield _name(name), shown(name, each["before"]), shown(name, each["after"]), change
     for cause, each in comparison["lost_ratio"].items():
         yield f"lost to {cause}", percent(each["before"]), percent(each["after"]), ""

@@ -136,8 +136,8 @@ def _path_mtu(tcp: dict[str, Any], is_ipv6: bool) -> int | None:
     """A smaller MTU on the way shows in the kernel's figure, and one at the far end in the segment size."""
     sizes = [stream["pmtu"] for stream in tcp["intervals"][-1]["streams"] if stream.get("pmtu")]
     segment = tcp["start"].get("tcp_mss_default", 0) + (72 if is_ipv6 else 52)
-    # Without timestamps the headers are 12 bytes shorter.
-    return min(*sizes, segment) if sizes and segment > 576 else min(sizes, default=None)
+    # Without timestamps the headers are 12 bytes shorter. A very large segment is cut to half of the first window.
+    return min(*sizes, segment) if sizes and 576 < segment < 16384 else min(sizes, default=None)
 
 
 def judge(path: Measured, limits: Thresholds, need: float | None) -> list[Check]:
