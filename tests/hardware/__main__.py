@@ -1,6 +1,7 @@
 """Every check that needs a real GPU, unattended. It writes a report and raw traces, and exits 1 if a check fails."""
 
 import argparse
+import contextlib
 import gzip
 import json
 import os
@@ -23,7 +24,7 @@ LOADS = ("idle", "bf16", "fp8", "fp32", "memory_bound", "starved", "copy_to_gpu"
 LOADS += ("train_healthy", "train_slow_loader", "train_slow_main", "transformer")
 # Loads in which one momentary reading of nvidia-smi stands for the whole window.
 STEADY = ("idle", "bf16", "memory_bound")
-TIME_LIMIT = 280
+TIME_LIMIT = 340
 
 
 class Workload:
@@ -156,6 +157,33 @@ def parse_arguments():
     return parser.parse_args()
 
 
+def run_loads(arguments, report, workload, reports_to):
+    with (
+        Exporter(arguments.out / "exporter.log", f"--client.socket={reports_to}") as exporter,
+        recorder(arguments.out, report["stand_in"]),
+        gzip.open(arguments.out / "trace.jsonl.gz", "wt") as trace,
+    ):
+        print(json.dumps({"made_up": report["stand_in"]}), file=trace)
+        run = Run(arguments, report, exporter, workload, trace)
+        for name in LOADS:
+            print(f"Running {name}", flush=True)
+            run.load(name)
+        errors = exporter.scrape().get("source_errors_total", source="nvml")
+        report["checks"].append(checks.close("NVML errors in the exporter", errors, 0, 0))
+
+
+def slowdown(arguments, workload):
+    """With, without, without and with an exporter at its defaults, so that a GPU that warms up cancels out."""
+    rates = {True: [], False: []}
+    for is_watched in (True, False, False, True):
+        with Exporter(arguments.out / "slowdown.log", "--window=30s") if is_watched else contextlib.nullcontext():
+            workload.ask("transformer")
+            time.sleep(arguments.seconds / 2)
+            rates[is_watched].append(workload.ask("stop")["flops_per_second"])
+    percent = 100 * (1 - sum(rates[True]) / sum(rates[False]))
+    return {"percent": percent, "FLOPS with gpuwhy": rates[True], "FLOPS without": rates[False]}
+
+
 def main():
     arguments = parse_arguments()
     if not shutil.which("nvidia-smi"):
@@ -171,19 +199,9 @@ def main():
     }
     os.environ["GPUWHY_SOCKET"] = reports_to = f"@gpuwhy-hardware-{os.getpid()}"
     try:
-        with (
-            Workload(command, time.monotonic() + TIME_LIMIT) as workload,
-            Exporter(arguments.out / "exporter.log", f"--client.socket={reports_to}") as exporter,
-            recorder(arguments.out, report["stand_in"]),
-            gzip.open(arguments.out / "trace.jsonl.gz", "wt") as trace,
-        ):
-            print(json.dumps({"made_up": report["stand_in"]}), file=trace)
-            run = Run(arguments, report, exporter, workload, trace)
-            for name in LOADS:
-                print(f"Running {name}", flush=True)
-                run.load(name)
-            errors = exporter.scrape().get("source_errors_total", source="nvml")
-            report["checks"].append(checks.close("NVML errors in the exporter", errors, 0, 0))
+        with Workload(command, time.monotonic() + TIME_LIMIT) as workload:
+            run_loads(arguments, report, workload, reports_to)
+            report["measurements"]["Slowdown of the transformer"] = slowdown(arguments, workload)
     except Exception as error:  # what was measured until then is still worth having
         report["checks"].append(checks.check("the run completes", repr(error), None, False))
     (arguments.out / "report.json").write_text(json.dumps(report, indent=1))

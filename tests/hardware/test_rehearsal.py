@@ -18,7 +18,7 @@ def test_the_run_finds_only_the_planted_failures(nvml_library, cleanup, tmp_path
     environment = os.environ | NvmlDouble(nvml_library, open_to_all / "state", H100).environment
     environment["PATH"] = f"{ROOT}/tests/hardware/stand_in:{environment['PATH']}"
     flags = (f"--out={tmp_path}", "--seconds=10", f"--workload={sys.executable} -m tests.hardware.stand_in.workload")
-    result = subprocess.run([sys.executable, "-m", "tests.hardware", *flags], cwd=ROOT, env=environment, timeout=300)
+    result = subprocess.run([sys.executable, "-m", "tests.hardware", *flags], cwd=ROOT, env=environment, timeout=400)
 
     report = json.loads((tmp_path / "report.json").read_text())
     failed = [each["check"] for each in report["checks"] if each["outcome"] == "FAIL"]
@@ -27,7 +27,7 @@ def test_the_run_finds_only_the_planted_failures(nvml_library, cleanup, tmp_path
     assert [each["outcome"] for each in report["checks"] if each["check"].startswith("transformer")] == ["pass"] * 3
     assert result.returncode == 1
     assert sum(each["outcome"] == "pass" for each in report["checks"]) > 40
-    assert len(report["measurements"]) == 6
+    assert len(report["measurements"]) == 7
     assert report["measurements"]["GPM without root"]["uid"] != 0
     assert "Made-up data" in (tmp_path / "report.md").read_text()
     header, *points = map(json.loads, gzip.decompress((tmp_path / "trace.jsonl.gz").read_bytes()).splitlines())

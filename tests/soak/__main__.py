@@ -67,6 +67,7 @@ class Soak:
             self._jobs[gpu].__exit__()
         command = (sys.executable, "-c", JOB, self._socket)
         self._jobs[gpu] = Process(command, self._folder / "job.log", self.gpus.environment)
+        self._counters.forget_reporter(self._jobs[gpu].popen.pid)
         self.gpus.set(gpu, pids=self._jobs[gpu].popen.pid)
 
     def sick_gpu(self, fault, name):

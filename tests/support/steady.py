@@ -4,6 +4,10 @@ class Counters:
     def __init__(self):
         self._highest = {}
 
+    def forget_reporter(self, pid):
+        """Pids are used again, and the new job counts from zero."""
+        self._highest = {key: value for key, value in self._highest.items() if ("reporter", f"{pid}.0") not in key}
+
     def __call__(self, scrape):
         for sample in scrape.samples:
             if sample.name.endswith(("_total", "_count", "_sum", "_bucket")):
