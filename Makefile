@@ -11,7 +11,7 @@ test: .venv/dev.installed tools
 ifdef ARGS
 	$(BIN)/python -m pytest -m "not frameworks and not cluster" $(ARGS)
 else
-	$(BIN)/python -m pytest -m "not frameworks and not cluster and not alone" --numprocesses=4 --dist=worksteal
+	$(BIN)/python -m pytest -m "not frameworks and not cluster and not alone" --numprocesses=5 --dist=worksteal
 	$(BIN)/python -m pytest -m alone
 endif
 

@@ -41,7 +41,8 @@ def scenarios(case):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.alert)
 def test_rule(case, tmp_path):
-    run_promtool(tmp_path, SHIPPED, list(scenarios(case)))
+    own_file = [path for path in SHIPPED if f"alert: {case.alert}\n" in path.read_text()]
+    run_promtool(tmp_path, own_file, list(scenarios(case)))
 
 
 def test_every_alert_has_a_case_and_a_place_in_the_manual():

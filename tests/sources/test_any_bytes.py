@@ -62,7 +62,7 @@ def test_a_damaged_file(full_tree, names, data):
                 host = SteppedHost(root, name, attribution={"job_mapping_dir": f"{root}/jobs"})
                 host.readings = readings = readings or [(0, GPUS)]
                 with host, contextlib.suppress(SourceError, SourceAbsentError):
-                    host.read_at(at)
+                    host.sample_at(at)
                 # Parts are read in isolation, where a crash would pass for a problem.
                 crashes = [each for each in host.probe.problems if not each.dropped_value and os.sep not in each.detail]
                 assert [each for each in crashes if "is down" not in each.subject] == []

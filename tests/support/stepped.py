@@ -52,9 +52,12 @@ class SteppedHost:
         self._steady = SteadyCounters()
         self.readings = []
 
-    def read_at(self, at):
+    def sample_at(self, at):
         for each in self._sources:
             self.readings.append((at, self._steady(each.read(self.probe), at)))
+
+    def read_at(self, at):
+        self.sample_at(at)
         return scrape_of(self.readings, self._config)
 
     def read(self, times=1, pause=0):

@@ -1,6 +1,7 @@
 """One GPU as a rank of a job: whether it works, waits for the others, or holds them up."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from gpuwhy.diagnosis.scene import percent
 from gpuwhy.model.gpu import Gpu
@@ -27,7 +28,7 @@ class Rank:
     def cause(self) -> Cause:
         return self.verdict.finding.cause
 
-    @property
+    @cached_property
     def job_keys(self) -> set[object]:
         """GPUs belong to one job if they share a Slurm job, a pod or a launch. A user or a parent is not enough."""
         keys: set[object] = set()

@@ -7,6 +7,7 @@ from pathlib import Path
 from gpuwhy.config import NAMED_SETTINGS, Config
 from gpuwhy.diagnosis.published import VerdictMetrics
 from gpuwhy.model.metric import MetricField, declared_in
+from gpuwhy.model.verdict import Cause
 from gpuwhy.sampling.sampler import all_sources
 from gpuwhy.signals.exporter import Reloads
 from gpuwhy.signals.report import Report
@@ -48,7 +49,9 @@ def _metrics_page() -> str:
         "Rates and ratios are means over the window (`--window`). What cannot be read has no series.\n"
         "The standard `process_*` metrics describe the exporter's main process.\n"
         "[How it measures](measurement.md) has the methods.\n\n"
-    ) + _table(("Name", "Type", "Labels", "Meaning"), rows)
+        f"{_table(('Name', 'Type', 'Labels', 'Meaning'), rows)}\n"
+        f"`gpuwhy_gpu_bottleneck_code` is {', '.join(f'{cause.code} for `{cause}`' for cause in Cause)}.\n"
+    )
 
 
 def _settings_page() -> str:
