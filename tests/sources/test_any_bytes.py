@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -51,12 +52,27 @@ def full_tree(tree):
 @settings(max_examples=200)
 @given(data=st.data())
 def test_a_damaged_file(full_tree, names, data):
-    root = full_tree.root
-    pattern = data.draw(st.sampled_from(GROUPS[names]))
-    file = data.draw(st.sampled_from(sorted(path for path in root.glob(pattern) if path.is_file())))
+    file = data.draw(st.sampled_from(files_like(full_tree.root, data.draw(st.sampled_from(GROUPS[names])))))
+    read_before_and_after(full_tree.root, names, file, damage(data, file.read_bytes()))
+
+
+@pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])
+def test_a_nul_in_a_name_that_becomes_a_path(full_tree, names):
+    files = {file.name: file for pattern in GROUPS[names] for file in files_like(full_tree.root, pattern)}
+    for file in files.values():
+        for name in (rb"[a-z]+\d+", rb"/[a-z]+"):
+            if (damaged := re.sub(name, rb"\g<0>\0", file.read_bytes())) != file.read_bytes():
+                read_before_and_after(full_tree.root, names, file, damaged)
+
+
+def files_like(root, pattern):
+    return sorted(path for path in root.glob(pattern) if path.is_file())
+
+
+def read_before_and_after(root, names, file, damaged):
     original, readings = file.read_bytes(), []
     try:
-        for at, content in enumerate((original, damage(data, original))):
+        for at, content in enumerate((original, damaged)):
             file.write_bytes(content)
             for name in names:
                 host = SteppedHost(root, name, attribution={"job_mapping_dir": f"{root}/jobs"})

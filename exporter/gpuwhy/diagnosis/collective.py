@@ -21,8 +21,9 @@ def across_ranks(rank: Rank, all_ranks: Sequence[Rank], window: Window, limits: 
     finding = _straggler(rank, siblings) or _hang(rank, siblings, limits)
     if finding is None and troubles and (sign := rank.spinning()):
         return interconnect.finding(rank, sign, troubles)
-    finding = finding or _undecided(rank, bool(siblings) or interconnect.is_in_use(rank, window))
-    return replace(finding, also=(*finding.also, *(f"{Cause.INTERCONNECT}: {each.evidence}" for each in troubles)))
+    finding = finding or _undecided(rank, bool(siblings), window)
+    also = tuple(f"{Cause.INTERCONNECT}: {each.evidence}" for each in troubles)
+    return replace(finding, also=finding.also + also) if also else finding
 
 
 def _straggler(rank: Rank, siblings: list[Rank]) -> Finding | None:
@@ -120,10 +121,10 @@ def _hang(rank: Rank, siblings: list[Rank], limits: Thresholds) -> Finding | Non
     )
 
 
-def _undecided(rank: Rank, communicates: bool) -> Finding:
+def _undecided(rank: Rank, has_siblings: bool, window: Window) -> Finding:
     """The rank that it waits for may be on another node."""
     finding, sign = rank.verdict.finding, rank.spinning()
-    if not sign or not (communicates or finding.cause is Cause.HANG):
+    if not sign or not (has_siblings or finding.cause is Cause.HANG or interconnect.is_in_use(rank, window)):
         return finding
     return Finding(
         cause=Cause.UNKNOWN,

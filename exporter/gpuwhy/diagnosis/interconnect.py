@@ -76,6 +76,8 @@ def _of_nvlink(rank: Rank, limits: Thresholds) -> list[Trouble]:
 def _of_rdma(in_use: list[PortSignals], window: Window, limits: Thresholds) -> list[Trouble]:
     reading = window.latest(Ports)
     ports = {(port.device, port.port): port for port in (reading.ports if reading and in_use else ())}
+    if not ports:
+        return []
     pauses = {nic.device: nic.pause_ratio.get("receive", 0) for nic in nic_signals(window)}
     found = []
     for port in in_use:

@@ -10,6 +10,7 @@ from gpuwhy.model.window import Window
 from gpuwhy.signals.gpu_series import gpu_series
 
 _LONGEST_SETTLING = 8.0
+_WARMING_UP = Finding(cause=Cause.UNKNOWN, title="warming up")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +30,8 @@ def advance(tracked: Iterable[Tracked], verdicts: Iterable[Verdict], window: Win
     readings = {series.latest.uuid: series.latest for series in gpu_series(window)}
     results = []
     for verdict in verdicts:
-        start = Tracked(verdict=replace(verdict, finding=Finding(cause=Cause.UNKNOWN, title="warming up")))
-        settled = _settle(before.get((verdict.gpu, verdict.uuid), start), verdict, window)
+        state = before.get((verdict.gpu, verdict.uuid)) or Tracked(verdict=replace(verdict, finding=_WARMING_UP))
+        settled = _settle(state, verdict, window)
         results.append(_book(settled, readings.get(verdict.uuid)))
     return tuple(results)
 

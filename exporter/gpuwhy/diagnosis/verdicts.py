@@ -45,9 +45,8 @@ def verdicts(window: Window, config: Config) -> tuple[Verdict, ...]:
     results = []
     for gpu in known_gpus(window):
         if rank := ranks.get(gpu.uuid):
-            results.append(
-                replace(rank.verdict, finding=across_ranks(rank, [*ranks.values()], window, config.thresholds))
-            )
+            finding = across_ranks(rank, [*ranks.values()], window, config.thresholds)
+            results.append(rank.verdict if finding is rank.verdict.finding else replace(rank.verdict, finding=finding))
         else:
             results.append(_verdict(gpu, work[gpu.uuid], None, None, _unknown("the GPU cannot be read")))
     return tuple(results)
@@ -56,7 +55,8 @@ def verdicts(window: Window, config: Config) -> tuple[Verdict, ...]:
 def _rank(window: Window, config: Config, series: Series[Gpu], work: Work, gpus: list[Gpu]) -> Rank:
     gpu, limits = series.latest, config.thresholds
     # The time before a job started says nothing about it.
-    since_start = [sample for sample in series.samples if set(sample.value.pids) & set(gpu.pids)]
+    pids = set(gpu.pids)
+    since_start = [sample for sample in series.samples if not pids.isdisjoint(sample.value.pids)]
     series = Series(since_start) if since_start else series
     signals = working_signals(series, config.gpus, work, gpus)
     busy = signals.utilization_ratio
@@ -139,7 +139,7 @@ def _had_a_process(series: Series[Gpu]) -> bool:
 def _most_engaged(window: Window, series: Series[Gpu], pids: list[int]) -> tuple[JobProfile | None, Pipeline | None]:
     """Of several processes on one GPU, the one that does the most. Others only hold memory, or are its workers."""
     candidates = []
-    for pid in pids:
+    for pid in pids if any(reading.jobs for _, reading in window.samples(Jobs)) else ():
         job = job_profile(job_readings(window, pid), lambda start, end: idle_between(series, start, end))
         if job and job.seconds >= _WARM_UP_SECONDS and (pipeline := pipeline_of(job)):
             candidates.append((job, pipeline))

@@ -4,7 +4,7 @@ import operator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from gpuwhy.model.metric import Counter, Record, layout_of
+from gpuwhy.model.metric import Breakdown, Counter, Record, layout_of
 
 R = TypeVar("R", bound=Record)
 Key = tuple[str, str]
@@ -16,7 +16,8 @@ _FORGET_AFTER = 3600.0
 @dataclass
 class _Memory:
     seen_at: float
-    raw: dict[Key, float] = field(default_factory=dict)
+    raw: dict[str, Breakdown] = field(default_factory=dict)
+    """By field."""
     offset: dict[Key, float] = field(default_factory=dict)
     steady: dict[Key, float] = field(default_factory=dict)
     has_fallen: bool = False
@@ -38,7 +39,7 @@ class SteadyCounters:
     def _steady(self, record: R, parent: tuple[Any, ...], now: float) -> R:
         layout, held = layout_of(type(record)), vars(record)
         identity = (parent, type(record), layout.identity(record))
-        changes = self._corrections(record, identity, now)
+        changes = self._corrections(layout.counters, held, identity, now) if layout.counters else {}
         for attribute, _ in layout.children:
             if isinstance(child := held[attribute], tuple):
                 children = tuple([self._steady(each, identity, now) for each in child])
@@ -48,40 +49,48 @@ class SteadyCounters:
                 changes[attribute] = steady
         return replace(record, **changes) if changes else record
 
-    def _corrections(self, record: Record, identity: tuple[Any, ...], now: float) -> dict[str, Any]:
-        kinds, values = layout_of(type(record)).counters, dict[Key, float]()
-        for attribute, kind in kinds.items():
-            if (value := getattr(record, attribute)) is not None:
-                values.update(
-                    {(attribute, part): each for part, each in value.items()} if kind.by else {(attribute, ""): value}
-                )
-        if not values:
-            return {}
-        memory = self._records.get(identity) or self._records.setdefault(identity, _Memory(now))
-        memory.seen_at = now
-        fallen = [key for key, value in values.items() if value < memory.raw.get(key, value)]
+    def _corrections(
+        self, kinds: dict[str, Counter], held: dict[str, Any], identity: tuple[Any, ...], now: float
+    ) -> dict[str, Any]:
+        counts = {
+            name: held[name] if kind.by else {"": held[name]} for name, kind in kinds.items() if held[name] is not None
+        }
+        memory = self._records.get(identity)
+        if memory is None:
+            if not any(counts.values()):
+                return {}
+            memory = self._records[identity] = _Memory(now, {name: {} for name in kinds})
+        memory.seen_at, raw = now, memory.raw
+        fallen = [
+            name
+            for name, parts in counts.items()
+            for part, value in parts.items()
+            if value < raw[name].get(part, value)
+        ]
         if not (fallen or memory.has_fallen):
-            memory.raw.update(values)
+            for name, parts in counts.items():
+                raw[name].update(parts)
             return {}
         if not memory.has_fallen:
-            memory.has_fallen, memory.steady = True, dict(memory.raw)
+            memory.has_fallen = True
+            memory.steady = {(name, part): value for name, parts in raw.items() for part, value in parts.items()}
         # A fall in a counter that cannot wrap means that the whole device started again.
-        restarted = any(kinds[attribute].wraps_at is None for attribute, _ in fallen)
-        changes: dict[str, Any] = {}
-        for (attribute, part), value in values.items():
-            if (steady := _advance(memory, (attribute, part), kinds[attribute], value, restarted)) == value:
-                continue
-            if kinds[attribute].by is None:
-                changes[attribute] = steady
-            else:
-                changes.setdefault(attribute, dict(getattr(record, attribute)))[part] = steady
+        restarted = any(kinds[name].wraps_at is None for name in fallen)
+        changes = {}
+        for name, parts in counts.items():
+            steady = {
+                part: _advance(memory, (name, part), kinds[name], value, restarted) for part, value in parts.items()
+            }
+            if steady != parts:
+                changes[name] = steady if kinds[name].by else steady[""]
         return changes
 
 
 def _advance(memory: _Memory, key: Key, kind: Counter, value: float, restarted: bool) -> float:
-    fall = memory.raw.get(key, value) - value
+    raw, part = memory.raw[key[0]], key[1]
+    fall = raw.get(part, value) - value
     if not 0 < fall < kind.jitter:
-        memory.raw[key] = value
+        raw[part] = value
         if fall > 0:
             span = kind.wraps_at or 0
             wrapped = not restarted and span / 2 < fall < span

@@ -75,5 +75,7 @@ class JobWatcher:
             shares = (activity(series, "busy"), activity(Series(series.samples[-2:]), "busy"))
             if any(share is None or share < watch_below for share in shares):
                 pids += series.latest.pids
+        if not pids:
+            return {}
         on_gpus = [set(series.latest.pids) for series in all_series]
         return {pid: set().union(*(others for others in on_gpus if pid not in others)) for pid in pids[:_MAX_JOBS]}

@@ -1,4 +1,4 @@
-"""The process that holds NVML. It answers each request with new Xids and a reading. Keep its imports small."""
+"""The process that holds NVML. It answers each request with any new Xids, then a reading. Keep its imports small."""
 
 import ctypes
 import os
@@ -29,7 +29,8 @@ def main() -> None:
     driver, xids = None, XidWatch()
     while request := requests.get():
         # First, since the fault that an Xid tells of may crash the reading.
-        parent.sendall(pickle.dumps(xids.take()))
+        if events := xids.take():
+            parent.sendall(pickle.dumps(events))
         answer: Gpus | Exception
         try:
             driver = driver or Driver(probe, xids)

@@ -41,10 +41,12 @@ class NvmlProcess:
         try:
             self._socket.sendall(pickle.dumps(request))
             with self._socket.makefile("rb") as stream:
-                xids.add(pickle.load(stream))
-                while isinstance(message := pickle.load(stream), int):
-                    self.reading_gpu = message
-                    self._socket.settimeout(READ_TIMEOUT)
+                while not isinstance(message := pickle.load(stream), tuple):
+                    if isinstance(message, list):
+                        xids.add(message)
+                    else:
+                        self.reading_gpu = message
+                        self._socket.settimeout(READ_TIMEOUT)
             self._socket.settimeout(READ_TIMEOUT)
         except TimeoutError:
             raise ChildLostError("NVML hangs; its process is replaced") from None

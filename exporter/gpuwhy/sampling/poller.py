@@ -10,7 +10,7 @@ from gpuwhy.model.metric import Record
 from gpuwhy.model.window import History, Poll, SourceState
 from gpuwhy.sampling.counters import SteadyCounters
 from gpuwhy.sampling.isolation import ThreadIsolation
-from gpuwhy.sampling.slot import ABSENT_REST, Slot
+from gpuwhy.sampling.slot import Slot
 from gpuwhy.sources.probe import Probe, Problem, Roots, SourceAbsentError, SourceError
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class Poller:
             # GPM needs its samples over 100 ms apart, and a slow source must not spin.
             seconds = max(interval - poll.duration_seconds, interval / 4)
             if poll.state is SourceState.ABSENT:
-                seconds = max(seconds, ABSENT_REST)
+                seconds = max(seconds, self._slot.absent_rest)
             try:
                 self.source.pause(stop, seconds)
             except Exception as error:

@@ -5,15 +5,14 @@ from dataclasses import replace
 from gpuwhy.model.window import History, Poll, Sample, SourceState
 from gpuwhy.sampling.isolation import PART_TIMEOUT
 
-ABSENT_REST = 5.0
-"""What has nothing to read is asked no more often than this."""
-
 
 class Slot:
     """One thread adds and any thread reads: each change replaces one immutable value."""
 
     def __init__(self, name: str, interval: float, window: float, now: float) -> None:
         self.stale_after = 2 * interval + PART_TIMEOUT + 1
+        self.absent_rest = min(max(3 * interval, 5), 15)
+        """What has nothing to read is asked no more often than this."""
         self._keep_seconds = window + interval / 2
         self._state = (now, History(name=name, state=SourceState.STARTING))
 
@@ -39,6 +38,6 @@ class Slot:
     def history(self, now: float) -> History:
         """The reader judges staleness, since a blocked thread cannot."""
         polled_at, history = self._state
-        if now - polled_at <= self.stale_after + (ABSENT_REST if history.state is SourceState.ABSENT else 0):
+        if now - polled_at <= self.stale_after + (self.absent_rest if history.state is SourceState.ABSENT else 0):
             return history
         return replace(history, state=SourceState.STALE, reason=f"no answer for over {self.stale_after:.0f} s")

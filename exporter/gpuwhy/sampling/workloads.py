@@ -12,6 +12,7 @@ from gpuwhy.sources.attribution.launch import engine_of
 from gpuwhy.sources.attribution.owners import Identity, Owners
 from gpuwhy.sources.attribution.usage import cpus_by_node, read_usage, tree_cpu_seconds
 from gpuwhy.sources.job.family import Family
+from gpuwhy.sources.job.task import read_stat
 from gpuwhy.sources.probe import Probe
 
 Key = tuple[str, Owner]
@@ -34,7 +35,9 @@ class WorkloadReader:
         answering = {series.latest.uuid: series.latest for series in gpu_series(window) if series.latest.answered}
         # Of a GPU that is down only the allocations are known, and they say whose job it takes along.
         gpus = {gpu.uuid: answering.get(gpu.uuid) or _without_processes(gpu) for gpu in known_gpus(window) if gpu.uuid}
-        identities = self._owners.of(probe, {pid for gpu in gpus.values() for pid in gpu.pids}, settings.user_names)
+        procfs, all_pids = probe.roots.procfs, {pid for gpu in gpus.values() for pid in gpu.pids}
+        stats = {pid: stat for pid in all_pids if (stat := read_stat(f"{procfs}/{pid}"))}
+        identities = self._owners.of(probe, stats, settings.user_names)
         found = {
             (uuid, owner): pids
             for uuid, gpu in gpus.items()
@@ -54,7 +57,7 @@ class WorkloadReader:
                 mig_info={str(each.gpu_instance): 1 for each in gpus[uuid].mig_instances if set(each.pids) & set(pids)},
                 pids=tuple(pids),
                 launches=tuple(sorted({key for pid in pids if pid in homes[uuid] for key in identities[pid].launches})),
-                engines=tuple(sorted({each for pid in pids if (each := engine_of(probe.roots.procfs, pid))})),
+                engines=tuple(sorted({each for pid in pids if (each := engine_of(procfs, stats[pid]))})),
             )
             for (uuid, owner), pids in found.items()
         )

@@ -59,6 +59,7 @@ class GpuSignals(GpuId):
         Breakdown, Gauge("1 if reported FLOPs give no MFU: `unknown_peak` or `above_peak`.", by="reason")
     ] = field(default_factory=dict)
     fp32_activity: float | None = None
+    is_from_dcgm: bool = False
     mfu_ceiling_ratio: Annotated[
         float | None, Gauge("What MFU cannot exceed: busy share x clock / rated clock, capped at 1.")
     ] = None
@@ -77,7 +78,7 @@ def gpu_signals(window: Window, config: Config) -> tuple[GpuSignals, ...]:
         xids = xid_signals(window, gpu) if gpu.uuid or gpu.product else ()
         if series := answering.get(gpu.uuid):
             working = working_signals(series, config.gpus, work[gpu.uuid], siblings)
-            signals.append(replace(working, xids=xids, mig=mig_signals(series)))
+            signals.append(replace(_with_mfu(working, series, work[gpu.uuid]), xids=xids, mig=mig_signals(series)))
         else:
             role = config.gpus.pinned_role(gpu.gpu, gpu.uuid) or config.gpus.role
             signals.append(GpuSignals(gpu=gpu.gpu, uuid=gpu.uuid, up=False, role_info={role: 1}, xids=xids))
@@ -95,16 +96,14 @@ def _missing(window: Window, expected: int | None) -> list[Gpu]:
 
 
 def working_signals(series: Series[Gpu], settings: GpuSettings, work: Work, siblings: Iterable[Gpu]) -> GpuSignals:
+    """What the verdicts go by."""
     gpu = series.latest
     busy, memory = activity(series, "busy"), activity(series, "memory")
     rated = settings.rated_clocks.get(gpu.model) or rated_clock_hertz(gpu.model) or gpu.max_clock_hertz.get("sm")
     free = share(gpu.memory_free_bytes, gpu.memory_size_bytes)
     inside = _believable(known(**{signal: activity(series, signal) for signal in _INSIDE}), busy, memory)
-    estimates = {"tensor_activity": at_clock(series, "tensor", rated) if "tensor" in inside else None}
-    if not inside and (inside := _believable(work.dcgm, busy, memory)) and "tensor" in inside:
-        clock = quotient(at_clock(series, "busy", rated), busy) if busy else 0
-        estimates = {"dcgm": None if clock is None else min(inside["tensor"] * clock, 1)}
-    methods = known(reported=work.reported_mfu, **estimates)
+    is_from_dcgm = not inside
+    inside = inside or _believable(work.dcgm, busy, memory)
     return GpuSignals(
         gpu=gpu.gpu,
         uuid=gpu.uuid,
@@ -119,11 +118,26 @@ def working_signals(series: Series[Gpu], settings: GpuSettings, work: Work, sibl
         dram_activity_ratio=inside.get("dram"),
         fp32_activity=inside.get("fp32"),
         rated_clock_hertz=rated,
-        mfu_ratio=dict(list(methods.items())[:1]),
+        is_from_dcgm=is_from_dcgm,
+        pcie_degraded=is_degraded(series, busy, siblings),
+    )
+
+
+def _with_mfu(signals: GpuSignals, series: Series[Gpu], work: Work) -> GpuSignals:
+    rated, busy, tensor = signals.rated_clock_hertz, signals.utilization_ratio, signals.tensor_activity_ratio
+    if work.reported_mfu is not None or tensor is None:
+        mfu = known(reported=work.reported_mfu)
+    elif signals.is_from_dcgm:
+        clock = quotient(at_clock(series, "busy", rated), busy) if busy else 0
+        mfu = known(dcgm=None if clock is None else min(tensor * clock, 1))
+    else:
+        mfu = known(tensor_activity=at_clock(series, "tensor", rated))
+    return replace(
+        signals,
+        mfu_ratio=mfu,
         mfu_problem_info={work.mfu_problem: 1} if work.mfu_problem else {},
         # A bound takes the higher clock: the GPU may have gone idle just before it was read.
         mfu_ceiling_ratio=at_clock(series, "busy", rated, max),
-        pcie_degraded=is_degraded(series, busy, siblings),
     )
 
 
@@ -135,9 +149,12 @@ def _believable(inside: Breakdown, busy: float | None, memory: float | None) -> 
 
 def power_share(series: Series[Gpu]) -> float | None:
     """The mean draw over the limit."""
-    draws = [share(sample.value.power_watts, sample.value.power_limit_watts) for sample in series.samples]
-    known_draws = [each for each in draws if each is not None]
-    return fmean(known_draws) if known_draws else None
+    draws = [
+        min(gpu.power_watts / gpu.power_limit_watts, 1)
+        for _, gpu in series.samples
+        if gpu.power_watts is not None and gpu.power_limit_watts
+    ]
+    return fmean(draws) if draws else None
 
 
 def _active_seconds(gpu: Gpu, signal: str) -> float | None:
@@ -145,10 +162,19 @@ def _active_seconds(gpu: Gpu, signal: str) -> float | None:
 
 
 def activity(series: Series[Gpu], signal: str) -> float | None:
-    return share(
-        series.rate(lambda gpu: _active_seconds(gpu, signal)),
-        series.rate(lambda gpu: gpu.observed_seconds_total.get(signal)),
-    )
+    """The active share of the time in which the signal could be read."""
+    if not series.samples:
+        return None
+    now, latest = series.samples[-1]
+    active, observed = _active_seconds(latest, signal), latest.observed_seconds_total.get(signal)
+    if active is None or observed is None:
+        return None
+    for at, gpu in series.samples:
+        active_then, observed_then = _active_seconds(gpu, signal), gpu.observed_seconds_total.get(signal)
+        if at < now and active_then is not None and observed_then is not None:
+            has_restarted = active < active_then or observed < observed_then
+            return None if has_restarted else share(active - active_then, observed - observed_then)
+    return None
 
 
 def idle_between(series: Series[Gpu], start: float, end: float) -> float | None:
@@ -172,13 +198,8 @@ def at_clock(
 ) -> float | None:
     """Activity x clock / rated clock, interval by interval, since clocks fall while a GPU idles."""
     points = [
-        (
-            each.at,
-            _active_seconds(gpu := each.value, signal),
-            gpu.observed_seconds_total.get(signal),
-            gpu.clock_hertz.get("sm"),
-        )
-        for each in series.samples
+        (at, _active_seconds(gpu, signal), gpu.observed_seconds_total.get(signal), gpu.clock_hertz.get("sm"))
+        for at, gpu in series.samples
     ]
     cycles = seconds = 0.0
     for (start, active_then, observed_then, clock_then), (end, active, observed, clock) in pairwise(points):

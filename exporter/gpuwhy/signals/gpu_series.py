@@ -1,23 +1,17 @@
 """The GPUs of all drivers, as one list."""
 
-import operator
 from collections.abc import Iterable, Sequence
 
 from gpuwhy.model.gpu import GPU_READINGS, Gpu
 from gpuwhy.model.window import Window
-from gpuwhy.signals.series import Series, each_series
-
-_last: tuple[Sequence[object], list[Series[Gpu]]] = ((), [])
+from gpuwhy.signals.series import Series, each_series, once_per_reading
 
 
-def gpu_series(window: Window) -> list[Series[Gpu]]:
-    """Many ask for it between two readings, so the last one is kept."""
-    global _last
-    samples, (known_samples, found) = [window.samples(kind) for kind in GPU_READINGS], _last
-    if not all(map(operator.is_, samples, known_samples)) or not known_samples:
-        found = [series for each in samples for series in each_series(each, lambda reading: reading.gpus)]
-        _last = (samples, found)
-    return list(found)
+@once_per_reading(*GPU_READINGS)
+def gpu_series(window: Window) -> tuple[Series[Gpu], ...]:
+    return tuple(
+        series for kind in GPU_READINGS for series in each_series(window.samples(kind), lambda each: each.gpus)
+    )
 
 
 def home_of(pid: int, gpus: Iterable[Gpu]) -> Gpu | None:

@@ -5,7 +5,7 @@ from gpuwhy.model.metric import Breakdown, Gauge, Record, known
 from gpuwhy.model.network import Interface, InterfaceId, Interfaces, Links, Nics, Tcp
 from gpuwhy.model.rdma import Port, PortId, Ports
 from gpuwhy.model.window import Window
-from gpuwhy.signals.series import Series, each_series, share, total
+from gpuwhy.signals.series import Series, each_series, once_per_reading, share, total
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +65,7 @@ def _interface(series: Series[Interface], speed: float | None) -> InterfaceSigna
     )
 
 
+@once_per_reading(Nics)
 def nic_signals(window: Window) -> tuple[NicSignals, ...]:
     return tuple(
         NicSignals(
@@ -85,6 +86,7 @@ def tcp_signals(window: Window) -> TcpSignals:
     return TcpSignals(sent_segments_per_second=sent, retransmit_ratio=share(again, sent))
 
 
+@once_per_reading(Ports)
 def port_signals(window: Window) -> tuple[PortSignals, ...]:
     return tuple(map(_port, each_series(window.samples(Ports), lambda reading: reading.ports)))
 

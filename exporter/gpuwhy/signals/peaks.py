@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gpuwhy.config import GpuSettings
 
@@ -58,6 +59,7 @@ _MODELS = (
 _VARIANT = re.compile(r"LAPTOP|TI|D|\d+[ABCQ]")
 
 
+@lru_cache(maxsize=64)
 def _find(name: str) -> _Model | None:
     words = set(re.split(r"[\s/_-]+", name.upper()))
     if any(map(_VARIANT.fullmatch, words)):

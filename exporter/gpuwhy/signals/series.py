@@ -1,11 +1,14 @@
 """Arithmetic on one thing's readings over the window."""
 
+import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from typing import Generic, TypeVar
 
 from gpuwhy.model.metric import Breakdown, Record, layout_of
-from gpuwhy.model.window import Sample
+from gpuwhy.model.window import Sample, Window
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
@@ -21,13 +24,14 @@ class Series(Generic[T]):
 
     def rate(self, counter: Callable[[T], float | None]) -> float | None:
         """The increase per second, if the counter is known now and was known before."""
-        if not self.samples or (end := counter(self.latest)) is None:
+        if not self.samples:
             return None
-        for sample in self.samples:
-            start = counter(sample.value)
-            seconds = self.samples[-1].at - sample.at
-            if start is not None and seconds > 0:
-                return (end - start) / seconds if end >= start else None
+        now, latest = self.samples[-1]
+        if (end := counter(latest)) is None:
+            return None
+        for at, reading in self.samples:
+            if (start := counter(reading)) is not None and now > at:
+                return (end - start) / (now - at) if end >= start else None
         return None
 
     def rates(self, counters: Callable[[T], Breakdown]) -> Breakdown:
@@ -35,24 +39,45 @@ class Series(Generic[T]):
         rates: Breakdown = {}
         ends = dict(counters(self.latest)) if self.samples else {}
         for sample in self.samples:
-            if ends and (seconds := self.samples[-1].at - sample.at) > 0:
+            if not ends:
+                break
+            if (seconds := self.samples[-1].at - sample.at) > 0:
                 for key, start in counters(sample.value).items():
                     if key in ends and (end := ends.pop(key)) >= start:
                         rates[key] = (end - start) / seconds
         return rates
 
 
+def once_per_reading(*kinds: type[Record]) -> Callable[[Callable[[Window], T]], Callable[[Window], T]]:
+    """For what many ask for between two readings, and what depends on nothing but these sources."""
+
+    def decorate(compute: Callable[[Window], T]) -> Callable[[Window], T]:
+        last: tuple[Sequence[object], T] | None = None
+
+        @wraps(compute)
+        def kept(window: Window) -> T:
+            nonlocal last
+            samples, known = [window.samples(kind) for kind in kinds], last
+            if known is None or any(map(operator.is_not, samples, known[0])):
+                known = last = (samples, compute(window))
+            return known[1]
+
+        return kept
+
+    return decorate
+
+
 def each_series(samples: Sequence[Sample[T]], parts: Callable[[T], Iterable[R]]) -> list[Series[R]]:
     """A series for each part (disk, port, GPU) of the newest reading. Parts are told apart by their labels."""
-    found: dict[object, list[Sample[R]]] = {}
-    current: list[list[Sample[R]]] = []
-    for sample in samples:
-        current = []
-        for part in parts(sample.value):
-            history = found.setdefault(layout_of(type(part)).identity(part), [])
-            history.append(Sample(sample.at, part))
-            current.append(history)
-    return [Series(history) for history in current]
+    newest = list(parts(samples[-1].value)) if samples else []
+    if not newest:
+        return []
+    identity = layout_of(type(newest[0])).identity
+    found: defaultdict[object, list[Sample[R]]] = defaultdict(list)
+    for at, reading in samples:
+        for part in parts(reading):
+            found[identity(part)].append(Sample(at, part))
+    return [Series(found[identity(part)]) for part in newest]
 
 
 def quotient(numerator: float | None, denominator: float | None) -> float | None:
@@ -62,7 +87,7 @@ def quotient(numerator: float | None, denominator: float | None) -> float | None
 def share(part: float | None, whole: float | None) -> float | None:
     """A quotient that can pass 1 only because its two sides were read moments apart."""
     value = quotient(part, whole)
-    return None if value is None else min(value, 1.0)
+    return value if value is None or value < 1 else 1.0
 
 
 def total(values: Breakdown) -> float | None:

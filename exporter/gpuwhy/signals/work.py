@@ -5,8 +5,9 @@ from statistics import fmean
 
 from gpuwhy.config import Config, Role
 from gpuwhy.model.gpu import Gpu
-from gpuwhy.model.inference import DcgmActivity
+from gpuwhy.model.inference import DcgmActivity, Servers
 from gpuwhy.model.metric import Breakdown
+from gpuwhy.model.training import JobReports
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import Workload, Workloads
 from gpuwhy.signals.gpu_series import known_gpus
@@ -76,6 +77,9 @@ def _reported_mfu(
 
 def mfu_advice(window: Window, config: Config) -> list[str]:
     """For the log: why a job's FLOPs give no MFU."""
+    reports, servers = window.latest(JobReports), window.latest(Servers)
+    if not ((reports and reports.reports) or servers):
+        return []
     work, advice = work_by_uuid(window, config), []
     for gpu in known_gpus(window):
         own = work[gpu.uuid]

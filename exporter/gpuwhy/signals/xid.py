@@ -38,7 +38,8 @@ class XidSignals(Record):
 
 def xid_signals(window: Window, gpu: Gpu) -> tuple[XidSignals, ...]:
     readings = [each for each in (window.last_known(Gpus), window.last_known(LoggedXids)) if each]
-    tallies = [each for reading in readings for each in reading.xids if each.gpu in (gpu.uuid, gpu.pci_bus_id)]
+    names = (gpu.uuid, gpu.pci_bus_id)
+    tallies = [each for reading in readings for each in reading.xids if each.gpu in names]
     signals = []
     for code in sorted({each.code for each in tallies}):
         # Both witnesses see most events, so the higher count holds.

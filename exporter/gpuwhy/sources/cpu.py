@@ -1,13 +1,15 @@
 """/proc/stat"""
 
 import os
+import re
 
 from gpuwhy.model.cpu import CpuTimes
-from gpuwhy.sources.parsing import Parsed, parse_count, parse_counts, parse_table
+from gpuwhy.sources.parsing import Parsed, parse_table
 from gpuwhy.sources.probe import Probe, read_text
 
 # The two guest columns that follow are already inside user and nice.
 MODES = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
+_LINE = re.compile(r"cpu(\d{0,6})((?: +\d{1,18}){8})(?:\s|$)", re.ASCII)
 
 
 def read(probe: Probe) -> CpuTimes:
@@ -21,16 +23,16 @@ def parse(text: str, ticks_per_second: int) -> Parsed[CpuTimes]:
     for line in text.split("\n"):
         if not line.startswith("cpu"):
             continue
-        name, *words = line.split()
-        cores += name != "cpu"
-        ticks = parse_counts(words[: len(MODES)])
-        if ticks is None or len(ticks) < len(MODES):
+        cores += not line.startswith("cpu ")
+        if (match := _LINE.match(line)) is None:
             skipped.append(line)
-        elif name == "cpu":
-            seconds = {mode: value / ticks_per_second for mode, value in zip(MODES, ticks, strict=True)}
-        elif (core := parse_count(name[3:])) is not None:
+            continue
+        ticks = list(map(int, match[2].split()))
+        if match[1]:
             total, idle, iowait = sum(ticks), ticks[3], ticks[4]
-            per_core[core] = ((total - idle - iowait) / ticks_per_second, total / ticks_per_second)
+            per_core[int(match[1])] = ((total - idle - iowait) / ticks_per_second, total / ticks_per_second)
+        else:
+            seconds = {mode: value / ticks_per_second for mode, value in zip(MODES, ticks, strict=True)}
     if not seconds:
         return Parsed(None)
     times = CpuTimes(

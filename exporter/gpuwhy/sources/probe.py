@@ -14,7 +14,8 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 MAX_FILE_BYTES = 64 * 2**20
-_ONE_VALUE = 64
+_ONE_VALUE, _CHUNK = 64, 65536
+_FOR_READING = os.O_RDONLY | os.O_CLOEXEC
 _REST_SECONDS = 1800.0
 # How the kernel says that this file, device or feature does not exist here.
 _UNSUPPORTED = {errno.EINVAL, errno.EOPNOTSUPP}
@@ -128,13 +129,18 @@ class Probe:
 def read_text(path: str, limit: int | None = None) -> str:
     """With a limit, only the file's first bytes."""
     # Plain descriptors cost a third of open(), and /proc files may come a page at a time.
-    descriptor = os.open(path, os.O_RDONLY | os.O_CLOEXEC)
     try:
-        data = bytearray()
-        while chunk := os.read(descriptor, 65536 if limit is None else limit - len(data)):
+        descriptor = os.open(path, _FOR_READING)
+    except ValueError:  # a name with a NUL, out of a garbled file
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path) from None
+    try:
+        first = os.read(descriptor, _CHUNK if limit is None else limit)
+        # sysfs gives an attribute whole, and most of what is read are these.
+        if len(first) < _ONE_VALUE and first.endswith(b"\n") and "/sys/" in path:
+            return first.decode(errors="surrogateescape")
+        data = bytearray(first)
+        while first and (chunk := os.read(descriptor, _CHUNK if limit is None else limit - len(data))):
             data += chunk
-            if limit is None and len(data) < _ONE_VALUE and chunk.endswith(b"\n") and "/sys/" in path:
-                break  # sysfs gives an attribute whole, and most of what is read are these
             if len(data) > MAX_FILE_BYTES:
                 raise OSError(errno.EFBIG, f"larger than {MAX_FILE_BYTES >> 20} MiB", path)
     finally:
@@ -145,7 +151,7 @@ def read_text(path: str, limit: int | None = None) -> str:
 def list_folder(path: str) -> list[str]:
     try:
         return sorted(os.listdir(path))
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return []
 
 
@@ -153,5 +159,5 @@ def link_target(path: str) -> str:
     """Where a link points; empty if the path is no link."""
     try:
         return os.readlink(path)
-    except OSError:
+    except (OSError, ValueError):
         return ""

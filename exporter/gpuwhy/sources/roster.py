@@ -15,27 +15,29 @@ class Roster:
 
     def complete(self, probe: Probe, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
         """A GPU that once answered keeps its identity, also when the driver no longer lists it."""
-        answered = {gpu.uuid: self._with_history(probe, gpu, gpus) for gpu in gpus if gpu.answered}
-        self.known |= {
-            uuid: Gpu(gpu=gpu.gpu, uuid=uuid, product=gpu.product, aliases=gpu.aliases, numa_node=gpu.numa_node)
-            for uuid, gpu in answered.items()
+        most = max(filter(None, map(_active_nvlinks, gpus)), default=0)
+        answered = {gpu.uuid: self._with_history(probe, gpu, gpus, most) for gpu in gpus if gpu.answered}
+        self.known |= answered
+        named = {
+            uuid: answered.get(uuid) or Gpu(gpu=gpu.gpu, uuid=uuid, product=gpu.product, aliases=gpu.aliases)
+            for uuid, gpu in self.known.items()
         }
-        named = {uuid: replace(gpu, numa_node=None) for uuid, gpu in self.known.items()} | answered
         taken = {gpu.gpu for gpu in named.values()}
         never_seen = [gpu for gpu in gpus if gpu.gpu not in taken]
         return tuple(sorted([*named.values(), *never_seen], key=lambda gpu: gpu.gpu))
 
-    def _with_history(self, probe: Probe, gpu: Gpu, all_gpus: tuple[Gpu, ...]) -> Gpu:
+    def _with_history(self, probe: Probe, gpu: Gpu, all_gpus: tuple[Gpu, ...], most_of_any: float) -> Gpu:
         before = self.known.get(gpu.uuid)
-        gpu = replace(gpu, numa_node=before.numa_node if before else pci.numa_node(probe, gpu.pci_bus_id))
+        node = before.numa_node if before else pci.numa_node(probe, gpu.pci_bus_id)
         active = _active_nvlinks(gpu)
         if gpu.mig_enabled:  # which switches NVLink off
             self._most_nvlinks.pop(gpu.uuid, None)
         if gpu.health is None or active is None:
-            return gpu
+            return replace(gpu, numa_node=node)
         most = self._most_nvlinks[gpu.uuid] = max(active, self._most_nvlinks.get(gpu.uuid, 0))
-        lost = max(most, _usual_nvlinks(gpu, all_gpus)) - active
-        return replace(gpu, health=replace(gpu.health, nvlinks_lost=lost))
+        if most < most_of_any:
+            most = max(most, _usual_nvlinks(gpu, all_gpus))
+        return replace(gpu, numa_node=node, health=replace(gpu.health, nvlinks_lost=most - active))
 
 
 def _active_nvlinks(gpu: Gpu) -> float | None:

@@ -3,16 +3,13 @@
 import re
 
 from gpuwhy.client import launch_of
-from gpuwhy.sources.job.task import quiet_text, read_stat
+from gpuwhy.sources.job.task import Stat, quiet_text, read_stat
 
 _LAUNCHERS = re.compile(r"pt_elastic|torchrun|mpirun|mpiexec.*|orted|prted|prterun|deepspeed|accelerate")
-_ENGINES = {
-    "vllm": r"(?i)vllm.*",
-    "sglang": r"sglang.*",
-    "tgi": r"text-generation.*",
-    "triton": r"tritonserver|triton_python_b.*",
-    "other": r"ollama.*|llama-server|trtllm-serve|lmdeploy",
-}
+_ENGINES = re.compile(
+    r"(?P<vllm>(?i:vllm).*)|(?P<sglang>sglang.*)|(?P<tgi>text-generation.*)|(?P<triton>tritonserver|triton_python_b.*)"
+    r"|(?P<other>ollama.*|llama-server|trtllm-serve|lmdeploy)"
+)
 
 
 def launch_keys(procfs: str, pid: int) -> tuple[str, ...]:
@@ -25,9 +22,8 @@ def launch_keys(procfs: str, pid: int) -> tuple[str, ...]:
     return (f"launcher {stat.parent}",) if stat and parent and _LAUNCHERS.fullmatch(parent.name) else ()
 
 
-def engine_of(procfs: str, pid: int) -> str | None:
+def engine_of(procfs: str, stat: Stat) -> str | None:
     """By the name of the process or of its parent. Engines name themselves some time after they start."""
-    stat = read_stat(f"{procfs}/{pid}")
-    parent = read_stat(f"{procfs}/{stat.parent}") if stat else None
-    names = [each.name for each in (stat, parent) if each]
-    return next((engine for name in names for engine, pattern in _ENGINES.items() if re.fullmatch(pattern, name)), None)
+    parent = read_stat(f"{procfs}/{stat.parent}")
+    matches = (_ENGINES.fullmatch(each.name) for each in (stat, parent) if each)
+    return next((match.lastgroup for match in matches if match), None)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpuwhy.model.workload import Owner
@@ -10,7 +10,7 @@ from gpuwhy.sources.attribution import names
 from gpuwhy.sources.attribution.cgroup_path import PathFacts, parse_paths
 from gpuwhy.sources.attribution.launch import launch_keys
 from gpuwhy.sources.job.cgroup_folders import CgroupFolders, parse_membership
-from gpuwhy.sources.job.task import is_gpu_process, quiet_text, read_stat
+from gpuwhy.sources.job.task import Stat, is_gpu_process, quiet_text
 from gpuwhy.sources.probe import Probe
 
 LONGEST_NAME = 253  # that of a pod
@@ -30,12 +30,11 @@ class Owners:
         self._user_names = True
         self._known: dict[tuple[int, int], Identity] = {}
 
-    def of(self, probe: Probe, pids: Collection[int], user_names: bool) -> dict[int, Identity]:
+    def of(self, probe: Probe, stats: Mapping[int, Stat], user_names: bool) -> dict[int, Identity]:
         """Without those that cannot be seen. Pids are used again, so the start time is part of the key."""
         if user_names != self._user_names:
             self._user_names, self._known = user_names, {}
-        stats = {pid: read_stat(f"{probe.roots.procfs}/{pid}") for pid in pids}
-        keys = [(pid, stat.started) for pid, stat in stats.items() if stat]
+        keys = [(pid, stat.started) for pid, stat in stats.items()]
         known = {key: self._known[key] for key in keys if key in self._known}
         unsettled = [key for key in keys if key not in known or not known[key].is_complete]
         found = probe.each(unsettled, lambda key: self._identify(probe, key[0]))

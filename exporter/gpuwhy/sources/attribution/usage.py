@@ -15,6 +15,7 @@ from gpuwhy.sources.probe import Roots, list_folder
 
 _MOST_PROCESSES = 2000
 _HIGHEST_CPU = 16384
+_STATUS = re.compile(r"\n(VmPin|Cpus_allowed_list):\s*([\d,-]+)")
 
 
 def cpus_by_node(roots: Roots) -> dict[int, set[int]]:
@@ -46,7 +47,7 @@ def tree_cpu_seconds(roots: Roots, family: Family, pids: Sequence[int], others: 
 def read_usage(roots: Roots, gpu: Gpu, pids: Sequence[int], nodes: dict[int, set[int]], has_own_cgroup: bool) -> Usage:
     """It can block, since the job decides what is mounted on its /dev/shm."""
     folder, folders = f"{roots.procfs}/{pids[0]}", CgroupFolders(roots, pids[0])
-    status = dict(re.findall(r"^(VmPin|Cpus_allowed_list):\s*([\d,-]+)", quiet_text(f"{folder}/status"), re.MULTILINE))
+    status = dict(_STATUS.findall(quiet_text(f"{folder}/status")))
     quota = tightest_quota(folders)
     sizes = [gpu.process_memory_bytes[pid] for pid in pids if pid in gpu.process_memory_bytes]
     shm_size, shm_used = _shared_memory(folder)

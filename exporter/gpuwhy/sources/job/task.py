@@ -3,17 +3,19 @@
 import os
 import re
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import NamedTuple
 
 from gpuwhy.sources.parsing import parse_count, parse_counts, parse_table
 from gpuwhy.sources.probe import list_folder, read_text
 
 _TICK = 1 / os.sysconf("SC_CLK_TCK")
-_STATUS = re.compile(r"^(VmSwap|Cpus_allowed_list|voluntary_ctxt_switches):\s*([\d,-]+)", re.ASCII | re.MULTILINE)
+_STATUS = re.compile(r"\n(VmSwap|Cpus_allowed_list|voluntary_ctxt_switches):\s*([\d,-]+)", re.ASCII)
+_STAT_COLUMNS = itemgetter(1, 7, 9, 11, 12, 19, 13, 14)
 _IO = {"syscr": "read_calls", "read_bytes": "disk_read_bytes", "write_bytes": "disk_write_bytes"}
 
 
-@dataclass(frozen=True)
-class Stat:
+class Stat(NamedTuple):
     name: str
     state: str
     parent: int
@@ -48,8 +50,8 @@ def read_stat(folder: str) -> Stat | None:
 def parse_stat(text: str) -> Stat | None:
     # The name is the job's to choose, and may hold spaces and brackets.
     head, _, tail = text.rpartition(")")
-    words = tail.split()
-    numbers = parse_counts(words[index] for index in (1, 7, 9, 11, 12, 19, 13, 14)) if len(words) > 19 else None
+    words = tail.split(maxsplit=20)
+    numbers = parse_counts(_STAT_COLUMNS(words)) if len(words) > 19 else None
     if numbers is None:
         return None
     parent, minor, major, user, system, started, *children = numbers

@@ -161,7 +161,10 @@ class Device:
             return None if percent is None else percent / 100
 
         ring = self._rings[name]
-        shares = [(stamp, share(each)) for stamp, each in self._call.samples(self._handle, sample_type, ring.newest)]
+        shares = [
+            (stamp, percent / 100 if percent is not None and 0 <= percent <= 100 else share(percent))
+            for stamp, percent in self._call.samples(self._handle, sample_type, ring.newest)
+        ]
         return ring.share(shares, elapsed, share(current_percent))
 
     def _watts(self, what: str, query: Any) -> float | None:
@@ -170,22 +173,14 @@ class Device:
 
     def _clocks(self, query: Any) -> Breakdown:
         megahertz = {name: self._call(query, self._handle, clock) for name, clock in _CLOCKS.items()}
-        return known(
-            **{
-                name: scaled(self._call.plausible(f"{name} clock", value, 50_000), 1e6)
-                for name, value in megahertz.items()
-            }
-        )
+        return self._call.checked("clock", megahertz, 50_000, 1e6)
 
     def _temperatures(self, fields: dict[int, float]) -> Breakdown:
         queries = (pynvml.nvmlDeviceGetTemperatureV, pynvml.nvmlDeviceGetTemperature)
         core = self._call.first(queries, self._handle, pynvml.NVML_TEMPERATURE_GPU)
         # Cards without a memory sensor can answer 0.
         memory = fields.get(pynvml.NVML_FI_DEV_MEMORY_TEMP) or None
-        return known(
-            core=self._call.plausible("temperature", core, 200, lowest=-60),
-            memory=self._call.plausible("memory temperature", memory, 200, lowest=-60),
-        )
+        return self._call.checked("temperature", {"core": core, "memory": memory}, 200, lowest=-60)
 
     def _throttle_reasons(self) -> Breakdown:
         queries = (
@@ -196,5 +191,5 @@ class Device:
         return {} if bits is None else {reason: int(bool(bits & bit)) for reason, bit in REASON_BITS.items()}
 
     def _counters(self, fields: dict[int, float], ids: dict[str, int], factor: float) -> Breakdown:
-        values = {name: self._call.plausible(name, fields.get(field), LARGEST_COUNTER) for name, field in ids.items()}
-        return known(**{name: scaled(value, factor) for name, value in values.items()})
+        values = {name: fields.get(field) for name, field in ids.items()}
+        return self._call.checked("counter", values, LARGEST_COUNTER, factor)

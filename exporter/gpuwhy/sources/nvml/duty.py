@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from itertools import pairwise
+from operator import itemgetter
 from statistics import median_low
 
 # NVML documents a sample period between 1/6 s and 1 s.
@@ -27,29 +28,32 @@ class SampleRing:
         driver's momentary figure, which stands in for time that the ring says nothing about.
         """
         previous = self.newest
-        fresh = sorted((sample for sample in samples if sample[0] > previous), key=lambda sample: sample[0])
+        fresh = sorted([sample for sample in samples if sample[0] > previous], key=itemgetter(0))
+        stamps, shares = zip(*fresh, strict=True) if fresh else ((), ())
         self._was_idle |= current == 0
-        self._samples_idleness |= any(share == 0 for _, share in fresh)
+        self._samples_idleness |= 0 in shares
         if not fresh:
             if current:  # busy, yet nothing new: the driver's clock may have stepped back
                 self.newest = 0
             return current
-        self.newest = fresh[-1][0]
-        stamps = [previous or fresh[0][0], *(stamp for stamp, _ in fresh)]
-        gaps = [(later - earlier) / 1e6 for earlier, later in pairwise(stamps)]
-        self._gaps.extend(gap for gap in gaps if 0 < gap < 2 * _LONGEST_PERIOD)
-        self._short_gaps.extend(gap for gap in gaps if 0 < gap < _NEARLY_USUAL)
+        self.newest = stamps[-1]
+        gaps = [(later - earlier) / 1e6 for earlier, later in pairwise((previous or stamps[0], *stamps))]
+        self._gaps += [gap for gap in gaps if 0 < gap < 2 * _LONGEST_PERIOD]
+        self._short_gaps += [gap for gap in gaps if 0 < gap < _NEARLY_USUAL]
         if not previous:  # the ring reaches back before this interval
             return current
 
         # The ring runs dry while some GPUs idle, so a long gap is one period of sample and then rest.
         period = self._period()
         spans = [gap if gap <= 1.5 * period else period for gap in gaps]
-        valid = [(span, share) for span, (_, share) in zip(spans, fresh, strict=True) if share is not None]
-        valid_seconds = sum(span for span, _ in valid)
+        valid_seconds = busy_seconds = 0.0
+        for span, share in zip(spans, shares, strict=True):
+            if share is not None:
+                valid_seconds += span
+                busy_seconds += span * share
         if not valid_seconds:
             return current
-        mean = sum(span * share for span, share in valid) / valid_seconds
+        mean = busy_seconds / valid_seconds
         covered = sum(spans)
         if elapsed - covered <= 1.5 * period:
             return mean

@@ -4,7 +4,7 @@ from typing import Any
 
 import pynvml
 
-from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.model.metric import Breakdown
 from gpuwhy.sources.nvml.calls import Calls
 
 _SHARES = {
@@ -57,11 +57,10 @@ class Gpm:
             return {}, {}
         values = {name: slot.value for name, slot in self._slots.items() if slot.nvmlReturn == pynvml.NVML_SUCCESS}
         # A quotient of two cycle counts can pass 100% by a hair.
-        percents = known(**{name: self._call.plausible(f"GPM {name}", values.get(name), 100.5) for name in _SHARES})
-        mebibytes = known(**{name: self._call.plausible(f"PCIe {name}", values.get(name), 1e6) for name in _PCIE})
+        percents = self._call.checked("activity", {name: values.get(name) for name in _SHARES}, 100.5)
         return (
             {name: min(percent / 100, 1.0) for name, percent in percents.items()},
-            {name: rate * 2**20 for name, rate in mebibytes.items()},
+            self._call.checked("rate on PCIe", {name: values.get(name) for name in _PCIE}, 1e6, 2**20),
         )
 
     def close(self) -> None:

@@ -1,13 +1,11 @@
 """NVLink, summed over a GPU's links."""
 
-from collections import Counter
 from typing import Any
 
 import pynvml
 
-from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.model.metric import Breakdown
 from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls
-from gpuwhy.sources.parsing import scaled
 
 _ALL_LINKS = 0xFFFFFFFF
 _KIBIBYTES = {
@@ -51,18 +49,13 @@ class Nvlinks:
         for key, value in self._call.scoped_fields(self._handle, wanted).items():
             if self._call.plausible("NVLink errors", value, LARGEST_COUNTER) is not None:
                 self._errors[key] = value
-        totals: Counter[str] = Counter()
+        totals: Breakdown = {}
         for (field, _), value in self._errors.items():
-            totals[_ERRORS[field]] += int(value)
-        return dict(totals)
+            totals[_ERRORS[field]] = totals.get(_ERRORS[field], 0) + value
+        return totals
 
     def traffic(self) -> Breakdown:
         wanted = [(field, _ALL_LINKS) for field in _KIBIBYTES.values()] if self._active else []
         answers = self._call.scoped_fields(self._handle, wanted)
         counts = {name: answers.get((field, _ALL_LINKS)) for name, field in _KIBIBYTES.items()}
-        return known(
-            **{
-                name: scaled(self._call.plausible("NVLink traffic", count, LARGEST_COUNTER), 1024)
-                for name, count in counts.items()
-            }
-        )
+        return self._call.checked("count of NVLink", counts, LARGEST_COUNTER, 1024)

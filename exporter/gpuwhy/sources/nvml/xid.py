@@ -11,7 +11,7 @@ from gpuwhy.model.gpu_health import XidTally
 from gpuwhy.sources.nvml.calls import Calls
 from gpuwhy.sources.xid_ledger import HIGHEST_XID, WATCHED_FROM_ZERO
 
-_WAIT_MILLISECONDS = 5000
+_WAIT_MILLISECONDS = 30_000
 _XID_EVENT = pynvml.nvmlEventTypeXidCriticalError
 
 

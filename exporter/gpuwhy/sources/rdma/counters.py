@@ -55,4 +55,13 @@ BITS = {
     "counters/port_xmit_discards": 16,
     TRANSMIT_WAIT: 32,
     **dict.fromkeys((*WORDS.values(), *PACKETS.values()), 32),
+    **LINK_ERROR_BITS,
 }
+ON_ANY_LINK = frozenset((TRANSMIT_WAIT, LINK_DOWNS)).union(
+    WORDS.values(), PACKETS.values(), *OWN_BYTES.values(), *OWN_PACKETS.values(), CONGESTION, NO_BUFFER, GAVE_UP
+)
+
+
+def of_link_layer(link_layer: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The counters of loss, and those of link errors."""
+    return (LOSS + ETHERNET_LOSS, ()) if link_layer == "ethernet" else (LOSS, tuple(LINK_ERROR_BITS))

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 from gpuwhy.model.metric import Breakdown, known
 from gpuwhy.model.rdma import Port, PortType
@@ -12,76 +11,65 @@ from gpuwhy.sources.probe import Probe, list_folder
 from gpuwhy.sources.rdma import counters
 
 DOWN, ACTIVE = 1, 4
+_KINDS = ("counters", "hw_counters")
 
 
 def read_port(probe: Probe, folder: str, device: str, number: str, was_active: bool) -> Port:
     link_layer = (probe.text(f"{folder}/link_layer") or "").lower()
     netdev = _netdev(probe, folder)
     members = (probe.text(f"{probe.roots.sysfs}/class/net/{netdev}/bonding/slaves") or netdev) if netdev else ""
-    port = Port(
+    state = parse_state(probe.text(f"{folder}/state"))
+    is_uncabled = state == DOWN and not was_active
+    losses, link_errors = counters.of_link_layer(link_layer)
+    counts = _Counts() if is_uncabled else _read_counts(probe, folder, counters.ON_ANY_LINK.union(losses, link_errors))
+    return Port(
         device=device,
         port=number,
-        type=PortType(
-            link_layer=link_layer if link_layer in ("infiniband", "ethernet") else "other",
-            netdev=netdev,
-        ),
+        type=PortType(link_layer=link_layer if link_layer in ("infiniband", "ethernet") else "other", netdev=netdev),
         interfaces=tuple(members.split()),
-        state=parse_state(probe.text(f"{folder}/state")),
+        state=state,
         physical_state=parse_state(probe.text(f"{folder}/phys_state")),
-    )
-    if port.state == DOWN and not was_active:  # uncabled
-        return port
-    if not (os.path.isdir(f"{folder}/counters") or os.path.isdir(f"{folder}/hw_counters")):
-        probe.report(folder, "no counters; in a container, mount the host's /sys and set --path.sysfs")
-    port = replace(port, speed_bytes_per_second=parse_rate(probe.text(f"{folder}/rate")))
-    return _with_counters(port, _Counters(probe, folder), is_ethernet=link_layer == "ethernet")
-
-
-class _Counters:
-    """Reads each file once: every standard counter is a firmware command."""
-
-    def __init__(self, probe: Probe, folder: str) -> None:
-        self._probe, self._folder = probe, folder
-        self._present = {
-            f"{kind}/{name}" for kind in ("counters", "hw_counters") for name in list_folder(f"{folder}/{kind}")
-        }
-        self._counts: dict[str, int | None] = {}
-
-    def get(self, file: str) -> int | None:
-        if file in self._present and file not in self._counts:
-            # Each read of an unsupported counter is also a line in the kernel's log.
-            self._counts[file] = self._probe.count(f"{self._folder}/{file}", ask_again=False)
-        return self._counts.get(file)
-
-    def by_name(self, files: Iterable[str]) -> Breakdown:
-        return known(**{file.partition("/")[2]: self.get(file) for file in files})
-
-    def total(self, files: Iterable[str]) -> float | None:
-        """Only if all parts that exist can be read, since the sum would otherwise fall, and later jump."""
-        counts = [self.get(file) for file in files if file in self._present]
-        return sum(filter(None, counts)) if counts and None not in counts else None
-
-    def traffic(self, standard: dict[str, str], unit: int, own: dict[str, tuple[str, ...]]) -> Breakdown:
-        counts = {direction: scaled(self.get(file), unit) for direction, file in standard.items()}
-        return known(**counts) or known(**{direction: self.total(files) for direction, files in own.items()})
-
-
-def _with_counters(port: Port, counts: _Counters, is_ethernet: bool) -> Port:
-    link_errors = {} if is_ethernet else counters.LINK_ERROR_BITS
-    full = [file for file, bits in (counters.BITS | link_errors).items() if counts.get(file) == 2**bits - 1]
-    return replace(
-        port,
+        link_lost=state != ACTIVE if state == ACTIVE or (was_active and state is not None) else None,
+        speed_bytes_per_second=None if is_uncabled else parse_rate(probe.text(f"{folder}/rate")),
         bytes_total=counts.traffic(counters.WORDS, counters.WORD_BYTES, counters.OWN_BYTES),
         packets_total=counts.traffic(counters.PACKETS, 1, counters.OWN_PACKETS),
-        loss_events_total=counts.by_name(counters.LOSS + (counters.ETHERNET_LOSS if is_ethernet else ())),
+        loss_events_total=counts.by_name(losses),
         congestion_events_total=counts.by_name(counters.CONGESTION),
         transmit_wait_ticks_total=counts.get(counters.TRANSMIT_WAIT),
         out_of_buffer_events_total=counts.total(counters.NO_BUFFER),
         retries_exhausted_total=counts.total(counters.GAVE_UP),
         link_errors_total=counts.by_name(link_errors),
         link_downs_total=counts.get(counters.LINK_DOWNS),
-        saturated_info=dict.fromkeys(counts.by_name(full), 1),
+        saturated_info=dict.fromkeys(counts.by_name(counts.saturated()), 1),
     )
+
+
+class _Counts(dict[str, int | None]):
+    """By file. None for one that exists and cannot be read."""
+
+    def by_name(self, files: Iterable[str]) -> Breakdown:
+        return {file.partition("/")[2]: count for file in files if (count := self.get(file)) is not None}
+
+    def total(self, files: Iterable[str]) -> float | None:
+        """Only if all parts that exist can be read, since the sum would otherwise fall, and later jump."""
+        counts = [self[file] for file in files if file in self]
+        return sum(filter(None, counts)) if counts and None not in counts else None
+
+    def traffic(self, standard: dict[str, str], unit: int, own: dict[str, tuple[str, ...]]) -> Breakdown:
+        counts = {direction: scaled(self.get(file), unit) for direction, file in standard.items()}
+        return known(**counts) or known(**{direction: self.total(files) for direction, files in own.items()})
+
+    def saturated(self) -> list[str]:
+        return [file for file, bits in counters.BITS.items() if self.get(file) == 2**bits - 1]
+
+
+def _read_counts(probe: Probe, folder: str, wanted: frozenset[str]) -> _Counts:
+    """Each file once, and no others: every standard counter is a firmware command."""
+    files = [f"{kind}/{name}" for kind in _KINDS for name in list_folder(f"{folder}/{kind}")]
+    if not files and not any(os.path.isdir(f"{folder}/{kind}") for kind in _KINDS):
+        probe.report(folder, "no counters; in a container, mount the host's /sys and set --path.sysfs")
+    # Each read of an unsupported counter is also a line in the kernel's log.
+    return _Counts({file: probe.count(f"{folder}/{file}", ask_again=False) for file in files if file in wanted})
 
 
 def _netdev(probe: Probe, port_folder: str) -> str:

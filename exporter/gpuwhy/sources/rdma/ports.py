@@ -1,7 +1,6 @@
 """Finds the ports, and remembers which of them have been active."""
 
 import os
-from dataclasses import replace
 
 from gpuwhy.model.rdma import Port, Ports
 from gpuwhy.sources.job.task import quiet_text
@@ -28,7 +27,8 @@ class PortReader:
         if not (names or self._was_active or expected):
             raise SourceAbsentError("no RDMA device")
         answers = probe.each(names, lambda each: read_port(probe, each, *names[each], names[each] in self._was_active))
-        ports = [self._with_history(port) for port in answers.values()]
+        ports = list(answers.values())
+        self._was_active |= {(port.device, port.port) for port in ports if port.state == ACTIVE}
         # An adapter that has moved into a pod's network namespace is no longer listed, but keeps its driver.
         self._was_active = {
             name
@@ -40,13 +40,6 @@ class PortReader:
         # A port that did not answer may well be active.
         usable = sum(port.state == ACTIVE for port in ports) + len(names) - len(answers)
         return Ports(ports=tuple(ports), missing_ports=max(expected - usable, 0) if expected else None)
-
-    def _with_history(self, port: Port) -> Port:
-        name = (port.device, port.port)
-        if port.state == ACTIVE:
-            self._was_active.add(name)
-        is_known = name in self._was_active and port.state is not None
-        return replace(port, link_lost=port.state != ACTIVE) if is_known else port
 
     def _worth_reading(self, probe: Probe, base: str) -> list[str]:
         """Resolving links is dear, so it is done only when the devices change."""
