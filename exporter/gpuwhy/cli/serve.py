@@ -56,16 +56,19 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     from gpuwhy.cli.reloading import Settings
     from gpuwhy.sampling.monitor import Monitor
     from gpuwhy.sampling.sampler import fastest_interval
-    from gpuwhy.web import server
-    from gpuwhy.web.app import create_app
+    from gpuwhy.web.address import describe, listen
 
     start_logging(arguments)
     settings = Settings(lambda: options.read_config(arguments), arguments.web_file)
     signal.signal(signal.SIGHUP, lambda *_: settings.ask_to_reload())
     replay = _replay(arguments) if arguments.replay or arguments.demo else None
-    listener = stack.enter_context(server.listen(arguments.listen_address))
-    log.info("gpuwhy %s is serving on %s", __version__, server.describe(listener, settings.access))
+    listener = stack.enter_context(listen(arguments.listen_address))
+    log.info("gpuwhy %s is serving on %s", __version__, describe(listener, settings.access))
     source = replay or stack.enter_context(options.create_sampler(arguments, lambda: settings.config, arguments.window))
+    # These take half a second, in which the driver can be opened.
+    from gpuwhy.web import server
+    from gpuwhy.web.app import create_app
+
     monitor = Monitor(source.window, lambda: settings.config, fastest_interval(arguments.window))
     app, stop = create_app(monitor, settings.reloads), threading.Event()
     stack.callback(stop.set)

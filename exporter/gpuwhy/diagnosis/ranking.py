@@ -6,22 +6,24 @@ from gpuwhy.diagnosis import cpu, memory, network, storage
 from gpuwhy.diagnosis.scene import Scene, Suspect, percent
 from gpuwhy.model.job import Wait
 from gpuwhy.model.verdict import Cause, Confidence, Finding
-from gpuwhy.signals.pipeline import WRITING
+from gpuwhy.signals.pipeline import WRITING, engagement
 
 _NOTEWORTHY = 0.1
 
 
 def rank(scene: Scene, idle: float, least: float) -> Finding | None:
     """The cause, if any takes at least `least` of the stage's time."""
+    if engagement(scene.stage.usage) < least:
+        return None
     hindrances, running = _hindrances(scene)
     hindrances.sort(key=lambda suspect: suspect.share, reverse=True)
-    computing = Suspect(running, cpu.computing(scene, running))
     # Some computing is always needed, so a hindrance also wins if its removal would fill most of the gap.
     hindered = hindrances and hindrances[0].share >= max(least, min(running, 0.7 * idle))
-    winner = hindrances[0] if hindered else computing
-    if winner.share < least:
+    if not hindered and running < least:
         return None
-    others = [suspect for suspect in (*hindrances, computing) if suspect is not winner and suspect.share >= _NOTEWORTHY]
+    computing = [Suspect(running, cpu.computing(scene, running))] if not hindered or running >= _NOTEWORTHY else []
+    winner, *others = hindrances + computing if hindered else computing + hindrances
+    others = [suspect for suspect in others if suspect.share >= _NOTEWORTHY]
     others.sort(key=lambda suspect: suspect.share, reverse=True)
     finding = replace(
         winner.finding,
@@ -32,7 +34,7 @@ def rank(scene: Scene, idle: float, least: float) -> Finding | None:
         ),
         ruled_out=ruled_out(scene, [winner.finding.cause, *(suspect.finding.cause for suspect in others)]),
     )
-    is_close = any(suspect.share > 0.7 * winner.share for suspect in others if suspect is not computing)
+    is_close = any(suspect.share > 0.7 * winner.share for suspect in others if suspect not in computing)
     return at_most(Confidence.MEDIUM, finding) if is_close or winner.share < 0.5 * idle else finding
 
 

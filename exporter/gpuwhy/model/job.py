@@ -100,6 +100,9 @@ class Job:
 
 @dataclass(frozen=True, kw_only=True)
 class Jobs(Record):
-    """Only the jobs that were being watched: those whose GPU waits, and those asked for by pid."""
+    """Only the jobs that were being watched: those whose GPU waits, and those asked for by pid.
+
+    Many jobs take turns, so a job that is missing may well be in the next reading.
+    """
 
     jobs: tuple[Job, ...]

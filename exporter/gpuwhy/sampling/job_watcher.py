@@ -15,10 +15,13 @@ from gpuwhy.sources.job.family import Family
 from gpuwhy.sources.job.tree import ProcessTree
 from gpuwhy.sources.probe import Probe
 
-CPU_BUDGET = 0.02
-"""Of one core."""
+# Of one core. A short window needs its samples sooner.
+_CPU_BUDGET, _CPU_BUDGET_OF_A_SHORT_WINDOW, _SHORT_WINDOW = 0.01, 0.02, 15
+# Summing up a job costs as much as several passes, so many jobs take turns at it.
+_JOBS_PER_READING, _MOST_TURNS = 3, 3
 _PASSES_PER_WINDOW = 60
 _PASS_SECONDS = (0.1, 0.25)
+_LONGEST_REST = 5.0
 _MAX_JOBS = 64
 # Watching starts a little before a GPU counts as waiting, so that the evidence is there in time.
 _MARGIN = 0.03
@@ -34,6 +37,7 @@ class JobWatcher:
         self._current_window = current_window
         self._asked_for = set(pids)
         self._period = min(max(window / _PASSES_PER_WINDOW, _PASS_SECONDS[0]), _PASS_SECONDS[1])
+        self._budget = _CPU_BUDGET_OF_A_SHORT_WINDOW if window <= _SHORT_WINDOW else _CPU_BUDGET
         self._trees: dict[int, ProcessTree] = {}
         self._other_jobs: dict[int, set[int]] = {}
         self._family: Family | None = None
@@ -41,9 +45,12 @@ class JobWatcher:
         self._cpu_seconds = 0.0
 
     def read(self, probe: Probe, waiting_below: float = math.inf) -> Jobs:
-        jobs = tuple(tree.flush() for tree in self._trees.values())
-        visible = {job.pid for job in jobs if job.visible}
+        takes_turns = waiting_below < math.inf
         self._other_jobs = self._worth_watching(waiting_below + _MARGIN)
+        visible = [pid for pid, tree in self._trees.items() if tree.is_visible]
+        staying = sorted(self._other_jobs.keys() & visible, key=lambda pid: self._trees[pid].flushed_at)
+        later = staying[max(_JOBS_PER_READING, math.ceil(len(staying) / _MOST_TURNS)) :] if takes_turns else ()
+        jobs = tuple(tree.flush() for pid, tree in self._trees.items() if pid not in later)
         self._trees = {
             pid: self._trees[pid] if pid in visible else ProcessTree(probe.roots, pid, pid not in self._asked_for)
             for pid in self._other_jobs
@@ -60,9 +67,8 @@ class JobWatcher:
                 tree.sample(self._family, self._other_jobs[pid])
             spent, self._cpu_seconds = time.thread_time() - self._cpu_seconds, time.thread_time()
             # At random times, so that a job's own rhythm cannot hide a part of its step.
-            self._next_pass = time.monotonic() + min(max(self._period, spent / CPU_BUDGET), 5) * random.uniform(
-                0.5, 1.5
-            )
+            rest = min(max(self._period, spent / self._budget), _LONGEST_REST)
+            self._next_pass = time.monotonic() + rest * random.uniform(0.5, 1.5)
         stop.wait(max(until - time.monotonic(), 0))
         if not self._trees:
             self._cpu_seconds = time.thread_time()

@@ -1,16 +1,18 @@
 """How busy the cores were at the times when a stage's threads needed them."""
 
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
 from gpuwhy.model.cpu import CpuTimes
-from gpuwhy.model.window import Window
+from gpuwhy.model.window import Sample, Window
 from gpuwhy.signals.host import core_shares
 from gpuwhy.signals.job import JobProfile
 from gpuwhy.signals.pipeline import Stage
-from gpuwhy.signals.series import Series
+from gpuwhy.signals.series import Series, once_per_reading
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,42 @@ def cores_of(window: Window, job: JobProfile, stage: Stage) -> Cores:
     in_need = [sample for sample, seconds in wanted if seconds / sample.value.seconds >= 0.7 * most] or [wanted[-1][0]]
     used = fmean(sum(each.running for each in sample.value.threads) / sample.value.seconds for sample in in_need)
 
-    pairs = list(pairwise(window.samples(CpuTimes)))
-    middles = [sample.at - sample.value.seconds / 2 for sample in in_need]
-    during = [pair for pair in pairs if any(pair[0].at <= middle < pair[1].at for middle in middles)] or pairs[-1:]
-    shares = [core_shares(Series(pair)) for pair in during]
-    busy = {core: fmean(each[core] for each in shares if core in each) for core in (shares[-1] if shares else ())}
-
-    ranges = _allowed_ranges(stage)
-    allowed = {core for core in busy if not ranges or any(low <= core <= high for low, high in ranges)}
-    return Cores({core: busy[core] for core in allowed}, {core: busy[core] for core in busy.keys() - allowed}, used)
+    busy = _intervals(window).busy_around([sample.at - sample.value.seconds / 2 for sample in in_need])
+    ranges = _allowed_ranges(stage) or {(0, math.inf)}
+    allowed = {core: share for low, high in ranges for core, share in busy.items() if low <= core <= high}
+    return Cores(allowed, {core: busy[core] for core in busy.keys() - allowed.keys()}, used)
 
 
-def _allowed_ranges(stage: Stage) -> set[tuple[int, int]]:
+class _Intervals:
+    """Between the CPU readings. All jobs ask about the same few, and a server has hundreds of cores."""
+
+    def __init__(self, samples: Sequence[Sample[CpuTimes]]) -> None:
+        self._pairs = list(pairwise(samples))
+        self._shares: dict[int, dict[int, float]] = {}
+        self._means: dict[tuple[int, ...], dict[int, float]] = {}
+
+    def busy_around(self, times: list[float]) -> dict[int, float]:
+        """Each core's mean over the intervals that hold these times, or else over the last."""
+        if not self._pairs:
+            return {}
+        spans = enumerate((start.at, end.at) for start, end in self._pairs)
+        chosen = tuple(number for number, (start, end) in spans if any(start <= at < end for at in times))
+        chosen = chosen or (len(self._pairs) - 1,)
+        if chosen not in self._means:
+            for number in set(chosen) - self._shares.keys():
+                self._shares[number] = core_shares(Series(self._pairs[number]))
+            shares = [self._shares[number] for number in chosen]
+            columns = {core: [each[core] for each in shares if core in each] for core in shares[-1]}
+            self._means[chosen] = {core: sum(column) / len(column) for core, column in columns.items()}
+        return self._means[chosen]
+
+
+@once_per_reading(CpuTimes)
+def _intervals(window: Window) -> _Intervals:
+    return _Intervals(window.samples(CpuTimes))
+
+
+def _allowed_ranges(stage: Stage) -> set[tuple[int, float]]:
     lists = (
         next((each.allowed_cpus for each in reversed(thread.intervals) if each.allowed_cpus), "")
         for thread in stage.threads

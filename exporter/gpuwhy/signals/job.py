@@ -22,7 +22,7 @@ class Usage:
     waits: dict[Wait, float] = field(default_factory=dict)
 
     def waiting(self, *waits: Wait) -> float:
-        return sum(self.waits.get(wait, 0) for wait in waits)
+        return sum([self.waits[wait] for wait in waits if wait in self.waits])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,11 +121,12 @@ def mean_usage(threads: Sequence[ThreadProfile]) -> Usage:
         return weighted_mean((thread.presence, share(thread.usage)) for thread in threads)
 
     def waiting(wait: Wait) -> float:
-        return mean(lambda usage: usage.waiting(wait))
+        return mean(lambda usage: usage.waits.get(wait, 0))
 
+    seen = {wait for thread in threads for wait in thread.usage.waits}
     return Usage(
         running=mean(lambda usage: usage.running),
         in_kernel=mean(lambda usage: usage.in_kernel),
         queued=mean(lambda usage: usage.queued),
-        waits={wait: share for wait in Wait if (share := waiting(wait))},
+        waits={wait: share for wait in Wait if wait in seen and (share := waiting(wait))},
     )

@@ -42,6 +42,7 @@ class PortSignals(PortId):
     congestion_ratio: Annotated[float | None, Gauge("The same for each packet, capped at 1. Absent without traffic.")]
 
 
+@once_per_reading(Interfaces, Links)
 def interface_signals(window: Window) -> tuple[InterfaceSignals, ...]:
     links = window.latest(Links)
     speeds = {link.device: link.speed_bytes_per_second for link in links.links} if links else {}

@@ -14,7 +14,7 @@ from gpuwhy.model.storage import (
     is_remote,
 )
 from gpuwhy.model.window import SourceState, Window
-from gpuwhy.signals.series import Series, each_series, quotient, share, total
+from gpuwhy.signals.series import Series, each_series, once_per_reading, quotient, share, total
 
 # A latency that is derived from rounded means is withheld once it could be wrong by more than this share.
 _LARGEST_ERROR = 0.25
@@ -43,11 +43,14 @@ class FilesystemSignals(FilesystemId):
     ]
 
 
+_KINDS_OF_STORAGE: tuple[type[Disks], ...] = (Disks, *dict.fromkeys(MEASURED_BY.values()))
+
+
+@once_per_reading(*_KINDS_OF_STORAGE)
 def storage_signals(window: Window) -> tuple[StorageSignals, ...]:
-    kinds: list[type[Disks]] = [Disks, *MEASURED_BY.values()]
     return tuple(
         _storage(series, is_filesystem=kind is not Disks)
-        for kind in dict.fromkeys(kinds)
+        for kind in _KINDS_OF_STORAGE
         for series in each_series(window.samples(kind), lambda reading: reading.disks)
     )
 

@@ -1,5 +1,6 @@
 """Follows one thread from visit to visit."""
 
+import math
 from collections import Counter
 
 from gpuwhy.model.job import ThreadTime, Wait
@@ -11,6 +12,9 @@ _AT_REST = {Wait.HANDOFF, Wait.LOCK, Wait.SLEEP, Wait.STOPPED, Wait.POLL, Wait.H
 # A thread that uses less of a core than this is only a watchdog or a heartbeat.
 _ACTIVE_SHARE = 0.002
 _COOLS_AFTER = 3.0
+_SHORTEST_REST = 1.0
+# One that has run for less in its whole life has hardly ever woken.
+_DORMANT_BELOW = 0.005
 
 
 class Thread:
@@ -18,23 +22,40 @@ class Thread:
         self.folder = f"{process_folder}/task/{tid}"
         self.pid, self.tid, self.name = pid, tid, ""
         self.alive = True
-        self.visited_at = self._active_at = float("-inf")
+        self.is_hot = pid == tid
+        """Worth a visit on every pass."""
+        self.visited_at = self.due_at = self._active_at = -math.inf
+        self._ran_at = math.inf
+        self._schedule: tuple[float, float] | None = None
         self._descriptors = descriptors
         self._totals: dict[str, float] = {}
         self._details: dict[str, int] | None = None
         self._since_flush: Counter[str] = Counter()
         self._waits: dict[Wait, float] = {}
 
-    def is_hot(self, now: float) -> bool:
-        """Worth a visit on every pass."""
-        return self.pid == self.tid or now - self._active_at < _COOLS_AFTER
+    def postpone_if_dormant(self, until: float) -> None:
+        """So that in a crowd of threads the few that work are found first."""
+        schedule = read_schedule(self.folder)
+        if not self.is_hot and schedule and schedule[0] < _DORMANT_BELOW:
+            self.due_at, self._ran_at = until, -math.inf
 
-    def visit(self, now: float) -> None:
+    def visit(self, now: float, longest_rest: float = _SHORTEST_REST) -> None:
+        """The longer a thread has not run, the later its next visit is due."""
+        schedule = read_schedule(self.folder)
+        has_run = schedule is None or schedule != self._schedule
+        if has_run and (self._totals or self._ran_at > now):
+            self._ran_at = now
+        if has_run or self.is_hot:
+            self._look_closely(now, schedule)
+        self.visited_at, self._schedule = now, schedule
+        rest = 0 if self.is_hot else max(min((now - self._ran_at) / 2, longest_rest), _SHORTEST_REST)
+        self.due_at = now + rest if self.alive else math.inf
+
+    def _look_closely(self, now: float, schedule: tuple[float, float] | None) -> None:
         stat = read_stat(self.folder)
         if stat is None or stat.state in "ZX" or stat.started != self._totals.get("started", stat.started):
             self.alive = False
             return
-        schedule = read_schedule(self.folder)
         totals = {
             "started": stat.started,
             "running": schedule[0] if schedule else stat.user + stat.system,
@@ -43,11 +64,12 @@ class Thread:
             "major_faults": stat.major_faults,
         } | ({"queued": schedule[1]} if schedule else {})
         before, elapsed = self._totals, now - self.visited_at
-        self._totals, self.visited_at, self.name = totals, now, stat.name
+        self._totals, self.name = totals, stat.name
         wait = read_wait(self.folder, stat.state, self._descriptors)
         if wait not in _AT_REST or (before and totals["running"] - before["running"] > _ACTIVE_SHARE * elapsed):
             self._active_at = now
-        if self._details is None and self.is_hot(now):
+        self.is_hot = self.pid == self.tid or now - self._active_at < _COOLS_AFTER
+        if self._details is None and self.is_hot:
             self._details = read_details(self.folder).counters
         if before:
             increases = {name: max(value - before.get(name, value), 0) for name, value in totals.items()}
@@ -55,13 +77,15 @@ class Thread:
             if wait:
                 self._waits[wait] = self._waits.get(wait, 0) + elapsed
 
-    def flush(self, now: float) -> ThreadTime | None:
+    def flush(self) -> ThreadTime | None:
         """The time since the last flush, unless the thread only slept."""
+        if not self.is_hot:
+            self._details = None
+        if not self._since_flush:
+            return None
         spent, waits = self._since_flush, self._waits
         self._since_flush, self._waits = Counter(), {}
-        if not self.is_hot(now):
-            self._details = None
-        if not spent or self._details is None:
+        if self._details is None:
             return None
         details, before = read_details(self.folder), self._details
         self._details = details.counters

@@ -1,7 +1,9 @@
 """Follows one process and its descendants, as workers start and end."""
 
+import random
 import time
 from collections.abc import Collection
+from operator import attrgetter
 
 from gpuwhy.model.job import Job
 from gpuwhy.sources.job.cgroup import read_cgroup
@@ -12,9 +14,10 @@ from gpuwhy.sources.job.task import is_gpu_process, numbered_entries
 from gpuwhy.sources.job.thread import Thread
 from gpuwhy.sources.probe import Roots
 
-# For each pass. Those that were visited longest ago go first, so all get their turn.
+# For each pass. Those that have been due for longest go first, so all get their turn.
 _HOT_VISITS, _COLD_VISITS = 48, 16
-_COLD_SECONDS = 1.0
+_SLEEPERS_PER_SECOND = 12
+_MOST_PRESORTED = 2000
 MAX_THREADS = 20_000
 
 
@@ -25,34 +28,43 @@ class ProcessTree:
         self._sockets = TcpSockets(self._folder)
         self._threads: dict[int, Thread] = {}
         self._processes: dict[int, Descriptors] = {}
-        self._flushed_at = time.monotonic()
+        self.flushed_at = time.monotonic()
         if not from_driver or is_gpu_process(roots.procfs, pid):
             self._add_process(pid)
+        for thread in list(self._threads.values())[:_MOST_PRESORTED]:
+            thread.postpone_if_dormant(self.flushed_at + random.uniform(0, self._longest_rest))
+
+    @property
+    def is_visible(self) -> bool:
+        return self._pid in self._threads and self._threads[self._pid].alive
+
+    @property
+    def _longest_rest(self) -> float:
+        return len(self._threads) / _SLEEPERS_PER_SECOND
 
     def sample(self, family: Family, other_jobs: Collection[int]) -> None:
         """One pass. A child that drives another GPU is a job of its own."""
         now = time.monotonic()
-        waiting = sorted((each for each in self._threads.values() if each.alive), key=lambda each: each.visited_at)
-        hot = [each for each in waiting if each.is_hot(now) and each.tid != self._pid][:_HOT_VISITS]
-        cold = [each for each in waiting if not each.is_hot(now) and now - each.visited_at > _COLD_SECONDS]
-        main = [each for each in waiting if each.tid == self._pid]
-        for thread in (*main, *hot, *cold[:_COLD_VISITS]):
-            thread.visit(time.monotonic())
+        due = sorted([each for each in self._threads.values() if each.due_at <= now], key=attrgetter("due_at"))
+        main = [each for each in due if each.tid == self._pid]
+        hot = [each for each in due if each.is_hot and each.tid != self._pid]
+        cold = [each for each in due if not each.is_hot]
+        for thread in (*main, *hot[:_HOT_VISITS], *cold[:_COLD_VISITS]):
+            thread.visit(time.monotonic(), self._longest_rest)
         for child in [child for pid in self._processes for child in family.children_of(pid)]:
             if child not in self._processes and child not in other_jobs:
                 self._add_process(child)
 
     def flush(self) -> Job:
         now = time.monotonic()
-        main = self._threads.get(self._pid)
-        seconds, self._flushed_at = now - self._flushed_at, now
-        if main is None or not main.alive:
+        seconds, self.flushed_at = now - self.flushed_at, now
+        if not self.is_visible:
             return Job(pid=self._pid, visible=False)
-        times = tuple(filter(None, (thread.flush(now) for thread in self._threads.values())))
+        times = tuple(filter(None, map(Thread.flush, self._threads.values())))
         self._refresh()
         return Job(
             pid=self._pid,
-            name=main.name,
+            name=self._threads[self._pid].name,
             seconds=round(seconds, 4),
             threads=times,
             cgroup=read_cgroup(self._roots, self._pid),
