@@ -79,9 +79,9 @@ def read_before_and_after(root, names, file, damaged):
                 host.readings = readings = readings or [(0, GPUS)]
                 with host, contextlib.suppress(SourceError, SourceAbsentError):
                     host.sample_at(at)
-                # Parts are read in isolation, where a crash would pass for a problem.
+                # Parts are read in isolation, where a crash would pass for a problem. True ones name a path.
                 crashes = [each for each in host.probe.problems if not each.dropped_value and os.sep not in each.detail]
-                assert [each for each in crashes if "is down" not in each.subject] == []
+                assert [each for each in crashes if not re.match("/|.*is down", each.subject)] == []
     finally:
         file.write_bytes(original)
     for sample in scrape_of(readings).samples:

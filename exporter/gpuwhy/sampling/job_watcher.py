@@ -16,7 +16,7 @@ from gpuwhy.sources.job.tree import ProcessTree
 from gpuwhy.sources.probe import Probe
 
 # Of one core. A short window needs its samples sooner.
-_CPU_BUDGET, _CPU_BUDGET_OF_A_SHORT_WINDOW, _SHORT_WINDOW = 0.01, 0.02, 15
+_CPU_BUDGET, _CPU_BUDGET_OF_A_SHORT_WINDOW, _SHORT_WINDOW = 0.0075, 0.02, 15
 # Summing up a job costs as much as several passes, so many jobs take turns at it.
 _JOBS_PER_READING, _MOST_TURNS = 3, 3
 _PASSES_PER_WINDOW = 60
