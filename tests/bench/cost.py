@@ -19,7 +19,7 @@ from tests.bench.node import LIGHT, STARVED, Node, cpu_seconds, pss_mebibytes, s
 from tests.lab.rig import CORES, Group
 from tests.support.processes import GPUWHY, Exporter, Process, eventually, fetch, free_port
 
-SCRAPE_SECONDS = 15
+SCRAPE_SECONDS, _TIMED_SCRAPES = 15, 200
 # Each turn starts with the reads that fell due meanwhile, so a shorter one would overstate the cost.
 _TURN_SECONDS = 5
 _HEADERS = {"Accept": "application/openmetrics-text;version=1.0.0,text/plain;q=0.5", "Accept-Encoding": "gzip"}
@@ -58,14 +58,17 @@ def causes(exporter):
 def healthy(stack, folder, arguments):
     node = Node(stack, folder, [(LIGHT | {"helpers": True}, {})] * 8, starved=False)
     exporters = ours, node_exporter, _ = node.gpuwhy(), node.node_exporter(), node.nvitop(arguments.python)
-    cpu = cpu_percent(exporters, arguments.scrapes)
+    blind = node.gpuwhy("--no-collector.nvml")
+    *cpu, without_gpus = cpu_percent([*exporters, blind], arguments.scrapes)
+    blind.__exit__()  # it shares pages with the other, whose PSS would look smaller
     assert causes(ours) == ["none"] * 8
     print("  % of a core: gpuwhy {:.2f}, node_exporter {:.2f}, nvitop-exporter {:.2f}".format(*cpu))
+    print(f"  of gpuwhy's, {without_gpus:.2f} remain with --no-collector.nvml")
     print("  MiB: gpuwhy {:.0f}, node_exporter {:.0f}, nvitop-exporter {:.0f}".format(*map(pss_mebibytes, exporters)))
     yield "CPU against both peers", cpu[0] / sum(cpu[1:]), 0.4
     yield "memory (PSS), MiB", pss_mebibytes(ours), 80
     times = {ours: [], node_exporter: []}
-    for _ in range(12 * arguments.scrapes):
+    for _ in range(_TIMED_SCRAPES):
         for process, seconds in times.items():
             time.sleep(random.uniform(0.5, 0.6))
             seconds.append(1000 * scrape_seconds(process))
@@ -102,25 +105,30 @@ def slowdown(stack, folder, arguments):
         nvml_double.build(folder), folder / "state", nvml_double.HGX_H100 | {"utilization": 50}
     )
     command = (arguments.python, Path(__file__).with_name("loader_job.py"), folder / "batches")
-    gpus.set(0, pids=stack.enter_context(Group(command, folder / "job.log", gpus.environment)).popen.pid)
+    job = stack.enter_context(Group(command, folder / "job.log", gpus.environment))
+    gpus.set(0, pids=job.popen.pid)
     ours = stack.enter_context(Exporter(folder / "log", "--window=30s", environment=gpus.environment))
     stack.callback(send, ours, signal.SIGCONT)
     eventually(lambda: causes(ours) == ["cpu_loader"])
 
-    def batches_per_second(signal_number):
+    def progress():
+        return time.monotonic(), int.from_bytes((folder / "batches").read_bytes()), cpu_seconds(job)
+
+    def rates(signal_number):
+        started, *before = progress()
         send(ours, signal_number)
-        started, before = time.monotonic(), int.from_bytes((folder / "batches").read_bytes())
         if signal_number == signal.SIGCONT and random.random() < _TURN_SECONDS / SCRAPE_SECONDS:
             scrape_seconds(ours)
         time.sleep(started + _TURN_SECONDS - time.monotonic())
-        return (int.from_bytes((folder / "batches").read_bytes()) - before) / (time.monotonic() - started)
+        ended, *after = progress()
+        return [(now - then) / (ended - started) for now, then in zip(after, before, strict=True)]
 
-    losses = []
-    for _ in range(3 * arguments.scrapes):
-        rates = {each: batches_per_second(each) for each in (signal.SIGCONT, signal.SIGSTOP)}
-        losses.append(100 * (1 - rates[signal.SIGCONT] / rates[signal.SIGSTOP]))
-    margin = 2 * statistics.stdev(losses) / len(losses) ** 0.5
-    yield f"slowdown of a DataLoader job, % (±{margin:.1f}, {len(losses)} pairs)", statistics.fmean(losses), 1
+    pairs = [(rates(signal.SIGCONT), rates(signal.SIGSTOP)) for _ in range(5 * arguments.scrapes)]
+    # Batches are what counts, but they follow the machine's own changes of speed. CPU time does not.
+    for index, what in enumerate(("batches", "CPU time")):
+        losses = [100 * (1 - beside[index] / alone[index]) for beside, alone in pairs]
+        margin = 2 * statistics.stdev(losses) / len(losses) ** 0.5
+        yield f"{what} that a DataLoader job loses, % (±{margin:.1f}, {len(pairs)} pairs)", statistics.fmean(losses), 1
 
 
 def start(stack, folder, _):

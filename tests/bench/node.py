@@ -55,9 +55,9 @@ class Node:
         log = self._folder / f"{time.monotonic_ns()}.log"
         return self._stack.enter_context(Process(command, log, self.gpus.environment))
 
-    def gpuwhy(self):
-        flags = (*self.tree.flags, "--window=30s")
-        return self._stack.enter_context(Exporter(self._folder / "log", *flags, environment=self.gpus.environment))
+    def gpuwhy(self, *flags):
+        log, flags = self._folder / f"{time.monotonic_ns()}.log", (*self.tree.flags, "--window=30s", *flags)
+        return self._stack.enter_context(Exporter(log, *flags, environment=self.gpus.environment))
 
     def node_exporter(self):
         address = f"127.0.0.1:{free_port()}"
