@@ -18,10 +18,6 @@ class Playback:
         self._next = next(self._polls, None)
         self.now = 0.0
 
-    @property
-    def has_ended(self) -> bool:
-        return self._next is None
-
     def window_at(self, seconds: float) -> Window:
         """Moves forward only, and stops at the end."""
         while self._next and self._next.at <= seconds:
