@@ -22,7 +22,7 @@ from tests.support.boards import boards, filled, panels
 from tests.support.host_tree import HostTree
 from tests.support.processes import Exporter, Process, eventually, fetch, free_port
 from tests.support.prometheus import Prometheus
-from tests.support.tools import ROOT, tool
+from tests.support.tools import ROOT, find, tool
 
 HOURS = 6
 RULES = f"{ROOT}/alerts/*.rules.yml"
@@ -141,6 +141,8 @@ def main():
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--store", choices=stores, action="append")
     arguments = parser.parse_args()
+    if "victoriametrics" in (arguments.store or stores) and not (find("victoria-metrics") and find("vmalert")):
+        sys.exit("install victoria-metrics, which is also Debian's name, or give --store=prometheus")
     random.seed(0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
