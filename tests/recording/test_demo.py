@@ -18,4 +18,6 @@ def test_two_laps_tell_the_story_twice_without_a_seam():
     stories = [[cause for cause, _ in itertools.groupby(of_gpu)] for of_gpu in zip(*causes, strict=True)]
     episodes = [["none", cause] * 2 + ["none"] for cause in ("cpu_quota", "network", "thermal")]
     assert stories == [["none"], ["none"], ["storage_read"], ["storage_read"], *episodes, ["application"]]
+    jobs = [[workload.hpc_job for workload in each.verdict.workloads] for each in tracked]
+    assert jobs == [[f"47{number}"] for number in (11, 11, 12, 12, 13, 14, 15, 16)]
     assert 250 < tracked[2].lost_seconds["storage_read"] < 460

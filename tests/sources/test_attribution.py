@@ -172,6 +172,15 @@ def test_the_job_mapping_folder_names_idle_allocations(tree, stepped_gpus):
     assert scrape.by("gpu_workload_processes", "hpc_job") == {"1": 1, "2": 0, "3": 0, "4": 0}
 
 
+@pytest.mark.parametrize(("jobs", "expected"), [("1", ["user1:1:::"]), ("1\n2", [":1:::", ":2:::", "user1::::"])])
+def test_a_process_outside_slurms_cgroups_belongs_to_the_gpus_only_job(tree, stepped_gpus, jobs, expected):
+    add_process(tree, 70, "0::/system.slice/slurmd.service")
+    tree.write("jobs/0", jobs)
+    config = {"attribution": {"job_mapping_dir": f"{tree.root}/jobs"}}
+    scrape = stepped_gpus(GPU | {"pids": 70}, sources=["jobmap", "workloads"], config=config)[1].read(2)
+    assert owners(scrape, 0) == expected
+
+
 @pytest.fixture
 def socket_path(cleanup):
     """Short, as a Unix socket's must be."""

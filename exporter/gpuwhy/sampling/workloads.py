@@ -132,6 +132,10 @@ def _on_gpu(gpu: Gpu, identities: dict[int, Identity], allocated: list[Owner]) -
     in_pods = [owner for owner in owners if owner.workload_pod]
     if len(pods) == len(in_pods) == 1 and (not in_pods[0].workload_namespace or _is_same_job(pods[0], in_pods[0])):
         owners[replace(pods[0], user=in_pods[0].user, hpc_job=in_pods[0].hpc_job)] = owners.pop(in_pods[0])
+    # Slurm without cgroups, or a container that the job had Docker start.
+    jobs = [owner.hpc_job for owner in allocated if owner.hpc_job]
+    if len(jobs) == 1 and not any(owner.hpc_job or owner.workload_pod for owner in owners):
+        owners = {replace(owner, hpc_job=jobs[0]): pids for owner, pids in owners.items()}
     unused = [each for each in allocated if not any(_is_same_job(each, owner) for owner in owners)]
     return owners | {owner: [] for owner in unused}
 
