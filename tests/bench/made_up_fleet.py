@@ -5,7 +5,7 @@ import struct
 from functools import cache
 
 from gpuwhy.generate.alerts import recording
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import Cause
 
 SCRAPE_SECONDS, RULE_SECONDS = 15, 60
 NODES_PER_JOB = 4

@@ -89,7 +89,7 @@ def test_help_imports_no_heavy_library():
 
 
 def test_every_source_has_a_flag():
-    assert [source.name for source in all_sources(Config, 30)] == list(COLLECTORS)
+    assert sorted(source.name for source in all_sources(Config, 30)) == sorted(COLLECTORS)
 
 
 def test_a_collector_can_be_switched_off_and_logs_can_be_json(serve, tree):

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from gpuwhy.diagnosis.tracker import advance
-from gpuwhy.model.verdict import Cause, Finding, Verdict
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.verdict import Finding, Verdict
 from tests.support.scenes import gpu_at
 from tests.support.stepped import window_of
 

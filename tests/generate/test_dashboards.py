@@ -9,8 +9,7 @@ import promql_parser
 import pytest
 
 from gpuwhy.config import Config
-from gpuwhy.model.cause_colours import COLOURS
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import COLOURS, Cause
 from tests.support.boards import boards, filled, panels
 from tests.support.tools import outside_data
 

@@ -3,12 +3,11 @@ import re
 import pytest
 
 from gpuwhy.config import Config
-from gpuwhy.generate.alerts.bottleneck import FIXES
 from gpuwhy.generate.alerts.files import rule_files
 from gpuwhy.generate.alerts.recording import records
 from gpuwhy.generate.dashboards.files import dashboard_files
 from gpuwhy.generate.reference import declared_metrics, reference_pages
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import FIXES, Cause
 from gpuwhy.thresholds import Thresholds
 from tests.support.tools import ROOT
 
@@ -49,6 +48,11 @@ def test_the_reference_is_current():
 def test_every_cause_has_a_fix_and_a_place_in_the_manual():
     assert set(FIXES) == {cause for cause in Cause if cause.subsystem != "none"}
     assert [cause for cause in Cause if f"`{cause}`" not in (ROOT / "docs/diagnosis.md").read_text()] == []
+
+
+def test_every_cause_is_expected_by_a_test_of_the_diagnosis():
+    tests = "".join(file.read_text() for file in (ROOT / "tests/diagnosis").glob("*.py"))
+    assert [cause for cause in Cause if f'"{cause}"' not in tests] == []
 
 
 @pytest.mark.parametrize("name", sorted(set(Thresholds.model_fields) - ONLY_FOR_THE_VERDICT))

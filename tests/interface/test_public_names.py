@@ -15,7 +15,7 @@ from gpuwhy.config import NAMED_SETTINGS, Config
 from gpuwhy.generate.alerts.catalogue import alert_names
 from gpuwhy.generate.alerts.recording import records
 from gpuwhy.generate.reference import declared_metrics
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import Cause
 from gpuwhy.recording.format import VERSION
 from gpuwhy.sources.client.datagram import parse
 from gpuwhy.tuning.check import Check, Status

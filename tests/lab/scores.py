@@ -1,6 +1,6 @@
 from collections import Counter
 
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import Cause
 
 TARGET = 0.95
 _GATE = 0.9

@@ -1,7 +1,7 @@
 """Rules that look at several nodes, and the recording rules."""
 
 from gpuwhy.generate.alerts import recording
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import Cause
 from tests.rules.cases import DECODES, FED, GPU, INFERENCE, LOST_TO_DECODING, LOST_TO_READS, OWNED, READS, TRAINING
 from tests.rules.promtool import SHIPPED, inputs, run_promtool
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuwhy.model.gpu import Gpu, Gpus
+from gpuwhy.sampling.collectors import COLLECTORS
 from gpuwhy.sources import ethtool
 from gpuwhy.sources.attribution import kubelet
 from gpuwhy.sources.nvml import processes
@@ -33,6 +34,8 @@ GROUPS = {
     ("amdgpu",): ("sys/class/drm/**/*", "sys/class/kfd/**/*"),
     ("jobmap", "workloads"): ("proc/70/*", "sys/fs/**/*", "sys/devices/system/node/**/*", "rootfs/etc/*", "jobs/*"),
 }
+# These ask a driver, a socket or live processes.
+OTHERS = ("nvml", "kubelet", "client", "inference", "dcgm", "jobs", "ethtool", "probes")
 GPUS = Gpus(gpus=(Gpu(gpu=0, uuid="u", answered=True, pids=(70,), processes=1, numa_node=0),))
 
 
@@ -46,6 +49,10 @@ def full_tree(tree):
     add_everything(tree, 70)
     tree.write("jobs/0", "41\n42")
     return tree
+
+
+def test_no_source_is_forgotten_here():
+    assert {name for names in (*GROUPS, OTHERS) for name in names} == set(COLLECTORS)
 
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])

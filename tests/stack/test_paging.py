@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gpuwhy.generate.alerts.bottleneck import FIXES
+from gpuwhy.model.cause import FIXES
 from tests.lab.rig import Rig, data_disk
 from tests.nvml_double import H100, MIB
 from tests.support.alertmanager import Alertmanager

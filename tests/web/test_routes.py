@@ -85,7 +85,8 @@ def test_every_declared_metric_is_served_with_its_declared_labels(exporter):
         "gpuwhy_network_pause_",
         "gpuwhy_network_discards_",
     )
-    assert served == {(name, labels) for name, labels in declared if not name.startswith(elsewhere)}
+    wanted = {(name, labels) for name, labels in declared if not name.startswith(elsewhere)}
+    assert served == wanted, "a new metric needs its input in tests/support/host_tree.py or the stand-in GPU"
     assert len({name.removesuffix("_total") for name, _ in declared}) == len(declared)
 
 

@@ -7,7 +7,8 @@ from gpuwhy.diagnosis import interconnect
 from gpuwhy.diagnosis.inside_gpu import HANG_ACTION
 from gpuwhy.diagnosis.rank import Rank
 from gpuwhy.diagnosis.scene import percent
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.model.window import Window
 from gpuwhy.thresholds import Thresholds
 

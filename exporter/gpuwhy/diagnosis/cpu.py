@@ -1,7 +1,8 @@
 """Threads that run all the time, and threads that could run but may not."""
 
 from gpuwhy.diagnosis.scene import PROFILE_COMMAND, Scene, counted, percent
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.cores import cores_of
 from gpuwhy.signals.series import share
 

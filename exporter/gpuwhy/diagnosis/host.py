@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from gpuwhy.diagnosis.ranking import at_most, rank, ruled_out
 from gpuwhy.diagnosis.scene import PROFILE_COMMAND, Scene, counted, percent
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.model.window import Window
 from gpuwhy.signals.job import JobProfile, Usage
 from gpuwhy.signals.pipeline import BLOCKED, Pipeline, engagement
@@ -100,14 +101,16 @@ def _no_resource(scene: Scene, pipeline: Pipeline, serves: bool, undecided: bool
         return Finding(cause=Cause.NONE, title="a lightly loaded server", evidence=tuple(evidence))
     unseen = max(main.waiting(Wait.HIDDEN, Wait.POLL), workers.waiting(Wait.HIDDEN, Wait.POLL)) >= 0.25
     if unseen or undecided or idle is None:
-        title = "no resource limits this job"
+        title = "no resource is at fault, and without a GPU a wait looks like a rest"
+        action = f"see where it stands with `py-spy dump --pid {scene.job.pid}`"
         if unseen or undecided:
             title = "what the threads wait for cannot be seen" if unseen else "the main thread may work or only spin"
+            action = f"profile with {PROFILE_COMMAND}"
         return Finding(
             cause=Cause.UNKNOWN,
             title=title,
             evidence=tuple(evidence),
-            action=f"profile with {PROFILE_COMMAND}",
+            action=action,
             confidence=Confidence.LOW,
         )
     return Finding(

@@ -3,8 +3,9 @@
 from statistics import fmean
 
 from gpuwhy.diagnosis.scene import percent, size
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.gpu import GpuSignals, at_clock, power_share
 from gpuwhy.signals.pcie import best_link, is_degraded
 from gpuwhy.signals.peaks import is_capped_by_design

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from gpuwhy.diagnosis.rank import Rank
 from gpuwhy.diagnosis.scene import counted, percent
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.rdma import Ports
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.model.window import Window
 from gpuwhy.signals.network import PortSignals, nic_signals, port_signals
 from gpuwhy.signals.series import total

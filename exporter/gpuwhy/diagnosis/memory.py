@@ -1,9 +1,10 @@
 """To a thread, swapping and cache thrash look like a slow disk. Only the counters beside it tell them apart."""
 
 from gpuwhy.diagnosis.scene import Scene, percent, size
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.memory import Memory, Paging
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.series import Series
 
 _LEAST_FAULTS = 20

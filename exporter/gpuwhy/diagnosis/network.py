@@ -1,7 +1,8 @@
 """Threads that wait on a TCP connection."""
 
 from gpuwhy.diagnosis.scene import Scene, percent, size
-from gpuwhy.model.verdict import Cause, Finding
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.verdict import Finding
 from gpuwhy.signals.network import interface_signals
 from gpuwhy.signals.series import share
 

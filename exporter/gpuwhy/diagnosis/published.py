@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import Annotated, Any
 
 from gpuwhy.diagnosis.tracker import Tracked
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import GpuId
 from gpuwhy.model.metric import Counter, Gauge, Label, Record
-from gpuwhy.model.verdict import Cause, Finding, JobSummary, Verdict
+from gpuwhy.model.verdict import Finding, JobSummary, Verdict
 from gpuwhy.text import printable
 
 

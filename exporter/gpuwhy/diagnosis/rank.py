@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpuwhy.diagnosis.scene import percent
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
-from gpuwhy.model.verdict import Cause, Verdict
+from gpuwhy.model.verdict import Verdict
 from gpuwhy.signals.gpu import GpuSignals, power_share
 from gpuwhy.signals.series import Series
 from gpuwhy.signals.work import Work

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpuwhy.diagnosis.scene import percent
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.training import TrainingSignals
 
 _DOINGS = {"data_wait": "waiting for data", "copy": "copying to the GPU", "checkpoint": "saving checkpoints"}

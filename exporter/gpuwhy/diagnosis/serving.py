@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from gpuwhy.diagnosis.scene import percent
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.inference import ServerSignals
 from gpuwhy.thresholds import Thresholds
 

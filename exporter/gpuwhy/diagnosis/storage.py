@@ -2,9 +2,10 @@
 
 from gpuwhy.diagnosis.remote_storage import dead_servers, explaining_server, in_flight, remote
 from gpuwhy.diagnosis.scene import Scene, size
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Cgroup, IoLimit, Wait
 from gpuwhy.model.storage import StorageKind
-from gpuwhy.model.verdict import Cause, Confidence, Finding
+from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.storage import StorageSignals, storage_signals
 
 _NEAR_LIMIT = 0.6

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from statistics import mode
 
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
-from gpuwhy.model.verdict import Cause, Confidence, Finding, Verdict
+from gpuwhy.model.verdict import Confidence, Finding, Verdict
 from gpuwhy.model.window import Window
 from gpuwhy.signals.gpu_series import gpu_series
 

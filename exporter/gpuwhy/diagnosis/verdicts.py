@@ -10,9 +10,10 @@ from gpuwhy.diagnosis.placement import with_placement
 from gpuwhy.diagnosis.rank import Rank
 from gpuwhy.diagnosis.reported import with_reported_time
 from gpuwhy.diagnosis.serving import has_queue, with_serving_causes
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.job import Jobs, Wait
-from gpuwhy.model.verdict import Cause, Confidence, Finding, JobSummary, Verdict
+from gpuwhy.model.verdict import Confidence, Finding, JobSummary, Verdict
 from gpuwhy.model.window import Window
 from gpuwhy.signals.gpu import GpuSignals, idle_between, working_signals
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus, residents

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gpuwhy.config import NAMED_SETTINGS, Config
 from gpuwhy.diagnosis.published import VerdictMetrics
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.metric import MetricField, declared_in
-from gpuwhy.model.verdict import Cause
 from gpuwhy.sampling.sampler import all_sources
 from gpuwhy.signals.exporter import Reloads
 from gpuwhy.signals.report import Report

@@ -8,8 +8,7 @@ from gpuwhy import __version__
 from gpuwhy.diagnosis.published import gpu_json
 from gpuwhy.diagnosis.scene import percent, size
 from gpuwhy.diagnosis.tracker import Tracked
-from gpuwhy.model.cause_colours import COLOURS
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import COLOURS, Cause
 from gpuwhy.model.window import Window
 from gpuwhy.signals.gpu_series import gpu_series
 from gpuwhy.signals.report import Report

@@ -6,7 +6,7 @@ from itertools import groupby
 from gpuwhy.config import Config, Role, Severity
 from gpuwhy.generate.alerts.bottleneck import action_for
 from gpuwhy.generate.alerts.rule import GPU, SAME_GPU, Queries, Rule
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import Cause
 from gpuwhy.quantities import format_duration
 
 # What makes one rank slower than the others. A busy but inefficient GPU is the same on every rank.

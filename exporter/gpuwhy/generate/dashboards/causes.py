@@ -1,9 +1,7 @@
 """The causes as Grafana shows them."""
 
-from gpuwhy.generate.alerts.bottleneck import FIXES
 from gpuwhy.generate.dashboards.panels import Word
-from gpuwhy.model.cause_colours import COLOURS
-from gpuwhy.model.verdict import Cause
+from gpuwhy.model.cause import COLOURS, FIXES, Cause
 
 _NO_FIX = {
     Cause.NONE: "Nothing to do.",

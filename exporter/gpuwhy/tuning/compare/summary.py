@@ -8,8 +8,9 @@ from statistics import fmean
 from gpuwhy.config import Config
 from gpuwhy.diagnosis.tracker import unconfirmed
 from gpuwhy.diagnosis.verdicts import job_verdict, verdicts
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.metric import known
-from gpuwhy.model.verdict import Cause, Finding, Verdict
+from gpuwhy.model.verdict import Finding, Verdict
 from gpuwhy.model.window import Window
 from gpuwhy.recording.playback import Playback
 from gpuwhy.recording.reader import Recording

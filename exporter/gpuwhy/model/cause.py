@@ -1,0 +1,100 @@
+"""The causes, and how each is shown and alerted on."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Cause(StrEnum):
+    """A cause's place is its public code, so new ones go last."""
+
+    NONE = "none"
+    IDLE = "idle"
+    NO_WORK = "no_work"
+    UNKNOWN = "unknown"
+    CPU_LOADER = "cpu_loader"
+    CPU_MAIN = "cpu_main"
+    CPU_QUOTA = "cpu_quota"
+    CPU_AFFINITY = "cpu_affinity"
+    CPU_CONTENTION = "cpu_contention"
+    SWAP = "swap"
+    MEMORY_PRESSURE = "memory_pressure"
+    STORAGE_READ = "storage_read"
+    STORAGE_WRITE = "storage_write"
+    NETWORK = "network"
+    INTERCONNECT = "interconnect"
+    THERMAL = "thermal"
+    POWER = "power"
+    PCIE = "pcie"
+    VRAM_BANDWIDTH = "vram_bandwidth"
+    VRAM_CAPACITY = "vram_capacity"
+    SMALL_KERNELS = "small_kernels"
+    NO_TENSOR_CORES = "no_tensor_cores"
+    STRAGGLER = "straggler"
+    HANG = "hang"
+    APPLICATION = "application"
+
+    @property
+    def code(self) -> int:
+        return _CODES[self]
+
+    @property
+    def subsystem(self) -> str:
+        return _TRAITS[self].subsystem
+
+
+class _Traits(NamedTuple):
+    subsystem: str
+    colour: str
+    """The same everywhere: a hue for the subsystem, and a shade of its own."""
+    fix: str = ""
+    """The usual first step. The exporter's own action is finer, but as a label it would restart an alert's hold."""
+    pages: bool = False
+    """Whether someone on call can mend it."""
+
+
+_TRAITS = {
+    Cause.NONE: _Traits("none", "#56A64B"),
+    Cause.IDLE: _Traits("none", "#6E7079"),
+    Cause.NO_WORK: _Traits("none", "#9A9CA5"),
+    Cause.UNKNOWN: _Traits("none", "#B9B2A0"),
+    Cause.CPU_LOADER: _Traits("cpu", "#FF9830", "Add DataLoader workers, or make preprocessing cheaper."),
+    Cause.CPU_MAIN: _Traits(
+        "cpu", "#FFC27A", "Move preprocessing into workers, or use a larger batch or torch.compile."
+    ),
+    Cause.CPU_QUOTA: _Traits("cpu", "#E0660B", "Raise or remove the job's CPU limit."),
+    Cause.CPU_AFFINITY: _Traits("cpu", "#B35900", "Give the job more cores."),
+    Cause.CPU_CONTENTION: _Traits("cpu", "#D9A066", "Move the other CPU load away, or reserve cores for the job."),
+    Cause.SWAP: _Traits(
+        "memory", "#E0B400", "Free RAM or raise the job's memory limit, then turn swap off.", pages=True
+    ),
+    Cause.MEMORY_PRESSURE: _Traits(
+        "memory", "#A68A00", "Raise the job's memory limit, or free RAM for the page cache."
+    ),
+    Cause.STORAGE_READ: _Traits(
+        "storage",
+        "#3274D9",
+        "Raise the job's I/O limit, pack small files into shards, or move the data to local NVMe.",
+        pages=True,
+    ),
+    Cause.STORAGE_WRITE: _Traits("storage", "#8AB8FF", "Save checkpoints asynchronously or less often.", pages=True),
+    Cause.NETWORK: _Traits(
+        "network", "#12A5A5", "Check the path and the peer, or cache the data set on local NVMe.", pages=True
+    ),
+    Cause.INTERCONNECT: _Traits(
+        "network", "#62D0D9", "Check the RDMA and NVLink counters of the job's nodes.", pages=True
+    ),
+    Cause.THERMAL: _Traits("gpu", "#E02F44", "Check the GPU's cooling.", pages=True),
+    Cause.POWER: _Traits("gpu", "#A8283A", "Check the GPU's power limit and the power supplies.", pages=True),
+    Cause.PCIE: _Traits("gpu", "#FF7383", "Use pinned memory, and check the link's width and generation.", pages=True),
+    Cause.VRAM_BANDWIDTH: _Traits("gpu", "#E0609F", "Fuse kernels with torch.compile, or use smaller data types."),
+    Cause.VRAM_CAPACITY: _Traits("gpu", "#B83280", "Serve fewer or shorter requests at once, or add replicas."),
+    Cause.SMALL_KERNELS: _Traits("gpu", "#F2A0C4", "Use a larger batch, or torch.compile."),
+    Cause.NO_TENSOR_CORES: _Traits("gpu", "#C4808F", "Use mixed precision."),
+    Cause.STRAGGLER: _Traits("software", "#B877D9", "Mend the cause of the slowest GPU of the job."),
+    Cause.HANG: _Traits("software", "#8F3BB8", "Run py-spy dump on every rank, then restart the job.", pages=True),
+    Cause.APPLICATION: _Traits("software", "#9D8DF1", "Find the lock or the sleep with py-spy dump or a profiler."),
+}
+_CODES = {cause: code for code, cause in enumerate(Cause)}
+COLOURS = {cause: _TRAITS[cause].colour for cause in Cause}
+FIXES = {cause: _TRAITS[cause].fix for cause in Cause if _TRAITS[cause].fix}
+MENDABLE = tuple(cause for cause in Cause if _TRAITS[cause].pages)
