@@ -1,7 +1,7 @@
 import pytest
 
 from gpuwhy.model.cpu import Pressure
-from gpuwhy.model.job import Cgroup, CpuQuota, MemoryLimit
+from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit, MemoryLimit
 from gpuwhy.model.memory import Memory, Paging
 from gpuwhy.model.storage import Disk, Disks, StorageKind
 from tests.support.scenes import PID, finding_of, scene, thread
@@ -91,6 +91,26 @@ def test_runnable_but_not_running(throttled, allowed, cores, expected):
 
     workers = [thread(200 + index, running=0.25, queued=0.75, details={"allowed_cpus": allowed}) for index in range(4)]
     assert cause(0.4, [STARVED_MAIN, *workers], cgroup=cgroup, cores=cores) == expected
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_limit_that_was_just_raised_still_explains_the_window(removed):
+    def finding(workers, limited):
+        def cgroup(second):
+            return limited(second, 1) if second < 9 else Cgroup() if removed else limited(second, 20)
+
+        return finding_of(scene(0.4, [STARVED_MAIN, *workers], cgroup=cgroup))
+
+    def quota(second, times):
+        return Cgroup(quota=CpuQuota(cores=times, periods=10 * second, throttled_periods=10 * min(second, 9)))
+
+    def reads(second, times):
+        limit = IoLimit(device="sda", operation="read", unit="bytes", per_second=times * 2**20, used=second * 2**20)
+        return Cgroup(io_limits=(limit,))
+
+    queued = [thread(200 + index, running=0.25, queued=0.75) for index in range(4)]
+    assert "allows 1 cores and was throttled in 100%" in finding(queued, quota).evidence[1]
+    assert "allows 1.0 MiB/s" in finding(READING_WORKERS, reads).evidence[1]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from tests.support.tools import ROOT, tool
 from tests.web.test_page import QUIET
 
 with tempfile.TemporaryDirectory() as folder, Exporter(Path(folder, "log"), "--demo", "--window=30s") as exporter:
-    time.sleep(102)  # until the story has the most causes
+    time.sleep(96)  # until the story has the most causes
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=tool("chromium", "chromium-browser"), args=QUIET)
         page = browser.new_page(viewport={"width": 1400, "height": 900})

@@ -22,7 +22,8 @@ def computing(scene: Scene, running: float) -> Finding:
         )
     cores = cores_of(scene.window, scene.job, scene.stage)
     free = sum(1 - busy for busy in cores.allowed.values()) if cores.allowed else None
-    if quota := scene.cgroup.quota:
+    cgroup = scene.job.readings.latest.cgroup
+    if cgroup and (quota := cgroup.quota):
         free = min(quota.cores - cores.used, quota.cores if free is None else free)
     if scene.stage.shares_a_lock:
         evidence = f"{scene.stage.size} loader threads take turns on one core, as under Python's global lock"

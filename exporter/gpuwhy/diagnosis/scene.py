@@ -1,16 +1,20 @@
 """What the functions for the causes get to look at, and the words that they share."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
-from gpuwhy.model.job import Cgroup
+from gpuwhy.model.job import Cgroup, Job
 from gpuwhy.model.verdict import Finding
 from gpuwhy.model.window import Window
 from gpuwhy.signals.job import JobProfile
 from gpuwhy.signals.pipeline import Stage
+from gpuwhy.signals.series import Series
 from gpuwhy.thresholds import Thresholds
 
 PROFILE_COMMAND = "`nsys profile --trace=cuda,osrt python ...` or torch.profiler"
+_JUST_RAISED_SECONDS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +27,22 @@ class Scene:
 
     @property
     def cgroup(self) -> Cgroup:
-        return self.job.readings.latest.cgroup or Cgroup()
+        return self._under_the_old_limits.latest.cgroup or Cgroup()
 
     def cgroup_rate(self, counter: Callable[[Cgroup], float | None]) -> float | None:
-        return self.job.readings.rate(lambda job: counter(job.cgroup) if job.cgroup else None)
+        return self._under_the_old_limits.rate(lambda job: counter(job.cgroup) if job.cgroup else None)
+
+    @cached_property
+    def _under_the_old_limits(self) -> Series[Job]:
+        """Just after a limit is raised, the waits in the window are still those that the old one caused."""
+        samples = self.job.readings.samples
+        limits = [_limits(sample.value.cgroup or Cgroup()) for sample in samples]
+        for count in reversed(range(2, len(samples))):
+            if samples[-1].at - samples[count].at > _JUST_RAISED_SECONDS:
+                break
+            if any(limits[count].get(name, math.inf) > old for name, old in limits[count - 1].items()):
+                return Series(samples[:count])
+        return self.job.readings
 
     def spends(self, doing: str, share: float) -> str:
         who = "the main thread is" if self.stage.is_main else "workers are"
@@ -38,6 +54,17 @@ class Suspect:
     share: float
     """Of the stage's time."""
     finding: Finding
+
+
+def _limits(cgroup: Cgroup) -> dict[object, float]:
+    limits: dict[object, float] = {
+        (each.device, each.operation, each.unit): each.per_second for each in cgroup.io_limits
+    }
+    if cgroup.quota:
+        limits["cores"] = cgroup.quota.cores
+    if cgroup.memory:
+        limits["memory"] = cgroup.memory.bytes
+    return limits
 
 
 def percent(ratio: float) -> str:
