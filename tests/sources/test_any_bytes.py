@@ -36,6 +36,8 @@ GROUPS = {
 }
 # These ask a driver, a socket or live processes.
 OTHERS = ("nvml", "kubelet", "client", "inference", "dcgm", "jobs", "ethtool", "probes")
+# What statvfs rightly says of a damaged mount point.
+NO_PATH = ("embedded null byte", "File name too long")
 GPUS = Gpus(gpus=(Gpu(gpu=0, uuid="u", answered=True, pids=(70,), processes=1, numa_node=0),))
 
 
@@ -86,9 +88,10 @@ def read_before_and_after(root, names, file, damaged):
                 host.readings = readings = readings or [(0, GPUS)]
                 with host, contextlib.suppress(SourceError, SourceAbsentError):
                     host.sample_at(at)
-                # Parts are read in isolation, where a crash would pass for a problem. True ones name a path.
+                # Parts are read in isolation, where a crash would pass for a problem.
                 crashes = [each for each in host.probe.problems if not each.dropped_value and os.sep not in each.detail]
-                assert [each for each in crashes if not re.match("/|.*is down", each.subject)] == []
+                crashes = [each for each in crashes if not (each.subject.startswith("/") and each.detail in NO_PATH)]
+                assert [each for each in crashes if "is down" not in each.subject] == []
     finally:
         file.write_bytes(original)
     for sample in scrape_of(readings).samples:
