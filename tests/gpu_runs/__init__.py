@@ -1,0 +1,33 @@
+"""The labelled runs of real jobs on a real H200. README.md describes the files."""
+
+import csv
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    cause: str
+    patterns: tuple[str, ...]
+    """Any of these is right."""
+    twin: str
+    """The same job without the fault, if there is one."""
+    kind: str
+    options: dict
+
+    def recording(self, user="root"):
+        return FOLDER / self.name / f"{user}.gpuwhy"
+
+
+def _read_labels():
+    with (FOLDER / "labels.tsv").open() as file:
+        for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
+            patterns, options = tuple(row["patterns"].split()), json.loads(row["options"])
+            yield Run(row["run"], row["cause"], patterns, row["twin"], row["kind"], options)
+
+
+RUNS = {run.name: run for run in _read_labels()}
