@@ -1,0 +1,42 @@
+"""Every recording in the tests, and what `diagnose` and `serve` say of one."""
+
+import math
+from functools import cache
+
+from gpuwhy.cli.options import open_recording
+from gpuwhy.config import Config
+from gpuwhy.diagnosis.published import gpu_json
+from gpuwhy.diagnosis.tracker import advance, unconfirmed
+from gpuwhy.diagnosis.verdicts import verdicts
+from gpuwhy.recording.playback import Playback
+from tests.gpu_runs import RUNS
+from tests.support.tools import ROOT
+
+LAB_RECORDINGS = sorted((ROOT / "tests/lab/recordings").glob("*.gpuwhy"))
+USERS = ("root", "unprivileged")
+# By name, each with the window that it was recorded for.
+RECORDINGS = {
+    **{f"{run.name}/{user}": (run.recording(user), 30) for run in RUNS.values() for user in USERS},
+    **{f"lab/{path.stem}": (path, 5) for path in LAB_RECORDINGS},
+}
+
+
+@cache
+def windows(path, seconds):
+    """One for each second of the recording."""
+    return tuple(Playback(open_recording(path), seconds).windows(step=1))
+
+
+def diagnosed(path, seconds):
+    """The JSON of each GPU, from one look at the recording's end."""
+    window = Playback(open_recording(path), seconds).window_at(math.inf)
+    return [gpu_json(unconfirmed(verdict, window)) for verdict in verdicts(window, Config())]
+
+
+def served(path, seconds):
+    """The JSON of each GPU at each second, as a running exporter would give it."""
+    tracked = ()
+    for window in windows(path, seconds):
+        tracked = advance(tracked, verdicts(window, Config()), window)
+        if tracked:
+            yield [gpu_json(each.verdict) for each in tracked]
