@@ -1,3 +1,6 @@
+"""Names and numbers as people read them."""
+
+
 def printable(text: str) -> str:
     """Names from jobs, mounts and drivers may hold any bytes. What is not printable text shows as an escape."""
     if text.isprintable():
@@ -8,3 +11,18 @@ def printable(text: str) -> str:
 def _escape(character: str) -> str:
     is_raw_byte = "\udc80" <= character <= "\udcff"
     return f"\\x{ord(character) - 0xDC00:02x}" if is_raw_byte else character.encode("unicode_escape").decode()
+
+
+def percent(ratio: float) -> str:
+    return f"{ratio:.1%}" if 0 < ratio < 0.01 else f"{ratio:.0%}"
+
+
+def size(count: float) -> str:
+    for unit, length in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if count >= length:
+            return f"{count / length:.{1 if count < 10 * length else 0}f} {unit}"
+    return f"{count:.0f} B"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

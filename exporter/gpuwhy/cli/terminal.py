@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuwhy.cli.look import paint
-from gpuwhy.diagnosis.scene import counted, percent
-from gpuwhy.text import printable
+from gpuwhy.text import counted, percent, printable
 
 
 def render(diagnosis: dict[str, Any]) -> str:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from gpuwhy.diagnosis import interconnect
 from gpuwhy.diagnosis.inside_gpu import HANG_ACTION
 from gpuwhy.diagnosis.rank import Rank
-from gpuwhy.diagnosis.scene import percent
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.model.window import Window
+from gpuwhy.text import percent
 from gpuwhy.thresholds import Thresholds
 
 _GAPLESS = 0.995

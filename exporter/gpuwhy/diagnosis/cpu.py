@@ -1,10 +1,11 @@
 """Threads that run all the time, and threads that could run but may not."""
 
-from gpuwhy.diagnosis.scene import PROFILE_COMMAND, Scene, counted, percent
+from gpuwhy.diagnosis.scene import PROFILE_COMMAND, Scene
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.cores import cores_of
 from gpuwhy.signals.series import share
+from gpuwhy.text import counted, percent
 
 _THROTTLED_PERIODS = 0.25
 _FULL = 0.85

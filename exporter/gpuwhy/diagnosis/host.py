@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from gpuwhy.diagnosis.ranking import at_most, rank, ruled_out
-from gpuwhy.diagnosis.scene import PROFILE_COMMAND, Scene, counted, percent
+from gpuwhy.diagnosis.scene import PROFILE_COMMAND, Scene
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.model.window import Window
 from gpuwhy.signals.job import JobProfile, Usage
 from gpuwhy.signals.pipeline import BLOCKED, Pipeline, engagement
+from gpuwhy.text import counted, percent
 from gpuwhy.thresholds import Thresholds
 
 # Workers that limit a pipeline hardly ever rest. Between the two figures they are blamed only for want of better.

@@ -2,7 +2,6 @@
 
 from statistics import fmean
 
-from gpuwhy.diagnosis.scene import percent, size
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.verdict import Confidence, Finding
@@ -10,6 +9,7 @@ from gpuwhy.signals.gpu import GpuSignals, at_clock, power_share
 from gpuwhy.signals.pcie import best_link, is_degraded
 from gpuwhy.signals.peaks import is_capped_by_design
 from gpuwhy.signals.series import Series
+from gpuwhy.text import percent, size
 from gpuwhy.thresholds import Thresholds
 
 _THERMAL = ("sw_thermal", "hw_thermal", "thermal", "at_thermal_limit")

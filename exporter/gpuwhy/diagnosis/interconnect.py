@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from gpuwhy.diagnosis.rank import Rank
-from gpuwhy.diagnosis.scene import counted, percent
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.rdma import Ports
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.model.window import Window
 from gpuwhy.signals.network import PortSignals, nic_signals, port_signals
 from gpuwhy.signals.series import total
+from gpuwhy.text import counted, percent
 from gpuwhy.thresholds import Thresholds
 
 # Bytes a second from which a link is taken to carry a job's collectives.

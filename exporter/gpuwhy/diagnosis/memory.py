@@ -1,11 +1,12 @@
 """To a thread, swapping and cache thrash look like a slow disk. Only the counters beside it tell them apart."""
 
-from gpuwhy.diagnosis.scene import Scene, percent, size
+from gpuwhy.diagnosis.scene import Scene
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.memory import Memory, Paging
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.series import Series
+from gpuwhy.text import percent, size
 
 _LEAST_FAULTS = 20
 _SMALLEST_PAGE = 4096

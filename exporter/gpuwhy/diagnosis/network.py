@@ -1,10 +1,11 @@
 """Threads that wait on a TCP connection."""
 
-from gpuwhy.diagnosis.scene import Scene, percent, size
+from gpuwhy.diagnosis.scene import Scene
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.verdict import Finding
 from gpuwhy.signals.network import interface_signals
 from gpuwhy.signals.series import share
+from gpuwhy.text import percent, size
 
 _LOSSY = 0.01
 _LINK_FULL = 0.8

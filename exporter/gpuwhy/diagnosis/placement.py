@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from gpuwhy.diagnosis.scene import percent
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.verdict import Finding
 from gpuwhy.model.workload import Workload
+from gpuwhy.text import percent
 
 _AFFECTED = (Cause.CPU_LOADER, Cause.CPU_MAIN, Cause.CPU_AFFINITY, Cause.PCIE)
 _FAR_MEMORY = 0.1

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpuwhy.diagnosis.scene import percent
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.verdict import Verdict
 from gpuwhy.signals.gpu import GpuSignals, power_share
 from gpuwhy.signals.series import Series
 from gpuwhy.signals.work import Work
+from gpuwhy.text import percent
 
 # A GPU that only spins in a collective draws little more than one that idles.
 _SPINNING_POWER = 0.3

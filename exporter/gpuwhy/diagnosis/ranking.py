@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from gpuwhy.diagnosis import cpu, memory, network, storage
-from gpuwhy.diagnosis.scene import Scene, Suspect, percent
+from gpuwhy.diagnosis.scene import Scene, Suspect
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.pipeline import WRITING, engagement
+from gpuwhy.text import percent
 
 _NOTEWORTHY = 0.1
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from gpuwhy.diagnosis.scene import Scene, counted, size
+from gpuwhy.diagnosis.scene import Scene
 from gpuwhy.model.storage import Filesystems
 from gpuwhy.signals.storage import StorageSignals, filesystem_signals, storage_signals
+from gpuwhy.text import counted, size
 
 _ALWAYS_BLOCKED = 0.95
 _COPY = "copy the data set to local NVMe, or read it in large shards"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpuwhy.diagnosis.scene import percent
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.training import TrainingSignals
+from gpuwhy.text import percent
 
 _DOINGS = {"data_wait": "waiting for data", "copy": "copying to the GPU", "checkpoint": "saving checkpoints"}
 _SUPPORTS = {

@@ -11,6 +11,7 @@ from gpuwhy.model.window import Window
 from gpuwhy.signals.job import JobProfile
 from gpuwhy.signals.pipeline import Stage
 from gpuwhy.signals.series import Series
+from gpuwhy.text import percent
 from gpuwhy.thresholds import Thresholds
 
 PROFILE_COMMAND = "`nsys profile --trace=cuda,osrt python ...` or torch.profiler"
@@ -65,18 +66,3 @@ def _limits(cgroup: Cgroup) -> dict[object, float]:
     if cgroup.memory:
         limits["memory"] = cgroup.memory.bytes
     return limits
-
-
-def percent(ratio: float) -> str:
-    return f"{ratio:.1%}" if 0 < ratio < 0.01 else f"{ratio:.0%}"
-
-
-def size(count: float) -> str:
-    for unit, length in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if count >= length:
-            return f"{count / length:.{1 if count < 10 * length else 0}f} {unit}"
-    return f"{count:.0f} B"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

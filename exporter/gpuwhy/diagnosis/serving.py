@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from gpuwhy.diagnosis.scene import percent
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.inference import ServerSignals
+from gpuwhy.text import percent
 from gpuwhy.thresholds import Thresholds
 
 # Decoding is memory-bound and its kernels are small. That matters only once requests have to wait.

@@ -1,12 +1,13 @@
 """Threads blocked on files. The action tells apart a limit, a remote file system, small files and a slow device."""
 
 from gpuwhy.diagnosis.remote_storage import dead_servers, explaining_server, in_flight, remote
-from gpuwhy.diagnosis.scene import Scene, size
+from gpuwhy.diagnosis.scene import Scene
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Cgroup, IoLimit, Wait
 from gpuwhy.model.storage import StorageKind
 from gpuwhy.model.verdict import Confidence, Finding
 from gpuwhy.signals.storage import StorageSignals, storage_signals
+from gpuwhy.text import size
 
 _NEAR_LIMIT = 0.6
 _SMALL_READ_BYTES = 64 * 1024

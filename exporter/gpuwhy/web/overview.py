@@ -6,14 +6,13 @@ from typing import Any
 
 from gpuwhy import __version__
 from gpuwhy.diagnosis.published import gpu_json
-from gpuwhy.diagnosis.scene import percent, size
 from gpuwhy.diagnosis.tracker import Tracked
 from gpuwhy.model.cause import COLOURS, Cause
 from gpuwhy.model.window import Window
 from gpuwhy.signals.gpu_series import gpu_series
 from gpuwhy.signals.report import Report
 from gpuwhy.signals.series import total
-from gpuwhy.text import printable
+from gpuwhy.text import percent, printable, size
 
 
 def overview(window: Window, report: Report, tracked: Sequence[Tracked]) -> dict[str, Any]:

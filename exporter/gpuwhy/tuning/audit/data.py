@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpuwhy.diagnosis.scene import percent, size
 from gpuwhy.model.storage import StorageKind, is_remote
 from gpuwhy.sampling.isolation import ThreadIsolation
 from gpuwhy.sources import diskstats, mounts
 from gpuwhy.sources.probe import Probe, link_target, read_text
+from gpuwhy.text import percent, size
 from gpuwhy.tuning.check import Check, passed, unknown, warning
 
 _SMALL_BYTES = 256 * 1024

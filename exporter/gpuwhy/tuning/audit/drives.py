@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from gpuwhy.diagnosis.scene import counted
+from gpuwhy.text import counted
 from gpuwhy.tuning import programs
 from gpuwhy.tuning.check import Check, passed, unknown, warning
 

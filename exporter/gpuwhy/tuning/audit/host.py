@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from gpuwhy.diagnosis.scene import counted, percent, size
 from gpuwhy.model.cpu import CpuTimes, Governors
 from gpuwhy.model.memory import Memory
 from gpuwhy.model.storage import Filesystems
+from gpuwhy.text import counted, percent, size
 from gpuwhy.tuning.audit.machine import NO_GPU, Machine
 from gpuwhy.tuning.check import Check, passed, unknown, warning
 

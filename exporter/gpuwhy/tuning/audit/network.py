@@ -1,11 +1,11 @@
 import shlex
 from collections.abc import Iterator
 
-from gpuwhy.diagnosis.scene import size
 from gpuwhy.model.network import Link, Links
 from gpuwhy.model.rdma import Ports
 from gpuwhy.sources.parsing import parse_count
 from gpuwhy.sources.rdma.port import ACTIVE
+from gpuwhy.text import size
 from gpuwhy.tuning.audit.machine import Machine
 from gpuwhy.tuning.check import Check, bits, passed, unknown, warning
 

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from gpuwhy.diagnosis.scene import percent
 from gpuwhy.model.rdma import Ports
 from gpuwhy.sources.attribution.usage import cpus_by_node
 from gpuwhy.sources.parsing import parse_count
 from gpuwhy.sources.rdma.port import ACTIVE
+from gpuwhy.text import percent
 from gpuwhy.tuning.audit.machine import NO_GPU, Machine, numbers
 from gpuwhy.tuning.audit.network import fast_links
 from gpuwhy.tuning.check import Check, passed, unknown, warning

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 
 from gpuwhy.config import Config
-from gpuwhy.diagnosis.scene import size
 from gpuwhy.diagnosis.verdicts import job_verdict
 from gpuwhy.model.cpu import CpuTimes, Governors
 from gpuwhy.model.job import IoLimit, Jobs
@@ -12,6 +11,7 @@ from gpuwhy.model.memory import Memory
 from gpuwhy.model.network import Links
 from gpuwhy.model.window import Window
 from gpuwhy.signals.gpu_series import known_gpus
+from gpuwhy.text import size
 
 
 def _listed(values: Iterable[object]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from gpuwhy.diagnosis.scene import percent
+from gpuwhy.text import percent
 
 Row = tuple[str, str, str, str]
 _RESULTS = {

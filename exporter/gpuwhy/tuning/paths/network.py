@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpuwhy.diagnosis.scene import percent
 from gpuwhy.errors import UserError
 from gpuwhy.quantities import format_ratio
 from gpuwhy.sampling.isolation import ThreadIsolation
 from gpuwhy.sources import netclass
 from gpuwhy.sources.probe import Probe, Roots
+from gpuwhy.text import percent
 from gpuwhy.thresholds import Thresholds
 from gpuwhy.tuning import programs
 from gpuwhy.tuning.check import Check, bits, passed, unknown, warning

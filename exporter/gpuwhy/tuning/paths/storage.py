@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpuwhy.diagnosis.scene import size
 from gpuwhy.errors import UserError
+from gpuwhy.text import size
 from gpuwhy.tuning import programs
 from gpuwhy.tuning.check import Check, passed, unknown, warning
 
