@@ -16,8 +16,8 @@ _GAPLESS = 0.995
 
 
 def across_ranks(rank: Rank, all_ranks: Sequence[Rank], window: Window, limits: Thresholds) -> Finding:
-    keys = rank.job_keys
-    siblings = [each for each in all_ranks if each is not rank and keys & each.job_keys]
+    keys = rank.work.job_keys
+    siblings = [each for each in all_ranks if each is not rank and keys & each.work.job_keys]
     troubles = interconnect.troubles(rank, bool(siblings), window, limits) if rank.looks_busy else []
     finding = _straggler(rank, siblings) or _hang(rank, siblings, limits)
     if finding is None and troubles and (sign := rank.spinning()):

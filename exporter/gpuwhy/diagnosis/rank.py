@@ -1,7 +1,6 @@
 """One GPU as a rank of a job: whether it works, waits for the others, or holds them up."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
@@ -28,19 +27,6 @@ class Rank:
     @property
     def cause(self) -> Cause:
         return self.verdict.finding.cause
-
-    @cached_property
-    def job_keys(self) -> set[object]:
-        """GPUs belong to one job if they share a Slurm job, a pod or a launch. A user or a parent is not enough."""
-        keys: set[object] = set()
-        for each in self.work.workloads:
-            reports = [signals.report for signals in self.work.reports if signals.report.pid in each.pids]
-            launches = [*each.launches, *(f"ranks {report.launch}" for report in reports if report.launch)]
-            # Containers of one user can each have a launcher on the same address.
-            keys |= {(*each.names.values(), launch) for launch in launches}
-            if each.pids and (each.hpc_job or each.workload_pod):
-                keys.add((each.hpc_job, each.workload_namespace, each.workload_pod))
-        return keys
 
     def main_thread(self, *activities: str) -> float:
         shares = self.verdict.job.time["main"] if self.verdict.job else {}

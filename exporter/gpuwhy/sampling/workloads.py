@@ -8,6 +8,7 @@ from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import JobAllocations, Owner, PodAllocations, Usage, Workload, Workloads
 from gpuwhy.signals.gpu_series import gpu_series, home_of, known_gpus, residents
+from gpuwhy.signals.identity import uses
 from gpuwhy.sources.attribution.launch import engine_of
 from gpuwhy.sources.attribution.owners import Identity, Owners
 from gpuwhy.sources.attribution.usage import cpus_by_node, read_usage, tree_cpu_seconds
@@ -130,17 +131,11 @@ def _on_gpu(gpu: Gpu, identities: dict[int, Identity], allocated: list[Owner]) -
         owners.setdefault(identities[pid].owner, []).append(pid)
     # Where the log folders are closed, the kubelet's one pod on this GPU is the one whose uid was seen.
     in_pods = [owner for owner in owners if owner.workload_pod]
-    if len(pods) == len(in_pods) == 1 and (not in_pods[0].workload_namespace or _is_same_job(pods[0], in_pods[0])):
+    if len(pods) == len(in_pods) == 1 and (not in_pods[0].workload_namespace or uses(in_pods[0], pods[0])):
         owners[replace(pods[0], user=in_pods[0].user, hpc_job=in_pods[0].hpc_job)] = owners.pop(in_pods[0])
     # Slurm without cgroups, or a container that the job had Docker start.
     jobs = [owner.hpc_job for owner in allocated if owner.hpc_job]
     if len(jobs) == 1 and not any(owner.hpc_job or owner.workload_pod for owner in owners):
         owners = {replace(owner, hpc_job=jobs[0]): pids for owner, pids in owners.items()}
-    unused = [each for each in allocated if not any(_is_same_job(each, owner) for owner in owners)]
+    unused = [each for each in allocated if not any(uses(owner, each) for owner in owners)]
     return owners | {owner: [] for owner in unused}
-
-
-def _is_same_job(allocated: Owner, running: Owner) -> bool:
-    if allocated.hpc_job:
-        return allocated.hpc_job == running.hpc_job
-    return (allocated.workload_namespace, allocated.workload_pod) == (running.workload_namespace, running.workload_pod)

@@ -10,8 +10,8 @@ from gpuwhy.model.gpu import GPU_READINGS, Gpu, GpuId
 from gpuwhy.model.metric import Breakdown, Gauge, known
 from gpuwhy.model.window import SourceState, Window
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus
+from gpuwhy.signals.identity import shares
 from gpuwhy.signals.mig import MigSignals, mig_signals
-from gpuwhy.signals.ownership import shares
 from gpuwhy.signals.pcie import is_degraded
 from gpuwhy.signals.peaks import rated_clock_hertz
 from gpuwhy.signals.series import Series, quotient, share, weighted_mean
@@ -109,7 +109,7 @@ def working_signals(series: Series[Gpu], settings: GpuSettings, work: Work, sibl
         uuid=gpu.uuid,
         up=True,
         role_info={work.role: 1},
-        share_ratio=shares(work.workloads),
+        share_ratio=shares(work.job_keys),
         utilization_ratio=busy,
         memory_saturation_ratio=None if free is None else 1 - free,
         memory_activity_ratio=memory,

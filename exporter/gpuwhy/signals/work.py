@@ -1,6 +1,7 @@
 """What is known of the work on each GPU, beyond what its driver says."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 
 from gpuwhy.config import Config, Role
@@ -11,6 +12,7 @@ from gpuwhy.model.training import JobReports
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import Workload, Workloads
 from gpuwhy.signals.gpu_series import known_gpus
+from gpuwhy.signals.identity import JobKey, job_keys
 from gpuwhy.signals.inference import ServerSignals, server_signals
 from gpuwhy.signals.peaks import peak_flops
 from gpuwhy.signals.training import TrainingSignals, training_signals
@@ -26,6 +28,11 @@ class Work:
     dcgm: Breakdown
     reported_mfu: float | None = None
     mfu_problem: str | None = None
+
+    @cached_property
+    def job_keys(self) -> set[JobKey]:
+        reports = [each.report for each in self.reports]
+        return {key for workload in self.workloads for key in job_keys(workload, reports)}
 
 
 def work_by_uuid(window: Window, config: Config) -> dict[str, Work]:

@@ -1,0 +1,60 @@
+"""The one definition of "the same job", for its name in metrics, for its ranks, and for its lost time."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from gpuwhy.model.metric import Breakdown
+from gpuwhy.model.training import JobReport
+from gpuwhy.model.workload import Owner, Workload
+
+# What operators append for each rank: Kubeflow and KubeRay, indexed Jobs and JobSets, StatefulSets, Deployments.
+_RANK_SUFFIX = re.compile(
+    r"-(?:(?:master|worker|launcher|head)(?:-\d+|-[a-z0-9]{5})?|\d+(?:-\d+)?(?:-[a-z0-9]{5})?"
+    r"|[b-df-hj-np-tv-z2-9]{8,10}-[b-df-hj-np-tv-z2-9]{5})$"
+)
+
+
+@dataclass(frozen=True, order=True)
+class JobKey:
+    """Two processes belong to one job if their keys are equal."""
+
+    workload: str
+    """The value of the `workload` label, which is the same on all of the job's nodes."""
+    launch: str = ""
+    """A user or a container can run many jobs. Without a scheduler, the launcher or the process tells them apart."""
+
+
+UNNAMED = JobKey("unnamed")
+
+
+def _scheduled(owner: Owner) -> Iterator[JobKey]:
+    if owner.hpc_job:
+        yield JobKey(f"slurm:{owner.hpc_job}")
+    if owner.workload_namespace:
+        yield JobKey(f"pod:{owner.workload_namespace}/{_RANK_SUFFIX.sub('', owner.workload_pod)}")
+    elif owner.workload_pod:
+        yield JobKey(f"pod:{owner.workload_pod}")
+
+
+def job_keys(workload: Workload, reports: Iterable[JobReport] = ()) -> set[JobKey]:
+    """A scheduler's job has one key. Otherwise there is one for each launch among the workload's processes."""
+    if scheduled := next(_scheduled(workload), None):
+        return {scheduled}
+    name = f"user:{workload.user}" if workload.user else UNNAMED.workload
+    name = f"container:{workload.workload_container}" if workload.workload_container else name
+    reported = {f"ranks {each.launch}" for each in reports if each.launch and each.pid in workload.pids}
+    launches = {*workload.launches, *reported} or {f"process {min(workload.pids, default=0)} on {workload.uuid}"}
+    return {JobKey(name, launch) for launch in launches}
+
+
+def uses(running: Owner, allocation: Owner) -> bool:
+    """Whether processes of this owner are those that a scheduler allocated the GPU to: the same job, and its pod."""
+    is_same_job = not set(_scheduled(running)).isdisjoint(_scheduled(allocation))
+    return is_same_job and allocation.workload_pod in ("", running.workload_pod)
+
+
+def shares(keys: Iterable[JobKey]) -> Breakdown:
+    """Each workload's equal share of a GPU."""
+    names = sorted({key.workload for key in keys})
+    return {name: 1 / len(names) for name in names}
