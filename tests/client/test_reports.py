@@ -18,8 +18,9 @@ from gpuwhy.config import Config, GpuSettings
 from gpuwhy.model.gpu import Gpu, GpuProduct, Gpus
 from gpuwhy.model.mig import MigInstance
 from gpuwhy.model.training import JobReports
+from gpuwhy.signals.facts import Facts
+from gpuwhy.signals.gpu import mfu_advice
 from gpuwhy.signals.peaks import peak_flops
-from gpuwhy.signals.work import mfu_advice
 from gpuwhy.sources.client import datagram, receiver
 from gpuwhy.sources.probe import Probe, Roots
 from tests.sources.test_any_bytes import damage
@@ -132,7 +133,7 @@ def test_an_unknown_gpu_gets_no_mfu_until_the_config_gives_its_peak(bench):
     bench.gpus = (gpu(model="NVIDIA Z900"),)
     scrape = bench.run(Reporter(bench.path), flops=25e12)
     assert (scrape.select("gpu_mfu_ratio"), scrape.get("gpu_mfu_problem_info", reason="unknown_peak")) == ([], 1)
-    assert "peak_tflops: {NVIDIA Z900: {bf16:" in mfu_advice(window_of(bench.readings), Config())[0]
+    assert "peak_tflops: {NVIDIA Z900: {bf16:" in mfu_advice(Facts(window_of(bench.readings), Config()).gpus[0])
     assert bench.read(gpus={"peak_tflops": {"NVIDIA Z900": "100"}}).get("gpu_mfu_ratio") == 0.5
 
 

@@ -5,8 +5,6 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
-from gpuwhy.config import Config
-from gpuwhy.diagnosis.verdicts import verdicts
 from gpuwhy.model.gpu import Gpus
 from gpuwhy.model.gpu_health import GpuHealth
 from gpuwhy.model.network import Nic, Nics
@@ -14,7 +12,7 @@ from gpuwhy.model.rdma import Port, Ports
 from gpuwhy.model.storage import Disk, Filesystem, Filesystems, NfsExports, StorageKind
 from gpuwhy.model.window import Sample
 from gpuwhy.model.workload import Usage, Workload, Workloads
-from tests.support.scenes import HEALTHY_INSIDE, PID, finding_of, scene, thread
+from tests.support.scenes import HEALTHY_INSIDE, PID, finding_of, findings_of, scene, thread
 
 WAITING = {"sm": 0.2, "tensor": 0.1, "dram": 0.05, "fp32": 0.01}
 READING = [thread(PID, handoff=1), thread(200, read=1)]
@@ -103,7 +101,7 @@ def pair(busy, threads, first, second, jobs=("1", "1"), launches=((), ()), **val
 
     owners = [replace(each, launches=keys) for each, keys in zip(workloads(*jobs).workloads, launches, strict=True)]
     window = scene(busy, threads, inside=first, beside=lambda _: [Workloads(workloads=tuple(owners))])
-    return [each.finding for each in verdicts(with_gpus(window, change), Config())]
+    return findings_of(with_gpus(window, change))
 
 
 def scaled(shares, factor):

@@ -145,7 +145,7 @@ def test_a_full_cgroup_alone_is_no_memory_pressure(refaults, pressure, available
 @pytest.mark.parametrize("wait", ["hidden", "poll"])
 def test_what_cannot_be_seen_is_unknown_and_names_the_permission(wait):
     finding = finding_of(scene(0.4, [thread(PID, **{wait: 1}), thread(200, **{wait: 1})]))
-    assert (finding.cause, finding.ruled_out) == ("unknown", ())
+    assert (finding.cause, finding.ruled_out) == ("unknown", [])
     assert "CAP_SYS_PTRACE" in finding.blind_spots[0]
 
 
@@ -168,8 +168,8 @@ def test_without_utilization_there_is_no_verdict():
 
 def test_a_verdict_names_its_runners_up_and_what_it_ruled_out():
     finding = finding_of(scene(0.4, [STARVED_MAIN, thread(200, running=0.2, read=1)]))
-    assert finding.also == ("cpu_loader: 20% of the time",)
-    assert finding.ruled_out == ("network",)
+    assert finding.also == ["cpu_loader: 20% of the time"]
+    assert finding.ruled_out == ["network"]
 
 
 def test_iowait_and_a_busy_disk_do_not_make_a_storage_verdict():

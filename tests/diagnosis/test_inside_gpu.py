@@ -1,14 +1,8 @@
-from dataclasses import replace
-
 import pytest
 from pytest import approx
 
-from gpuwhy.diagnosis.inside_gpu import copying
 from gpuwhy.model.gpu import GpuProduct
-from gpuwhy.model.window import Sample
-from gpuwhy.signals.gpu import GpuSignals
-from gpuwhy.signals.series import Series
-from tests.support.scenes import HEALTHY_INSIDE, PID, finding_of, gpu_at, scene, thread
+from tests.support.scenes import HEALTHY_INSIDE, PID, finding_of, scene, thread
 
 
 def busy_gpu(megahertz=1830, reason=None, **inside):
@@ -81,7 +75,5 @@ def test_of_throttling_and_starvation_the_dearer_wins():
 )
 def test_copies_count_if_they_can_fill_the_gap(lanes, rate, advice):
     link = {"pcie_generation": {"current": 5, "max": 5}, "pcie_lanes": {"current": lanes, "max": 16}}
-    gpu = gpu_at(0, 0, **link).gpus[0]
-    series = Series([Sample(at, replace(gpu, pcie_bytes_total={"receive": rate * at})) for at in (0, 1)])
-    finding = copying(series, GpuSignals(gpu=0, uuid="", up=True, role_info={}, utilization_ratio=0.4))
-    assert advice in finding.action if advice else finding is None
+    finding = finding_of(scene(0.4, [thread(PID, running=1)], pcie={"receive": rate}, **link))
+    assert advice in finding.action if advice else finding.cause == "cpu_main"

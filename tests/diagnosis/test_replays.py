@@ -10,8 +10,8 @@ import pytest
 from gpuwhy.cli.options import open_recording
 from gpuwhy.config import Config
 from gpuwhy.diagnosis.tracker import advance
-from gpuwhy.diagnosis.verdicts import verdicts
 from gpuwhy.recording.playback import Playback
+from gpuwhy.signals.facts import Facts
 from tests.support.processes import GPUWHY, eventually
 
 FOLDER = Path(__file__).parents[1] / "lab/recordings"
@@ -23,7 +23,7 @@ READ_LIMIT = FOLDER / "storage_read.read_limit_severe.gpuwhy"
 def test_the_true_cause_is_named_and_no_other(path):
     tracked, shown = (), []
     for window in Playback(open_recording(path), 5).windows(step=1):
-        tracked = advance(tracked, verdicts(window, Config()), window)
+        tracked = advance(tracked, Facts(window, Config()).gpus)
         shown += [[each.verdict.finding.cause for each in tracked]] if tracked else []
     for gpu, true_cause in enumerate(path.name.split(".")[0].split("+")):
         causes = [cause for cause, _ in groupby(each[gpu] for each in shown)]

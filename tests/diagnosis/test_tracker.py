@@ -4,27 +4,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from gpuwhy.diagnosis.tracker import advance
+from gpuwhy.config import Config
+from gpuwhy.diagnosis import tracker
+from gpuwhy.diagnosis.finding import Finding, Verdict
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.verdict import Finding, Verdict
+from gpuwhy.signals.facts import Facts
 from tests.support.scenes import gpu_at
 from tests.support.stepped import window_of
 
-FED = (1, Finding(cause=Cause.NONE, title="fed"))
-READING = (0.4, Finding(cause=Cause.STORAGE_READ, title="reads"))
-DECODING = (0.4, Finding(cause=Cause.CPU_LOADER, title="decodes"))
-HANGING = (1, Finding(cause=Cause.HANG, title="hangs", evidence=("x",), wasted_ratio=1, settle_seconds=120))
+FED = (1, Finding(cause=Cause.NONE))
+READING = (0.4, Finding(cause=Cause.STORAGE_READ))
+DECODING = (0.4, Finding(cause=Cause.CPU_LOADER))
+HANGING = (1, Finding(cause=Cause.HANG, evidence=("x",), wasted_ratio=1, settle_seconds=120))
 
 
 def follow(seconds):
     """From each second's busy share and raw finding, with a window of 30 s: the causes shown, and the ledger."""
-    tracked, shown, busy_seconds = (), [], 0
+    tracked, shown, busy_seconds = None, [], 0
     for second, (busy, finding) in enumerate(seconds):
         busy_seconds += busy
-        verdict = Verdict(gpu=0, uuid="GPU-made-up", model="", busy_ratio=busy, job=None, finding=finding)
-        tracked = advance(tracked, [verdict], window_of([(second, gpu_at(second, busy_seconds))]))
-        shown.append(tracked[0].verdict.finding.cause)
-    return [(cause, len(list(run))) for cause, run in groupby(shown)], tracked[0].lost_seconds
+        (facts,) = Facts(window_of([(second, gpu_at(second, busy_seconds))]), Config()).gpus
+        tracked = tracker.follow(
+            tracked, facts, Verdict(gpu=facts.gpu, busy_ratio=busy, pipeline=None, finding=finding)
+        )
+        shown.append(tracked.verdict.finding.cause)
+    return [(cause, len(list(run))) for cause, run in groupby(shown)], tracked.ledger.by_cause
 
 
 def test_the_first_verdict_comes_at_once_and_a_change_after_8_seconds():

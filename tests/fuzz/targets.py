@@ -11,13 +11,13 @@ from gpuwhy.cli.options import open_recording
 from gpuwhy.config import Config
 from gpuwhy.config_file import load_config
 from gpuwhy.diagnosis.tracker import advance
-from gpuwhy.diagnosis.verdicts import verdicts
 from gpuwhy.errors import UserError
 from gpuwhy.generate.alerts.files import rule_files
 from gpuwhy.model.inference import Servers
 from gpuwhy.model.training import JobReports
 from gpuwhy.recording.playback import Playback
-from gpuwhy.signals.report import evaluate
+from gpuwhy.signals.facts import Facts
+from gpuwhy.signals.node import node_signals
 from gpuwhy.sources.client.datagram import parse
 from gpuwhy.sources.endpoints import dcgm, engines
 from gpuwhy.sources.probe import SourceError
@@ -38,8 +38,8 @@ def file_with(data):
 
 
 def serve(window):
-    advance((), verdicts(window, CONFIG), window)
-    Exposition().encode([evaluate(window, CONFIG)], Format())
+    advance((), Facts(window, CONFIG).gpus)
+    Exposition().encode([node_signals(Facts(window, CONFIG))], Format())
 
 
 def recording(data):

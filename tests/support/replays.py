@@ -5,10 +5,11 @@ from functools import cache
 
 from gpuwhy.cli.options import open_recording
 from gpuwhy.config import Config
-from gpuwhy.diagnosis.published import gpu_json
+from gpuwhy.diagnosis.procedure import verdicts
 from gpuwhy.diagnosis.tracker import advance, unconfirmed
-from gpuwhy.diagnosis.verdicts import verdicts
 from gpuwhy.recording.playback import Playback
+from gpuwhy.report.verdict_json import gpu_json
+from gpuwhy.signals.facts import Facts
 from tests.gpu_runs import RUNS
 from tests.support.tools import ROOT
 
@@ -30,13 +31,13 @@ def windows(path, seconds):
 def diagnosed(path, seconds):
     """The JSON of each GPU, from one look at the recording's end."""
     window = Playback(open_recording(path), seconds).window_at(math.inf)
-    return [gpu_json(unconfirmed(verdict, window)) for verdict in verdicts(window, Config())]
+    return [gpu_json(unconfirmed(verdict, window.now)) for verdict in verdicts(Facts(window, Config()).gpus)]
 
 
 def served(path, seconds):
     """The JSON of each GPU at each second, as a running exporter would give it."""
     tracked = ()
     for window in windows(path, seconds):
-        tracked = advance(tracked, verdicts(window, Config()), window)
+        tracked = advance(tracked, Facts(window, Config()).gpus)
         if tracked:
             yield [gpu_json(each.verdict) for each in tracked]

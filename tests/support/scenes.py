@@ -1,12 +1,15 @@
 """Made-up windows, for what the lab cannot bring about or cannot bring about reliably."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 from gpuwhy.config import Config
-from gpuwhy.diagnosis.verdicts import verdicts
+from gpuwhy.diagnosis.procedure import verdicts
 from gpuwhy.model.cpu import CpuTimes
 from gpuwhy.model.gpu import Gpu, GpuProduct, Gpus
 from gpuwhy.model.job import Cgroup, Job, Jobs, ThreadTime, Wait
+from gpuwhy.report.verdict_json import gpu_json
+from gpuwhy.signals.facts import Facts
 from tests.support.stepped import window_of
 
 PID = 100
@@ -28,7 +31,7 @@ def thread(tid, pid=None, name="python", running=0.02, queued=0, sleeps=20, deta
     )
 
 
-def gpu_at(second, busy_seconds, inside=None, **values):
+def gpu_at(second, busy_seconds, inside=None, pcie=None, **values):
     inside = inside or {}
     gpu = Gpu(
         gpu=0,
@@ -38,6 +41,7 @@ def gpu_at(second, busy_seconds, inside=None, **values):
         busy_seconds_total=busy_seconds,
         active_seconds_total={name: share * second for name, share in inside.items()},
         observed_seconds_total=dict.fromkeys(("busy", *inside), second),
+        pcie_bytes_total={direction: rate * second for direction, rate in (pcie or {}).items()},
         processes=1,
         pids=(PID,),
         clock_hertz={"sm": 1830e6},
@@ -63,6 +67,12 @@ def scene(busy, threads, cgroup=lambda second: Cgroup(), cores=(0.1,) * 8, besid
     return window_of(readings)
 
 
+def findings_of(window, **config):
+    """The fields of each GPU's JSON, beside those of its finding that the JSON leaves out."""
+    found = verdicts(Facts(window, Config(**config)).gpus)
+    return [SimpleNamespace(**vars(verdict.finding) | gpu_json(verdict)) for verdict in found]
+
+
 def finding_of(window, **config):
-    (verdict,) = verdicts(window, Config(**config))
-    return verdict.finding
+    (finding,) = findings_of(window, **config)
+    return finding

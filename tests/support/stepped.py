@@ -7,7 +7,8 @@ from gpuwhy.model.window import History, Sample, SourceState, Window
 from gpuwhy.sampling.counters import SteadyCounters
 from gpuwhy.sampling.isolation import ThreadIsolation
 from gpuwhy.sampling.sampler import all_sources
-from gpuwhy.signals.report import evaluate
+from gpuwhy.signals.facts import Facts
+from gpuwhy.signals.node import node_signals
 from gpuwhy.sources.probe import Probe, Roots
 from gpuwhy.web.exposition import Exposition, Format
 from tests.support.processes import Scrape
@@ -40,7 +41,9 @@ def window_of(readings):
 
 
 def scrape_of(readings, config=None):
-    return Scrape(Exposition().encode([evaluate(window_of(readings), config or Config())], Format()).decode())
+    return Scrape(
+        Exposition().encode([node_signals(Facts(window_of(readings), config or Config()))], Format()).decode()
+    )
 
 
 class SteppedHost:

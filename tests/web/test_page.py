@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from gpuwhy.config import Config
-from gpuwhy.signals.report import evaluate
+from gpuwhy.signals.facts import Facts
+from gpuwhy.signals.node import node_signals
 from gpuwhy.web.trend import Trend
 from tests.nvml_double import H100
 from tests.support.made_up_hardware import add_process
@@ -86,7 +87,7 @@ def test_history_is_bounded(tree):
     tree.write("proc/diskstats", "")
     host, trend = SteppedHost(tree.root, "meminfo"), Trend()
     host.read_at(0)
-    report = evaluate(window_of(host.readings), Config())
+    report = node_signals(Facts(window_of(host.readings), Config()))
     for second in range(5000):
         trend.add(second, report)
     ages = trend.as_json(5000, Config().thresholds)["ages"]

@@ -64,13 +64,16 @@ def _recorded(arguments: argparse.Namespace) -> tuple["Window", list[int], list[
 
 
 def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[str]) -> dict[str, Any]:
-    from gpuwhy.diagnosis.published import finding_json, gpu_json
+    from gpuwhy.diagnosis.procedure import process_verdict, verdicts
     from gpuwhy.diagnosis.tracker import unconfirmed
-    from gpuwhy.diagnosis.verdicts import job_verdict, verdicts
     from gpuwhy.model.gpu import GPU_READINGS
     from gpuwhy.model.window import SourceState
+    from gpuwhy.report.verdict_json import finding_json, gpu_json
+    from gpuwhy.signals.facts import Facts
 
-    gpus = [unconfirmed(verdict, window) for verdict in verdicts(window, config)]
+    facts = Facts(window, config)
+    seconds = max((each.whole_window.seconds for each in facts.gpus), default=0)
+    gpus = [unconfirmed(verdict, seconds) for verdict in verdicts(facts.gpus)]
     troubled = (SourceState.DENIED, SourceState.FAILED, SourceState.STALE)
     notes = notes + [
         f"Cannot read {each.name}: {each.reason}" for each in window.histories.values() if each.state in troubled
@@ -81,6 +84,6 @@ def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[
     jobs = []
     for pid in pids:
         # A GPU's verdict knows more than the process alone can tell.
-        on_gpu = next(((each.job, each.finding) for each in gpus if each.job and each.job.pid == pid), None)
-        jobs.append({"pid": pid, **finding_json(*(on_gpu or job_verdict(window, config, pid)))})
+        on_gpu = next((each for each in gpus if each.pipeline and each.pipeline.job.pid == pid), None)
+        jobs.append({"pid": pid, **finding_json(on_gpu or process_verdict(facts.of_process(pid)))})
     return {"gpus": [gpu_json(verdict) for verdict in gpus], "jobs": jobs, "notes": notes}

@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     from gpuwhy.cli.reloading import Settings
-    from gpuwhy.sampling.monitor import Monitor
+    from gpuwhy.runtime.monitor import Monitor
     from gpuwhy.sampling.sampler import fastest_interval
     from gpuwhy.web.address import describe, listen
 

@@ -1,1 +1,1 @@
-"""Pure: one cause for each GPU, with its evidence, and the time that it cost."""
+"""Says why each GPU waits. It is pure: it reads facts, and returns numbers rather than text."""

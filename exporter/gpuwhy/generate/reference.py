@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpuwhy.config import NAMED_SETTINGS, Config
-from gpuwhy.diagnosis.published import VerdictMetrics
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.metric import MetricField, declared_in
+from gpuwhy.report.metrics import VerdictMetrics
 from gpuwhy.sampling.sampler import all_sources
 from gpuwhy.signals.exporter import Reloads
-from gpuwhy.signals.report import Report
+from gpuwhy.signals.node import NodeSignals
 
 _NOTICE = "<!-- Written by `make generate` from the code. -->"
 
 
 def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
-    yield from declared_in(Report)
+    yield from declared_in(NodeSignals)
     yield from declared_in(VerdictMetrics)
     yield from declared_in(Reloads)
     # Several sources can fill the same metrics, as the GPU drivers do.

@@ -42,6 +42,23 @@ class Cause(StrEnum):
         return _TRAITS[self].subsystem
 
 
+class Pattern(StrEnum):
+    """A finer answer within a cause."""
+
+    LOADER_THREADS = "loader_threads"
+    WORKER_RESTARTS = "worker_restarts"
+    FEW_WORKERS = "few_workers"
+    NO_FREE_CORES = "no_free_cores"
+    IO_LIMIT = "io_limit"
+    SLOW_DEVICE = "slow_device"
+    SMALL_FILES = "small_files"
+    REMOTE_MOUNT = "remote_mount"
+    DEAD_MOUNT = "dead_mount"
+    PACKET_LOSS = "packet_loss"
+    DEGRADED_LINK = "degraded_link"
+    ALLOCATED = "allocated"
+
+
 class _Traits(NamedTuple):
     subsystem: str
     colour: str

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 
 from gpuwhy.model.job import Jobs
 from gpuwhy.model.window import Window
-from gpuwhy.signals.gpu import activity
+from gpuwhy.signals.activity import Activity
 from gpuwhy.signals.gpu_series import gpu_series
 from gpuwhy.signals.series import Series
 from gpuwhy.sources.job.family import Family
@@ -78,7 +78,7 @@ class JobWatcher:
         all_series = gpu_series(self._current_window())
         pids = list(self._asked_for)
         for series in all_series:
-            shares = (activity(series, "busy"), activity(Series(series.samples[-2:]), "busy"))
+            shares = (Activity(series).busy, Activity(Series(series.samples[-2:])).busy)
             if any(share is None or share < watch_below for share in shares):
                 pids += series.latest.pids
         if not pids:

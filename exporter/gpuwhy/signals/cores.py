@@ -1,4 +1,4 @@
-"""How busy the cores were at the times when a stage's threads needed them."""
+"""How busy the cores were at the times when some threads of a job needed them."""
 
 import math
 import re
@@ -7,49 +7,55 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
+from gpuwhy.diagnosis import figures
 from gpuwhy.model.cpu import CpuTimes
-from gpuwhy.model.window import Sample, Window
+from gpuwhy.model.window import Sample
 from gpuwhy.signals.host import core_shares
-from gpuwhy.signals.job import JobProfile
-from gpuwhy.signals.pipeline import Stage
-from gpuwhy.signals.series import Series, once_per_reading
+from gpuwhy.signals.job import JobProfile, ThreadProfile
+from gpuwhy.signals.series import Series
 
 
 @dataclass(frozen=True)
 class Cores:
     allowed: dict[int, float]
-    """The busy share of each core that the stage may use."""
+    """The busy share of each core that the threads may use."""
     others: dict[int, float]
     used: float
     """Cores that the whole job got."""
 
-
-def cores_of(window: Window, job: JobProfile, stage: Stage) -> Cores:
-    """A mean over the whole window would show free cores that were free only while nobody wanted them."""
-    tids = {thread.tid for thread in stage.threads}
-    wanted = [
-        (sample, sum(each.running + (each.queued or 0) for each in sample.value.threads if each.tid in tids))
-        for sample in job.readings.samples
-    ]
-    most = max(seconds / sample.value.seconds for sample, seconds in wanted)
-    in_need = [sample for sample, seconds in wanted if seconds / sample.value.seconds >= 0.7 * most] or [wanted[-1][0]]
-    used = fmean(sum(each.running for each in sample.value.threads) / sample.value.seconds for sample in in_need)
-
-    busy = _intervals(window).busy_around([sample.at - sample.value.seconds / 2 for sample in in_need])
-    ranges = _allowed_ranges(stage) or {(0, math.inf)}
-    allowed = {core: share for low, high in ranges for core, share in busy.items() if low <= core <= high}
-    return Cores(allowed, {core: busy[core] for core in busy.keys() - allowed.keys()}, used)
+    @property
+    def busy(self) -> float:
+        """The mean busy share of the allowed cores."""
+        return min(fmean(self.allowed.values()), 1) if self.allowed else 0
 
 
-class _Intervals:
-    """Between the CPU readings. All jobs ask about the same few, and a server has hundreds of cores."""
+class CoreLoad:
+    """It keeps its means, since all jobs ask about the same few intervals and a server has hundreds of cores."""
 
     def __init__(self, samples: Sequence[Sample[CpuTimes]]) -> None:
         self._pairs = list(pairwise(samples))
         self._shares: dict[int, dict[int, float]] = {}
         self._means: dict[tuple[int, ...], dict[int, float]] = {}
 
-    def busy_around(self, times: list[float]) -> dict[int, float]:
+    def seen_by(self, job: JobProfile, threads: Sequence[ThreadProfile]) -> Cores:
+        """A mean over the whole window would show free cores that were free only while nobody wanted them."""
+        tids = {thread.tid for thread in threads}
+        wanted = [
+            (sample, sum(each.running + (each.queued or 0) for each in sample.value.threads if each.tid in tids))
+            for sample in job.readings.samples
+        ]
+        most = max(seconds / sample.value.seconds for sample, seconds in wanted)
+        in_need = [sample for sample, seconds in wanted if seconds / sample.value.seconds >= figures.ALIKE * most] or [
+            wanted[-1][0]
+        ]
+        used = fmean(sum(each.running for each in sample.value.threads) / sample.value.seconds for sample in in_need)
+
+        busy = self._busy_around([sample.at - sample.value.seconds / 2 for sample in in_need])
+        ranges = _allowed_ranges(threads) or {(0, math.inf)}
+        allowed = {core: share for low, high in ranges for core, share in busy.items() if low <= core <= high}
+        return Cores(allowed, {core: busy[core] for core in busy.keys() - allowed.keys()}, used)
+
+    def _busy_around(self, times: list[float]) -> dict[int, float]:
         """Each core's mean over the intervals that hold these times, or else over the last."""
         if not self._pairs:
             return {}
@@ -65,15 +71,9 @@ class _Intervals:
         return self._means[chosen]
 
 
-@once_per_reading(CpuTimes)
-def _intervals(window: Window) -> _Intervals:
-    return _Intervals(window.samples(CpuTimes))
-
-
-def _allowed_ranges(stage: Stage) -> set[tuple[int, float]]:
+def _allowed_ranges(threads: Sequence[ThreadProfile]) -> set[tuple[int, float]]:
     lists = (
-        next((each.allowed_cpus for each in reversed(thread.intervals) if each.allowed_cpus), "")
-        for thread in stage.threads
+        next((each.allowed_cpus for each in reversed(thread.intervals) if each.allowed_cpus), "") for thread in threads
     )
     found = (pair for text in lists for pair in re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", text))
     return {(int(low), int(high or low)) for low, high in found}

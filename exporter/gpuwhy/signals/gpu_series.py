@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from gpuwhy.model.gpu import GPU_READINGS, Gpu
 from gpuwhy.model.window import Window
-from gpuwhy.signals.series import Series, each_series, once_per_reading
+from gpuwhy.signals.series import Series, each_series
 
 
-@once_per_reading(*GPU_READINGS)
 def gpu_series(window: Window) -> tuple[Series[Gpu], ...]:
     return tuple(
         series for kind in GPU_READINGS for series in each_series(window.samples(kind), lambda each: each.gpus)

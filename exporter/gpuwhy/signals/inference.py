@@ -10,7 +10,6 @@ from gpuwhy.model.inference import Server, ServerId, Servers
 from gpuwhy.model.metric import Breakdown, Distribution, Gauge, Label, Record, known
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import Workloads
-from gpuwhy.signals.gpu_series import gpu_series
 from gpuwhy.signals.series import Series, each_series
 
 _PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
@@ -45,10 +44,10 @@ class ServerSignals(ServerId):
     has_traffic: bool = True
 
 
-def server_signals(window: Window, config: Config) -> tuple[ServerSignals, ...]:
+def server_signals(window: Window, gpus: list[Gpu], config: Config) -> tuple[ServerSignals, ...]:
     all_series = each_series(window.samples(Servers), lambda reading: reading.servers)
     return tuple(
-        _signals(series, _gpus_of(series.latest, len(all_series), window, config), config)
+        _signals(series, _gpus_of(series.latest, len(all_series), gpus, window, config), config)
         for series in all_series
         if series.latest.up
     )
@@ -98,9 +97,8 @@ def statistics(first: Distribution | None, last: Distribution | None) -> Breakdo
     return results
 
 
-def _gpus_of(server: Server, server_count: int, window: Window, config: Config) -> list[Gpu]:
+def _gpus_of(server: Server, server_count: int, gpus: list[Gpu], window: Window, config: Config) -> list[Gpu]:
     """By the config; by who listens on its port; or, for a node's only server, by what runs on the GPUs."""
-    gpus = [series.latest for series in gpu_series(window)]
     settings = config.inference.servers.get(server.server)
     if settings and settings.gpus:
         return [gpu for gpu in gpus if {gpu.uuid, str(gpu.gpu)} & set(settings.gpus)]

@@ -1,15 +1,15 @@
 """Where a job's threads spend their time, above all while its GPU waits."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from gpuwhy.model.job import Job, Jobs, ThreadTime, Wait
-from gpuwhy.model.window import Sample, Window
+from gpuwhy.diagnosis import figures
+from gpuwhy.model.job import Cgroup, Job, ThreadTime, Wait
+from gpuwhy.model.window import Sample
 from gpuwhy.signals.series import Series, weighted_mean
-
-# Intervals in which the GPU was fully busy still count a little.
-_LEAST_WEIGHT = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +54,37 @@ class JobProfile:
         values = [value for thread in self.threads for each in thread.intervals if (value := count(each)) is not None]
         return sum(values) / self.seconds if values else None
 
+    @property
+    def cgroup(self) -> Cgroup:
+        """The limits that held during the window."""
+        return self._under_the_old_limits.latest.cgroup or Cgroup()
 
-def job_readings(window: Window, pid: int) -> list[Sample[Job]]:
-    return [Sample(sample.at, job) for sample in window.samples(Jobs) for job in sample.value.jobs if job.pid == pid]
+    def cgroup_rate(self, counter: Callable[[Cgroup], float | None]) -> float | None:
+        return self._under_the_old_limits.rate(lambda job: counter(job.cgroup) if job.cgroup else None)
+
+    @cached_property
+    def _under_the_old_limits(self) -> Series[Job]:
+        """Just after a limit is raised, the waits in the window are still those that the old one caused."""
+        samples = self.readings.samples
+        for count in reversed(range(2, len(samples))):
+            if samples[-1].at - samples[count].at > figures.LIMIT_JUST_RAISED_SECONDS:
+                break
+            old, new = _limits(samples[count - 1].value), _limits(samples[count].value)
+            if any(new.get(name, math.inf) > limit for name, limit in old.items()):
+                return Series(samples[:count])
+        return self.readings
+
+
+def _limits(job: Job) -> dict[object, float]:
+    cgroup = job.cgroup or Cgroup()
+    limits: dict[object, float] = {
+        (each.device, each.operation, each.unit): each.per_second for each in cgroup.io_limits
+    }
+    if cgroup.quota:
+        limits["cores"] = cgroup.quota.cores
+    if cgroup.memory:
+        limits["memory"] = cgroup.memory.bytes
+    return limits
 
 
 def job_profile(
@@ -71,7 +99,7 @@ def job_profile(
     for sample in readings:
         job = sample.value
         idle = idle_between(sample.at - job.seconds, sample.at)
-        weight = 1 if idle is None else max(idle, _LEAST_WEIGHT)
+        weight = 1 if idle is None else max(idle, figures.LEAST_WEIGHT)
         weighted_seconds += weight * job.seconds
         if idle is not None:
             idle_parts.append((weight * job.seconds, idle))

@@ -5,7 +5,7 @@ from gpuwhy.model.metric import Breakdown, Gauge, Record, known
 from gpuwhy.model.network import Interface, InterfaceId, Interfaces, Links, Nics, Tcp
 from gpuwhy.model.rdma import Port, PortId, Ports
 from gpuwhy.model.window import Window
-from gpuwhy.signals.series import Series, each_series, once_per_reading, share, total
+from gpuwhy.signals.series import Series, each_series, share, total
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,6 @@ class PortSignals(PortId):
     congestion_ratio: Annotated[float | None, Gauge("The same for each packet, capped at 1. Absent without traffic.")]
 
 
-@once_per_reading(Interfaces, Links)
 def interface_signals(window: Window) -> tuple[InterfaceSignals, ...]:
     links = window.latest(Links)
     speeds = {link.device: link.speed_bytes_per_second for link in links.links} if links else {}
@@ -66,7 +65,6 @@ def _interface(series: Series[Interface], speed: float | None) -> InterfaceSigna
     )
 
 
-@once_per_reading(Nics)
 def nic_signals(window: Window) -> tuple[NicSignals, ...]:
     return tuple(
         NicSignals(
@@ -87,7 +85,6 @@ def tcp_signals(window: Window) -> TcpSignals:
     return TcpSignals(sent_segments_per_second=sent, retransmit_ratio=share(again, sent))
 
 
-@once_per_reading(Ports)
 def port_signals(window: Window) -> tuple[PortSignals, ...]:
     return tuple(map(_port, each_series(window.samples(Ports), lambda reading: reading.ports)))
 

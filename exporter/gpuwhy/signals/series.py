@@ -1,14 +1,12 @@
 """Arithmetic on one thing's readings over the window."""
 
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import wraps
 from typing import Generic, TypeVar
 
 from gpuwhy.model.metric import Breakdown, Record, layout_of
-from gpuwhy.model.window import Sample, Window
+from gpuwhy.model.window import Sample
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
@@ -46,25 +44,6 @@ class Series(Generic[T]):
                     if key in ends and (end := ends.pop(key)) >= start:
                         rates[key] = (end - start) / seconds
         return rates
-
-
-def once_per_reading(*kinds: type[Record]) -> Callable[[Callable[[Window], T]], Callable[[Window], T]]:
-    """For what many ask for between two readings, and what depends on nothing but these sources."""
-
-    def decorate(compute: Callable[[Window], T]) -> Callable[[Window], T]:
-        last: tuple[Sequence[object], T] | None = None
-
-        @wraps(compute)
-        def kept(window: Window) -> T:
-            nonlocal last
-            samples, known = [window.samples(kind) for kind in kinds], last
-            if known is None or any(map(operator.is_not, samples, known[0])):
-                known = last = (samples, compute(window))
-            return known[1]
-
-        return kept
-
-    return decorate
 
 
 def each_series(samples: Sequence[Sample[T]], parts: Callable[[T], Iterable[R]]) -> list[Series[R]]:

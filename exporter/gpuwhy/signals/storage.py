@@ -14,7 +14,7 @@ from gpuwhy.model.storage import (
     is_remote,
 )
 from gpuwhy.model.window import SourceState, Window
-from gpuwhy.signals.series import Series, each_series, once_per_reading, quotient, share, total
+from gpuwhy.signals.series import Series, each_series, quotient, share, total
 
 # A latency that is derived from rounded means is withheld once it could be wrong by more than this share.
 _LARGEST_ERROR = 0.25
@@ -33,6 +33,10 @@ class StorageSignals(StorageId):
     is_filesystem: bool
     disconnected: int
 
+    def in_flight(self, *operations: str) -> float:
+        """The mean number of these operations that were under way."""
+        return sum(self.latency_seconds.get(each, 0) * self.operations_per_second.get(each, 0) for each in operations)
+
 
 @dataclass(frozen=True, kw_only=True)
 class FilesystemSignals(FilesystemId):
@@ -46,7 +50,6 @@ class FilesystemSignals(FilesystemId):
 _KINDS_OF_STORAGE: tuple[type[Disks], ...] = (Disks, *dict.fromkeys(MEASURED_BY.values()))
 
 
-@once_per_reading(*_KINDS_OF_STORAGE)
 def storage_signals(window: Window) -> tuple[StorageSignals, ...]:
     return tuple(
         _storage(series, is_filesystem=kind is not Disks)

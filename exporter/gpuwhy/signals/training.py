@@ -9,7 +9,7 @@ from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown, Counter, Distribution, Gauge, Histogram, Label, Record
 from gpuwhy.model.training import JobReport, JobReports, Progress
 from gpuwhy.model.window import Window
-from gpuwhy.signals.gpu_series import gpu_series, home_of
+from gpuwhy.signals.gpu_series import home_of
 from gpuwhy.signals.peaks import peak_flops
 from gpuwhy.signals.series import quotient
 
@@ -46,11 +46,10 @@ class TrainingSignals(Record):
     report: JobReport
 
 
-def training_signals(window: Window, settings: GpuSettings) -> tuple[TrainingSignals, ...]:
+def training_signals(window: Window, gpus: list[Gpu], settings: GpuSettings) -> tuple[TrainingSignals, ...]:
     samples = window.samples(JobReports)
     if not samples or not samples[-1].value.reports:
         return ()
-    gpus = [series.latest for series in gpu_series(window)]
     oldest = {
         (each.pid, each.number): each
         for sample in reversed(samples)

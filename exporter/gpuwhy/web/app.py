@@ -6,12 +6,13 @@ from collections.abc import Callable
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from gpuwhy.diagnosis.published import as_metrics, gpu_json
 from gpuwhy.model.metric import Record
 from gpuwhy.model.window import SourceState
-from gpuwhy.sampling.monitor import Monitor
+from gpuwhy.report.metrics import verdict_metrics
+from gpuwhy.report.verdict_json import gpu_json
+from gpuwhy.runtime.monitor import Monitor
 from gpuwhy.signals.exporter import Reloads
-from gpuwhy.signals.report import evaluate
+from gpuwhy.signals.node import node_signals
 from gpuwhy.web.exposition import Format
 from gpuwhy.web.page_routes import METHODS, add_page
 from gpuwhy.web.scrapes import Scrapes
@@ -23,7 +24,7 @@ def create_app(monitor: Monitor, reloads: Callable[[], Reloads]) -> FastAPI:
 
     def records() -> tuple[Record, ...]:
         moment = monitor.now()
-        return evaluate(moment.window, moment.config), reloads(), *as_metrics(moment.tracked)
+        return node_signals(moment.facts), reloads(), *map(verdict_metrics, moment.tracked)
 
     scrapes = Scrapes(records)
 
@@ -35,7 +36,7 @@ def create_app(monitor: Monitor, reloads: Callable[[], Reloads]) -> FastAPI:
     @app.api_route("/api/v1/diagnosis", methods=METHODS)
     async def diagnosis() -> Response:
         moment = monitor.now()
-        notes = [f"Replayed: {moment.window.replayed}"] if moment.window.replayed else []
+        notes = [f"Replayed: {moment.facts.window.replayed}"] if moment.facts.window.replayed else []
         answer = {"gpus": [gpu_json(each.verdict) for each in moment.tracked], "notes": notes}
         return Response(json.dumps(answer), media_type="application/json")
 
@@ -46,7 +47,7 @@ def create_app(monitor: Monitor, reloads: Callable[[], Reloads]) -> FastAPI:
     @app.api_route("/-/ready", methods=METHODS)
     async def ready() -> Response:
         """A failing source does not make the exporter unready: that is when its metrics matter most."""
-        if any(history.state is SourceState.STARTING for history in monitor.now().window.histories.values()):
+        if any(history.state is SourceState.STARTING for history in monitor.now().facts.window.histories.values()):
             return PlainTextResponse("gpuwhy is taking its first readings.\n", status_code=503)
         return PlainTextResponse("gpuwhy is ready.\n")
 

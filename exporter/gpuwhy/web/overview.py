@@ -5,24 +5,25 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gpuwhy import __version__
-from gpuwhy.diagnosis.published import gpu_json
 from gpuwhy.diagnosis.tracker import Tracked
 from gpuwhy.model.cause import COLOURS, Cause
-from gpuwhy.model.window import Window
-from gpuwhy.signals.gpu_series import gpu_series
-from gpuwhy.signals.report import Report
+from gpuwhy.report.sentences import sentence
+from gpuwhy.report.verdict_json import gpu_json
+from gpuwhy.signals.facts import Facts
+from gpuwhy.signals.node import NodeSignals, node_signals
 from gpuwhy.signals.series import total
 from gpuwhy.text import percent, printable, size
 
 
-def overview(window: Window, report: Report, tracked: Sequence[Tracked]) -> dict[str, Any]:
+def overview(facts: Facts, tracked: Sequence[Tracked]) -> dict[str, Any]:
+    window, report = facts.window, node_signals(facts)
     lost: Counter[Cause] = Counter()
     for each in tracked:
-        lost.update(each.lost_seconds)
+        lost.update(each.ledger.by_cause)
     unseen = [
         f"the latency of {each.mountpoint} ({each.fstype})" for each in report.filesystems if each.blind_spot_info
     ]
-    unseen += [spot for each in tracked for spot in each.verdict.finding.blind_spots]
+    unseen += [sentence(spot) for each in tracked for spot in each.verdict.finding.blind_spots]
     return {
         "version": __version__,
         "replayed": printable(window.replayed),
@@ -33,9 +34,9 @@ def overview(window: Window, report: Report, tracked: Sequence[Tracked]) -> dict
             {
                 "name": name,
                 "figures": [printable(figure) for figure in figures if figure],
-                "limits": [each.verdict.gpu for each in tracked if _stage_of(each.verdict.finding.cause) == name],
+                "limits": [each.verdict.gpu.gpu for each in tracked if _stage_of(each.verdict.finding.cause) == name],
             }
-            for name, figures in _figures(window, report).items()
+            for name, figures in _figures(facts, report).items()
         ],
         "lost_seconds": {cause: round(seconds, 1) for cause, seconds in lost.most_common() if seconds >= 0.5},
         "sources": [
@@ -50,7 +51,7 @@ def _stage_of(cause: Cause) -> str:
     return "PCIe" if cause is Cause.PCIE else {"cpu": "CPU", "gpu": "GPU"}.get(cause.subsystem, cause.subsystem.title())
 
 
-def _figures(window: Window, report: Report) -> dict[str, list[str]]:
+def _figures(facts: Facts, report: NodeSignals) -> dict[str, list[str]]:
     def ratio(value: float | None, what: str) -> str:
         return "" if value is None else f"{percent(value)} {what}"
 
@@ -60,7 +61,7 @@ def _figures(window: Window, report: Report) -> dict[str, list[str]]:
 
     host = report.host
     busy = [gpu.utilization_ratio for gpu in report.gpus if gpu.utilization_ratio is not None]
-    copied = (series.rate(lambda gpu: gpu.pcie_bytes_total.get("receive")) for series in gpu_series(window))
+    copied = (each.whole_window.pcie_rates.get("receive") for each in facts.gpus)
     return {
         "Storage": [
             flow((each.bytes_per_second.get("read") for each in report.storage), "read"),

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fastapi import FastAPI, Response
 
-from gpuwhy.sampling.monitor import Moment, Monitor
-from gpuwhy.signals.report import evaluate
+from gpuwhy.runtime.monitor import Moment, Monitor
+from gpuwhy.signals.node import node_signals
 from gpuwhy.web.overview import overview
 from gpuwhy.web.trend import Trend
 
@@ -32,18 +32,18 @@ def add_page(app: FastAPI, monitor: Monitor) -> None:
 
     def note(moment: Moment) -> None:
         nonlocal noted_at
-        if moment.window.now - noted_at >= min(moment.window.seconds / 2, 15):
-            trend.add(moment.window.now, evaluate(moment.window, moment.config))
-            noted_at = moment.window.now
+        if moment.facts.window.now - noted_at >= min(moment.facts.window.seconds / 2, 15):
+            trend.add(moment.facts.window.now, node_signals(moment.facts))
+            noted_at = moment.facts.window.now
 
     monitor.listeners.append(note)
 
     @app.api_route("/page/overview.json", methods=METHODS)
     async def data() -> Response:
         moment = monitor.now()
-        answer = overview(moment.window, evaluate(moment.window, moment.config), moment.tracked)
+        answer = overview(moment.facts, moment.tracked)
         answer |= {
-            "trend": trend.as_json(moment.window.now, moment.config.thresholds),
+            "trend": trend.as_json(moment.facts.window.now, moment.facts.host.config.thresholds),
             "is_current": monitor.is_current,
         }
         return Response(json.dumps(answer), media_type="application/json", headers=_HEADERS)

@@ -9,7 +9,7 @@ from gpuwhy.config import Role
 from gpuwhy.model.memory import Memory
 from gpuwhy.model.metric import Breakdown, known
 from gpuwhy.signals.gpu import GpuSignals
-from gpuwhy.signals.report import Report
+from gpuwhy.signals.node import NodeSignals
 from gpuwhy.text import printable
 from gpuwhy.thresholds import Thresholds
 
@@ -21,12 +21,12 @@ _MOST_POINTS, _MOST_LINES = 360, 16
 class _Chart:
     title: str
     unit: str
-    lines: Callable[[Report], Breakdown]
+    lines: Callable[[NodeSignals], Breakdown]
     limits: tuple[str, ...]
     absent: str = "No GPU"
 
 
-def _by_gpu(value: Callable[[GpuSignals], float | None]) -> Callable[[Report], Breakdown]:
+def _by_gpu(value: Callable[[GpuSignals], float | None]) -> Callable[[NodeSignals], Breakdown]:
     return lambda report: known(**{f"GPU {gpu.gpu}": value(gpu) for gpu in report.gpus})
 
 
@@ -35,25 +35,25 @@ def _utilization(role: Role) -> _Chart:
     return _Chart(f"GPU busy, {role}", "ratio", lines, (f"{role}_utilization", f"{role}_overload"), f"No {role} GPU")
 
 
-def _mfu(report: Report) -> Breakdown:
+def _mfu(report: NodeSignals) -> Breakdown:
     ceilings = {f"GPU {gpu.gpu} at most": gpu.mfu_ceiling_ratio for gpu in report.gpus if not gpu.mfu_ratio}
     return _by_gpu(lambda gpu: next(iter(gpu.mfu_ratio.values()), None))(report) | known(**ceilings)
 
 
-def _latency(report: Report) -> Breakdown:
+def _latency(report: NodeSignals) -> Breakdown:
     return {each.device: max(each.latency_seconds.values()) for each in report.storage if each.latency_seconds}
 
 
-def _loss(report: Report) -> Breakdown:
+def _loss(report: NodeSignals) -> Breakdown:
     by_interface = {each.device: each.packet_loss_ratio for each in report.interfaces}
     return known(**{"TCP retransmits": report.tcp.retransmit_ratio} | by_interface)
 
 
-def _rdma_loss(report: Report) -> Breakdown:
+def _rdma_loss(report: NodeSignals) -> Breakdown:
     return known(**{f"{port.device}/{port.port}": port.loss_events_per_second for port in report.ports})
 
 
-def _swap(report: Report) -> Breakdown:
+def _swap(report: NodeSignals) -> Breakdown:
     return known(used=next((each.swap_used_bytes for each in report.readings if isinstance(each, Memory)), None))
 
 
@@ -83,7 +83,7 @@ class Trend:
     def __init__(self) -> None:
         self._points: deque[tuple[float, list[Breakdown]]] = deque(maxlen=_MOST_POINTS)
 
-    def add(self, at: float, report: Report) -> None:
+    def add(self, at: float, report: NodeSignals) -> None:
         if not self._points or at - self._points[-1][0] >= SECONDS / _MOST_POINTS:
             self._points.append((at, [_highest(chart.lines(report).items()) for chart in _CHARTS]))
 

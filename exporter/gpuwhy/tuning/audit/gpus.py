@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from gpuwhy.signals.gpu import gpu_signals
+from gpuwhy.signals.facts import Facts
 from gpuwhy.tuning.audit.machine import NO_GPU, Machine, numbers
 from gpuwhy.tuning.check import Check, passed, unknown, warning
 
@@ -11,7 +11,7 @@ def checks(machine: Machine) -> Iterator[Check]:
 
 
 def _pcie(name: str, machine: Machine) -> Check:
-    degraded = {each.uuid: each.pcie_degraded for each in gpu_signals(machine.window, machine.config)}
+    degraded = {each.gpu.uuid: each.is_link_degraded for each in Facts(machine.window, machine.config).gpus}
     linked = [gpu for gpu in machine.gpus if len(gpu.pcie_generation) == len(gpu.pcie_lanes) == 2]
     if not linked:
         return unknown(name, "the GPUs report no PCIe link that carries data")

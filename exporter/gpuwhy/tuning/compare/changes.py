@@ -4,7 +4,7 @@ import math
 from statistics import fmean, variance
 from typing import Any
 
-from gpuwhy.diagnosis.published import finding_json
+from gpuwhy.report.verdict_json import finding_json
 from gpuwhy.text import printable
 from gpuwhy.tuning.compare.summary import Summary
 
@@ -45,7 +45,7 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
             cause: {"before": round(before.lost.get(cause, 0), 4), "after": round(after.lost.get(cause, 0), 4)}
             for cause in before.lost | after.lost
         },
-        "next_bottleneck": after.bottleneck and finding_json(None, after.bottleneck),
+        "next_bottleneck": after.bottleneck and finding_json(after.bottleneck) | {"job": None},
         "differences": hardware | settings,
         "warnings": warnings,
     }

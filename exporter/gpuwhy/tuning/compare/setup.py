@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from gpuwhy.config import Config
-from gpuwhy.diagnosis.verdicts import job_verdict
+from gpuwhy.diagnosis.procedure import process_verdict
 from gpuwhy.model.cpu import CpuTimes, Governors
 from gpuwhy.model.job import IoLimit, Jobs
 from gpuwhy.model.memory import Memory
 from gpuwhy.model.network import Links
 from gpuwhy.model.window import Window
+from gpuwhy.signals.facts import Facts
 from gpuwhy.signals.gpu_series import known_gpus
 from gpuwhy.text import size
 
@@ -39,7 +39,8 @@ def hardware_of(window: Window) -> dict[str, str]:
     )
 
 
-def settings_of(window: Window, config: Config, pids: tuple[int, ...]) -> dict[str, str]:
+def settings_of(facts: Facts, pids: tuple[int, ...]) -> dict[str, str]:
+    window = facts.window
     gpus, memory = known_gpus(window), window.last_known(Memory)
     governors, links = window.last_known(Governors), window.last_known(Links)
     settings = {
@@ -61,5 +62,6 @@ def settings_of(window: Window, config: Config, pids: tuple[int, ...]) -> dict[s
         }
         settings |= {name: _listed(values) or "none" for name, values in limits.items()}
     settings["allowed CPUs"] = _listed(thread.allowed_cpus or None for job in jobs for thread in job.threads)
-    settings["workers"] = _listed(each.workers for job in jobs if (each := job_verdict(window, config, job.pid)[0]))
+    pipelines = filter(None, (process_verdict(facts.of_process(job.pid)).pipeline for job in jobs))
+    settings["workers"] = _listed(each.workers.size if each.workers else 0 for each in pipelines)
     return _known(settings)

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from gpuwhy.config import Config
+from gpuwhy.diagnosis.finding import Verdict
+from gpuwhy.diagnosis.procedure import process_verdict, verdicts
 from gpuwhy.diagnosis.tracker import unconfirmed
-from gpuwhy.diagnosis.verdicts import job_verdict, verdicts
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.metric import known
-from gpuwhy.model.verdict import Finding, Verdict
-from gpuwhy.model.window import Window
 from gpuwhy.recording.playback import Playback
 from gpuwhy.recording.reader import Recording
-from gpuwhy.signals.gpu_series import gpu_series
-from gpuwhy.signals.report import evaluate
+from gpuwhy.signals.facts import Facts
+from gpuwhy.signals.node import node_signals
 from gpuwhy.tuning.compare.setup import hardware_of, settings_of
 
 _SLICES, _SHORTEST_SLICE = 10, 5
@@ -32,21 +31,22 @@ class Summary:
     """By measure."""
     lost: dict[Cause, float]
     """As a share of the time of the GPUs in use."""
-    bottleneck: Finding | None
+    bottleneck: Verdict | None
     hardware: dict[str, str]
     settings: dict[str, str]
 
 
 def summarize(recording: Recording, config: Config) -> Summary:
     whole = Playback(recording, 600).window_at(math.inf)
+    overall = Facts(whole, config)
     length = max(whole.now / (_SLICES + 0.5), _SHORTEST_SLICE)
     playback, slices, judged = Playback(recording, length), dict[str, list[float]](), list[Verdict]()
     measures: dict[str, float] = {}
     # They end with the recording, so that what is left over is its start, when sources were still opening.
     for number in reversed(range(int(whole.now / length))):
-        window = playback.window_at(whole.now - number * length)
-        judged += _verdicts(window, whole, config)
-        for name, value in (measures := _measures(window, config)).items():
+        facts = Facts(playback.window_at(whole.now - number * length), config)
+        judged += _verdicts(facts, whole.now)
+        for name, value in (measures := _measures(facts)).items():
             slices.setdefault(name, []).append(value)
     lost: dict[Cause, float] = {}
     for each in judged:
@@ -59,19 +59,19 @@ def summarize(recording: Recording, config: Config) -> Summary:
         ends_early=set(measures) != set(slices),
         slices=slices,
         lost={cause: share for cause, share in sorted(lost.items(), key=lambda pair: -pair[1]) if share >= 0.005},
-        bottleneck=_bottleneck(whole, config, pids),
+        bottleneck=_bottleneck(overall, pids),
         hardware=hardware_of(whole),
-        settings=settings_of(whole, config, pids),
+        settings=settings_of(overall, pids),
     )
 
 
-def _measures(window: Window, config: Config) -> dict[str, float]:
+def _measures(facts: Facts) -> dict[str, float]:
     def total(values: Iterable[float | None]) -> float | None:
         numbers = [value for value in values if value is not None]
         return sum(numbers) if numbers else None
 
-    report = evaluate(window, config)
-    gpus = [gpu for gpu in report.gpus if gpu.uuid in _in_use(window)]
+    report = node_signals(facts)
+    gpus = [gpu for gpu in report.gpus if gpu.uuid in _in_use(facts)]
     busy = [gpu.utilization_ratio for gpu in gpus if gpu.utilization_ratio is not None]
     methods = {method for gpu in gpus for method in gpu.mfu_ratio}
     return known(
@@ -88,18 +88,18 @@ def _measures(window: Window, config: Config) -> dict[str, float]:
     )
 
 
-def _in_use(window: Window) -> set[str]:
-    return {series.latest.uuid for series in gpu_series(window) if series.latest.processes != 0}
+def _in_use(facts: Facts) -> set[str]:
+    return {each.gpu.uuid for each in facts.gpus if each.is_up and each.gpu.processes != 0}
 
 
-def _verdicts(window: Window, whole: Window, config: Config) -> list[Verdict]:
-    return [unconfirmed(each, whole) for each in verdicts(window, config) if each.uuid in _in_use(window)]
+def _verdicts(facts: Facts, seconds: float) -> list[Verdict]:
+    return [unconfirmed(each, seconds) for each in verdicts(facts.gpus) if each.gpu.uuid in _in_use(facts)]
 
 
-def _bottleneck(whole: Window, config: Config, pids: tuple[int, ...]) -> Finding | None:
+def _bottleneck(whole: Facts, pids: tuple[int, ...]) -> Verdict | None:
     """As `diagnose --from` has it, for the GPU that loses the most."""
-    found = _verdicts(whole, whole, config)
+    found = _verdicts(whole, whole.host.now)
     if not found:
-        return job_verdict(whole, config, pids[0])[1] if pids else None
+        return process_verdict(whole.of_process(pids[0])) if pids else None
     causes = (Cause.STRAGGLER, *(cause for cause in Cause if cause.subsystem == "none"))
-    return max(found, key=lambda each: (each.finding.cause not in causes, each.lost_ratio)).finding
+    return max(found, key=lambda each: (each.finding.cause not in causes, each.lost_ratio))

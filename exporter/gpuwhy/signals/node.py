@@ -1,31 +1,27 @@
-"""Everything that is known about the machine at one moment."""
+"""Every gauge and counter of the machine at one moment, apart from the verdicts."""
 
 from dataclasses import dataclass
 
-from gpuwhy.config import Config
 from gpuwhy.model.metric import Record
-from gpuwhy.model.window import Window
 from gpuwhy.signals.exporter import ExporterSignals, exporter_signals
+from gpuwhy.signals.facts import Facts
 from gpuwhy.signals.gpu import GpuSignals, gpu_signals
 from gpuwhy.signals.host import HostSignals, host_signals
-from gpuwhy.signals.inference import ServerSignals, server_signals
+from gpuwhy.signals.inference import ServerSignals
 from gpuwhy.signals.latency import TargetSignals, target_signals
 from gpuwhy.signals.network import (
     InterfaceSignals,
     NicSignals,
     PortSignals,
     TcpSignals,
-    interface_signals,
-    nic_signals,
-    port_signals,
     tcp_signals,
 )
-from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
-from gpuwhy.signals.training import TrainingSignals, training_signals
+from gpuwhy.signals.storage import FilesystemSignals, StorageSignals
+from gpuwhy.signals.training import TrainingSignals
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report(Record):
+class NodeSignals(Record):
     gpus: tuple[GpuSignals, ...]
     training: tuple[TrainingSignals, ...]
     servers: tuple[ServerSignals, ...]
@@ -42,19 +38,20 @@ class Report(Record):
     """The newest raw reading of each source that answers."""
 
 
-def evaluate(window: Window, config: Config) -> Report:
-    return Report(
-        gpus=gpu_signals(window, config),
-        training=training_signals(window, config.gpus),
-        servers=server_signals(window, config),
+def node_signals(facts: Facts) -> NodeSignals:
+    window, host = facts.window, facts.host
+    return NodeSignals(
+        gpus=gpu_signals(facts),
+        training=host.training,
+        servers=host.servers,
         host=host_signals(window),
-        storage=storage_signals(window),
-        filesystems=filesystem_signals(window),
-        interfaces=interface_signals(window),
-        nics=nic_signals(window),
+        storage=host.storage,
+        filesystems=host.filesystems,
+        interfaces=host.interfaces,
+        nics=host.nics,
         tcp=tcp_signals(window),
-        ports=port_signals(window),
-        targets=target_signals(window, config),
-        exporter=exporter_signals(window, config.thresholds),
+        ports=host.ports,
+        targets=target_signals(window, host.config),
+        exporter=exporter_signals(window, host.config.thresholds),
         readings=tuple(filter(None, map(window.latest, window.histories))),
     )

@@ -1,4 +1,4 @@
-"""Keeps the verdicts, the ledger of lost time and the report current, whether or not anyone scrapes."""
+"""Keeps the verdicts and the ledger of lost time current, whether or not anyone scrapes."""
 
 import logging
 import threading
@@ -8,17 +8,16 @@ from dataclasses import dataclass
 
 from gpuwhy.config import Config
 from gpuwhy.diagnosis.tracker import Tracked, advance
-from gpuwhy.diagnosis.verdicts import verdicts
 from gpuwhy.model.window import Window
-from gpuwhy.signals.work import mfu_advice
+from gpuwhy.signals.facts import Facts
+from gpuwhy.signals.gpu import mfu_advice
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Moment:
-    window: Window
-    config: Config
+    facts: Facts
     tracked: tuple[Tracked, ...]
 
 
@@ -32,7 +31,7 @@ class Monitor:
         self.listeners: list[Callable[[Moment], None]] = []
 
     def now(self) -> Moment:
-        return Moment(self._window(), self._config(), () if self._is_failing else self._tracked)
+        return Moment(Facts(self._window(), self._config()), () if self._is_failing else self._tracked)
 
     @property
     def is_current(self) -> bool:
@@ -51,12 +50,13 @@ class Monitor:
                 return
 
     def _advance(self, window: Window, config: Config) -> None:
-        self._tracked = advance(self._tracked, verdicts(window, config), window)
-        for advice in set(mfu_advice(window, config)) - self._advised:
+        facts = Facts(window, config)
+        self._tracked = advance(self._tracked, facts.gpus)
+        for advice in set(filter(None, map(mfu_advice, facts.gpus))) - self._advised:
             self._advised.add(advice)
             log.warning("%s", advice)
         for listener in self.listeners:
-            listener(Moment(window, config, self._tracked))
+            listener(Moment(facts, self._tracked))
         self._is_failing = False
         if window.now > self._advanced[1]:
             self._advanced = (time.monotonic(), window.now)

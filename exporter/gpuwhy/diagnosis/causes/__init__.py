@@ -1,0 +1,1 @@
+"""The rules, in one module for each subsystem. `procedure.py` puts them in order."""

@@ -1,0 +1,96 @@
+"""A GPU that waits for other ranks looks busy. These rules tell whether it waits for a sibling, or for good."""
+
+from gpuwhy.diagnosis import figures
+from gpuwhy.diagnosis.case import Rank, across_ranks
+from gpuwhy.diagnosis.causes import interconnect
+from gpuwhy.diagnosis.causes.ranks import blocking, holds_others_up, intensity, main_thread_waits, spinning
+from gpuwhy.diagnosis.evidence import DoesLess, Evidence, GoesOnAlone, MissingRank, NoSteps
+from gpuwhy.diagnosis.finding import Confidence, Finding, SlowRank
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.job import Wait
+
+
+@across_ranks
+def waits_for_a_slow_rank(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
+    slowest = max(filter(holds_others_up, siblings), key=lambda each: each.alone.lost_ratio, default=None)
+    if slowest is None:
+        return None
+    lost = slowest.alone.lost_ratio
+    blocks = blocking(rank) if lost >= figures.HALF * rank.alone.lost_ratio else None
+    if not (sign := spinning(rank) or blocks or _does_no_more(rank, slowest)):
+        return None
+    is_reported = slowest.facts.work.reports and rank.facts.work.reports
+    return Finding(
+        Cause.STRAGGLER,
+        (sign, SlowRank(slowest.alone)),
+        Confidence.HIGH if is_reported and slowest.alone.finding.confidence is Confidence.HIGH else Confidence.MEDIUM,
+        wasted_ratio=max(1 - (1 - lost) / (rank.facts.busy or 1), 0) if rank.facts.is_fed else 0,
+    )
+
+
+@across_ranks
+def waits_for_a_lone_rank(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
+    """As when one rank evaluates or saves while the others stand at a barrier."""
+    if rank.alone.finding.cause is not Cause.HANG or not (sign := spinning(rank)):
+        return None
+    alone = next((GoesOnAlone(each.facts.gpu.gpu) for each in siblings if _works(each)), None)
+    return Finding(Cause.STRAGGLER, (sign, alone), Confidence.MEDIUM, wasted_ratio=1) if alone else None
+
+
+@across_ranks
+def no_progress(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
+    facts, cause, reports = rank.facts, rank.alone.finding.cause, rank.facts.work.reports
+    hang_after = facts.limits.hang_after
+    has_stalled = bool(reports) and all(
+        (each.is_stalled or each.report.silent_seconds >= hang_after) and not each.report.is_checkpointing
+        for each in reports
+    )
+    if reports and not has_stalled:
+        return None
+    stopped = [each for each in siblings if main_thread_waits(each, Wait.STOPPED) > figures.HALF]
+    if facts.is_fed:
+        # An evaluation reports no steps either, but leaves gaps or uses the tensor cores.
+        only_spins = facts.busy >= figures.GAPLESS and not facts.activity.units.get("tensor")
+        sign = spinning(rank) if (has_stalled and only_spins) or cause is Cause.HANG else None
+    else:  # a lone job that idles may simply be done
+        all_idle = siblings and all(each.alone.finding.cause is Cause.NO_WORK for each in siblings)
+        sign = blocking(rank) if cause is Cause.NO_WORK and (stopped or (has_stalled and all_idle)) else None
+    if sign is None:
+        return None
+
+    silence = min((each.report.silent_seconds for each in reports), default=0)
+    evidence: list[Evidence] = [sign, *([NoSteps(silence)] if reports else [])]
+    # Of ranks that look busy beside one that idles, the idle one has not reached the collective.
+    idle = [each for each in siblings if not each.facts.is_fed and each.alone.pipeline] if facts.is_fed else []
+    if (suspect := next(iter(stopped + idle), None)) and (pipeline := suspect.alone.pipeline):
+        evidence.append(MissingRank(pipeline.job.pid, suspect.facts.gpu.gpu, is_stopped=bool(stopped)))
+    return Finding(
+        Cause.HANG,
+        tuple(evidence),
+        Confidence.HIGH if reports or stopped else rank.alone.finding.confidence,
+        wasted_ratio=1,
+        settle_seconds=0 if silence >= hang_after else hang_after,
+    )
+
+
+@across_ranks
+def may_wait_for_a_rank(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
+    """The rank that it waits for may be on another node."""
+    sign = spinning(rank)
+    if sign and (siblings or rank.alone.finding.cause is Cause.HANG or interconnect.is_in_use(rank.facts)):
+        return Finding(Cause.UNKNOWN, (sign,), Confidence.LOW)
+    return None
+
+
+def _does_no_more(rank: Rank, slowest: Rank) -> Evidence | None:
+    """Ranks in step do the same work. Independent tasks of one Slurm job do as much in each busy second instead."""
+    own, theirs = intensity(rank), intensity(slowest)
+    if not rank.facts.is_fed or holds_others_up(rank) or own is None or not theirs:
+        return None
+    is_in_step = own <= theirs * (1 - figures.HALF * slowest.alone.lost_ratio)
+    return DoesLess(own / theirs, slowest.facts.gpu.gpu) if is_in_step else None
+
+
+def _works(rank: Rank) -> bool:
+    is_saving = any(each.report.is_checkpointing for each in rank.facts.work.reports)
+    return is_saving or (rank.facts.is_fed and not spinning(rank))

@@ -1,0 +1,86 @@
+"""To a thread, swapping and cache thrash look like a slow disk. Only the counters beside it tell them apart."""
+
+from gpuwhy.diagnosis import figures
+from gpuwhy.diagnosis.case import Holdup, when_threads_are
+from gpuwhy.diagnosis.evidence import AtMemoryLimit, Doing, MemoryStalls, SwapIsInnocent, Swapping
+from gpuwhy.diagnosis.finding import Confidence, Finding
+from gpuwhy.diagnosis.stages import Stage
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.job import Wait
+from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.job import JobProfile
+
+_SMALLEST_PAGE = 4096
+
+
+@when_threads_are(Doing.SWAPPING)
+def swapping(facts: GpuFacts, holdup: Holdup) -> Finding | None:
+    swap = _swapping(facts, holdup.job, holdup.stage)
+    return Finding(Cause.SWAP, (holdup.evidence, swap)) if swap else None
+
+
+@when_threads_are(Doing.THRASHING)
+def thrashing(facts: GpuFacts, holdup: Holdup) -> Finding:
+    job = holdup.job
+    stalls, pressure, limit = _stalls(job, holdup.stage, holdup.share), _pressure(job), _reached_limit(job)
+    evidence = (
+        holdup.evidence,
+        *([MemoryStalls(min(pressure, 1))] if stalls and pressure else []),
+        *([AtMemoryLimit(limit, _refaults(job), facts.host.memory.memory_available_bytes or 0)] if limit else []),
+    )
+    return Finding(Cause.MEMORY_PRESSURE, evidence, Confidence.HIGH if stalls else Confidence.MEDIUM)
+
+
+def kind_of_paging(facts: GpuFacts, job: JobProfile, stage: Stage, share: float) -> Doing | None:
+    """Whether this share of the stage's time, on disks and in the kernel, is due to a lack of memory."""
+    if _swapping(facts, job, stage):
+        return Doing.SWAPPING
+    # The kernel counts few refaults of read() as pressure. They are the limit's fault only if RAM is to be had.
+    has_room = (facts.host.memory.memory_available_bytes or 0) >= (_reached_limit(job) or 0)
+    return Doing.THRASHING if _stalls(job, stage, share) or (_rereads(job) and has_room) else None
+
+
+def innocent_swap(facts: GpuFacts) -> SwapIsInnocent | None:
+    used, traffic = facts.host.memory.swap_used_bytes, facts.host.swap_in_rate
+    return None if used is None or traffic is None else SwapIsInnocent(used, traffic)
+
+
+def _swapping(facts: GpuFacts, job: JobProfile, stage: Stage) -> Swapping | None:
+    """It takes three signs, since memory-mapped files also fault and a neighbour may be the one that swaps."""
+    faults, traffic = _major_faults(job), facts.host.swap_in_rate or 0
+    swapped = max((each.swap_bytes or 0 for thread in stage.threads for each in thread.intervals), default=0)
+    if faults < figures.MAJOR_FAULTS or not swapped or traffic < figures.A_QUARTER * faults * _SMALLEST_PAGE:
+        return None
+    return Swapping(faults, swapped, traffic, _reached_limit(job))
+
+
+def _stalls(job: JobProfile, stage: Stage, share: float) -> bool:
+    if stage.usage.waiting(Wait.RECLAIM) >= figures.HALF * share:
+        return True
+    # The pressure of a shared cgroup may be a neighbour's, so the job itself must show a sign too.
+    return _pressure(job) >= figures.MEMORY_PRESSURE and (_rereads(job) or _major_faults(job) >= figures.MAJOR_FAULTS)
+
+
+def _rereads(job: JobProfile) -> bool:
+    """Reaching a limit is normal for any job that streams files. Reading the same pages again and again is not."""
+    if _reached_limit(job) is None:
+        return False
+    pages_read = (job.total_rate(lambda each: each.disk_read_bytes) or 0) / _SMALLEST_PAGE
+    return _refaults(job) > max(figures.REFAULTS, figures.HALF * pages_read)
+
+
+def _major_faults(job: JobProfile) -> float:
+    return job.total_rate(lambda each: each.major_faults) or 0
+
+
+def _pressure(job: JobProfile) -> float:
+    return job.cgroup_rate(lambda cgroup: cgroup.pressure_seconds.get("memory")) or 0
+
+
+def _refaults(job: JobProfile) -> float:
+    return job.cgroup_rate(lambda cgroup: cgroup.memory.refaults if cgroup.memory else None) or 0
+
+
+def _reached_limit(job: JobProfile) -> int | None:
+    reached = job.cgroup_rate(lambda cgroup: cgroup.memory.times_reached if cgroup.memory else None)
+    return job.cgroup.memory.bytes if reached and job.cgroup.memory else None

@@ -1,0 +1,63 @@
+"""A GPU or a job on which there is nothing to judge."""
+
+from gpuwhy.diagnosis import figures
+from gpuwhy.diagnosis.case import Case
+from gpuwhy.diagnosis.evidence import Blindness, Evidence, HiddenProcess, Unseen
+from gpuwhy.diagnosis.finding import Confidence, Finding
+from gpuwhy.model.cause import Cause, Pattern
+from gpuwhy.signals.facts import GpuFacts
+
+_UNKNOWN = Finding(Cause.UNKNOWN, confidence=Confidence.LOW)
+
+
+def gpu_is_down(case: Case) -> Finding | None:
+    return None if case.facts.is_up else _UNKNOWN
+
+
+def no_utilization(case: Case) -> Finding | None:
+    return None if "busy" in case.facts.gpu.observed_seconds_total else _UNKNOWN
+
+
+def no_process(case: Case) -> Finding | None:
+    """A GPU that is busy and has never listed a process may have one that cannot be seen."""
+    facts = case.facts
+    if facts.gpu.processes != 0:
+        return None
+    had_a_process = any(gpu.processes for _, gpu in facts.activity.series.samples)
+    if facts.busy > facts.limits.idle_utilization and not had_a_process:
+        return None
+    is_allocated = any(not each.pids for each in facts.work.workloads)
+    return Finding(Cause.IDLE, pattern=Pattern.ALLOCATED if is_allocated else None, settle_seconds=0)
+
+
+def warming_up(case: Case) -> Finding | None:
+    activity = case.facts.activity
+    return _UNKNOWN if activity.busy is None or activity.seconds < figures.WARM_UP_SECONDS else None
+
+
+def held_by_unseen_job(case: Case) -> Finding | None:
+    spot = None if case.pipeline or not case.facts.is_unused else _why_unseen(case.facts)
+    return Finding(Cause.NO_WORK, confidence=Confidence.LOW, blind_spots=(spot,)) if spot else None
+
+
+def unseen_job(case: Case) -> Finding | None:
+    spot = None if case.pipeline else _why_unseen(case.facts)
+    return Finding(Cause.UNKNOWN, confidence=Confidence.LOW, blind_spots=(spot,)) if spot else None
+
+
+def threads_not_yet_seen(case: Case) -> Finding:
+    """The watching has only just begun, which is no reason to drop an earlier verdict."""
+    return Finding(Cause.UNKNOWN, confidence=Confidence.LOW, settle_seconds=case.facts.host.window_seconds)
+
+
+def _why_unseen(facts: GpuFacts) -> Evidence | None:
+    hidden, pids = facts.host.hidden_pids, facts.gpu.pids
+    if hidden is None:
+        return Unseen(Blindness.THREADS)
+    if not pids:
+        return Unseen(Blindness.PROCESS_LIST)
+    return HiddenProcess(pids[0]) if hidden >= set(pids) else None
+
+
+def process_not_seen(case: Case) -> Finding:
+    return _UNKNOWN

@@ -1,0 +1,47 @@
+"""One GPU as a rank of a job: whether it works, waits for the others, or holds them up."""
+
+from gpuwhy.diagnosis import figures
+from gpuwhy.diagnosis.case import Rank
+from gpuwhy.diagnosis.evidence import DoesNothing, EmptySms, Evidence, LowPower, WaitsForNoResource
+from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.job import Wait
+
+
+def main_thread_waits(rank: Rank, *waits: Wait) -> float:
+    return rank.alone.pipeline.main.usage.waiting(*waits) if rank.alone.pipeline else 0
+
+
+def spinning(rank: Rank) -> Evidence | None:
+    """The evidence, if the GPU looks busy and does little, as it does in a collective under NCCL."""
+    facts, cause = rank.facts, rank.alone.finding.cause
+    if not facts.is_fed:
+        return None
+    sm = facts.activity.units.get("sm")
+    if cause is Cause.HANG:
+        return DoesNothing(facts.busy)
+    if cause is Cause.SMALL_KERNELS:
+        return EmptySms(facts.busy, sm or 0)
+    draw = facts.activity.power_share if cause is Cause.NONE and sm is None else None
+    return LowPower(facts.busy, draw) if draw is not None and draw < figures.SPINNING_POWER else None
+
+
+def blocking(rank: Rank) -> Evidence | None:
+    """The evidence, if the GPU idles while its main thread waits for no resource, as in a collective on the CPU."""
+    share = main_thread_waits(rank, *FOR_OTHER_THREADS)
+    if rank.facts.is_fed or rank.alone.finding.cause not in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK):
+        return None
+    return WaitsForNoResource(share) if share >= figures.BLOCKS_ON_RANKS * (1 - rank.facts.busy) else None
+
+
+def holds_others_up(rank: Rank) -> bool:
+    cause = rank.alone.finding.cause
+    is_starved = not rank.facts.is_fed and cause.subsystem != "none" and not blocking(rank)
+    return is_starved or cause in (Cause.THERMAL, Cause.POWER)
+
+
+def intensity(rank: Rank) -> float | None:
+    """The work in each busy second. SM activity would not do, since a spinning kernel has it too."""
+    activity, units = rank.facts.activity, rank.facts.activity.units
+    work = units["tensor"] + units["dram"] if {"tensor", "dram"} <= units.keys() else activity.memory
+    return work / activity.busy if work is not None and activity.busy else None

@@ -1,0 +1,364 @@
+"""What a rule can show for its finding. These are numbers, which `report/sentences.py` turns into text.
+
+Shares are of the time, and rates are for each second.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import dataclass_transform
+
+from gpuwhy.model.job import IoLimit
+from gpuwhy.signals.storage import StorageSignals
+
+
+@dataclass_transform(frozen_default=True)
+class Evidence:
+    """Each subclass is a frozen dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
+
+
+class Doing(Enum):
+    """What a thread spends its time on."""
+
+    COMPUTING = auto()
+    QUEUED = auto()
+    SWAPPING = auto()
+    THRASHING = auto()
+    READING = auto()
+    WRITING = auto()
+    ON_TCP = auto()
+    ON_REQUESTS = auto()
+    ON_A_LOCK = auto()
+    SLEEPING = auto()
+    STOPPED = auto()
+    ON_A_HANDOFF = auto()
+
+
+# The GPU.
+
+
+class Busy(Evidence):
+    share: float
+
+
+class Units(Evidence):
+    sm: float | None
+    tensor: float | None
+    dram: float | None
+
+
+class Fp32Units(Evidence):
+    share: float
+
+
+class LowClock(Evidence):
+    loss: float
+    rated_hertz: float
+
+
+class Heat(Evidence):
+    share: float
+    celsius: dict[str, float]
+
+
+class PowerLimit(Evidence):
+    share: float
+    watts: float | None
+    limit_watts: float | None
+    amd_address: str | None
+    """The PCI address of an AMD GPU, by which its tool knows it."""
+
+
+class Copies(Evidence):
+    rate: float
+    share: float
+
+
+class Link(Evidence):
+    generation: float
+    lanes: float
+    possible: tuple[float, float] | None
+    """The generation and width that a degraded link should have."""
+
+
+class LinkIsDegraded(Evidence):
+    pass
+
+
+class LinkReplays(Evidence):
+    rate: float
+
+
+class FarNumaNode(Evidence):
+    node: int | None
+    memory_share: float | None
+    """The share of the job's memory on the GPU's node. It is None where the job's CPUs are what is far."""
+
+
+# The job's threads, and their CPUs.
+
+
+class ThreadsSpend(Evidence):
+    is_main: bool
+    doing: Doing
+    share: float
+
+
+class OtherThreads(Evidence):
+    share: float
+
+
+class Spinners(Evidence):
+    count: int
+
+
+class Workers(Evidence):
+    count: int
+    free_cores: float | None
+
+
+class GlobalLock(Evidence):
+    threads: int
+
+
+class Throttled(Evidence):
+    cores: float
+    share_of_periods: float
+
+
+class Confined(Evidence):
+    cores: int
+    busy: float
+    idle_cores: float
+
+
+class Crowded(Evidence):
+    cores: int
+    busy: float
+    used_cores: float
+
+
+class Reported(Evidence):
+    phase: str
+    share: float
+
+
+# Memory.
+
+
+class Swapping(Evidence):
+    faults: float
+    swapped_bytes: int
+    swap_in_rate: float
+    reached_limit: int | None
+
+
+class SwapIsInnocent(Evidence):
+    used_bytes: int
+    swap_in_rate: float
+
+
+class MemoryStalls(Evidence):
+    share: float
+
+
+class AtMemoryLimit(Evidence):
+    limit: int
+    refaults: float
+    available_bytes: int
+
+
+# Storage.
+
+
+class JobIo(Evidence):
+    operation: str
+    rate: float
+
+
+class BusiestDisk(Evidence):
+    disk: StorageSignals
+    operation: str
+    is_crowded: bool
+
+
+class SmallReads(Evidence):
+    calls: float
+    bytes_each: float
+
+
+class AtIoLimit(Evidence):
+    limit: IoLimit
+    rate: float
+    latency: float | None
+    is_slow: bool
+
+
+class BusiestServer(Evidence):
+    server: StorageSignals
+    operation: str
+    is_slow: bool
+
+
+class RepeatedCalls(Evidence):
+    rate: float
+
+
+class StuckMount(Evidence):
+    mountpoint: str
+
+
+class LostServers(Evidence):
+    device: str
+    count: int
+
+
+class RemoteWaits(Evidence):
+    pass
+
+
+# The network.
+
+
+class TcpTraffic(Evidence):
+    rate: float
+    out_of_order: float
+    repeated: float
+
+
+class FullLink(Evidence):
+    device: str
+    share: float
+
+
+class LostNvlinks(Evidence):
+    count: int
+
+
+class NvlinkErrors(Evidence):
+    rate: float
+
+
+class FabricState(Evidence):
+    state: str
+
+
+class PortLoss(Evidence):
+    device: str
+    port: str
+    rate: float
+
+
+class PortPaused(Evidence):
+    device: str
+    port: str
+    interface: str
+    share: float
+
+
+class PortDown(Evidence):
+    device: str
+    port: str
+
+
+# Inference servers.
+
+
+class NoRequests(Evidence):
+    server: str
+
+
+class Queue(Evidence):
+    server: str
+    requests: float
+
+
+class CacheUse(Evidence):
+    server: str
+    share: float
+
+
+class Preemptions(Evidence):
+    rate: float
+    queued: float
+
+
+# The ranks of a job.
+
+
+class DoesNothing(Evidence):
+    busy: float
+
+
+class EmptySms(Evidence):
+    busy: float
+    sm: float
+
+
+class LowPower(Evidence):
+    busy: float
+    share_of_limit: float
+
+
+class WaitsForNoResource(Evidence):
+    share: float
+
+
+class DoesLess(Evidence):
+    ratio: float
+    other_gpu: int
+
+
+class GoesOnAlone(Evidence):
+    other_gpu: int
+
+
+class NoSteps(Evidence):
+    seconds: float
+
+
+class MissingRank(Evidence):
+    pid: int
+    other_gpu: int
+    is_stopped: bool
+
+
+# What cannot be seen.
+
+
+class Unseen(Evidence):
+    """Something that gpuwhy has no sight of, and that could change the verdict."""
+
+    what: "Blindness"
+
+
+class Blindness(Enum):
+    THREADS = auto()
+    PROCESS_LIST = auto()
+    WAITS = auto()
+    POLLED_DESCRIPTORS = auto()
+    JOB_IO = auto()
+    LIMITS = auto()
+    RUN_QUEUE = auto()
+    UNITS = auto()
+    COLLECTIVES = auto()
+    OTHER_NODES = auto()
+
+
+class HiddenProcess(Evidence):
+    pid: int
+
+
+class UnseenLatency(Evidence):
+    mountpoint: str
+    fstype: str
+    reason: str
+
+
+class Innocent(Evidence):
+    """A resource that the threads were seen not to wait for."""
+
+    subsystem: str
+    is_only_local: bool = False

@@ -1,0 +1,53 @@
+"""A verdict and its ledger as metrics."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from gpuwhy.diagnosis.tracker import Tracked
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.gpu import GpuId
+from gpuwhy.model.metric import Counter, Gauge, Label, Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class CauseMetrics(Record):
+    prefix = "gpu"
+    cause: Annotated[Cause, Label()]
+    subsystem: Annotated[str, Label()]
+    bottleneck: Annotated[bool, Gauge("1 for the GPU's current cause, 0 for the others.")]
+    lost_seconds_total: Annotated[float, Counter("GPU time lost to this cause. The sum never passes wall time.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictMetrics(GpuId):
+    causes: tuple[CauseMetrics, ...]
+    bottleneck_code: Annotated[int, Gauge("The current cause as a number, for state timelines. Each keeps its number.")]
+    busiest_thread_ratio: Annotated[
+        float | None,
+        Gauge("CPU share of the job's busiest thread, without spinning helpers. Only while the GPU waits."),
+    ]
+
+
+def verdict_metrics(tracked: Tracked) -> VerdictMetrics:
+    verdict, lost = tracked.verdict, tracked.ledger.by_cause
+    current = verdict.finding.cause
+    return VerdictMetrics(
+        gpu=verdict.gpu.gpu,
+        uuid=verdict.gpu.uuid,
+        bottleneck_code=current.code,
+        busiest_thread_ratio=verdict.pipeline.busiest_thread if verdict.pipeline else None,
+        causes=tuple(
+            _cause_metrics(cause, cause is current, lost.get(cause, 0))
+            if cause is current or cause in lost
+            else _NEVER_FOUND[cause]
+            for cause in Cause
+        ),
+    )
+
+
+def _cause_metrics(cause: Cause, is_current: bool, lost_seconds: float) -> CauseMetrics:
+    return CauseMetrics(cause=cause, subsystem=cause.subsystem, bottleneck=is_current, lost_seconds_total=lost_seconds)
+
+
+# Most causes never occur on a GPU, so each scrape uses the same records for them.
+_NEVER_FOUND = {cause: _cause_metrics(cause, False, 0) for cause in Cause}

@@ -1,0 +1,230 @@
+"""The one place where evidence becomes text."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gpuwhy.diagnosis import evidence as e
+from gpuwhy.diagnosis.evidence import Blindness, Doing, Evidence
+from gpuwhy.diagnosis.finding import SlowRank
+from gpuwhy.report.advice import advice
+from gpuwhy.text import counted, percent, size
+
+_DOINGS = {
+    Doing.COMPUTING: "computing",
+    Doing.QUEUED: "runnable but not running",
+    Doing.SWAPPING: "paging",
+    Doing.THRASHING: "reclaiming memory or reading evicted pages",
+    Doing.READING: "blocked on reads",
+    Doing.WRITING: "blocked on writes",
+    Doing.ON_TCP: "waiting on TCP",
+    Doing.ON_REQUESTS: "waiting for requests",
+    Doing.ON_A_LOCK: "waiting on a lock",
+    Doing.SLEEPING: "sleeping",
+    Doing.STOPPED: "stopped",
+    Doing.ON_A_HANDOFF: "waiting on a pipe, a queue or a device",
+}
+_PHASES = {"data_wait": "waiting for data", "copy": "copying to the GPU", "checkpoint": "saving checkpoints"}
+_PERMISSION = "root, or CAP_SYS_PTRACE with CAP_DAC_READ_SEARCH, would show it"
+_BLINDNESS = {
+    Blindness.THREADS: "the job's threads; the `jobs` collector is off or failing",
+    Blindness.PROCESS_LIST: "which process uses the GPU; in a container, share the host's PID namespace",
+    Blindness.WAITS: f"what sleeping threads wait for, such as the network or FUSE; {_PERMISSION}",
+    Blindness.POLLED_DESCRIPTORS: f"which sockets and pipes threads poll; {_PERMISSION}",
+    Blindness.JOB_IO: f"the job's own I/O; {_PERMISSION}",
+    Blindness.LIMITS: "the job's limits; run gpuwhy in the host's cgroup namespace",
+    Blindness.RUN_QUEUE: "time spent waiting for a CPU; the kernel lacks schedstat",
+    Blindness.UNITS: "how well its kernels fill it; that needs Hopper or newer, or dcgm-exporter",
+    Blindness.COLLECTIVES: "whether it waits for another rank in a collective, which looks the same",
+    Blindness.OTHER_NODES: "ranks on other nodes, one of which may be slow as well",
+}
+
+
+def sentence(evidence: Evidence) -> str:
+    return SENTENCES[type(evidence)](evidence)
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.1f} ms"
+
+
+def _units(it: e.Units) -> str:
+    shares = {"SMs": it.sm, "tensor cores": it.tensor, "VRAM bandwidth": it.dram}
+    return "in use: " + ", ".join(f"{name} {percent(share)}" for name, share in shares.items() if share is not None)
+
+
+def _heat(it: e.Heat) -> str:
+    sensors = "".join(f"; {sensor} at {value:.0f} C" for sensor, value in it.celsius.items())
+    return f"heat holds it down {percent(it.share)} of the time{sensors}"
+
+
+def _power(it: e.PowerLimit) -> str:
+    draw = f"; {it.watts:.0f} W of {it.limit_watts:.0f} W" if it.watts and it.limit_watts else ""
+    return f"power holds it down {percent(it.share)} of the time{draw}"
+
+
+def _link(it: e.Link) -> str:
+    possible = f", of a possible generation {it.possible[0]:g} x{it.possible[1]:g}" if it.possible else ""
+    return f"the link runs at generation {it.generation:g} x{it.lanes:g}{possible}"
+
+
+def _numa(it: e.FarNumaNode) -> str:
+    if it.memory_share is None:
+        return f"the GPU is on NUMA node {it.node}, and the job may run only on other nodes"
+    return f"the GPU is on NUMA node {it.node}, which holds {percent(it.memory_share)} of the job's memory"
+
+
+def _threads(it: e.ThreadsSpend) -> str:
+    return (
+        f"{'the main thread is' if it.is_main else 'workers are'} {_DOINGS[it.doing]} {percent(it.share)} of the time"
+    )
+
+
+def _workers(it: e.Workers) -> str:
+    room = "" if it.free_cores is None else f", with {it.free_cores:.1f} cores free for the job"
+    return f"{counted(it.count, 'worker')} at work{room}"
+
+
+def _innocent_swap(it: e.SwapIsInnocent) -> str:
+    if not it.used_bytes:
+        return "swap (none used)"
+    return f"swap ({size(it.used_bytes)} used, {'not by these threads' if it.swap_in_rate else 'no traffic'})"
+
+
+def _disk(it: e.BusiestDisk) -> str:
+    disk, operation = it.disk, it.operation
+    return (
+        f"the busiest device, {disk.device}, {operation}s {size(disk.bytes_per_second.get(operation, 0))}/s"
+        f" at {_milliseconds(disk.latency_seconds[operation])} each, with {disk.queue_depth or 0:.1f} in its queue"
+    )
+
+
+def _io_limit(it: e.AtIoLimit) -> str:
+    def amount(value: float) -> str:
+        return f"{size(value)}/s" if it.limit.unit == "bytes" else f"{value:,.0f} operations/s"
+
+    doing = "writing" if it.limit.operation == "write" else "reading"
+    text = f"{doing} {amount(it.rate)}; the cgroup allows {amount(it.limit.per_second)} on {it.limit.device}"
+    if it.latency is None:
+        return text
+    return f"{text}, which is {'slow too' if it.is_slow else 'itself fine'} ({_milliseconds(it.latency)})"
+
+
+def _server(it: e.BusiestServer) -> str:
+    server = it.server
+    calls = [
+        f"{server.operations_per_second[kind]:,.0f} {kind} calls a second at {_milliseconds(seconds)}"
+        for kind in (it.operation, "metadata")
+        if (seconds := server.latency_seconds.get(kind)) is not None
+    ]
+    moved = f" ({size(rate)}/s)" if (rate := server.bytes_per_second.get(it.operation)) else ""
+    return f"the busiest file server, {server.device}, answers {' and '.join(calls)}{moved}"
+
+
+def _tcp(it: e.TcpTraffic) -> str:
+    return (
+        f"its network namespace receives {size(it.rate)}/s, with {percent(it.out_of_order)} of the"
+        f" segments out of order, and sends {percent(it.repeated)} again"
+    )
+
+
+def _slow_rank(it: SlowRank) -> str:
+    verdict = it.verdict
+    return (
+        f"GPU {verdict.gpu.gpu} loses {percent(verdict.lost_ratio)} to {verdict.finding.cause}: {advice(verdict).title}"
+    )
+
+
+def _missing_rank(it: e.MissingRank) -> str:
+    return (
+        f"process {it.pid} on GPU {it.other_gpu} {'is stopped' if it.is_stopped else 'has not reached the collective'}"
+    )
+
+
+SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
+    # The GPU.
+    e.Busy: lambda it: f"busy {percent(it.share)} of the time",
+    e.Units: _units,
+    e.Fp32Units: lambda it: f"the FP32 units are active {percent(it.share)} of the time",
+    e.LowClock: lambda it: f"its clock is {percent(it.loss)} below the rated {it.rated_hertz / 1e6:.0f} MHz",
+    e.Heat: _heat,
+    e.PowerLimit: _power,
+    e.Copies: lambda it: f"{size(it.rate)}/s cross PCIe, which takes at least {percent(it.share)} of the time",
+    e.Link: _link,
+    e.LinkIsDegraded: lambda it: "the link is degraded",
+    e.LinkReplays: lambda it: f"{it.rate:.1f} packets a second are sent again",
+    e.FarNumaNode: _numa,
+    # The job's threads, and their CPUs.
+    e.ThreadsSpend: _threads,
+    e.OtherThreads: lambda it: f"the busiest other threads have work {percent(it.share)} of the time",
+    e.Spinners: lambda it: f"{counted(it.count, 'thread')} only spin, and are left out",
+    e.Workers: _workers,
+    e.GlobalLock: lambda it: f"{it.threads} loader threads take turns on one core, as under Python's global lock",
+    e.Throttled: lambda it: (
+        f"the cgroup allows {it.cores:.2g} cores and was throttled in {percent(it.share_of_periods)} of its periods"
+    ),
+    e.Confined: lambda it: (
+        f"{counted(it.cores, 'core')} allowed and {percent(it.busy)} busy, while {it.idle_cores:.1f} other cores idle"
+    ),
+    e.Crowded: lambda it: (
+        f"its {counted(it.cores, 'core')} are {percent(it.busy)} busy, and it gets {it.used_cores:.1f} of them"
+    ),
+    e.Reported: lambda it: f"the job reports {percent(it.share)} of its time {_PHASES[it.phase]}",
+    # Memory.
+    e.Swapping: lambda it: (
+        f"{it.faults:,.0f} major faults a second; {size(it.swapped_bytes)} of the process is in swap,"
+        f" and the host swaps in {size(it.swap_in_rate)}/s"
+    ),
+    e.SwapIsInnocent: _innocent_swap,
+    e.MemoryStalls: lambda it: f"the job's cgroup stalls on memory {percent(it.share)} of the time",
+    e.AtMemoryLimit: lambda it: (
+        f"it is at its limit of {size(it.limit)} and needs {it.refaults:,.0f} evicted pages again a second,"
+        f" while the host has {size(it.available_bytes)} available"
+    ),
+    # Storage.
+    e.JobIo: lambda it: f"the job {it.operation}s {size(it.rate)}/s",
+    e.BusiestDisk: _disk,
+    e.SmallReads: lambda it: f"{it.calls:,.0f} reads a second, of {size(it.bytes_each)} each",
+    e.AtIoLimit: _io_limit,
+    e.BusiestServer: _server,
+    e.RepeatedCalls: lambda it: f"{it.rate:.1f} calls a second are sent again",
+    e.StuckMount: lambda it: f"{it.mountpoint} does not answer",
+    e.LostServers: lambda it: f"{it.device} has lost {counted(it.count, 'server')}",
+    e.RemoteWaits: lambda it: "the waits are in NFS, Lustre, Ceph or FUSE, where iowait does not show them",
+    # The network.
+    e.TcpTraffic: _tcp,
+    e.FullLink: lambda it: f"{it.device} runs at {percent(it.share)} of its speed",
+    e.LostNvlinks: lambda it: f"it has lost {counted(it.count, 'NVLink')}",
+    e.NvlinkErrors: lambda it: f"its NVLinks have {it.rate:,.0f} errors a second",
+    e.FabricState: lambda it: f"the NVSwitch fabric is {it.state}",
+    e.PortLoss: lambda it: f"{it.device} port {it.port} has {it.rate:,.0f} drops or retransmissions a second",
+    e.PortPaused: lambda it: f"the switch pauses {it.device} port {it.port} {percent(it.share)} of the time",
+    e.PortDown: lambda it: f"{it.device} port {it.port} has lost its link",
+    # Inference servers.
+    e.NoRequests: lambda it: f"{it.server} has no request",
+    e.Queue: lambda it: f"{it.requests:.0f} requests wait in {it.server}",
+    e.CacheUse: lambda it: f"the cache of {it.server} is {percent(it.share)} full",
+    e.Preemptions: lambda it: f"{it.rate:.2g} requests a second are preempted, and {it.queued:.0f} wait",
+    # The ranks of a job.
+    e.DoesNothing: lambda it: f"it looks {percent(it.busy)} busy, but neither computes nor moves data",
+    e.EmptySms: lambda it: f"it looks {percent(it.busy)} busy, but its SMs work {percent(it.sm)} of the time",
+    e.LowPower: lambda it: (
+        f"it looks {percent(it.busy)} busy, but draws {percent(it.share_of_limit)} of its power limit"
+    ),
+    e.WaitsForNoResource: lambda it: (
+        f"the main thread waits {percent(it.share)} of the time, and for no resource of this host"
+    ),
+    e.DoesLess: lambda it: (
+        f"it looks busy, but does {percent(it.ratio)} as much in a busy second as GPU {it.other_gpu}"
+    ),
+    SlowRank: _slow_rank,
+    e.GoesOnAlone: lambda it: f"GPU {it.other_gpu} goes on alone",
+    e.NoSteps: lambda it: f"it has reported no step for {it.seconds:.0f} s",
+    e.MissingRank: _missing_rank,
+    # What cannot be seen, and what is ruled out.
+    e.Unseen: lambda it: _BLINDNESS[it.what],
+    e.HiddenProcess: lambda it: (
+        f"process {it.pid}; share the host's PID namespace, and under hidepid join the group that it exempts"
+    ),
+    e.UnseenLatency: lambda it: f"the latency of {it.mountpoint} ({it.fstype}): {it.reason}",
+    e.Innocent: lambda it: "local " * it.is_only_local + it.subsystem.replace("cpu", "CPU"),
+}

@@ -1,0 +1,82 @@
+"""A verdict as JSON, which the terminal and the page are drawn from."""
+
+from typing import Any
+
+from gpuwhy.diagnosis.evidence import FarNumaNode
+from gpuwhy.diagnosis.finding import Finding, Verdict
+from gpuwhy.diagnosis.stages import READING, UNSEEN, WRITING, Pipeline
+from gpuwhy.model.job import Wait
+from gpuwhy.report.advice import advice
+from gpuwhy.report.sentences import sentence
+from gpuwhy.signals.job import Usage
+from gpuwhy.text import percent, printable
+
+_ACTIVITIES = {
+    "reading": READING,
+    "writing": WRITING,
+    "reclaiming memory": (Wait.RECLAIM,),
+    "waiting on the network": (Wait.SOCKET,),
+    "waiting for requests": (Wait.REQUESTS,),
+    "waiting on a queue or a lock": (Wait.HANDOFF, Wait.LOCK),
+    "sleeping": (Wait.SLEEP,),
+    "stopped": (Wait.STOPPED,),
+    "waiting for something unseen": UNSEEN,
+}
+_SMALLEST_SHOWN = 0.005
+
+
+def gpu_json(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "gpu": verdict.gpu.gpu,
+        "uuid": verdict.gpu.uuid,
+        "model": printable(verdict.gpu.model),
+        "busy_ratio": None if verdict.busy_ratio is None else round(verdict.busy_ratio, 4),
+        "lost_ratio": round(verdict.lost_ratio, 4),
+        "workloads": [{name: printable(text) for name, text in each.names.items()} for each in verdict.workloads],
+        **finding_json(verdict),
+    }
+
+
+def finding_json(verdict: Verdict) -> dict[str, Any]:
+    finding, (title, action) = verdict.finding, advice(verdict)
+    placement = [
+        f"NUMA: start it with `numactl --cpunodebind={each.node} --preferred={each.node}`"
+        for each in finding.evidence
+        if isinstance(each, FarNumaNode)
+    ]
+    return {
+        "cause": finding.cause,
+        "subsystem": finding.cause.subsystem,
+        "title": printable(title),
+        "confidence": finding.confidence,
+        "evidence": [printable(sentence(each)) for each in finding.evidence],
+        "action": printable(action),
+        "also": [*(printable(_runner_up(each)) for each in finding.also), *placement],
+        "ruled_out": [sentence(each) for each in finding.ruled_out],
+        "blind_spots": [printable(sentence(each)) for each in finding.blind_spots],
+        "job": _job_json(verdict.pipeline) if verdict.pipeline else None,
+    }
+
+
+def _runner_up(finding: Finding) -> str:
+    if finding.thread_share is not None:
+        return f"{finding.cause}: {percent(finding.thread_share)} of the time"
+    return f"{finding.cause}: {sentence(finding.evidence[0])}"
+
+
+def _job_json(pipeline: Pipeline) -> dict[str, Any]:
+    stages = {"main": pipeline.main, "workers": pipeline.workers}
+    return {
+        "pid": pipeline.job.pid,
+        "name": printable(pipeline.job.name),
+        "workers": pipeline.workers.size if pipeline.workers else 0,
+        "time": {name: _activities(stage.usage) for name, stage in stages.items() if stage},
+        "busiest_thread_ratio": pipeline.busiest_thread,
+    }
+
+
+def _activities(usage: Usage) -> dict[str, float]:
+    shares = {"computing": usage.running, "waiting for a CPU": usage.queued}
+    shares |= {name: usage.waiting(*waits) for name, waits in _ACTIVITIES.items()}
+    ranked = sorted(shares.items(), key=lambda item: -item[1])
+    return {name: round(share, 3) for name, share in ranked if share >= _SMALLEST_SHOWN}

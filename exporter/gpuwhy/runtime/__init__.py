@@ -1,0 +1,1 @@
+"""Wires sampling, the diagnosis and the outputs together, and owns the loop."""

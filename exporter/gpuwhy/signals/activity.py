@@ -1,0 +1,164 @@
+"""What one GPU did over a run of its readings."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise, takewhile
+from statistics import fmean
+
+from gpuwhy.diagnosis import figures
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.signals.series import Series, share, weighted_mean
+
+_UNITS = ("sm", "tensor", "dram", "fp32")
+# Payload bytes a second for each lane, by PCIe generation.
+_LANE_BYTES = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.969e9, 5: 3.938e9, 6: 7.563e9}
+
+
+def _middle(one: float, other: float) -> float:
+    return (one + other) / 2
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Each figure is a mean over the readings, and None if they do not give it."""
+
+    series: Series[Gpu]
+    dcgm: Breakdown = field(default_factory=dict)
+    """What dcgm-exporter says of the units, for a GPU without GPM."""
+
+    @property
+    def seconds(self) -> float:
+        return self.series.samples[-1].at - self.series.samples[0].at if self.series.samples else 0
+
+    @cached_property
+    def utilization(self) -> float | None:
+        """The busy share as nvidia-smi shows it."""
+        return self._mean("busy")
+
+    @cached_property
+    def memory(self) -> float | None:
+        """The share of time in which VRAM was read or written."""
+        return self._mean("memory")
+
+    @property
+    def busy(self) -> float | None:
+        """The busy share that verdicts go by."""
+        return self.utilization
+
+    @cached_property
+    def gpm(self) -> Breakdown:
+        return self._if_working(known(**{unit: self._mean(unit) for unit in _UNITS}))
+
+    @cached_property
+    def units(self) -> Breakdown:
+        """The activity of the units inside the GPU, from GPM or else from dcgm-exporter."""
+        return self.gpm or self._if_working(self.dcgm)
+
+    def _if_working(self, units: Breakdown) -> Breakdown:
+        """Profiling counters can read 0 under real load, and then they say nothing."""
+        if "sm" in units:
+            is_broken = units["sm"] == 0 and (self.utilization or 0) >= figures.SURELY_COMPUTING
+        else:
+            is_broken = units.get("dram", units.get("tensor")) == 0 and (self.memory or 0) >= figures.SURELY_MOVING_DATA
+        return {} if is_broken else units
+
+    @cached_property
+    def power_share(self) -> float | None:
+        """The power draw over the power limit."""
+        draws = [
+            min(gpu.power_watts / gpu.power_limit_watts, 1)
+            for _, gpu in self.series.samples
+            if gpu.power_watts is not None and gpu.power_limit_watts
+        ]
+        return fmean(draws) if draws else None
+
+    def throttled(self, *reasons: str) -> float:
+        """The share of time in which one of the reasons held the clock down, by its flag or by its counter."""
+        flagged = fmean(any(map(gpu.throttled.get, reasons)) for _, gpu in self.series.samples)
+        timed = self.series.rates(lambda gpu: gpu.throttled_seconds_total)
+        return min(max(flagged, *(timed.get(reason, 0) for reason in reasons)), 1)
+
+    @cached_property
+    def pcie_rates(self) -> Breakdown:
+        """Bytes a second that the GPU does `receive` and `transmit`."""
+        return self.series.rates(lambda gpu: gpu.pcie_bytes_total)
+
+    @cached_property
+    def pcie_link(self) -> tuple[float, float]:
+        """The highest generation and width, since a link slows down while its GPU rests. They are 0 if unknown."""
+        return (
+            max([gpu.pcie_generation.get("current", 0) for _, gpu in self.series.samples], default=0),
+            max([gpu.pcie_lanes.get("current", 0) for _, gpu in self.series.samples], default=0),
+        )
+
+    @cached_property
+    def copying(self) -> float:
+        """The least share of time that the copies over PCIe can have taken."""
+        generation, lanes = self.pcie_link
+        return share(max(self.pcie_rates.values(), default=0), _LANE_BYTES.get(int(generation), 0) * lanes) or 0
+
+    def is_link_degraded(self, other_gpus: Iterable[Gpu]) -> bool | None:
+        """The answer holds only for a GPU that was under load."""
+        gpu = self.series.latest
+        top_generation, top_lanes = gpu.pcie_generation.get("max"), gpu.pcie_lanes.get("max")
+        if not (top_generation and top_lanes):
+            return None
+        if (gpu.pcie_generation.get("current"), gpu.pcie_lanes.get("current")) == (top_generation, top_lanes):
+            return False
+        generation, lanes = self.pcie_link
+        if not (generation and lanes):
+            return None
+        # Clouds and desktops wire cards with half of their lanes, so that alone counts only beside a wider twin.
+        widest = max((each.pcie_lanes.get("current", 0) for each in other_gpus if each.model == gpu.model), default=0)
+        return generation < top_generation or lanes < top_lanes / 2 or lanes < min(widest, top_lanes)
+
+    def idle_between(self, start: float, end: float) -> float | None:
+        """The idle share of the readings' intervals that overlap this time, or else of the nearest one."""
+        samples = self.series.samples
+        first = max(bisect_right(samples, start, key=lambda sample: sample.at) - 1, 0)
+        overlapping = takewhile(lambda pair: pair[0].at < end, pairwise(samples[first:]))
+        parts = [(min(pair[1].at, end) - max(pair[0].at, start), Activity(Series(pair)).busy) for pair in overlapping]
+        known_parts = [(seconds, busy) for seconds, busy in parts if busy is not None and seconds > 0]
+        busy = weighted_mean(known_parts) if known_parts else Activity(Series(samples[max(first - 1, 0) :][:2])).busy
+        return None if busy is None else 1 - busy
+
+    def at_clock(
+        self, signal: str, reference: float | None, between: Callable[[float, float], float] = _middle
+    ) -> float | None:
+        """Activity x clock / reference clock, interval by interval, since clocks fall while a GPU idles."""
+        points = [
+            (at, _active_seconds(gpu, signal), gpu.observed_seconds_total.get(signal), gpu.clock_hertz.get("sm"))
+            for at, gpu in self.series.samples
+        ]
+        cycles = seconds = 0.0
+        for (start, active_then, observed_then, clock_then), (end, active, observed, clock) in pairwise(points):
+            if active is None or active_then is None or observed is None or observed_then is None:
+                continue
+            earlier, later = clock if clock_then is None else clock_then, clock_then if clock is None else clock
+            if earlier is not None and later is not None and active >= active_then and observed > observed_then:
+                active_share = min((active - active_then) / (observed - observed_then), 1)
+                cycles += active_share * between(earlier, later) * (end - start)
+                seconds += end - start
+        return share(cycles, seconds * reference) if reference else None
+
+    def _mean(self, signal: str) -> float | None:
+        """The active share of the time in which the signal could be read."""
+        if not self.series.samples:
+            return None
+        now, latest = self.series.samples[-1]
+        active, observed = _active_seconds(latest, signal), latest.observed_seconds_total.get(signal)
+        if active is None or observed is None:
+            return None
+        for at, gpu in self.series.samples:
+            active_then, observed_then = _active_seconds(gpu, signal), gpu.observed_seconds_total.get(signal)
+            if at < now and active_then is not None and observed_then is not None:
+                has_restarted = active < active_then or observed < observed_then
+                return None if has_restarted else share(active - active_then, observed - observed_then)
+        return None
+
+
+def _active_seconds(gpu: Gpu, signal: str) -> float | None:
+    return gpu.busy_seconds_total if signal == "busy" else gpu.active_seconds_total.get(signal)
