@@ -47,6 +47,7 @@ def finding_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "cause": finding.cause,
         "subsystem": finding.cause.subsystem,
+        "rule": finding.rule,
         "title": printable(title),
         "confidence": finding.confidence,
         "evidence": [printable(sentence(each)) for each in finding.evidence],
