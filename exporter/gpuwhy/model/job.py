@@ -48,6 +48,10 @@ class ThreadTime:
     allowed_cpus: str = ""
     swap_bytes: int | None = None
     """Of its process."""
+    remote_mount: str | None = None
+    """The remote mount point on which it was most often seen waiting, as the job names it."""
+    children_running: float | None = None
+    """On a process's leader: CPU seconds of the children that it reaped, and that were too brief to be followed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +87,8 @@ class Cgroup:
     io_limits: tuple[IoLimit, ...] = ()
     memory: MemoryLimit | None = None
     pressure_seconds: dict[str, float] = field(default_factory=dict)
+    is_frozen: bool | None = None
+    """As by `docker pause`. Also true while the freezer still waits for some of its threads."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +102,8 @@ class Job:
     cgroup: Cgroup | None = None
     network: dict[str, int] = field(default_factory=dict)
     """Cumulative counters of its network namespace."""
+    age_seconds: float | None = None
+    """How long ago the process started."""
 
 
 @dataclass(frozen=True, kw_only=True)
