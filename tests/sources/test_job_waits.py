@@ -8,8 +8,9 @@ import time
 
 import pytest
 
-from gpuwhy.sources.job.descriptors import Descriptors, TcpSockets
-from gpuwhy.sources.job.task import is_gpu_process, parse_stat, read_stat
+from gpuwhy.sources.job import waits
+from gpuwhy.sources.job.descriptors import Descriptors
+from gpuwhy.sources.job.task import is_gpu_process, parse_stat, quiet_text, read_stat
 from gpuwhy.sources.job.waits import read_wait
 from tests.support.processes import eventually
 
@@ -27,6 +28,7 @@ def with_timeout(connection):
     connection.recv(1)
 
 
+@pytest.mark.parametrize("has_function", [True, False])
 @pytest.mark.parametrize(
     ("block", "expected"),
     [
@@ -43,7 +45,9 @@ def with_timeout(connection):
         (lambda ends: [time.sleep(0.5) for _ in iter(ends["event"].is_set, True)], "sleep"),
     ],
 )
-def test_what_a_thread_waits_for(block, expected):
+def test_what_a_thread_waits_for(monkeypatch, has_function, block, expected):
+    if not has_function:
+        monkeypatch.setattr(waits, "quiet_text", lambda path: "0" if path.endswith("/wchan") else quiet_text(path))
     listener = socket.create_server(("127.0.0.1", 0))
     ends = {"listener": listener, "client": socket.create_connection(listener.getsockname())}
     ends["accepted"] = listener.accept()[0]
@@ -51,14 +55,14 @@ def test_what_a_thread_waits_for(block, expected):
     event = threading.Event()
     thread = threading.Thread(target=block, args=(ends | {"event": event},), daemon=True)
     thread.start()
-    folder, descriptors = f"{SELF}/task/{thread.native_id}", Descriptors(SELF, TcpSockets(SELF))
+    folder, descriptors = f"{SELF}/task/{thread.native_id}", Descriptors()
 
     def seen():
         time.sleep(0.05)  # until then it may only be waiting for Python's own lock
         return read_wait(folder, read_stat(folder).state, descriptors)
 
     try:
-        eventually(lambda: seen() == seen() == expected, timeout=20)
+        eventually(lambda: seen() == seen() == (expected, None), timeout=20)
     finally:
         event.set()
         for end in ends.values():
@@ -78,6 +82,8 @@ def test_what_a_thread_waits_for(block, expected):
         ("D", "mem_cgroup_handle_over_high", None, "reclaim"),
         ("D", "os_acquire_rwlock_write", None, "lock"),
         ("D", "0", None, "disk"),
+        ("S", "read_events", None, "disk"),
+        ("D", "0", "257 0x1 0x2", "disk"),
         ("S", "0", None, "hidden"),
         ("S", "do_sys_poll", None, "poll"),
         ("S", "0", "running", None),
@@ -86,7 +92,7 @@ def test_what_a_thread_waits_for(block, expected):
 )
 def test_waits_that_cannot_be_brought_about_here(tree, state, function, call, expected):
     tree.write_all({"task/wchan": function} | ({"task/syscall": call} if call else {}))
-    assert read_wait(f"{tree.root}/task", state, None) == expected
+    assert read_wait(f"{tree.root}/task", state, None) == (expected and (expected, None))
 
 
 def test_a_name_cannot_forge_the_fields_after_it():

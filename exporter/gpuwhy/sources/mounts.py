@@ -1,7 +1,7 @@
 """/proc/PID/mountinfo"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpuwhy.sources.parsing import Parsed
 
@@ -13,6 +13,8 @@ class Mount:
     device_number: str
     root: str
     read_only: bool
+    mount_id: str = field(default="", compare=False)
+    """A file system that is mounted again in the same way counts as the same, although its id is new."""
 
 
 def parse(text: str) -> Parsed[list[Mount]]:
@@ -24,7 +26,7 @@ def parse(text: str) -> Parsed[list[Mount]]:
             skipped.append(line)
             continue
         read_only = "ro" in head[5].split(",") + tail[2].split(",")
-        mounts.append(Mount(unescape(head[4]), tail[0], head[2], head[3], read_only))
+        mounts.append(Mount(unescape(head[4]), tail[0], head[2], head[3], read_only, head[0]))
     return Parsed(mounts or None, skipped)
 
 

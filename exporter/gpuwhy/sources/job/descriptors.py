@@ -6,6 +6,8 @@ import struct
 import time
 
 from gpuwhy.model.job import Wait
+from gpuwhy.sources.job.calls import Look
+from gpuwhy.sources.job.remote_mounts import RemoteMounts
 from gpuwhy.sources.job.task import quiet_text
 from gpuwhy.sources.probe import link_target
 
@@ -13,19 +15,19 @@ _MOST_DESCRIPTORS = 32
 _SELECT_SET_BYTES = 128
 _LISTEN = "0A"
 _TABLE_SECONDS = 1.0
+_ON_TCP = (Wait.REQUESTS, Wait.SOCKET)
 
 
 class TcpSockets:
     """The TCP sockets of a job's network namespace. The table can be long, so it is read only for a new socket."""
 
-    def __init__(self, process_folder: str) -> None:
-        self._folder = process_folder
+    def __init__(self) -> None:
         self._waits: dict[str, Wait] = {}
         self._read_at = -_TABLE_SECONDS
 
-    def wait_on(self, inode: str) -> Wait:
+    def wait_on(self, folder: str, inode: str) -> Wait:
         if inode not in self._waits and time.monotonic() - self._read_at >= _TABLE_SECONDS:
-            self._waits = parse_sockets("".join(quiet_text(f"{self._folder}/net/{name}") for name in ("tcp", "tcp6")))
+            self._waits = parse_sockets("".join(quiet_text(f"{folder}/net/{name}") for name in ("tcp", "tcp6")))
             self._read_at = time.monotonic()
         return self._waits.get(inode, Wait.SOCKET)
 
@@ -37,50 +39,60 @@ def parse_sockets(text: str) -> dict[str, Wait]:
 
 
 class Descriptors:
-    def __init__(self, process_folder: str, sockets: TcpSockets) -> None:
-        self._folder = process_folder
-        self._sockets = sockets
+    """Those of one job. Each thread is asked through its own folder, since a leader that has ended shows none."""
 
-    def wait_in(self, call: str, arguments: list[int]) -> Wait:
+    def __init__(self) -> None:
+        self._sockets, self._mounts = TcpSockets(), RemoteMounts()
+
+    def wait_in(self, folder: str, look: Look, arguments: list[int]) -> Wait | None:
+        """None for a call on one descriptor that has a path, and so may be a file."""
+        if look is Look.DESCRIPTOR:
+            return self._wait_on(folder, arguments[0])
+        if look is Look.LISTENER:
+            return Wait.REQUESTS if self._wait_on(folder, arguments[0]) in _ON_TCP else Wait.HANDOFF
         try:
-            numbers = self._waited_on(call, arguments)
+            numbers = _polled(folder, look, arguments)
         except (OSError, OverflowError, struct.error):
             return Wait.POLL
         if not numbers:
             return Wait.SLEEP
-        waits = {self._wait_on(number) for number in numbers[:_MOST_DESCRIPTORS]}
-        return next(wait for wait in (Wait.REQUESTS, Wait.SOCKET, Wait.HANDOFF) if wait in waits)
+        waits = {self._wait_on(folder, number) for number in numbers[:_MOST_DESCRIPTORS]}
+        return next((wait for wait in _ON_TCP if wait in waits), Wait.HANDOFF)
 
-    def _waited_on(self, call: str, arguments: list[int]) -> list[int]:
-        if call == "epoll":
-            return [
-                int(each) for each in re.findall(r"tfd:\s*(\d+)", quiet_text(f"{self._folder}/fdinfo/{arguments[0]}"))
-            ]
-        if call == "poll":
-            entries = self._memory(arguments[0], 8 * min(arguments[1], _MOST_DESCRIPTORS))
-            return [number for number, _ in struct.iter_unpack("ii", entries)]
-        if call == "select":
-            count = min(arguments[0], 8 * _SELECT_SET_BYTES)
-            sets = [int.from_bytes(self._memory(address, (count + 7) // 8), "little") for address in arguments[1:3]]
-            return [number for number in range(count) if (sets[0] | sets[1]) >> number & 1]
-        return arguments[:1]
+    def remote_mount(self, folder: str, number: int) -> str | None:
+        return self._mounts.point_of(folder, number)
 
-    def _memory(self, address: int, length: int) -> bytes:
-        """Only ever the descriptor numbers that the thread passed to the kernel."""
-        if not address or not length:
-            return b""
-        descriptor = os.open(f"{self._folder}/mem", os.O_RDONLY | os.O_CLOEXEC)
-        try:
-            return os.pread(descriptor, length, address)
-        finally:
-            os.close(descriptor)
-
-    def _wait_on(self, number: int) -> Wait:
-        path = f"{self._folder}/fd/{number}"
+    def _wait_on(self, folder: str, number: int) -> Wait | None:
+        path = f"{folder}/fd/{number}"
         # The link first: asking a file for its attributes could block on a dead mount.
         target = link_target(path)
+        if target.startswith("/"):
+            return None
         try:
             is_tcp = target.startswith("socket:") and os.getxattr(path, "system.sockprotoname").startswith(b"TCP")
         except OSError:
             is_tcp = False
-        return self._sockets.wait_on(target.removeprefix("socket:[").removesuffix("]")) if is_tcp else Wait.HANDOFF
+        inode = target.removeprefix("socket:[").removesuffix("]")
+        return self._sockets.wait_on(folder, inode) if is_tcp else Wait.HANDOFF
+
+
+def _polled(folder: str, look: Look, arguments: list[int]) -> list[int]:
+    if look is Look.EPOLL:
+        return [int(each) for each in re.findall(r"tfd:\s*(\d+)", quiet_text(f"{folder}/fdinfo/{arguments[0]}"))]
+    if look is Look.POLL:
+        entries = _memory(folder, arguments[0], 8 * min(arguments[1], _MOST_DESCRIPTORS))
+        return [number for number, _ in struct.iter_unpack("ii", entries)]
+    count = min(arguments[0], 8 * _SELECT_SET_BYTES)
+    sets = [int.from_bytes(_memory(folder, address, (count + 7) // 8), "little") for address in arguments[1:3]]
+    return [number for number in range(count) if (sets[0] | sets[1]) >> number & 1]
+
+
+def _memory(folder: str, address: int, length: int) -> bytes:
+    """Only ever the descriptor numbers that the thread passed to the kernel."""
+    if not address or not length:
+        return b""
+    descriptor = os.open(f"{folder}/mem", os.O_RDONLY | os.O_CLOEXEC)
+    try:
+        return os.pread(descriptor, length, address)
+    finally:
+        os.close(descriptor)

@@ -32,6 +32,7 @@ class Thread:
         self._details: dict[str, int] | None = None
         self._since_flush: Counter[str] = Counter()
         self._waits: dict[Wait, float] = {}
+        self._mounts: dict[str, int] = {}
 
     def postpone_if_dormant(self, until: float) -> None:
         """So that in a crowd of threads the few that work are found first."""
@@ -65,7 +66,7 @@ class Thread:
         } | ({"queued": schedule[1]} if schedule else {})
         before, elapsed = self._totals, now - self.visited_at
         self._totals, self.name = totals, stat.name
-        wait = read_wait(self.folder, stat.state, self._descriptors)
+        wait, mount = read_wait(self.folder, stat.state, self._descriptors) or (None, None)
         if wait not in _AT_REST or (before and totals["running"] - before["running"] > _ACTIVE_SHARE * elapsed):
             self._active_at = now
         self.is_hot = self.pid == self.tid or now - self._active_at < _COOLS_AFTER
@@ -76,6 +77,8 @@ class Thread:
             self._since_flush.update(increases | {"seconds": elapsed})
             if wait:
                 self._waits[wait] = self._waits.get(wait, 0) + elapsed
+            if mount:
+                self._mounts[mount] = self._mounts.get(mount, 0) + 1
 
     def flush(self) -> ThreadTime | None:
         """The time since the last flush, unless the thread only slept."""
@@ -83,8 +86,8 @@ class Thread:
             self._details = None
         if not self._since_flush:
             return None
-        spent, waits = self._since_flush, self._waits
-        self._since_flush, self._waits = Counter(), {}
+        spent, waits, mounts = self._since_flush, self._waits, self._mounts
+        self._since_flush, self._waits, self._mounts = Counter(), {}, {}
         if self._details is None:
             return None
         details, before = read_details(self.folder), self._details
@@ -107,4 +110,5 @@ class Thread:
             disk_write_bytes=counts.get("disk_write_bytes"),
             allowed_cpus=details.allowed_cpus,
             swap_bytes=details.swap_bytes,
+            remote_mount=max(mounts, key=mounts.__getitem__, default=None),
         )

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from gpuwhy.model.job import Job
 from gpuwhy.sources.job.cgroup import read_cgroup
-from gpuwhy.sources.job.descriptors import Descriptors, TcpSockets
+from gpuwhy.sources.job.descriptors import Descriptors
 from gpuwhy.sources.job.family import Family
 from gpuwhy.sources.job.network import read_network
 from gpuwhy.sources.job.task import is_gpu_process, numbered_entries
@@ -25,9 +25,9 @@ class ProcessTree:
     def __init__(self, roots: Roots, pid: int, from_driver: bool) -> None:
         self._roots, self._pid = roots, pid
         self._folder = f"{roots.procfs}/{pid}"
-        self._sockets = TcpSockets(self._folder)
+        self._descriptors = Descriptors()
         self._threads: dict[int, Thread] = {}
-        self._processes: dict[int, Descriptors] = {}
+        self._processes: set[int] = set()
         self.flushed_at = time.monotonic()
         if not from_driver or is_gpu_process(roots.procfs, pid):
             self._add_process(pid)
@@ -73,12 +73,12 @@ class ProcessTree:
 
     def _refresh(self) -> None:
         self._threads = {tid: thread for tid, thread in self._threads.items() if thread.alive}
-        self._processes = {pid: each for pid, each in self._processes.items() if pid in self._threads}
+        self._processes = {pid for pid in self._processes if pid in self._threads}
         for pid in self._processes:
             self._add_threads(pid)
 
     def _add_process(self, pid: int) -> None:
-        self._processes[pid] = Descriptors(f"{self._roots.procfs}/{pid}", self._sockets)
+        self._processes.add(pid)
         self._add_threads(pid)
         if pid in self._threads:
             self._threads[pid].visit(time.monotonic())
@@ -87,4 +87,4 @@ class ProcessTree:
         folder = f"{self._roots.procfs}/{pid}"
         for tid in numbered_entries(f"{folder}/task"):
             if tid not in self._threads and len(self._threads) < MAX_THREADS:
-                self._threads[tid] = Thread(folder, pid, tid, self._processes[pid])
+                self._threads[tid] = Thread(folder, pid, tid, self._descriptors)

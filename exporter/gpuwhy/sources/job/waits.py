@@ -1,18 +1,29 @@
-"""What a sleeping thread waits for, from its state, its kernel function and its system call."""
+"""What a sleeping thread waits for, from its state, its kernel function and its system call.
 
-import os
+The function: https://man7.org/linux/man-pages/man5/proc_pid_wchan.5.html
+It reads 0 on x86 before Linux 5.16, so the system call alone must be enough.
+"""
+
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from gpuwhy.model.job import Wait
+from gpuwhy.sources.job.calls import Call, Look, parse_call
 from gpuwhy.sources.job.descriptors import Descriptors
 from gpuwhy.sources.job.task import quiet_text
 
 # Kernel function names are internals, so they are matched loosely. The first match wins.
 _FUNCTIONS = (
+    # The freezers of cgroup v1 and v2. The second is often inlined into get_signal.
+    (Wait.STOPPED, r"refrigerator|freezer_trap|^get_signal"),
+    # A FUSE server that has no request to answer, and a named pipe that has no other end yet.
+    (Wait.HANDOFF, r"fuse_dev_|wait_for_partner|fifo_open"),
     (Wait.REMOTE_READ, r"request_wait_answer|fuse_|rpc_wait|nfs|ptlrpc|cl_sync_io|ldlm|osc_|ceph_|cifs_|cxiWait"),
     (Wait.RECLAIM, r"reclaim|shrink_|over_high|congestion_wait|compact"),
     (Wait.WRITE, r"balance_dirty|writeback|jbd2|xlog_|wb_wait"),
+    (Wait.READ, r"folio_wait_bit|folio_lock|wait_on_page_bit|lock_page|filemap_"),
+    (Wait.DISK, r"^read_events|io_p?getevents|io_cqring_wait|io_uring_enter"),
     (Wait.LOCK, r"futex|rwsem|mutex|os_acquire|uvm_|flock|locks_|semtimedop"),
     (Wait.SLEEP, r"nanosleep|sigtimedwait|sigsuspend|pause"),
     (Wait.REQUESTS, r"inet_csk_accept"),
@@ -20,57 +31,67 @@ _FUNCTIONS = (
     (Wait.POLL, r"poll|select"),
     (Wait.SOCKET, r"wait_woken|sk_wait|sk_stream|tcp_|inet_"),
 )
-# On one descriptor, writing, poll, select, epoll.
-_CALL_KINDS = ("descriptor", "write", "poll", "select", "epoll")
-_CALL_NUMBERS = {
-    "x86_64": (
-        (0, 19, 42, 44, 45, 46, 47),
-        (1, 18, 20, 26, 74, 75, 162, 277, 296, 306),
-        (7, 271),
-        (23, 270),
-        (232, 281, 441),
-    ),
-    "aarch64": ((63, 65, 203, 206, 207, 211, 212), (64, 66, 68, 70, 81, 82, 83, 84, 227, 267), (73,), (72,), (22, 441)),
-}
-_CALLS = {
-    number: kind
-    for kind, numbers in zip(_CALL_KINDS, _CALL_NUMBERS.get(os.uname().machine, ()), strict=False)
-    for number in numbers
-}
+# These sleep interruptibly. From Linux 6.1 the v1 freezer stops a thread right there, and it then shows state D:
+# https://github.com/torvalds/linux/blob/v6.12/kernel/freezer.c
+_FROZEN_IN_PLACE = re.compile(r"futex_(do_)?wait|nanosleep|sigtimedwait|unix_stream_(data_wait|read_generic)")
+_NEEDS_NO_CALL = {Wait.LOCK, Wait.SLEEP, Wait.HANDOFF, Wait.REQUESTS, Wait.DISK}
+_REMOTE = {Wait.READ: Wait.REMOTE_READ, Wait.WRITE: Wait.REMOTE_WRITE}
 
 
-def read_wait(folder: str, state: str, descriptors: Descriptors) -> Wait | None:
+class Waiting(NamedTuple):
+    wait: Wait
+    remote_mount: str | None = None
+
+
+def read_wait(folder: str, state: str, descriptors: Descriptors) -> Waiting | None:
     """None if the thread does not sleep, or woke before it could be asked."""
     if state in "Tt":
-        return Wait.STOPPED
+        return Waiting(Wait.STOPPED)
     if state not in "SDI":
         return None
-    function = by_function(quiet_text(f"{folder}/wchan"))
-    if state == "S" and function in (Wait.LOCK, Wait.SLEEP, Wait.HANDOFF, Wait.REQUESTS):
-        return function
+    name = quiet_text(f"{folder}/wchan")
+    function = by_function(name)
+    if function is Wait.STOPPED or (state == "D" and _FROZEN_IN_PLACE.search(name)):
+        return Waiting(Wait.STOPPED)
+    if function and function in (_NEEDS_NO_CALL if state == "S" else (Wait.RECLAIM, Wait.LOCK)):
+        return Waiting(function)
     text = quiet_text(f"{folder}/syscall")
-    call, arguments = parse_call(text)
-    if function is Wait.REMOTE_READ:
-        return Wait.REMOTE_WRITE if call == "write" else function
-    if state != "S":
-        if function in (Wait.RECLAIM, Wait.WRITE, Wait.LOCK):
-            return function
-        return Wait.WRITE if call == "write" else Wait.READ if arguments else Wait.DISK
-    if text.startswith("running"):
+    if state == "S" and function is not Wait.REMOTE_READ and text.startswith("running"):
         return None
-    if call:
-        return descriptors.wait_in(call, arguments)
-    return function or (Wait.HANDOFF if text else Wait.HIDDEN)
+    return _by_call(folder, state, function, text, descriptors)
+
+
+def _by_call(folder: str, state: str, function: Wait | None, text: str, descriptors: Descriptors) -> Waiting:
+    call, arguments = parse_call(text)
+
+    def on_its_file(wait: Wait) -> Waiting:
+        file = call.file if wait is call.blocked else None
+        mount = None if file is None else descriptors.remote_mount(folder, arguments[file])
+        return Waiting(_REMOTE[wait], mount) if mount else Waiting(wait)
+
+    if function is Wait.REMOTE_READ:
+        direction = Wait.WRITE if call.blocked is Wait.WRITE else Wait.READ
+        return on_its_file(direction)._replace(wait=_REMOTE[direction])
+    if state != "S":
+        return on_its_file(_when_blocked(function, call))
+    if call.asleep is None:
+        return on_its_file(call.blocked)
+    if not isinstance(call.asleep, Look):
+        return Waiting(function or call.asleep)
+    if wait := descriptors.wait_in(folder, call.asleep, arguments):
+        return Waiting(wait)
+    # A local file never makes a reader sleep interruptibly, so what is not remote is a device or a named pipe.
+    waiting = on_its_file(call.blocked)
+    return waiting if waiting.remote_mount else Waiting(Wait.HANDOFF)
+
+
+def _when_blocked(function: Wait | None, call: Call) -> Wait:
+    """A call that is no file I/O can still fault in a page of a mapped file, as when a driver pins it."""
+    if function is Wait.WRITE or (function is Wait.READ and call.blocked is Wait.HANDOFF):
+        return function
+    return call.blocked
 
 
 @lru_cache(maxsize=512)
 def by_function(name: str) -> Wait | None:
     return next((wait for wait, pattern in _FUNCTIONS if re.search(pattern, name)), None)
-
-
-def parse_call(text: str) -> tuple[str | None, list[int]]:
-    """The kind of system call, and its arguments. A page fault has the number -1."""
-    if not re.fullmatch(r"-?\d{1,9}( 0x[0-9a-f]{1,16})+\n?", text, re.ASCII):
-        return None, []
-    number, *arguments = text.split()
-    return _CALLS.get(int(number)) if len(arguments) > 3 else None, [int(word, 16) for word in arguments]

@@ -1,0 +1,37 @@
+"""Which remote mount an open file is on. The file system itself is never asked, since it may not answer.
+
+A descriptor's mnt_id: https://man7.org/linux/man-pages/man5/proc_pid_fdinfo.5.html
+is the first field of a line in https://man7.org/linux/man-pages/man5/proc_pid_mountinfo.5.html
+"""
+
+import math
+import re
+import time
+
+from gpuwhy.model.storage import is_remote
+from gpuwhy.sources import mounts
+from gpuwhy.sources.job.task import quiet_text
+
+_MOUNT_ID = re.compile(r"^mnt_id:\s*(\d+)", re.ASCII | re.MULTILINE)
+# The kernel gives an unmounted file system's id to the next mount.
+_KEPT_SECONDS = 30.0
+
+
+class RemoteMounts:
+    """No two mounts have the same id, whatever their namespaces, so all processes of a job share one table."""
+
+    def __init__(self) -> None:
+        self._points: dict[str, str | None] = {}
+        self._cleared_at = -math.inf
+
+    def point_of(self, folder: str, descriptor: int) -> str | None:
+        found = _MOUNT_ID.search(quiet_text(f"{folder}/fdinfo/{descriptor}"))
+        if found is None:
+            return None
+        if time.monotonic() - self._cleared_at >= _KEPT_SECONDS:
+            self._points, self._cleared_at = {}, time.monotonic()
+        if found[1] not in self._points and (table := mounts.parse(quiet_text(f"{folder}/mountinfo")).value):
+            # Some mounts are in no table, such as that of a memfd. They too are looked for only once.
+            self._points[found[1]] = None
+            self._points |= {each.mount_id: each.mountpoint if is_remote(each.fstype) else None for each in table}
+        return self._points.get(found[1])
