@@ -1,3 +1,5 @@
+import pytest
+
 from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit, MemoryLimit
 from gpuwhy.sources.job.cgroup import read_cgroup
 from gpuwhy.sources.probe import Roots
@@ -69,3 +71,12 @@ def test_a_captured_slurm_job(tree):
             (tree.root / "sys/fs/cgroup" / top.name).symlink_to(top)
     cgroup = read_cgroup(Roots(f"{tree.root}/proc", f"{tree.root}/sys"), 7)
     assert (cgroup.quota, cgroup.memory.bytes) == (None, int((job / "memory.max").read_text()))
+
+
+@pytest.mark.parametrize(
+    ("v1", "v2", "expected"),
+    [("THAWED", "frozen 0", False), ("FREEZING", "frozen 0", True), ("THAWED", "frozen 1", True), ("", "", None)],
+)
+def test_either_hierarchy_can_freeze_a_job(tree, v1, v2, expected):
+    files = {"freezer/job/freezer.state": v1, "unified/job/cgroup.events": f"populated 1\n{v2}"}
+    assert cgroup_of(tree, "2:freezer:/job\n0::/job", files).is_frozen is expected

@@ -12,6 +12,7 @@ from gpuwhy.sources.parsing import parse_count, parse_table
 from gpuwhy.sources.probe import Roots, link_target
 
 _NO_MEMORY_LIMIT = 2**60
+_FROZEN = {"THAWED": False, "FREEZING": True, "FROZEN": True, "frozen 0": False, "frozen 1": True}
 # Operation and unit: v1's limit file and usage file, v2's keys in io.max and io.stat.
 _IO_LIMITS = {
     ("read", "bytes"): ("read_bps_device", "io_service_bytes_recursive", "rbps", "rbytes"),
@@ -21,8 +22,8 @@ _IO_LIMITS = {
 }
 
 
-def read_cgroup(roots: Roots, pid: int) -> Cgroup | None:
-    folders = CgroupFolders(roots, pid)
+def read_cgroup(roots: Roots, pid: int, folder: str | None = None) -> Cgroup | None:
+    folders = CgroupFolders(roots, pid, folder)
     if folders.levels("cpu") is None:
         return None
 
@@ -34,11 +35,29 @@ def read_cgroup(roots: Roots, pid: int) -> Cgroup | None:
         io_limits=tuple(limit for folder in levels("blkio") for limit in _io_limits(roots, folder)),
         memory=min(filter(None, map(_memory_limit, levels("memory"))), key=lambda limit: limit.bytes, default=None),
         pressure_seconds=_pressure(levels("")[:1]),
+        is_frozen=_is_frozen(folders),
     )
 
 
 def tightest_quota(folders: CgroupFolders) -> CpuQuota | None:
     return min(filter(None, map(_quota, folders.levels("cpu") or ())), key=lambda quota: quota.cores, default=None)
+
+
+def _is_frozen(folders: CgroupFolders) -> bool | None:
+    """Either hierarchy can freeze a job. Both files also show a freeze from above, and a root cannot be frozen.
+
+    https://docs.kernel.org/admin-guide/cgroup-v1/freezer-subsystem.html
+    https://docs.kernel.org/admin-guide/cgroup-v2.html#core-interface-files
+    """
+    answers = []
+    for controller, file in (("freezer", "freezer.state"), ("", "cgroup.events")):
+        levels = folders.levels(controller)
+        if levels == []:
+            answers.append(False)
+        elif levels:
+            lines = quiet_text(f"{levels[0]}/{file}").split("\n")
+            answers += [_FROZEN[line] for line in lines if line in _FROZEN]
+    return any(answers) if answers else None
 
 
 def _number(path: str) -> int | None:

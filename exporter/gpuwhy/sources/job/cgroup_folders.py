@@ -19,9 +19,10 @@ def parse_membership(text: str) -> dict[str, str]:
 
 
 class CgroupFolders:
-    def __init__(self, roots: Roots, pid: int) -> None:
+    def __init__(self, roots: Roots, pid: int, folder: str | None = None) -> None:
+        """`folder` is a live thread's, where the leader has ended: v1 shows a zombie in the root cgroup."""
         self._pid = pid
-        self._paths = parse_membership(quiet_text(f"{roots.procfs}/{pid}/cgroup"))
+        self._paths = parse_membership(quiet_text(f"{folder or f'{roots.procfs}/{pid}'}/cgroup"))
         self._base = f"{roots.sysfs}/fs/cgroup"
 
     def levels(self, controller: str) -> list[str] | None:
