@@ -3,7 +3,7 @@
 import re
 
 from gpuwhy.client import launch_of
-from gpuwhy.sources.job.task import Stat, quiet_text, read_stat
+from gpuwhy.sources.job.task import Stat, process_folder, quiet_text, read_stat
 
 _LAUNCHERS = re.compile(r"pt_elastic|torchrun|mpirun|mpiexec.*|orted|prted|prterun|deepspeed|accelerate")
 _ENGINES = re.compile(
@@ -14,7 +14,7 @@ _ENGINES = re.compile(
 
 def launch_keys(procfs: str, pid: int) -> tuple[str, ...]:
     """Only a checksum of the environment is kept. Where that is closed, the parent's name can still tell."""
-    variables = (each.partition("=") for each in quiet_text(f"{procfs}/{pid}/environ").split("\0"))
+    variables = (each.partition("=") for each in quiet_text(f"{process_folder(procfs, pid)}/environ").split("\0"))
     if checksum := launch_of({name: value for name, _, value in variables}):
         return (f"ranks {checksum}",)
     stat = read_stat(f"{procfs}/{pid}")

@@ -10,7 +10,7 @@ from gpuwhy.sources.attribution import names
 from gpuwhy.sources.attribution.cgroup_path import PathFacts, parse_paths
 from gpuwhy.sources.attribution.launch import launch_keys
 from gpuwhy.sources.job.cgroup_folders import CgroupFolders, parse_membership
-from gpuwhy.sources.job.task import Stat, is_gpu_process, quiet_text
+from gpuwhy.sources.job.task import Stat, is_gpu_process, process_folder, quiet_text
 from gpuwhy.sources.probe import Probe
 
 LONGEST_NAME = 253  # that of a pod
@@ -42,11 +42,11 @@ class Owners:
         return {pid: identity for (pid, _), identity in self._known.items()}
 
     def _identify(self, probe: Probe, pid: int) -> Identity | None:
-        roots, folder = probe.roots, f"{probe.roots.procfs}/{pid}"
+        roots, folder = probe.roots, process_folder(probe.roots.procfs, pid)
         uid = re.search(r"^Uid:\s+(\d{1,10})", quiet_text(f"{folder}/status"), re.ASCII | re.MULTILINE)
         if uid is None or not is_gpu_process(roots.procfs, pid):
             return None
-        facts = _path_facts(probe, pid)
+        facts = _path_facts(probe, pid, folder)
         job = facts.slurm_job or (_job_behind_sluid(probe, pid, facts.sluid) if facts.sluid else "")
         pod = names.pod_names(roots, facts.pod_uid, facts.container_id) if facts.pod_uid else ("", "", "")
         namespace, pod_name, container = pod or ("", facts.pod_uid, facts.container_id[: names.SHORT_ID])
@@ -68,10 +68,10 @@ class Owners:
         )
 
 
-def _path_facts(probe: Probe, pid: int) -> PathFacts:
+def _path_facts(probe: Probe, pid: int, folder: str) -> PathFacts:
     """A path from another cgroup namespace may lack its upper levels, which the folder's own path has."""
-    paths = parse_membership(quiet_text(f"{probe.roots.procfs}/{pid}/cgroup")).values()
-    folders = CgroupFolders(probe.roots, pid).levels("memory") if any(".." in path for path in paths) else None
+    paths = parse_membership(quiet_text(f"{folder}/cgroup")).values()
+    folders = CgroupFolders(probe.roots, pid, folder).levels("memory") if any(".." in path for path in paths) else None
     return parse_paths([*paths, *(folders or ())[:1]])
 
 

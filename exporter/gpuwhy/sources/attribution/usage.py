@@ -10,7 +10,7 @@ from gpuwhy.model.workload import Usage
 from gpuwhy.sources.job.cgroup import tightest_quota
 from gpuwhy.sources.job.cgroup_folders import CgroupFolders
 from gpuwhy.sources.job.family import Family
-from gpuwhy.sources.job.task import quiet_text, read_stat
+from gpuwhy.sources.job.task import process_folder, quiet_text, read_stat
 from gpuwhy.sources.probe import Roots, list_folder
 
 _MOST_PROCESSES = 2000
@@ -46,8 +46,12 @@ def tree_cpu_seconds(roots: Roots, family: Family, pids: Sequence[int], others: 
 
 def read_usage(roots: Roots, gpu: Gpu, pids: Sequence[int], nodes: dict[int, set[int]], has_own_cgroup: bool) -> Usage:
     """It can block, since the job decides what is mounted on its /dev/shm."""
-    folder, folders = f"{roots.procfs}/{pids[0]}", CgroupFolders(roots, pids[0])
-    status = dict(_STATUS.findall(quiet_text(f"{folder}/status")))
+    folder = f"{roots.procfs}/{pids[0]}"
+    text = quiet_text(f"{folder}/status")
+    if "\nState:\tZ" in text:
+        folder = process_folder(roots.procfs, pids[0])
+        text = quiet_text(f"{folder}/status")
+    status, folders = dict(_STATUS.findall(text)), CgroupFolders(roots, pids[0], folder)
     quota = tightest_quota(folders)
     sizes = [gpu.process_memory_bytes[pid] for pid in pids if pid in gpu.process_memory_bytes]
     shm_size, shm_used = _shared_memory(folder)
@@ -73,9 +77,9 @@ def read_usage(roots: Roots, gpu: Gpu, pids: Sequence[int], nodes: dict[int, set
     )
 
 
-def _shared_memory(process_folder: str) -> tuple[int | None, int | None]:
+def _shared_memory(folder: str) -> tuple[int | None, int | None]:
     try:
-        usage = os.statvfs(f"{process_folder}/root/dev/shm")
+        usage = os.statvfs(f"{folder}/root/dev/shm")
     except OSError:
         return None, None
     if not 0 <= usage.f_bfree <= usage.f_blocks or not usage.f_blocks:

@@ -1,7 +1,11 @@
-"""/proc/PID/task/TID. Threads come and go, so whatever cannot be read is simply unknown."""
+"""/proc/PID/task/TID. Threads come and go, so whatever cannot be read is simply unknown.
+
+The columns of stat: https://man7.org/linux/man-pages/man5/proc_pid_stat.5.html
+"""
 
 import os
 import re
+import time
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
@@ -59,6 +63,34 @@ def parse_stat(text: str) -> Stat | None:
     return Stat(name, words[0], parent, minor, major, user * _TICK, system * _TICK, started, sum(children) * _TICK)
 
 
+def age_of(stat: Stat) -> float | None:
+    """The start time counts from the boot, with the time that the machine was suspended."""
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - stat.started * _TICK
+    return max(age, 0) if age > -_TICK else None
+
+
+def live_folder(procfs: str, pid: int) -> str | None:
+    """Where a process shows its descriptors, memory and namespaces. None if it has ended.
+
+    A leader that ends before its other threads stays as a zombie, whose own folder shows none of these:
+    https://man7.org/linux/man-pages/man5/proc_pid_task.5.html
+    """
+    folder = f"{procfs}/{pid}"
+    if _lives(folder):
+        return folder
+    others = (f"{folder}/task/{tid}" for tid in numbered_entries(f"{folder}/task") if tid != pid)
+    return next(filter(_lives, others), None)
+
+
+def process_folder(procfs: str, pid: int) -> str:
+    return live_folder(procfs, pid) or f"{procfs}/{pid}"
+
+
+def _lives(folder: str) -> bool:
+    stat = read_stat(folder)
+    return stat is not None and stat.state not in "ZX"
+
+
 def read_schedule(folder: str) -> tuple[float, float] | None:
     """Seconds on a CPU and seconds waiting for one. A kernel without these statistics prints zeros."""
     numbers = parse_counts(quiet_text(f"{folder}/schedstat").split())
@@ -86,5 +118,5 @@ def is_gpu_process(procfs: str, pid: int) -> bool:
     """Drivers give the host's pids. In another PID namespace the same number may be a stranger."""
     sees_kernel_threads = quiet_text(f"{procfs}/2/comm") == "kthreadd\n"
     return sees_kernel_threads or bool(
-        re.search(r"libcuda|libnvidia|/dev/nvidia|/dev/kfd|libhsa", quiet_text(f"{procfs}/{pid}/maps"))
+        re.search(r"libcuda|libnvidia|/dev/nvidia|/dev/kfd|libhsa", quiet_text(f"{process_folder(procfs, pid)}/maps"))
     )

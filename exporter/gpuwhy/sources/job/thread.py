@@ -1,6 +1,7 @@
 """Follows one thread from visit to visit."""
 
 import math
+import time
 from collections import Counter
 
 from gpuwhy.model.job import ThreadTime, Wait
@@ -33,6 +34,18 @@ class Thread:
         self._since_flush: Counter[str] = Counter()
         self._waits: dict[Wait, float] = {}
         self._mounts: dict[str, int] = {}
+        # Until its children have been looked for, one with a long life behind it may be reaped unnoticed.
+        self._doubts_children = True
+
+    @property
+    def has_reaped(self) -> bool:
+        """Whether its process has reaped any child's time since the last flush."""
+        return self._since_flush["of_children"] > 0
+
+    def doubt_children(self) -> None:
+        """A child that is counted elsewhere has been reaped. One more visit keeps its time out of the next interval."""
+        self._doubts_children = True
+        self.visit(time.monotonic())
 
     def postpone_if_dormant(self, until: float) -> None:
         """So that in a crowd of threads the few that work are found first."""
@@ -63,6 +76,7 @@ class Thread:
             "in_kernel": stat.system,
             "minor_faults": stat.minor_faults,
             "major_faults": stat.major_faults,
+            "of_children": stat.of_children,
         } | ({"queued": schedule[1]} if schedule else {})
         before, elapsed = self._totals, now - self.visited_at
         self._totals, self.name = totals, stat.name
@@ -88,6 +102,7 @@ class Thread:
             return None
         spent, waits, mounts = self._since_flush, self._waits, self._mounts
         self._since_flush, self._waits, self._mounts = Counter(), {}, {}
+        knows_children, self._doubts_children = self.pid == self.tid and not self._doubts_children, False
         if self._details is None:
             return None
         details, before = read_details(self.folder), self._details
@@ -111,4 +126,5 @@ class Thread:
             allowed_cpus=details.allowed_cpus,
             swap_bytes=details.swap_bytes,
             remote_mount=max(mounts, key=mounts.__getitem__, default=None),
+            children_running=round(spent["of_children"], 4) if knows_children else None,
         )

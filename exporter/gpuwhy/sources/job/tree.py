@@ -10,7 +10,8 @@ from gpuwhy.sources.job.cgroup import read_cgroup
 from gpuwhy.sources.job.descriptors import Descriptors
 from gpuwhy.sources.job.family import Family
 from gpuwhy.sources.job.network import read_network
-from gpuwhy.sources.job.task import is_gpu_process, numbered_entries
+from gpuwhy.sources.job.offspring import Offspring, is_worth_following
+from gpuwhy.sources.job.task import Stat, age_of, is_gpu_process, live_folder, numbered_entries, read_stat
 from gpuwhy.sources.job.thread import Thread
 from gpuwhy.sources.probe import Roots
 
@@ -24,19 +25,21 @@ MAX_THREADS = 20_000
 class ProcessTree:
     def __init__(self, roots: Roots, pid: int, from_driver: bool) -> None:
         self._roots, self._pid = roots, pid
-        self._folder = f"{roots.procfs}/{pid}"
         self._descriptors = Descriptors()
         self._threads: dict[int, Thread] = {}
-        self._processes: set[int] = set()
+        self._processes: dict[int, Stat] = {}
+        """As each was first seen."""
+        self._offspring = Offspring(roots.procfs, pid)
         self.flushed_at = time.monotonic()
-        if not from_driver or is_gpu_process(roots.procfs, pid):
-            self._add_process(pid)
+        stat = read_stat(f"{roots.procfs}/{pid}")
+        if stat and (not from_driver or is_gpu_process(roots.procfs, pid)):
+            self._add_process(pid, stat)
         for thread in list(self._threads.values())[:_MOST_PRESORTED]:
             thread.postpone_if_dormant(self.flushed_at + random.uniform(0, self._longest_rest))
 
     @property
     def is_visible(self) -> bool:
-        return self._pid in self._threads and self._threads[self._pid].alive
+        return self._live_folder(self._pid) is not None
 
     @property
     def _longest_rest(self) -> float:
@@ -51,36 +54,74 @@ class ProcessTree:
         cold = [each for each in due if not each.is_hot]
         for thread in (*main, *hot[:_HOT_VISITS], *cold[:_COLD_VISITS]):
             thread.visit(time.monotonic(), self._longest_rest)
-        for child in [child for pid in self._processes for child in family.children_of(pid)]:
-            if child not in self._processes and child not in other_jobs:
-                self._add_process(child)
+        for parent, child in [(pid, child) for pid in self._processes for child in family.children_of(pid)]:
+            is_another_job = child in other_jobs
+            if child not in self._processes and not (is_another_job and child in self._offspring):
+                self._meet(child, self._threads[parent].name, is_another_job)
 
     def flush(self) -> Job:
         now = time.monotonic()
         seconds, self.flushed_at = now - self.flushed_at, now
-        if not self.is_visible:
+        folder = self._live_folder(self._pid)
+        if folder is None:
             return Job(pid=self._pid, visible=False)
-        times = tuple(filter(None, map(Thread.flush, self._threads.values())))
+        self._doubt_reapers()
+        times = filter(None, map(Thread.flush, self._threads.values()))
+        threads = tuple(each for each in times if each.tid != self._pid or self._threads[self._pid].alive)
         self._refresh()
+        stat = self._processes[self._pid]
+        age = age_of(stat)
         return Job(
             pid=self._pid,
-            name=self._threads[self._pid].name,
+            name=self._threads[self._pid].name or stat.name,
             seconds=round(seconds, 4),
-            threads=times,
-            cgroup=read_cgroup(self._roots, self._pid),
-            network=read_network(self._folder),
+            threads=threads,
+            cgroup=read_cgroup(self._roots, self._pid, folder),
+            network=read_network(folder),
+            age_seconds=None if age is None else round(age, 2),
         )
 
+    def _live_folder(self, pid: int) -> str | None:
+        """It reads nothing while the leader lives."""
+        if pid not in self._processes:
+            return None
+        folder = f"{self._roots.procfs}/{pid}"
+        if self._threads[pid].alive:
+            return folder
+        stat = read_stat(folder)
+        return live_folder(self._roots.procfs, pid) if stat and stat.started == self._processes[pid].started else None
+
+    def _doubt_reapers(self) -> None:
+        living = {pid for pid in self._processes if self._threads[pid].alive}
+        at_ease = {pid for pid in living if not self._threads[pid].has_reaped}
+        for pid in self._offspring.take_reapers(at_ease, living):
+            self._threads[pid].doubt_children()
+
     def _refresh(self) -> None:
-        self._threads = {tid: thread for tid, thread in self._threads.items() if thread.alive}
-        self._processes = {pid for pid in self._processes if pid in self._threads}
+        """A leader that has ended is kept while its process goes on, so that it is not found anew each time."""
+        self._processes = {
+            pid: stat for pid, stat in self._processes.items() if pid == self._pid or self._live_folder(pid)
+        }
+        self._threads = {
+            tid: thread
+            for tid, thread in self._threads.items()
+            if thread.pid in self._processes and (thread.alive or tid == thread.pid)
+        }
         for pid in self._processes:
             self._add_threads(pid)
 
-    def _add_process(self, pid: int) -> None:
-        self._processes.add(pid)
-        self._add_threads(pid)
-        if pid in self._threads:
+    def _meet(self, child: int, parent_name: str, is_another_job: bool) -> None:
+        stat = read_stat(f"{self._roots.procfs}/{child}")
+        if stat and (is_another_job or is_worth_following(stat, parent_name)):
+            self._offspring.add(child, stat)
+            if not is_another_job:
+                self._add_process(child, stat)
+
+    def _add_process(self, pid: int, stat: Stat) -> None:
+        if len(self._threads) < MAX_THREADS:
+            self._processes[pid] = stat
+            self._threads[pid] = Thread(f"{self._roots.procfs}/{pid}", pid, pid, self._descriptors)
+            self._add_threads(pid)
             self._threads[pid].visit(time.monotonic())
 
     def _add_threads(self, pid: int) -> None:

@@ -1,0 +1,48 @@
+"""Keeps the time of a job's short-lived children apart from that of the children which are followed.
+
+A child's whole CPU time, with that of its own children, is added to its parent's cutime and cstime once the parent has
+waited for it: https://man7.org/linux/man-pages/man2/times.2.html
+"""
+
+from collections.abc import Collection
+
+from gpuwhy.sources.job.task import Stat, age_of, read_stat
+
+# A younger child may well end before it has been visited twice, and its time would be lost.
+_OLD_ENOUGH = 0.5
+_LOADER_NAME = "pt_data_worker"
+
+
+def is_worth_following(child: Stat, parent_name: str) -> bool:
+    """A loader's worker is followed at once. Its own child has the same name until it runs another program."""
+    age = age_of(child)
+    return age is None or age >= _OLD_ENOUGH or child.name == _LOADER_NAME != parent_name
+
+
+class Offspring:
+    """The descendants whose time is accounted for elsewhere, each until it has been reaped."""
+
+    def __init__(self, procfs: str, root: int) -> None:
+        self._procfs, self._root = procfs, root
+        self._stats: dict[int, Stat] = {}
+
+    def __contains__(self, pid: int) -> bool:
+        return pid in self._stats
+
+    def add(self, pid: int, stat: Stat) -> None:
+        self._stats[pid] = stat
+
+    def take_reapers(self, at_ease: Collection[int], living: Collection[int]) -> set[int]:
+        """Who may have reaped one of them. `at_ease` are the living processes that have lately reaped nothing."""
+        reapers = set()
+        for pid, known in list(self._stats.items()):
+            if pid in living and known.parent in at_ease:
+                continue
+            stat = read_stat(f"{self._procfs}/{pid}")
+            if stat and stat.started == known.started:
+                self._stats[pid] = stat
+                continue
+            del self._stats[pid]
+            # An orphan falls to the job's first process, where that is its container's init.
+            reapers.add(known.parent if known.parent in living else self._root)
+        return reapers
