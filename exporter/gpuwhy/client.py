@@ -12,7 +12,9 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import importlib
+import inspect
 import itertools
 import math
 import os
@@ -234,18 +236,61 @@ def count_batch(batch: Any) -> tuple[int, int]:
     return 0, next((part.shape[0] for part in parts if getattr(part, "shape", ())), 0)
 
 
+class _Wrapper:
+    """Stands in for a method on one object, and calls `around` with that method and the arguments."""
+
+    def __init__(self, target: Any, name: str, around: Callable[..., Any]) -> None:
+        self._target, self._name, self._method = target, name, getattr(target, name)
+        self._around: Callable[..., Any] | None = around
+        self._previous = vars(target).get(name)
+        vars(target)[name] = self
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if self._around is None:
+            return self._method(*arguments, **keywords)
+        return self._around(self._method, *arguments, **keywords)
+
+    def undo(self) -> None:
+        """One that has been wrapped in its turn must stay, and from now on only passes calls on."""
+        self._around, attributes = None, vars(self._target)
+        while isinstance(top := attributes.get(self._name), _Wrapper) and top._around is None:
+            del attributes[self._name]
+            if top._previous is not None:
+                attributes[self._name] = top._previous
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of the object gets the plain method, since no callback would ever undo a copied wrapper."""
+        return functools.partial, (self._method,)
+
+
 class _Callback:
-    """A framework fetches the next batch between two steps, so the time there is data wait unless it is claimed."""
+    """Neither framework tells its callbacks when a fetch or a save begins and ends, so those methods are wrapped.
+
+    The time between two steps is no measure of data wait: logging and copying there wait for the GPU.
+    """
 
     def __init__(self, reporter: Reporter | None = None, count: Callable[[Any], tuple[int, int]] = count_batch) -> None:
         self.reporter, self._count = reporter or Reporter(), count
         self._tokens = self._samples = 0
-        self._marked_at, self._phase = monotonic(), "data_wait"
+        self._undoings: list[Callable[[], None]] = []
 
-    def _mark(self, phase: str = "") -> None:
-        now = monotonic()
-        self.reporter.add_time(phase, now - self._marked_at)
-        self._marked_at, self._phase = now, "data_wait"
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_undoings": []}
+
+    def _wrap(self, target: Any, **arounds: Callable[..., Any]) -> bool:
+        """All of these methods, or none where this version of the framework lacks one."""
+        if not hasattr(target, "__dict__") or not all(hasattr(target, name) for name in arounds):
+            return False
+        self._undoings += [_Wrapper(target, name, around).undo for name, around in arounds.items()]
+        return True
+
+    def _undo(self) -> None:
+        while self._undoings:
+            self._undoings.pop()()
+
+    def _save(self, save: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
+        with self.reporter.checkpointing():
+            return save(*arguments, **keywords)
 
     def _add(self, batch: Any) -> None:
         with contextlib.suppress(Exception):
@@ -255,56 +300,112 @@ class _Callback:
     def _step(self) -> None:
         self.reporter.step(tokens=self._tokens, samples=self._samples)
         self._tokens = self._samples = 0
-        self._mark()
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        self._undo()
+        self.reporter.close()
 
 
 class _HuggingFace(_Callback):
-    def on_train_begin(self, *_: Any, model: Any, **__: Any) -> None:
+    def on_train_begin(self, *_: Any, model: Any, train_dataloader: Any = None, **__: Any) -> None:
         # The Trainer shows its callbacks no batches.
         def count(module: Any, arguments: Any, keywords: Any) -> None:
             if module.training:
                 self._add(keywords or arguments)
 
+        self._undo()  # a run that raised had no end
         uncompiled = importlib.import_module("torch.compiler").disable(count)
-        self._hook = model.register_forward_pre_hook(uncompiled, with_kwargs=True)
-
-    def on_step_begin(self, *_: Any, **__: Any) -> None:
-        self._mark("data_wait")
+        self._undoings.append(model.register_forward_pre_hook(uncompiled, with_kwargs=True).remove)
+        self._time_loader(train_dataloader)
+        trainer = _calling_trainer()
+        self._wrap(trainer, _save_checkpoint=self._save)
+        self._wrap(trainer, get_resumed_dataloader=self._resume)
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
         self._step()
 
-    def on_save(self, *_: Any, **__: Any) -> None:
-        self._mark("checkpoint")
+    def _time_loader(self, loader: Any) -> None:
+        """Accelerate's loader also copies each batch to the device. The one inside it only fetches."""
+        self._wrap(getattr(loader, "base_dataloader", None), __iter__=self._iterate)
 
-    def on_epoch_begin(self, *_: Any, **__: Any) -> None:
-        self._mark()
+    def _resume(self, make_loader: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
+        loader = make_loader(*arguments, **keywords)
+        if loader is not (arguments[0] if arguments else None):
+            self._time_loader(loader)
+        return loader
 
-    on_log = on_evaluate = on_epoch_begin
+    def _iterate(self, start: Callable[[], Iterator[T]]) -> Iterator[T]:
+        """It starts at once, as the loader would. A rank that is sent its batches never fetches, and reports none."""
+        started = monotonic()
+        return self._fetch(start(), monotonic() - started)
 
-    def on_train_end(self, *_: Any, **__: Any) -> None:
-        self._hook.remove()
-        self.reporter.close()
+    def _fetch(self, batches: Iterator[T], seconds_to_start: float) -> Iterator[T]:
+        self.reporter.add_time("data_wait", seconds_to_start)
+        while True:
+            started = monotonic()
+            try:
+                batch = next(batches)
+            except StopIteration:
+                return
+            finally:
+                self.reporter.add_time("data_wait", monotonic() - started)
+            yield batch
+
+
+def _calling_trainer() -> Any:
+    """The Trainer does not pass itself to its callbacks, and its flags do not foretell every save."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_varnames[:1] == ("self",):
+            caller = frame.f_locals.get("self")
+            if "callback_handler" in getattr(caller, "__dict__", ()):
+                return caller
+    return None
 
 
 class _Lightning(_Callback):
-    def on_train_batch_start(self, *_: Any, **__: Any) -> None:
-        self._mark(self._phase)
+    _fetch_depth, _fetch_started = 0, 0.0
+
+    def on_train_start(self, trainer: Any, *_: Any, **__: Any) -> None:
+        self._undo()
+        self._fetch_depth = 0
+        self._wrap(trainer, save_checkpoint=self._save)
+        loop = getattr(getattr(trainer, "fit_loop", None), "epoch_loop", None)
+        if self._wrap(loop, _on_before_fetch=self._before_fetch, _on_after_fetch=self._after_fetch):
+            self._wrap(loop, on_run_start=self._start_epoch)
 
     def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, batch: Any, *_: Any, **__: Any) -> None:
         self._add(batch)
         self._step()
 
-    def on_save_checkpoint(self, *_: Any, **__: Any) -> None:
-        self._phase = "checkpoint"  # called before the file is written
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        self._undo()
 
-    def on_train_epoch_start(self, *_: Any, **__: Any) -> None:
-        self._mark("checkpoint" if self._phase == "checkpoint" else "")
+    def _before_fetch(self, hook: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
+        hook(*arguments, **keywords)
+        self._begin_fetch()
 
-    on_validation_start = on_validation_end = on_train_epoch_start
+    def _after_fetch(self, hook: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
+        self._end_fetch()
+        hook(*arguments, **keywords)
 
-    def on_train_end(self, *_: Any, **__: Any) -> None:
-        self.reporter.close()
+    def _start_epoch(self, start: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
+        """This starts the loader's workers, and may fetch a batch ahead, which must not count twice."""
+        self._begin_fetch()
+        try:
+            return start(*arguments, **keywords)
+        finally:
+            self._end_fetch()
+
+    def _begin_fetch(self) -> None:
+        if not self._fetch_depth:
+            self._fetch_started = monotonic()
+        self._fetch_depth += 1
+
+    def _end_fetch(self) -> None:
+        self._fetch_depth -= 1
+        if not self._fetch_depth:
+            self.reporter.add_time("data_wait", monotonic() - self._fetch_started)
 
 
 def __getattr__(name: str) -> type:

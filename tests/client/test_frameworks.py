@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from pytest import approx
 
+from gpuwhy.client import CHECKPOINTING, RUNNING
 from tests.support.tools import ROOT, unavailable
 
 pytestmark = pytest.mark.frameworks
@@ -28,7 +29,7 @@ def test_the_flops_helper_agrees_with_pytorchs_counter(tmp_path):
 
 
 @pytest.mark.parametrize("framework", ["hugging_face", "lightning"])
-def test_a_callback_counts_training_and_leaves_evaluation_out(framework, serve, tmp_path):
+def test_a_callback_counts_training_and_times_only_fetches_and_saves(framework, serve, tmp_path):
     name = f"@gpuwhy-test-{os.getpid()}-{framework}"
     exporter = serve(f"--client.socket={name}")
     run(framework, tmp_path, GPUWHY_SOCKET=name)
@@ -36,6 +37,11 @@ def test_a_callback_counts_training_and_leaves_evaluation_out(framework, serve, 
     totals = [scrape.get(f"training_{each}_total") for each in ("samples", "tokens", "flops")]
     assert totals == [48, 48 * 32, 48 * 32 * 1000]
     phases = scrape.by("training_phase_seconds_total", "phase")
-    # Loading sleeps for 0.48 s in all, and each of two evaluations for 3 s.
-    assert 0.3 < phases["data_wait"] < 3
-    assert 0 < phases["checkpoint"] < 3
+    # Loading sleeps for 0.48 s in all. Each evaluation, copy, logged loss and other callback seems to take 100 s.
+    assert 0.48 <= phases["data_wait"] < 100
+    assert 0 < phases["checkpoint"] < 100
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert result["states"]["save"] == [CHECKPOINTING]
+    assert result["states"]["evaluation"] == [RUNNING]
+    assert CHECKPOINTING not in result["states"]["step"]
+    assert result["left"] == []
