@@ -51,19 +51,25 @@ class Gpu(GpuId):
     mig_instances: tuple[MigInstance, ...] = ()
 
     busy_seconds_total: Annotated[
-        float | None, Counter("Time a kernel was running, from the driver's sub-second samples.")
+        float | None, Counter("Time a kernel or a copy was running, from the driver's sub-second samples.")
     ] = None
     active_seconds_total: Annotated[
         Breakdown,
-        Counter("Time-weighted activity of `memory` and, from GPM, of `sm`, `tensor`, `fp32` and `dram`.", by="signal"),
+        Counter(
+            "Time-weighted activity of `memory` and, from GPM, of `graphics` (any kernel, but no copy), `sm`, "
+            "`tensor`, `fp32` and `dram`.",
+            by="signal",
+        ),
     ] = field(default_factory=dict)
     observed_seconds_total: Annotated[
         Breakdown,
         Counter("Time each signal could be read: the divisor for busy and active seconds.", by="signal"),
     ] = field(default_factory=dict)
-    processes: Annotated[int | None, Gauge("Compute processes on the GPU.")] = None
+    processes: Annotated[int | None, Gauge("Compute processes on the GPU, MPS clients included.")] = None
     pids: tuple[int, ...] = ()
     process_memory_bytes: dict[int, int] = field(default_factory=dict)
+    process_busy_ratio: dict[int, float] = field(default_factory=dict)
+    """Each pid's share of the time between the last two process lists. Read only while there are several pids."""
 
     memory_size_bytes: Annotated[int | None, Gauge("Installed VRAM.")] = None
     memory_free_bytes: Annotated[int | None, Gauge("Free VRAM.")] = None

@@ -17,6 +17,7 @@ from gpuwhy.sources.nvml.mig import Mig
 from gpuwhy.sources.nvml.nvlink import Nvlinks
 from gpuwhy.sources.nvml.pcie import Pcie
 from gpuwhy.sources.nvml.processes import Processes, read_processes
+from gpuwhy.sources.nvml.sharing import Sharing
 from gpuwhy.sources.nvml.throttle import REASON_BITS, time_fields
 from gpuwhy.sources.nvml.xid import XidWatch
 from gpuwhy.sources.parsing import scaled
@@ -60,10 +61,12 @@ class Device:
         self._mig = Mig(call, handle)
         self._pcie = Pcie(call, handle, shares_host_memory(self._product.model))
         self._nvlinks = Nvlinks(call, handle)
+        self._sharing = Sharing(call, handle)
         self._xids = xids
         self._activity, self._pcie_bytes = Integral(), Integral()
         self._reads = 0
         self._processes: Processes | None = None
+        self._process_shares: dict[int, float] = {}
         self._health = GpuHealth()
         minor = call(pynvml.nvmlDeviceGetMinorNumber, handle)
         # GKE goes by the device file. NVIDIA's DRA driver has gone by the index and by the minor number.
@@ -112,6 +115,7 @@ class Device:
             processes=None if self._processes is None else len(processes),
             pids=tuple(filter(None, processes)),
             process_memory_bytes={pid: size for pid, size in processes.items() if size is not None},
+            process_busy_ratio=self._process_shares,
             memory_size_bytes=memory.get("total"),
             memory_free_bytes=memory.get("free"),
             memory_used_bytes=memory.get("used"),
@@ -135,6 +139,9 @@ class Device:
     def _list_processes(self) -> None:
         self._mig.refresh()
         self._processes = self._mig.processes if self._mig.is_enabled else read_processes(self._call, self._handle)
+        # The driver does not split the time of a GPU under MIG.
+        pids = () if self._mig.is_enabled else tuple(filter(None, self._processes or ()))
+        self._process_shares = self._sharing.read(pids)
 
     def _add_activity(self) -> bool:
         """Adds the time since the last read to each signal that could be read."""

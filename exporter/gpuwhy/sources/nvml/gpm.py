@@ -13,8 +13,9 @@ _SHARES = {
     "fp32": pynvml.NVML_GPM_METRIC_FP32_UTIL,
     "dram": pynvml.NVML_GPM_METRIC_DRAM_BW_UTIL,
 }
+# The time in which any kernel ran. Unlike the utilization ring, it does not count copies.
+_WHOLE_GPU_SHARES = {"graphics": pynvml.NVML_GPM_METRIC_GRAPHICS_UTIL} | _SHARES
 _PCIE = {"transmit": pynvml.NVML_GPM_METRIC_PCIE_TX_PER_SEC, "receive": pynvml.NVML_GPM_METRIC_PCIE_RX_PER_SEC}
-_METRICS = _SHARES | _PCIE
 
 
 class Gpm:
@@ -25,13 +26,15 @@ class Gpm:
             if gpu_instance is None
             else (pynvml.nvmlGpmMigSampleGet, handle, gpu_instance)
         )
+        self._shares = _WHOLE_GPU_SHARES if gpu_instance is None else _SHARES
+        metrics = self._shares | _PCIE
         self._buffers: list[Any] = []
         self._seeded = False
         self._request = request = pynvml.c_nvmlGpmMetricsGet_t()
-        request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, len(_METRICS)
-        self._slots = dict(zip(_METRICS, request.metrics, strict=False))
+        request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, len(metrics)
+        self._slots = dict(zip(metrics, request.metrics, strict=False))
         for name, slot in self._slots.items():
-            slot.metricId = _METRICS[name]
+            slot.metricId = metrics[name]
         support = call(pynvml.nvmlGpmQueryDeviceSupport, handle)
         if support is not None and support.isSupportedDevice:
             buffers = (call(pynvml.nvmlGpmSampleAlloc) for _ in range(2))
@@ -57,7 +60,7 @@ class Gpm:
             return {}, {}
         values = {name: slot.value for name, slot in self._slots.items() if slot.nvmlReturn == pynvml.NVML_SUCCESS}
         # A quotient of two cycle counts can pass 100% by a hair.
-        percents = self._call.checked("activity", {name: values.get(name) for name in _SHARES}, 100.5)
+        percents = self._call.checked("activity", {name: values.get(name) for name in self._shares}, 100.5)
         return (
             {name: min(percent / 100, 1.0) for name, percent in percents.items()},
             self._call.checked("rate on PCIe", {name: values.get(name) for name in _PCIE}, 1e6, 2**20),

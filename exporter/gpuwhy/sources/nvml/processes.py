@@ -10,6 +10,7 @@ import pynvml
 from gpuwhy.sources.nvml.calls import Calls
 
 _SYMBOLS = ("nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2")
+_MPS_SYMBOLS = ("nvmlDeviceGetMPSComputeRunningProcesses_v3", "nvmlDeviceGetMPSComputeRunningProcesses_v2")
 _ENTRY_BYTES = (24, 32)
 _PID_AND_MEMORY = struct.Struct("I4xQ")
 _ROOM = 1024
@@ -20,7 +21,17 @@ Processes = dict[int, int | None]
 
 
 def read_processes(call: Calls, handle: Any) -> Processes | None:
-    answer = call.first((partial(_list_processes, symbol) for symbol in _SYMBOLS), handle)
+    """Under MPS the compute list may hold only the sleeping daemon, and its clients are in a list of their own."""
+    processes = _read_list(call, handle, _SYMBOLS)
+    if processes is None:
+        return None
+    clients = _read_list(call, handle, _MPS_SYMBOLS) or {}
+    # A client that is in both lists holds its memory only once.
+    return processes | {pid: memory for pid, memory in clients.items() if processes.get(pid) is None}
+
+
+def _read_list(call: Calls, handle: Any, symbols: tuple[str, ...]) -> Processes | None:
+    answer = call.first((partial(_list_processes, symbol) for symbol in symbols), handle)
     if answer is None:
         return None
     processes: Processes = {}
