@@ -1,12 +1,19 @@
-"""Builds and steers the stand-in for NVIDIA's library. Everything that it reports is made up."""
+"""Builds and steers the stand-in for NVIDIA's library. What it reports is made up, or played back from a real GPU."""
 
+import math
 import os
+import struct
 import subprocess
+import tempfile
 import time
 from importlib.metadata import files
 from pathlib import Path
 
+from tests.nvml_double.startup import startup
+from tests.nvml_double.traces import SAMPLE_PERIOD
+
 MIB = 2**20
+_TIMELINE_ENTRY = struct.Struct("d56s")
 LOST = "!15"
 
 # In NVML's own units: mW, mJ, MHz, ns and percent.
@@ -65,6 +72,22 @@ HGX_H100 = H100 | {
     "field_162": 0,
     "field_163": 1,
 }
+# As the real one of tests/gpu_runs, while a process holds it and gives it no work.
+IDLE_H200 = H100 | {
+    "name": "NVIDIA H200",
+    "memory_total": 143_771 * MIB,
+    "memory_reserved": 615 * MIB,
+    "memory_used": 621 * MIB,
+    "power": 121_700,
+    "sm_clock": 1980,
+    "memory_clock": 3201,
+    "max_memory_clock": 3201,
+    "throttle_reasons": 0,
+    "mps_pids": "",
+    "process_utilization": 1,
+    **dict.fromkeys(("utilization", "memory_utilization", "gpm_2", "gpm_5", "gpm_10", "gpm_12"), 0),
+    **dict.fromkeys(("gpm_20", "gpm_21"), 1),
+}
 A100 = {key: value for key, value in H100.items() if not key.startswith("gpm")} | {
     "name": "NVIDIA A100-SXM4-80GB",
     "compute_capability": 80,
@@ -98,6 +121,49 @@ class NvmlDouble:
 
     def set_mig(self, gpu, slot, **values):
         self.set(100 * (gpu + 1) + slot, **values)
+
+    def play(self, gpu, trace, seconds=0, pids=()):
+        """Plays a Trace, as often as it takes to fill `seconds`. `pids` take the parts of its processes, in order."""
+        turns = max(math.ceil(seconds / trace.seconds), 1)
+        series = trace.series | {f"process_busy_{pid}": each for pid, each in zip(pids, trace.processes, strict=False)}
+        series = {
+            key: [(turn * trace.seconds + at, value) for turn in range(turns) for at, value in each]
+            for key, each in series.items()
+        }
+        # The time at the power cap follows its flag, and stays counted after the end.
+        capped, counts = self._state.get(f"{gpu}.field_74") or 0, []
+        reasons = series["throttle_reasons"]
+        for (at, bits), (until, _) in zip(reasons, [*reasons[1:], (turns * trace.seconds, 0)], strict=True):
+            counts.append((at, capped))
+            capped += round((until - at) * 1e9) * bool(bits & 0x4)
+        listed = {"pids": " ".join(map(str, pids))} if pids else {}
+        return self.follow(gpu, turns * trace.seconds, series | {"field_74": counts}, field_74=capped, **listed)
+
+    def start_up(self, gpu, seconds=8, without_process=2, seed=0):
+        """First no process, then `seconds` of a job's start, and then the steady work that the GPU's keys describe."""
+        prefix = f"{gpu}."
+        steady = {key.removeprefix(prefix): value for key, value in self._state.items() if key.startswith(prefix)}
+        series = startup(steady, seconds, without_process, seed)
+        return self.follow(gpu, without_process + seconds, series, keeps_the_past=False)
+
+    def follow(self, gpu, seconds, series, keeps_the_past=True, **afterwards):
+        """For `seconds`, each key follows its (seconds from the start, value) pairs. Earlier timelines end.
+
+        It starts with the ring's next sample, and gives its start and end on the monotonic clock.
+        """
+        start = math.ceil(time.monotonic() / SAMPLE_PERIOD) * SAMPLE_PERIOD
+        files = {key: None for key in self._state if key.startswith(f"{gpu}.") and key.endswith("_timeline")}
+        for key, pairs in series.items():
+            past = self._state.get(f"{gpu}.{key}", self._state.get(f"{gpu}.utilization") if key == "gpm_1" else 0)
+            entries = [(-1, past or 0)] * keeps_the_past + [*pairs, (seconds, "")]
+            if any(len(str(value)) >= _TIMELINE_ENTRY.size - 8 for _, value in entries):
+                raise ValueError(f"a value of {key} is too long for a timeline")
+            descriptor, files[f"{gpu}.{key}_timeline"] = tempfile.mkstemp(".timeline", dir=self._file.parent)
+            with open(descriptor, "wb") as file:
+                os.fchmod(descriptor, 0o644)  # the reader may be another user
+                file.writelines(_TIMELINE_ENTRY.pack(start + at, str(value).encode()) for at, value in entries)
+        self.set_driver(**files, **{f"{gpu}.{key}": value for key, value in afterwards.items()})
+        return start, start + seconds
 
     def set_driver(self, **values):
         self._state |= values

@@ -1,11 +1,13 @@
-/* A stand-in for libnvidia-ml.so.1. Every value that it gives is made up.
+/* A stand-in for libnvidia-ml.so.1. Every value that it gives is made up or played back.
  *
  * Its values come from the file named by NVML_DOUBLE_STATE, so a test can steer it while it runs. Lines are
  * "key value"; a GPU's keys start with its index, as in "0.power 350000". A missing key is NOT_SUPPORTED,
  * and the value "!N" is NVML's error N. The MIG device in slot S of GPU G has the index 100 * (G + 1) + S.
+ * While the file named by "KEY_timeline" lasts, it gives KEY's value.
  * -DOLD_DRIVER leaves out the symbols that old drivers lack. */
 #define _GNU_SOURCE
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <fcntl.h>
 #include <libgen.h>
 #include <math.h>
 #include <nvml.h>
@@ -18,13 +20,21 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #define DRIVER -1
-#define SAMPLE_PERIOD (1.0 / 6)
-#define RING_SIZE 72
+#define SAMPLE_PERIOD 0.2
+#define RING_SIZE 71
+#define MAX_GPUS 100
+/* These are an H200's: its draw without work, its clock's step, and a copy's MiB/s on 16 lanes of PCIe 5. */
+#define IDLE_MILLIWATTS 120000
+#define CLOCK_STEP 15
+#define COPY_RATE 52100
+/* A copy causes this share of its traffic in the other direction. */
+#define COPY_BACKFLOW 0.06
 #define TRY(call) do { nvmlReturn_t status = (call); if (status != NVML_SUCCESS) return status; } while (0)
 
 typedef char Value[512];
@@ -41,6 +51,7 @@ static double now(void) {
 
 /* The file is looked at once a millisecond and parsed when it has changed, so that benchmarks measure the caller. */
 static struct hsearch_data table;
+static _Atomic int has_timelines;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int refresh_table(void) {
@@ -57,6 +68,7 @@ static int refresh_table(void) {
     content[fread(content, 1, sizeof content - 1, file)] = 0;
     fclose(file);
     seen = status;
+    has_timelines = strstr(content, "_timeline ") != NULL;
     hdestroy_r(&table);
     hcreate_r(8192, &table);
     ENTRY *added;
@@ -67,7 +79,7 @@ static int refresh_table(void) {
     return 1;
 }
 
-static nvmlReturn_t lookup(int gpu, const char *name, Value value) {
+static nvmlReturn_t steady(int gpu, const char *name, Value value) {
     char key[96];
     ENTRY *found;
     nvmlReturn_t result = NVML_ERROR_NOT_SUPPORTED;
@@ -81,6 +93,60 @@ static nvmlReturn_t lookup(int gpu, const char *name, Value value) {
     }
     pthread_mutex_unlock(&table_lock);
     return result;
+}
+
+/* A value holds from its time to the next entry's. The first also holds before its time, and the last only marks the end. */
+typedef struct { double at; char value[56]; } Entry;
+typedef struct { Entry *entries; size_t count; } Timeline;
+
+static Timeline open_timeline(int gpu, const char *name) {
+    char key[64];
+    Value path;
+    struct stat status;
+    if (!has_timelines) return (Timeline){0};
+    snprintf(key, sizeof key, "%s_timeline", name);
+    int file = steady(gpu, key, path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return (Timeline){0};
+    void *entries = fstat(file, &status) ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    return entries == MAP_FAILED ? (Timeline){0} : (Timeline){entries, status.st_size / sizeof(Entry)};
+}
+
+static void close_timeline(Timeline line) {
+    if (line.count) munmap(line.entries, line.count * sizeof(Entry));
+}
+
+static size_t entry_at(Timeline line, double time) {
+    size_t low = 0;
+    for (size_t high = line.count; high - low > 1;) {
+        size_t middle = (low + high) / 2;
+        *(line.entries[middle].at <= time ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static nvmlReturn_t lookup(int gpu, const char *name, Value value) {
+    nvmlReturn_t result = steady(gpu, name, value);
+    Timeline line = open_timeline(gpu, name);
+    if (!line.count) return result;
+    size_t index = entry_at(line, now());
+    int lasts = index + 1 < line.count;
+    if (lasts) snprintf(value, sizeof(Value), "%s", line.entries[index].value);
+    close_timeline(line);
+    return !lasts ? result : value[0] == '!' ? (nvmlReturn_t)atoi(value + 1) : NVML_SUCCESS;
+}
+
+/* The integral over that part of the interval which the timeline covers. "from" moves to where that part ends. */
+static double played(int gpu, const char *name, double *from, double to) {
+    Timeline line = open_timeline(gpu, name);
+    double sum = 0;
+    for (size_t index = entry_at(line, *from); index + 1 < line.count && *from < to; index++) {
+        double until = fmin(line.entries[index + 1].at, to);
+        sum += atof(line.entries[index].value) * (until - *from);
+        *from = until;
+    }
+    close_timeline(line);
+    return sum;
 }
 
 /* "fault" is an error for every call, "hang" until the key goes, "crash", or "freeze" to stop the process. */
@@ -136,21 +202,81 @@ static double logged_share(const char *path, double from, double to) {
     return fmin(seconds / (to - from), 1);
 }
 
-/* A steady percentage; or that percentage during a job's steps, or for "burst_length" in every "burst_every". */
-static nvmlReturn_t percent(int gpu, const char *name, double from, double to, double *out) {
-    Value value;
-    TRY(text(gpu, name, value, sizeof value));
+static double busy_share(int gpu, const char *name, double from, double to) {
+    Value path;
     double every = real(gpu, "burst_every"), length = real(gpu, "burst_length"), share = 1;
     if (every) share = (burst_seconds_until(to, every, length) - burst_seconds_until(from, every, length)) / (to - from);
-    Value path;
     if (lookup(gpu, "busy_file", path) == NVML_SUCCESS) share = logged_share(path, from, to);
     /* With a "work_file", the rest of the busy time is a collective, whose kernel only spins on a few SMs. */
-    if (strcmp(name, "utilization") && lookup(gpu, "work_file", path) == NVML_SUCCESS) {
+    int counts_any_kernel = !strcmp(name, "utilization") || !strcmp(name, "gpm_1") || strstr(name, "process_busy_");
+    if (!counts_any_kernel && lookup(gpu, "work_file", path) == NVML_SUCCESS) {
         double work = logged_share(path, from, to);
         share = work + (strcmp(name, "gpm_2") ? 0 : 0.14 * fmax(share - work, 0));
     }
-    *out = atof(value) * share;
+    return share;
+}
+
+/* The mean of a timeline, and after its end of the key, which may hold only during a job's steps or bursts. */
+static nvmlReturn_t mean(int gpu, const char *name, double from, double to, int follows_work, double *out) {
+    Value value = "";
+    TRY(fault(gpu));
+    double left = 0, rest = from, sum = played(gpu, name, &rest, to);
+    *out = sum / (to - from);
+    if (rest >= to) return NVML_SUCCESS;
+    nvmlReturn_t result = steady(gpu, name, value);
+    /* Without a key of its own, graphics activity is the time in which kernels run. */
+    if (result && !*value && !strcmp(name, "gpm_1")) result = mean(gpu, "utilization", rest, to, 1, &left);
+    else if (!result) left = atof(value) * (follows_work ? busy_share(gpu, name, rest, to) : 1);
+    *out += left * ((to - rest) / (to - from));
+    return result;
+}
+
+static nvmlReturn_t percent(int gpu, const char *name, double from, double to, double *out) {
+    return mean(gpu, name, from, to, 1, out);
+}
+
+static double mean_or_zero(int gpu, const char *name, double from, double to) {
+    double value;
+    return mean(gpu, name, from, to, 0, &value) ? 0 : value;
+}
+
+/* "copy_to_gpu" and "copy_from_gpu" are percentages of the time. The driver's utilization counts them as busy. */
+static nvmlReturn_t utilization(int gpu, double from, double to, double *out) {
+    TRY(percent(gpu, "utilization", from, to, out));
+    double copying = mean_or_zero(gpu, "copy_to_gpu", from, to) + mean_or_zero(gpu, "copy_from_gpu", from, to);
+    if (copying) *out = fmin(*out + copying, 100);
     return NVML_SUCCESS;
+}
+
+static double copied_mib_per_second(int gpu, int is_received, double from, double to) {
+    double in = mean_or_zero(gpu, "copy_to_gpu", from, to), out = mean_or_zero(gpu, "copy_from_gpu", from, to);
+    double link = ldexp(COPY_RATE * real(gpu, "lanes") / 16, real(gpu, "pcie_generation") - 5);
+    return link * (is_received ? in + COPY_BACKFLOW * out : out + COPY_BACKFLOW * in) / 100;
+}
+
+/* "wanted_power" is what the kernels would draw at "sm_clock". Above the limit, the clock falls while they run. */
+typedef struct { double milliwatts, clock_share; } Draw;
+
+static int draw(int gpu, Draw *out) {
+    double wanted = real(gpu, "wanted_power") - IDLE_MILLIWATTS, busy, to = now();
+    if (wanted <= 0 || percent(gpu, "utilization", to - 1, to, &busy)) return 0;
+    double limit = real(gpu, "power_limit"), allowed = fmin(fmax(limit - IDLE_MILLIWATTS, 0) / wanted, 1);
+    *out = (Draw){fmin(IDLE_MILLIWATTS + wanted * busy / 100, 0.99 * limit), 1 - (1 - allowed) * busy / 100};
+    return 1;
+}
+
+static int is_capped(int gpu) {
+    Draw drawn;
+    return draw(gpu, &drawn) && drawn.clock_share < 1;
+}
+
+/* Each reading stands for the time since this process's last one. */
+static unsigned long long capped_nanoseconds(int gpu) {
+    static double total[MAX_GPUS], read_at[MAX_GPUS];
+    if (gpu >= MAX_GPUS) return 0;
+    if (read_at[gpu] && is_capped(gpu)) total[gpu] += now() - read_at[gpu];
+    read_at[gpu] = now();
+    return total[gpu] * 1e9;
 }
 
 nvmlReturn_t nvmlInitWithFlags(unsigned flags) { return fault(DRIVER); }
@@ -170,7 +296,9 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t d, char *out, unsigned n) { return t
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t d, unsigned *out) {
     Value path;
+    Draw drawn;
     TRY(small(index_of(d), "power", out));
+    if (draw(index_of(d), &drawn)) *out = drawn.milliwatts;
     if (lookup(index_of(d), "work_file", path) == NVML_SUCCESS) *out *= 0.25 + 0.75 * logged_share(path, now() - 1, now());
     return NVML_SUCCESS;
 }
@@ -203,11 +331,17 @@ nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t d, nvmlTemperatureSensors_t s
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t d, unsigned long long *out) {
-    return big(index_of(d), "throttle_reasons", out);
+    TRY(big(index_of(d), "throttle_reasons", out));
+    if (is_capped(index_of(d))) *out |= nvmlClocksEventReasonSwPowerCap;
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t d, nvmlClockType_t clock, unsigned *out) {
-    return small(index_of(d), clock == NVML_CLOCK_MEM ? "memory_clock" : "sm_clock", out);
+    Draw drawn;
+    TRY(small(index_of(d), clock == NVML_CLOCK_MEM ? "memory_clock" : "sm_clock", out));
+    if (clock != NVML_CLOCK_MEM && draw(index_of(d), &drawn))
+        *out -= CLOCK_STEP * lround(*out * (1 - drawn.clock_share) / CLOCK_STEP);
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t d, nvmlClockType_t clock, unsigned *out) {
@@ -215,7 +349,10 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t d, nvmlClockType_t clock, un
 }
 
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t d, nvmlPcieUtilCounter_t counter, unsigned *out) {
-    return small(index_of(d), counter == NVML_PCIE_UTIL_TX_BYTES ? "pcie_tx" : "pcie_rx", out);
+    int is_received = counter != NVML_PCIE_UTIL_TX_BYTES;
+    TRY(small(index_of(d), is_received ? "pcie_rx" : "pcie_tx", out));
+    *out += lround(copied_mib_per_second(index_of(d), is_received, now() - 0.02, now()) * (1 << 20) / 1000);
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t d, unsigned *out) {
@@ -343,7 +480,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t d, nvmlMemory_t *out) {
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t d, nvmlUtilization_t *out) {
     double gpu, vram, to = now();
-    TRY(percent(index_of(d), "utilization", to - SAMPLE_PERIOD, to, &gpu));
+    TRY(utilization(index_of(d), to - SAMPLE_PERIOD, to, &gpu));
     TRY(percent(index_of(d), "memory_utilization", to - SAMPLE_PERIOD, to, &vram));
     *out = (nvmlUtilization_t){.gpu = lround(gpu), .memory = lround(vram)};
     return NVML_SUCCESS;
@@ -366,8 +503,8 @@ nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t d, nvmlSamplingType_t type, unsig
         double value, at = tick * SAMPLE_PERIOD;
         unsigned long long stamp = at * 1e6;
         if (stamp <= last_seen) continue;
-        const char *name = type == NVML_GPU_UTILIZATION_SAMPLES ? "utilization" : "memory_utilization";
-        TRY(percent(gpu, name, at - SAMPLE_PERIOD, at, &value));
+        TRY(type == NVML_GPU_UTILIZATION_SAMPLES ? utilization(gpu, at - SAMPLE_PERIOD, at, &value)
+                                                 : percent(gpu, "memory_utilization", at - SAMPLE_PERIOD, at, &value));
         if (!lround(value) && real(gpu, "dry_when_idle")) continue;
         samples[found].timeStamp = stamp;
         samples[found++].sampleValue.uiVal = garbage && tick % 5 == 0 ? garbage : lround(value);
@@ -383,6 +520,8 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
         Value states;
         sprintf(name, field->scopeId ? "field_%u_%u" : "field_%u", field->fieldId, field->scopeId);
         field->nvmlReturn = big(index_of(d), name, &field->value.ullVal);
+        if (field->fieldId == NVML_FI_DEV_PERF_POLICY_POWER && !field->nvmlReturn)
+            field->value.ullVal += capped_nanoseconds(index_of(d));
         if (field->fieldId == NVML_FI_DEV_NVLINK_LINK_COUNT && !(field->nvmlReturn = lookup(index_of(d), "nvlinks", states)))
             field->value.ullVal = strlen(states);
 #ifndef OLD_DRIVER
@@ -398,12 +537,12 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
     return NVML_SUCCESS;
 }
 
-/* "pids" holds PID or PID:BYTES. "long_process_entries" pads each entry, as early 535 drivers do. */
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_v2_t *out) {
+/* A list holds PID or PID:BYTES. "long_process_entries" pads each entry, as early 535 drivers do. */
+static nvmlReturn_t processes(nvmlDevice_t d, const char *list, unsigned *count, nvmlProcessInfo_v2_t *out) {
     Value pids;
     char *rest;
     unsigned room = *count;
-    TRY(text(index_of(d), "pids", pids, sizeof pids));
+    TRY(text(index_of(d), list, pids, sizeof pids));
     size_t length = sizeof *out + 8 * real(index_of(d), "long_process_entries");
     *count = 0;
     for (char *pid = strtok_r(pids, " ", &rest); pid; pid = strtok_r(NULL, " ", &rest), ++*count) {
@@ -414,7 +553,45 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t d, unsigned *c
     return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_v2_t *out) {
+    return processes(d, "pids", count, out);
+}
+
+/* "process_utilization" switches this on. Each listed process that ran gets one sample, the mean of "process_busy_PID". */
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample_t *out, unsigned *count,
+                                             unsigned long long last_seen) {
+    unsigned supported, found = 0;
+    struct timespec wall;
+    TRY(small(index_of(d), "process_utilization", &supported));
+    clock_gettime(CLOCK_REALTIME, &wall);
+    unsigned long long stamp = wall.tv_sec * 1000000ULL + wall.tv_nsec / 1000;
+    if (stamp <= last_seen) return NVML_ERROR_NOT_FOUND;
+    double to = now(), from = to - fmin((stamp - last_seen) / 1e6, RING_SIZE * SAMPLE_PERIOD), busy;
+    for (int list = 0; list < 2; list++) {
+        Value pids;
+        char *rest, name[32];
+        if (lookup(index_of(d), list ? "mps_pids" : "pids", pids)) continue;
+        for (char *pid = strtok_r(pids, " ", &rest); pid; pid = strtok_r(NULL, " ", &rest)) {
+            sprintf(name, "process_busy_%d", atoi(pid));
+            if (percent(index_of(d), name, from, to, &busy) || !lround(busy)) continue;
+            if (out && found < *count) out[found] = (nvmlProcessUtilizationSample_t){atoi(pid), stamp, lround(busy)};
+            found++;
+        }
+    }
+    int fits = out && found <= *count;
+    *count = fits ? found : found + RING_SIZE;
+    return !found ? NVML_ERROR_NOT_FOUND : fits ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
 #ifndef OLD_DRIVER
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v2(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_v2_t *out) {
+    return processes(d, "mps_pids", count, out);
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_t *out) {
+    return processes(d, "mps_pids", count, out);
+}
+
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t d, unsigned *count, nvmlProcessInfo_t *out) {
     return nvmlDeviceGetComputeRunningProcesses_v2(d, count, out);
 }
@@ -428,7 +605,7 @@ nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t d, nvmlTemperature_t *out) {
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t d, unsigned long long *out) {
-    return big(index_of(d), "throttle_reasons", out);
+    return nvmlDeviceGetCurrentClocksThrottleReasons(d, out);
 }
 
 /* "fabric" is state, status, health mask and summary. */
@@ -478,8 +655,10 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
     for (nvmlGpmMetric_t *metric = request->metrics; metric < request->metrics + request->numMetrics; metric++) {
         char name[32];
         sprintf(name, "gpm_%u", metric->metricId);
-        metric->nvmlReturn = percent(request->sample2->gpu, name, from, to, &metric->value);
-        if (metric->metricId >= NVML_GPM_METRIC_PCIE_TX_PER_SEC) metric->value = real(request->sample2->gpu, name);
+        int gpu = request->sample2->gpu, is_rate = metric->metricId >= NVML_GPM_METRIC_PCIE_TX_PER_SEC;
+        metric->nvmlReturn = mean(gpu, name, from, to, !is_rate, &metric->value);
+        if (metric->metricId == NVML_GPM_METRIC_PCIE_TX_PER_SEC || metric->metricId == NVML_GPM_METRIC_PCIE_RX_PER_SEC)
+            metric->value += copied_mib_per_second(gpu, metric->metricId == NVML_GPM_METRIC_PCIE_RX_PER_SEC, from, to);
     }
     return NVML_SUCCESS;
 }
