@@ -15,13 +15,18 @@ def pod(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["llama-master-0", "llama-worker-12", "llama-launcher", "llama-3", "llama-0-1-x7k2p", "llama-7d4b9c8f6d-x7k2p"],
+    [
+        *("llama-master-0", "llama-worker-12", "llama-launcher", "llama-3", "llama-0-1-x7k2p"),
+        *("llama-7d4b9c8f6d-x7k2p", "llama-head", "llama-worker1"),
+    ],
 )
 def test_the_pods_of_one_job_share_a_key(name):
     assert pod(name) == JobKey("pod:ml/llama")
 
 
-@pytest.mark.parametrize("name", ["llama", "llama-70b", "llama-train", "worker"])
+@pytest.mark.parametrize(
+    "name", ["llama", "llama-70b", "llama-train", "worker", "gpt-2-small", "gpt-2-large", "llama-head-tuned"]
+)
 def test_other_words_stay_in_the_name(name):
     assert pod(name).workload == f"pod:ml/{name}"
 

@@ -8,10 +8,14 @@ from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.training import JobReport
 from gpuwhy.model.workload import Owner, Workload
 
-# What operators append for each rank: Kubeflow and KubeRay, indexed Jobs and JobSets, StatefulSets, Deployments.
+# Kubernetes makes the random parts of names from these, so that they spell no words such as `small`.
+_RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
+# What operators append for each rank: Kubeflow, KubeRay and SkyPilot; indexed Jobs, JobSets and StatefulSets;
+# Deployments.
 _RANK_SUFFIX = re.compile(
-    r"-(?:(?:master|worker|launcher|head)(?:-\d+|-[a-z0-9]{5})?|\d+(?:-\d+)?(?:-[a-z0-9]{5})?"
-    r"|[b-df-hj-np-tv-z2-9]{8,10}-[b-df-hj-np-tv-z2-9]{5})$"
+    rf"-(?:(?:master|worker|launcher|head)(?:-?\d+|-{_RANDOM}{{5}})?"
+    rf"|\d+(?:-\d+)?(?:-{_RANDOM}{{5}})?"
+    rf"|[b-df-hj-np-tv-z2-9]{{8,10}}-{_RANDOM}{{5}})$"
 )
 
 
