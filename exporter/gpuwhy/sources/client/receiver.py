@@ -10,7 +10,7 @@ from gpuwhy import client
 from gpuwhy.model.training import JobReport, JobReports
 from gpuwhy.sources.client.datagram import parse
 from gpuwhy.sources.client.listener import Listener
-from gpuwhy.sources.job.task import read_stat
+from gpuwhy.sources.job.task import live_folder, read_stat
 from gpuwhy.sources.probe import Probe, SourceAbsentError, SourceError
 
 MAX_REPORTERS, MAX_FOR_A_USER = 128, 32
@@ -109,7 +109,8 @@ def _is_kept(probe: Probe, entry: _Entry, now: float) -> bool:
     if stat and entry.started is None:
         entry.started = stat.started
     # Under hidepid a process is never seen, and only its silence tells that it has ended.
-    has_gone = entry.started is not None and (stat is None or stat.state == "Z" or stat.started != entry.started)
+    has_ended = stat is None or (stat.state == "Z" and not live_folder(probe.roots.procfs, entry.report.pid))
+    has_gone = entry.started is not None and (has_ended or (stat is not None and stat.started != entry.started))
     if has_gone and entry.ended_at is None:
         entry.ended_at = now
     if entry.ended_at is not None:
