@@ -29,7 +29,7 @@ from gpuwhy.signals.network import (
     nic_signals,
     port_signals,
 )
-from gpuwhy.signals.peaks import rated_clock_hertz
+from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz
 from gpuwhy.signals.series import Series
 from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
 from gpuwhy.signals.training import TrainingSignals, training_signals
@@ -147,9 +147,21 @@ class GpuFacts:
 
     @cached_property
     def rated_clock_hertz(self) -> float | None:
+        """The clock at which the GPU reaches its peak FLOPS."""
         model = self.gpu.model
         configured = self.host.config.gpus.rated_clocks.get(model)
         return configured or rated_clock_hertz(model) or self.gpu.max_clock_hertz.get("sm")
+
+    @property
+    def mfu_clock_hertz(self) -> float | None:
+        """The clock that the MFU estimate is relative to.
+
+        Hopper's tensor cores count as active for about 8% longer than their math takes. Dividing by the driver's
+        highest clock, which is that much above the rated one, matched six loads on an H200 within 2 points.
+        """
+        model = self.gpu.model
+        is_measured = is_hopper(model) and model not in self.host.config.gpus.rated_clocks
+        return (is_measured and self.gpu.max_clock_hertz.get("sm")) or self.rated_clock_hertz
 
     @cached_property
     def is_link_degraded(self) -> bool | None:

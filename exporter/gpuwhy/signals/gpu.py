@@ -35,7 +35,7 @@ class GpuSignals(GpuId):
         float | None, Gauge("Mean share of cycles with tensor cores active. From GPM or DCGM.")
     ] = None
     dram_activity_ratio: Annotated[float | None, Gauge("Mean share of VRAM bandwidth in use. From GPM or DCGM.")] = None
-    rated_clock_hertz: Annotated[float | None, Gauge("The SM clock that the MFU figures are relative to.")] = None
+    rated_clock_hertz: Annotated[float | None, Gauge("The SM clock that the MFU estimates are relative to.")] = None
     mfu_ratio: Annotated[
         Breakdown,
         Gauge(
@@ -48,7 +48,7 @@ class GpuSignals(GpuId):
         Breakdown, Gauge("1 if reported FLOPs give no MFU: `unknown_peak` or `above_peak`.", by="reason")
     ] = field(default_factory=dict)
     mfu_ceiling_ratio: Annotated[
-        float | None, Gauge("What MFU cannot exceed: busy share x clock / rated clock, capped at 1.")
+        float | None, Gauge("What MFU cannot exceed: busy share x clock / the clock of its peak, capped at 1.")
     ] = None
     pcie_degraded: Annotated[
         bool | None, Gauge("1 if the PCIe link is slower or narrower than it should be. Only under load.")
@@ -95,7 +95,7 @@ def _answering(own: GpuFacts, facts: Facts) -> GpuSignals:
         sm_activity_ratio=activity.units.get("sm"),
         tensor_activity_ratio=activity.units.get("tensor"),
         dram_activity_ratio=activity.units.get("dram"),
-        rated_clock_hertz=own.rated_clock_hertz,
+        rated_clock_hertz=own.mfu_clock_hertz,
         mfu_ratio=_mfu(own),
         mfu_problem_info={work.mfu_problem: 1} if work.mfu_problem else {},
         # A bound takes the higher clock: the GPU may have gone idle just before it was read.
@@ -107,7 +107,7 @@ def _answering(own: GpuFacts, facts: Facts) -> GpuSignals:
 
 
 def _mfu(facts: GpuFacts) -> Breakdown:
-    activity, reference = facts.whole_window, facts.rated_clock_hertz
+    activity, reference = facts.whole_window, facts.mfu_clock_hertz
     if facts.work.reported_mfu is not None or "tensor" not in activity.units:
         return known(reported=facts.work.reported_mfu)
     if activity.gpm:

@@ -72,6 +72,11 @@ def rated_clock_hertz(name: str) -> float | None:
     return model.rated_megahertz * 1e6 if model and model.rated_megahertz else None
 
 
+def is_hopper(name: str) -> bool:
+    model = _find(name)
+    return bool(model and model.words.split()[0] in ("H100", "H200", "GH200", "H20"))
+
+
 def is_capped_by_design(name: str, power_limit: float | None) -> bool:
     model = _find(name)
     return bool(model and model.capped_at_watts and (power_limit or 0) >= model.capped_at_watts)
