@@ -140,7 +140,7 @@ NOTHING = {"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0}
 def test_in_a_deadlock_the_idle_rank_is_the_suspect(inside, values):
     _, blocked = pair(0, [thread(PID, running=0, lock=1)], scaled(inside, 0), inside, **values)
     assert (blocked.cause, blocked.settle_seconds) == ("hang", 120)
-    assert f"py-spy dump --pid {PID}" in blocked.action
+    assert f"py-spy dump --nonblocking --pid {PID}" in blocked.action
 
 
 def test_a_rank_that_waits_for_a_blocked_or_a_working_one_does_not_hang():
@@ -165,7 +165,7 @@ def on_a_server(wait="read", write_ms=0, read_ms=8, metadata_ms=0.1, again=0, mo
         )
         return NfsExports(disks=(export,)), Filesystems(filesystems=mounts)
 
-    return finding_of(scene(0.3, [thread(PID, handoff=1), thread(200, **{wait: 1})], beside=beside))
+    return finding_of(scene(0.3, [thread(PID, handoff=1), thread(200, running=0, **{wait: 1})], beside=beside))
 
 
 def mount(fstype, stuck=False):
@@ -177,7 +177,7 @@ def mount(fstype, stuck=False):
     [
         ({"read_ms": 80}, "slow file server", "server:/data, answers 100 read calls a second at 80.0 ms"),
         ({"wait": "remote_read", "metadata_ms": 9}, "many small files", "100 metadata calls a second at 9.0 ms"),
-        ({"read_ms": 80, "mounts": mount("fuse.sshfs", stuck=True)}, "slow file server", "/data does not answer"),
+        ({"read_ms": 80, "mounts": mount("fuse.sshfs", stuck=True)}, "slow file server", "server:/data, answers"),
         ({"again": 5}, "loses calls", "5.0 calls a second are sent again"),
         ({"wait": "disk", "read_ms": 0, "mounts": mount("nfs4", stuck=True)}, "does not answer", "/data does not"),
         ({"wait": "remote_read", "read_ms": 0, "mounts": mount("fuse.s3fs")}, "remote file", "latency of /data"),

@@ -59,7 +59,7 @@ def test_a_short_stall_is_not_lost_in_the_mean():
         (0.75, 0.25, "cpu_main"),
         (0.3, 0.3, "application"),  # sleeps, then spins
         (0.75, 0.75, "application"),
-        (0.5, 0.5, "unknown"),  # either
+        (0.5, 0.5, "application"),  # the sleep is the whole gap, whether it spins or not
     ],
 )
 def test_spinning_is_told_from_work_where_it_can_be(busy, running, expected):
@@ -144,7 +144,7 @@ def test_a_full_cgroup_alone_is_no_memory_pressure(refaults, pressure, available
 
 @pytest.mark.parametrize("wait", ["hidden", "poll"])
 def test_what_cannot_be_seen_is_unknown_and_names_the_permission(wait):
-    finding = finding_of(scene(0.4, [thread(PID, **{wait: 1}), thread(200, **{wait: 1})]))
+    finding = finding_of(scene(0.4, [thread(tid, details={"read_calls": None}, **{wait: 1}) for tid in (PID, 200)]))
     assert (finding.cause, finding.ruled_out) == ("unknown", [])
     assert "CAP_SYS_PTRACE" in finding.blind_spots[0]
 
@@ -168,7 +168,7 @@ def test_without_utilization_there_is_no_verdict():
 
 def test_a_verdict_names_its_runners_up_and_what_it_ruled_out():
     finding = finding_of(scene(0.4, [STARVED_MAIN, thread(200, running=0.2, read=1)]))
-    assert finding.also == ["cpu_loader: 20% of the time"]
+    assert finding.also == ["cpu_loader: workers are computing 20% of the time"]
     assert finding.ruled_out == ["network"]
 
 

@@ -1,15 +1,15 @@
 import pytest
 from pytest import approx
 
-from gpuwhy.model.gpu import GpuProduct
+from gpuwhy.model.gpu import GpuProduct, GpuSetup
 from tests.support.scenes import HEALTHY_INSIDE, PID, finding_of, scene, thread
 
 
 def busy_gpu(megahertz=1830, reason=None, **inside):
     throttled = {reason: 1} if reason else {}
-    return finding_of(
-        scene(1, [], inside=HEALTHY_INSIDE | inside, clock_hertz={"sm": megahertz * 1e6}, throttled=throttled)
-    )
+    power = {"power_watts": 500, "power_limit_watts": 500, "setup": GpuSetup(default_power_limit_watts=700)}
+    clocks = {"clock_hertz": {"sm": megahertz * 1e6}, "throttled": throttled}
+    return finding_of(scene(1, [], inside=HEALTHY_INSIDE | inside, **clocks, **power))
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ def busy_gpu(megahertz=1830, reason=None, **inside):
         (1550, "sw_power_cap", "power"),
         (900, "hw_power_brake", "power"),
         (1200, "sw_thermal", "thermal"),
-        (1200, "application_clocks", "none"),
+        (1200, "application_clocks", "clock"),
     ],
 )
 def test_throttling_needs_a_material_loss_of_clock(megahertz, reason, expected):
@@ -71,7 +71,8 @@ def test_of_throttling_and_starvation_the_dearer_wins():
 
 
 @pytest.mark.parametrize(
-    ("lanes", "rate", "advice"), [(16, 40e9, "pinned"), (8, 20e9, "pinned"), (4, 10e9, "reseat"), (16, 1e9, None)]
+    ("lanes", "rate", "advice"),
+    [(16, 40e9, "second CUDA stream"), (8, 20e9, "second CUDA stream"), (4, 10e9, "reseat"), (16, 1e9, None)],
 )
 def test_copies_count_if_they_can_fill_the_gap(lanes, rate, advice):
     link = {"pcie_generation": {"current": 5, "max": 5}, "pcie_lanes": {"current": lanes, "max": 16}}

@@ -64,12 +64,12 @@ def reporting(stops_at=99, silent_for=0, checkpointing=False, **phases):
 
 
 def test_reported_data_wait_raises_the_confidence():
-    unseen = [thread(PID, handoff=1), thread(200, disk=1)]
+    unseen = [thread(PID, handoff=1), thread(200, running=0.6, handoff=1)]
     alone, told = (finding_of(scene(0.3, unseen, **options)) for options in ({}, {"beside": reporting(data_wait=0.7)}))
     assert (alone.cause, alone.confidence, told.cause, told.confidence) == (
-        "storage_read",
+        "cpu_loader",
         "low",
-        "storage_read",
+        "cpu_loader",
         "medium",
     )
     assert told.evidence[-1] == "the job reports 70% of its time waiting for data"

@@ -70,8 +70,8 @@ def test_every_value_comes_in_base_units(scrape):
     assert scrape.get("gpu_info", gpu=0, model=H100["name"], driver_version="580.105.08", pci_bus_id="0000:1b:00.0")
 
 
-def test_mfu_is_relative_to_the_rated_clock(scrape):
-    assert scrape.by("gpu_mfu_ratio", "method", gpu=0) == {"tensor_activity": approx(0.6 * 1647 / 1830)}
+def test_the_estimate_is_relative_to_the_highest_clock_and_the_ceiling_to_the_rated_one(scrape):
+    assert scrape.by("gpu_mfu_ratio", "method", gpu=0) == {"tensor_activity": approx(0.6 * 1647 / 1980)}
     assert scrape.get("gpu_mfu_ceiling_ratio", gpu=0) == approx(0.9 * 1647 / 1830)
     assert scrape.get("gpu_mfu_ceiling_ratio", gpu=GPU["configured"]) == approx(0.45)
 

@@ -28,9 +28,9 @@ def windows(path, seconds):
     return tuple(Playback(open_recording(path), seconds).windows(step=1))
 
 
-def diagnosed(path, seconds):
-    """The JSON of each GPU, from one look at the recording's end."""
-    window = Playback(open_recording(path), seconds).window_at(math.inf)
+def diagnosed(path, seconds, at=math.inf):
+    """The JSON of each GPU, from one look at the seconds up to `at`."""
+    window = Playback(open_recording(path), seconds).window_at(at)
     return [gpu_json(unconfirmed(verdict, window.now)) for verdict in verdicts(Facts(window, Config()).gpus)]
 
 

@@ -1,5 +1,6 @@
 """Made-up windows, for what the lab cannot bring about or cannot bring about reliably."""
 
+from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -49,22 +50,43 @@ def gpu_at(second, busy_seconds, inside=None, pcie=None, **values):
     return Gpus(gpus=(replace(gpu, **values),))
 
 
-def scene(busy, threads, cgroup=lambda second: Cgroup(), cores=(0.1,) * 8, beside=lambda second: (), **gpu):
-    """Ten seconds. `busy` and `threads` are steady, or functions of the second."""
-    readings, busy_seconds = [], 0
-    for second in range(11):
+def scene(*arguments, **options):
+    return window_of(readings_of(*arguments, **options))
+
+
+def readings_of(
+    busy,
+    threads,
+    cgroup=lambda second: Cgroup(),
+    cores=(0.1,) * 8,
+    beside=lambda second: (),
+    seconds=10,
+    job=None,
+    **gpu,
+):
+    """One for each second. `busy`, `threads`, `job` and the GPU's values are steady, or functions of the second."""
+    readings, busy_seconds, active = [], 0, Counter()
+    for second in range(seconds + 1):
+        now = {name: each(second) if callable(each) else each for name, each in gpu.items()}
         busy_seconds += busy(second) if callable(busy) else busy
+        if second and callable(gpu.get("inside")):
+            active.update(now["inside"])
+            now["active_seconds_total"] = dict(active)
         per_core = {core: (share * second, second) for core, share in enumerate(cores)}
         readings += [
-            (second, gpu_at(second, busy_seconds, **gpu)),
+            (second, gpu_at(second, busy_seconds, **now)),
             (second, CpuTimes(seconds_total={}, per_core=per_core)),
         ]
         readings += [(second, reading) for reading in beside(second)]
         if second:
             times = tuple(threads(second) if callable(threads) else threads)
-            job = Job(pid=PID, name="python", seconds=1, threads=times, cgroup=cgroup(second))
-            readings.append((second, Jobs(jobs=(job,))))
-    return window_of(readings)
+            watched = Job(pid=PID, name="python", seconds=1, threads=times, cgroup=cgroup(second))
+            readings.append((second, Jobs(jobs=(replace(watched, **job(second) if callable(job) else job or {}),))))
+    return readings
+
+
+def json_of(window, **config):
+    return [gpu_json(verdict) for verdict in verdicts(Facts(window, Config(**config)).gpus)]
 
 
 def findings_of(window, **config):

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 
-from gpuwhy.diagnosis.evidence import Doing, ThreadsSpend
+from gpuwhy.diagnosis.evidence import Doing, Evidence, ThreadsSpend
 from gpuwhy.diagnosis.finding import Confidence, Finding, Verdict
 from gpuwhy.diagnosis.stages import Pipeline, Stage
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
 
@@ -15,17 +17,34 @@ from gpuwhy.signals.job import JobProfile
 class Holdup:
     """One thing on which the threads that limit the GPU spend their time."""
 
-    job: JobProfile
+    pipeline: Pipeline
     stage: Stage
     doing: Doing
     share: float
     """Of the stage's time."""
+    explains: float
+    """The share of the GPU's idle time that it accounts for."""
     confidence: Confidence = Confidence.HIGH
     """How sure it is that these threads, and this use of their time, are the limit."""
 
     @property
+    def job(self) -> JobProfile:
+        return self.pipeline.job
+
+    @property
     def evidence(self) -> ThreadsSpend:
         return ThreadsSpend(self.stage.is_main, self.doing, self.share)
+
+    def finding(
+        self,
+        cause: Cause,
+        *evidence: Evidence,
+        pattern: Pattern | None = None,
+        confidence: Confidence = Confidence.HIGH,
+    ) -> Finding:
+        """A finding whose first evidence is this holdup."""
+        confidence = confidence.at_most(self.confidence)
+        return Finding(cause, (self.evidence, *evidence), confidence, pattern, explains=self.explains, stage=self.stage)
 
 
 @dataclass(frozen=True)
@@ -45,6 +64,17 @@ class Case:
     """What holds the threads up most, if the GPU waits and anything takes enough of their time."""
     ranks: tuple[Rank, ...] = ()
     """This GPU, then the others of its job. It is empty until each of them has been judged by itself."""
+
+    @property
+    def blames_no_resource(self) -> bool:
+        """Whether the main thread only computes or rests, as it also does while it waits for a copy."""
+        if self.holdup:
+            return self.holdup.stage.is_main and self.holdup.doing is Doing.COMPUTING
+        return not (self.pipeline and self.pipeline.awaits_requests)
+
+    @property
+    def blame_is_weak(self) -> bool:
+        return self.holdup is not None and self.holdup.confidence is not Confidence.HIGH
 
 
 Rule = Callable[[Case], Finding | None]

@@ -28,6 +28,7 @@ class Doing(Enum):
     THRASHING = auto()
     READING = auto()
     WRITING = auto()
+    SAVING = auto()
     ON_TCP = auto()
     ON_REQUESTS = auto()
     ON_A_LOCK = auto()
@@ -65,15 +66,48 @@ class Heat(Evidence):
 
 class PowerLimit(Evidence):
     share: float
-    watts: float | None
-    limit_watts: float | None
+    watts: float
+    stock_watts: float | None
+    """It is given only if the limit has been set below it."""
     amd_address: str | None
     """The PCI address of an AMD GPU, by which its tool knows it."""
+
+
+class PowerBrake(Evidence):
+    share: float
+
+
+class NotThrottled(Evidence):
+    has_application_clocks: bool
+
+
+class Sharers(Evidence):
+    busy_by_pid: dict[int, float | None]
+
+
+class TinyKernels(Evidence):
+    sms_in_use: float
+    """While a kernel runs."""
+
+
+class VramSwings(Evidence):
+    share_of_readings: float
+    in_kernel: float
 
 
 class Copies(Evidence):
     rate: float
     share: float
+    is_pageable: bool
+
+
+class CopiesCountAsBusy(Evidence):
+    utilization: float
+    computing: float
+
+
+class CopiesFromTheGpu(Evidence):
+    rate: float
 
 
 class Link(Evidence):
@@ -104,6 +138,42 @@ class ThreadsSpend(Evidence):
     is_main: bool
     doing: Doing
     share: float
+
+
+class OnCpu(Evidence):
+    """The main thread's time on a CPU, of which the part beyond its own work may be spinning."""
+
+    share: float
+    own_work: float
+
+
+class ReadsItsData(Evidence):
+    calls: float
+
+
+class Compilers(Evidence):
+    names: tuple[str, ...]
+
+
+class BehindOwnThreads(Evidence):
+    share: float
+
+
+class ThreadPools(Evidence):
+    threads: int
+    cores: int
+
+
+class BriefChildren(Evidence):
+    cores: float
+
+
+class Replaced(Evidence):
+    count: int
+
+
+class Frozen(Evidence):
+    pass
 
 
 class OtherThreads(Evidence):
@@ -158,6 +228,11 @@ class Swapping(Evidence):
 class SwapIsInnocent(Evidence):
     used_bytes: int
     swap_in_rate: float
+
+
+class SharedMemory(Evidence):
+    used_bytes: int
+    size_bytes: int
 
 
 class MemoryStalls(Evidence):
@@ -216,7 +291,7 @@ class LostServers(Evidence):
 
 
 class RemoteWaits(Evidence):
-    pass
+    mountpoint: str | None
 
 
 # The network.
@@ -224,6 +299,9 @@ class RemoteWaits(Evidence):
 
 class TcpTraffic(Evidence):
     rate: float
+
+
+class TcpLoss(Evidence):
     out_of_order: float
     repeated: float
 
@@ -282,7 +360,6 @@ class CacheUse(Evidence):
 
 class Preemptions(Evidence):
     rate: float
-    queued: float
 
 
 # The ranks of a job.
@@ -337,7 +414,9 @@ class Unseen(Evidence):
 class Blindness(Enum):
     THREADS = auto()
     PROCESS_LIST = auto()
+    MPS_CLIENTS = auto()
     WAITS = auto()
+    KERNEL_WAITS = auto()
     POLLED_DESCRIPTORS = auto()
     JOB_IO = auto()
     LIMITS = auto()

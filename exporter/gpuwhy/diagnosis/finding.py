@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from gpuwhy.diagnosis.evidence import Evidence
-from gpuwhy.diagnosis.stages import Pipeline
-from gpuwhy.model.cause import Cause, Pattern
+from gpuwhy.diagnosis.stages import Pipeline, Stage
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.workload import Workload
 
 
@@ -27,11 +28,14 @@ class Finding:
     pattern: Pattern | None = None
     blind_spots: tuple[Evidence, ...] = ()
     ruled_out: tuple[Evidence, ...] = ()
+    explains: float = 1
+    """The share of the GPU's idle time that the evidence accounts for."""
     wasted_ratio: float = 0
     """The share of the GPU's busy time that this cause wastes, where that can be measured."""
     settle_seconds: float | None = None
     """How long it must last to be believed, if not the usual time."""
-    thread_share: float | None = None
+    stage: Stage | None = None
+    """The threads whose time it rests on, if any."""
     rule: str = ""
     """The name of the rule that found it, which the procedure fills in."""
     also: tuple["Finding", ...] = ()
@@ -45,6 +49,7 @@ class Verdict:
     pipeline: Pipeline | None
     """The threads of the job, if they were watched."""
     finding: Finding
+    serves: bool = False
     workloads: tuple[Workload, ...] = ()
 
     @property

@@ -1,28 +1,30 @@
 """The whole procedure: the first rule that finds something decides, and nothing overturns it afterwards."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gpuwhy.diagnosis import figures, support
-from gpuwhy.diagnosis.case import Case, Rank, Rule
+from gpuwhy.diagnosis.case import Case, Holdup, Rank, Rule
 from gpuwhy.diagnosis.causes import (
+    checkpoints,
     clocks,
     collective,
+    computing,
     cpu,
+    file_waits,
     interconnect,
     kernels,
     memory,
     network,
     pcie,
     presence,
-    reported,
     serving,
     software,
     storage,
 )
 from gpuwhy.diagnosis.finding import Finding, Verdict
 from gpuwhy.diagnosis.holdups import holdups
-from gpuwhy.diagnosis.stages import Pipeline, busiest_pipeline, pipeline_of
+from gpuwhy.diagnosis.stages import busiest, pipelines
 from gpuwhy.model.cause import Cause
 from gpuwhy.signals.facts import GpuFacts
 
@@ -38,25 +40,19 @@ RULES: tuple[Rule, ...] = (
     presence.no_utilization,
     presence.no_process,
     presence.warming_up,
+    software.paused,
     serving.no_traffic,
-    # Is its clock held down, at a higher cost than that of any wait?
-    clocks.heat,
-    clocks.power_brake,
-    clocks.power_limit,
-    # If it is fed, is it used well?
-    kernels.does_nothing,
-    serving.cache_limits_the_batch,
+    # Is the GPU itself the limit?
+    clocks.runs_slow,
+    serving.cache_is_full,
     serving.decodes,
     kernels.memory_bound,
     kernels.small_kernels,
     kernels.fp32_math,
     kernels.fed,
-    # It waits. Do copies or saves fill the gap?
+    # It waits. What holds up the threads that feed it? `holdups.py` has ranked their time.
     pcie.copies,
-    reported.reported_copies,
-    reported.reported_checkpoints,
-    serving.polls_for_requests,
-    # What holds up the threads that feed it?
+    checkpoints.saves,
     memory.swapping,
     memory.thrashing,
     storage.blocked_on_reads,
@@ -64,81 +60,76 @@ RULES: tuple[Rule, ...] = (
     network.waits_on_tcp,
     cpu.cpu_quota,
     cpu.too_few_cores,
-    cpu.queued_beside_free_cores,
     cpu.crowded_cores,
-    cpu.main_thread_computes,
-    cpu.workers_compute,
-    # No resource does. Why do they rest?
-    serving.queues_beside_a_free_gpu,
+    computing.main_thread_computes,
+    computing.workers_compute,
+    # Nothing does. Why do they rest?
     software.nothing_to_do,
     software.light_load,
     software.unseen_waits,
     software.works_or_spins,
-    software.rests_without_a_gpu,
+    serving.queues_beside_a_free_gpu,
     software.application_waits,
-    # The threads cannot be seen.
-    presence.held_by_unseen_job,
     presence.unseen_job,
     presence.threads_not_yet_seen,
 )
 _ACROSS_RANKS = RULES[: RULES.index(presence.gpu_is_down)]
-_ON_THREADS = RULES[RULES.index(memory.swapping) :]
-_THROTTLING = RULES[RULES.index(clocks.heat) : RULES.index(kernels.does_nothing)]
+_WHY_IT_WAITS = RULES[RULES.index(pcie.copies) : RULES.index(presence.unseen_job)]
 
 
 def verdicts(gpus: Sequence[GpuFacts]) -> tuple[Verdict, ...]:
     """Each GPU is judged by itself, and then beside the other GPUs of its job."""
-    ranks = [Rank(facts, _alone(facts, busiest_pipeline(facts.processes), RULES)) for facts in gpus]
+    ranks = [Rank(facts, _alone(facts, RULES)) for facts in gpus]
     return tuple(_beside_its_siblings(rank, ranks) for rank in ranks)
 
 
 def process_verdict(facts: GpuFacts) -> Verdict:
     """For the facts of a process by itself, which only the rules on threads apply to."""
-    if pipeline := next(map(pipeline_of, facts.processes), None):
-        return _alone(facts, pipeline, _ON_THREADS)
-    return _alone(facts, None, (presence.process_not_seen,))
+    return _alone(facts, (software.paused, *_WHY_IT_WAITS, presence.process_not_seen))
 
 
 def _first(rules: Iterable[Rule], case: Case) -> Finding | None:
     return next((replace(finding, rule=rule.__name__) for rule in rules if (finding := rule(case))), None)
 
 
-def _alone(facts: GpuFacts, pipeline: Pipeline | None, rules: Sequence[Rule]) -> Verdict:
+def _alone(facts: GpuFacts, rules: Sequence[Rule]) -> Verdict:
+    # A GPU that gives no busy share, as under MIG, has no gap for its threads to explain.
+    processes = [] if facts.is_up and facts.activity.busy is None else facts.processes
+    pipeline = busiest(pipelines(file_waits.checked(facts, job) for job in processes))
     ranked = holdups(facts, pipeline) if pipeline and not facts.is_fed else []
-    first, others = next(iter(ranked), None), ranked[1:]
-    case = Case(facts=facts, pipeline=pipeline, holdup=first)
-    throttling = _first(_THROTTLING, case) if facts.is_up else None
-    is_dearer = throttling is not None and clocks.costs_most(case, throttling)
-    finding = _first((rule for rule in rules if is_dearer or rule not in _THROTTLING), case)
+    case = Case(facts=facts, pipeline=pipeline, holdup=next(iter(ranked), None))
+    finding = _first(rules, case)
     assert finding, "the last rule always applies"
-    if finding.rule in ("gpu_is_down", "no_utilization", "no_process", "warming_up"):
-        pipeline = None
-    else:
-        runners_up = [
-            replace(found, thread_share=each.share)
-            for each in others
-            if each and (found := _first(_ON_THREADS, replace(case, holdup=each)))
-        ]
-        beside = [pcie.degraded_link(case), throttling, serving.cache_is_full(case)]
-        if is_dearer and not facts.is_fed:
-            runners_up, beside = [], [_first(_ON_THREADS, case)]
-        finding = support.completed(case, finding, runners_up, list(filter(None, beside)))
-        if pipeline and 0 < facts.limits.gpu_waiting_utilization - facts.busy < figures.NEAR_THE_GATE:
-            finding = replace(finding, settle_seconds=facts.host.window_seconds)
-    workloads = facts.work.workloads
     return Verdict(
-        gpu=facts.gpu, busy_ratio=facts.activity.busy, pipeline=pipeline, finding=finding, workloads=workloads
+        gpu=facts.gpu,
+        busy_ratio=facts.activity.busy,
+        pipeline=pipeline,
+        finding=support.completed(case, finding, _runners_up(case, finding, ranked[1:])),
+        serves=facts.serves,
+        workloads=facts.work.workloads,
     )
+
+
+def _runners_up(case: Case, finding: Finding, lesser_holdups: Iterable[Holdup]) -> Iterator[Finding | None]:
+    facts = case.facts
+    if finding.stage:
+        yield from (_first(_WHY_IT_WAITS, replace(case, holdup=each)) for each in lesser_holdups)
+    elif finding.wasted_ratio and not facts.is_fed:  # a low clock has won, but does not explain the waiting
+        yield _first(_WHY_IT_WAITS, case)
+    if facts.is_up and finding.cause.subsystem != "none":
+        yield from (clocks.low_clock(facts), serving.full_cache(facts), pcie.degraded_link(facts))
 
 
 def _beside_its_siblings(rank: Rank, ranks: Sequence[Rank]) -> Verdict:
     facts = rank.facts
-    if not facts.is_up:
+    if not facts.is_up or facts.activity.seconds < figures.WARM_UP_SECONDS:
         return rank.alone
     keys = facts.work.job_keys
     siblings = [each for each in ranks if each is not rank and each.facts.is_up and keys & each.facts.work.job_keys]
     finding = _first(_ACROSS_RANKS, Case(facts=facts, ranks=(rank, *siblings))) or rank.alone.finding
     if facts.is_fed and finding.cause is not Cause.INTERCONNECT:
-        troubles = (Finding(Cause.INTERCONNECT, (each,)) for each in interconnect.troubles(facts, bool(siblings)))
-        finding = replace(finding, also=(*finding.also, *troubles))
+        troubles = interconnect.troubles(facts, bool(siblings))
+        finding = replace(
+            finding, also=(*finding.also, *(Finding(Cause.INTERCONNECT, (each,), explains=0) for each in troubles))
+        )
     return replace(rank.alone, finding=finding)

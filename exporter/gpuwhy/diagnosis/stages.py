@@ -1,12 +1,14 @@
 """Sorts a job's threads into the one that drives the GPU, the workers that feed it, and helpers that do neither."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median_high
 
 from gpuwhy.diagnosis import figures
 from gpuwhy.model.job import Wait
+from gpuwhy.signals.cores import allowed_cores
 from gpuwhy.signals.job import JobProfile, ThreadProfile, Usage, mean_usage
 
 READING = (Wait.READ, Wait.DISK, Wait.REMOTE_READ)
@@ -15,8 +17,11 @@ BLOCKED = (*READING, *WRITING, Wait.RECLAIM, Wait.SOCKET)
 UNSEEN = (Wait.HIDDEN, Wait.POLL)
 FOR_OTHER_THREADS = (Wait.HANDOFF, Wait.LOCK, *UNSEEN)
 
+# The kernel keeps the first 15 characters of a name.
+MPS_DAEMON = "nvidia-cuda-mps"
 _HELPER_NAMES = re.compile(r"cuda|NCCL|pt_nccl|pt_gloo|gloo_|pt_tcpstore|jemalloc|ZMQbg")
-_LOADER_NAME = "pt_data_worker"
+LOADER_NAME = "pt_data_worker"
+_PINNING_NAME = "pt_data_pin"
 # PyTorch runs the backward pass on these while the main thread waits for them.
 _BACKWARD_NAME = "pt_autograd"
 
@@ -25,14 +30,13 @@ _BACKWARD_NAME = "pt_autograd"
 class Stage:
     threads: tuple[ThreadProfile, ...]
     usage: Usage
+    size: int = 1
+    """How many work at a time. A process counts once, however many threads it has and however often it is replaced."""
     is_main: bool = False
     shares_a_lock: bool = False
-    """Threads that take turns on one core between them, as under Python's global lock."""
-
-    @property
-    def size(self) -> int:
-        """Threads at a time: one worker that is replaced every epoch counts once."""
-        return max(round(sum(thread.presence for thread in self.threads)), 1)
+    """Its threads take turns on one core, as under Python's global lock."""
+    is_brief_children: bool = False
+    """Its time is that of the processes which its threads start and wait for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +44,7 @@ class Pipeline:
     job: JobProfile
     main: Stage
     workers: Stage | None
-    """The most engaged ones. Idle helpers would only dilute them."""
+    """The busiest of the other threads. Idle helpers would only dilute them."""
     spinning: tuple[ThreadProfile, ...]
 
     @property
@@ -49,29 +53,47 @@ class Pipeline:
         return 1 if self.job.idle is None else self.job.idle
 
     @property
+    def awaits_requests(self) -> bool:
+        return self.main.usage.waiting(Wait.REQUESTS) > figures.ENOUGH_TO_BLAME * self.gap
+
+    @property
+    def waits_for_workers(self) -> bool:
+        """A main thread that only sleeps on a timer may be polling their queue."""
+        return self.main.usage.waiting(*FOR_OTHER_THREADS, Wait.SLEEP) >= figures.NOTEWORTHY * self.gap
+
+    @cached_property
+    def loader_count(self) -> int:
+        """The job's data loader workers, without threads that only help the main thread, such as OpenMP's."""
+        if named := [each for each in self.job.threads if each.name == LOADER_NAME]:
+            return _at_a_time(self.job, named)
+        workers = self.workers
+        is_a_loader = workers and self.waits_for_workers and engagement(workers.usage) > figures.HEARTBEAT
+        return workers.size if workers and is_a_loader else 0
+
+    @property
     def busiest_thread(self) -> float:
         """The CPU share of the busiest thread that lasts and does more than spin."""
         lasting = [each for each in self.job.threads if each.presence > figures.LASTING and each not in self.spinning]
         return max((thread.usage.running for thread in lasting), default=0)
 
-    @property
-    def awaits_requests(self) -> bool:
-        return self.main.usage.waiting(Wait.REQUESTS) >= figures.HALF * self.gap
-
     @cached_property
     def own_work(self) -> Usage | None:
-        """The main thread's time without its waiting for the GPU, which CUDA does by spinning.
+        """The main thread's time without its waiting for the GPU, which CUDA does by spinning unless told to block.
 
-        It is None where both readings fit, as for a thread that runs half the time beside a half-busy GPU.
+        It is None where both fit equally, as for a thread that runs half the time beside a half-busy GPU.
         """
-        usage, gap, tolerance = self.main.usage, self.gap, figures.SAMPLING_ERROR
-        busy, on_cpu = 1 - gap, usage.running + usage.queued
-        # A thread that blocks instead is occupied for about as long as the GPU idles, and a little ahead of it.
+        usage, gap, error = self.main.usage, self.gap, figures.SAMPLING_ERROR
+        busy, on_cpu, asleep = 1 - gap, usage.running + usage.queued, usage.waiting(Wait.SLEEP)
+        # A thread that blocks is occupied for about as long as the GPU idles, and a little ahead of it.
         beyond_the_gap = on_cpu + usage.waiting(*BLOCKED) - gap
-        if not on_cpu or (on_cpu < busy - 2 * tolerance and beyond_the_gap <= 2 * tolerance):
+        if not on_cpu or (on_cpu < busy - 2 * error and beyond_the_gap <= 2 * error):
             return usage
-        if -tolerance <= beyond_the_gap <= 2 * tolerance:
-            return usage if on_cpu > busy + tolerance or on_cpu < figures.ENOUGH_TO_BLAME * gap else None
+        # CUDA never waits on a timer, so a sleep as long as the gap is the gap.
+        if -error <= beyond_the_gap <= 2 * error and asleep < gap - error:
+            if on_cpu > busy + error or on_cpu < figures.ENOUGH_TO_BLAME * gap:
+                return usage
+            if asleep < figures.ENOUGH_TO_BLAME * gap:
+                return None
         own = max(on_cpu - busy, 0) / on_cpu
         return replace(usage, running=usage.running * own, queued=usage.queued * own, in_kernel=usage.in_kernel * own)
 
@@ -81,97 +103,144 @@ def engagement(usage: Usage) -> float:
     return usage.running + usage.queued + usage.waiting(*BLOCKED)
 
 
-def busiest_pipeline(processes: Iterable[JobProfile]) -> Pipeline | None:
+def pipelines(processes: Iterable[JobProfile]) -> list[Pipeline]:
+    """One for each process that has been watched long enough. The MPS daemon only stands in for its clients."""
+    watched = (job for job in processes if job.seconds >= figures.WARM_UP_SECONDS and job.name != MPS_DAEMON)
+    return list(filter(None, map(_pipeline, watched)))
+
+
+def busiest(candidates: Iterable[Pipeline]) -> Pipeline | None:
     """Of several processes on one GPU, the one that does the most. Others only hold memory, or are its workers."""
-    watched = (pipeline_of(job) for job in processes if job.seconds >= figures.WARM_UP_SECONDS)
     return max(
-        filter(None, watched),
+        candidates,
         key=lambda each: sum(engagement(thread.usage) * thread.presence for thread in each.job.threads),
         default=None,
     )
 
 
-def pipeline_of(job: JobProfile) -> Pipeline | None:
-    leader = next((thread for thread in job.threads if thread.tid == job.pid), None)
-    if leader is None:
+def _pipeline(job: JobProfile) -> Pipeline | None:
+    if (driver := _driver(job)) is None:
         return None
-    spinning = tuple(filter(_spins, job.threads))
-    others = [
-        _without_idle_sockets(thread)
-        for thread in job.threads
-        if thread is not leader and thread not in spinning and not _HELPER_NAMES.match(thread.name)
-    ]
-    backward = [thread for thread in others if thread.pid == job.pid and thread.name.startswith(_BACKWARD_NAME)]
-    others = [thread for thread in others if thread not in backward]
-    driver = _driver(leader, others)
-    others = [thread for thread in others if thread is not driver]
+    rest = [thread for thread in job.threads if thread is not driver]
+    backward = [thread for thread in rest if thread.pid == job.pid and thread.name.startswith(_BACKWARD_NAME)]
+    spinning = tuple(filter(_spins, rest))
+    others = [_without_heartbeat(each) for each in rest if not _is_a_helper(each) and not _spins(each)]
     main = Stage(threads=(driver, *backward), usage=_with_backward(driver.usage, backward), is_main=True)
-    return Pipeline(job=job, main=main, workers=_workers(others, main), spinning=spinning)
+    stages = filter(None, (_workers(job, others, main), _brief_children(job)))
+    workers = max(stages, key=lambda stage: engagement(stage.usage), default=None)
+    return Pipeline(job=job, main=main, workers=workers, spinning=spinning)
+
+
+def _driver(job: JobProfile) -> ThreadProfile | None:
+    """The process's first thread, unless that has ended or only waits for another one to end."""
+    own = [thread for thread in job.threads if thread.pid == job.pid]
+    leader = next((thread for thread in own if thread.tid == job.pid), None)
+    if leader and (engagement(leader.usage) > figures.HEARTBEAT or leader.rate(lambda each: each.sleeps) != 0):
+        return leader
+    awake = [each for each in own if each is not leader and each.presence > figures.LASTING and not _is_a_helper(each)]
+    # Beside a first thread, one that never sleeps is more likely to poll than to drive the GPU.
+    return min((each for each in awake if not (leader and _spins(each))), key=lambda each: each.tid, default=leader)
+
+
+def _is_a_helper(thread: ThreadProfile) -> bool:
+    if thread.name == _PINNING_NAME:  # it passes the workers' batches on, and limits them only when it is full
+        return engagement(thread.usage) < figures.MAJORITY
+    return bool(_HELPER_NAMES.match(thread.name)) or thread.name.startswith(_BACKWARD_NAME)
 
 
 def _spins(thread: ThreadProfile) -> bool:
     """A polling thread never sleeps, reads or touches new memory. A thread that prepares data does."""
+    if thread.tid == thread.pid or thread.usage.running + thread.usage.queued < figures.FULL:
+        return False
     sleeps = thread.rate(lambda each: each.sleeps)
+    events = thread.rate(lambda each: each.minor_faults + each.major_faults + (each.read_calls or 0)) or 0
     return (
-        thread.tid != thread.pid
-        and not thread.name.startswith(_BACKWARD_NAME)
-        and thread.usage.running + thread.usage.queued > figures.NEVER_RESTS
-        and sleeps is not None
-        and sleeps < figures.SPINNER_SLEEPS
-        and (thread.rate(lambda each: each.minor_faults + each.major_faults + (each.read_calls or 0)) or 0)
-        < figures.SPINNER_EVENTS
+        sleeps is not None and sleeps + events < figures.SPINNER_EVENTS and not thread.name.startswith(_BACKWARD_NAME)
     )
 
 
-def _without_idle_sockets(thread: ThreadProfile) -> ThreadProfile:
+def _without_heartbeat(thread: ThreadProfile) -> ThreadProfile:
     usage = thread.usage
-    is_loader = thread.name == _LOADER_NAME and thread.tid == thread.pid
+    is_loader = thread.name == LOADER_NAME and thread.tid == thread.pid
     if usage.running >= figures.HEARTBEAT or is_loader or Wait.SOCKET not in usage.waits:
         return thread
     waits = usage.waits | {Wait.SOCKET: 0, Wait.HANDOFF: usage.waiting(Wait.HANDOFF, Wait.SOCKET)}
     return replace(thread, usage=replace(usage, waits=waits))
 
 
-def _driver(leader: ThreadProfile, others: list[ThreadProfile]) -> ThreadProfile:
-    """The first thread, unless that only waits for another one to end."""
-    if engagement(leader.usage) > figures.ONLY_JOINS or leader.rate(lambda each: each.sleeps) != 0:
-        return leader
-    awake = [thread for thread in others if thread.pid == leader.pid and thread.presence > figures.MOSTLY_THERE]
-    return min(awake, key=lambda thread: thread.tid, default=leader)
-
-
 def _with_backward(usage: Usage, backward: list[ThreadProfile]) -> Usage:
-    waiting = usage.waiting(Wait.LOCK, Wait.HIDDEN)
-    extra = min(max((thread.usage.running * thread.presence for thread in backward), default=0), waiting)
+    """The backward pass is timed exactly and the waits are sampled, so it comes off the lock first, then the rest."""
+    on_lock, asleep = usage.waiting(Wait.LOCK, Wait.HIDDEN), sum(usage.waits.values())
+    extra = min(max((thread.usage.running * thread.presence for thread in backward), default=0), asleep)
     if not extra:
         return usage
-    rest = {wait: usage.waiting(wait) * (1 - extra / waiting) for wait in (Wait.LOCK, Wait.HIDDEN)}
-    return replace(usage, running=usage.running + extra, waits=usage.waits | rest)
+    from_lock = min(extra, on_lock)
+
+    def left(wait: Wait, share: float) -> float:
+        if wait in (Wait.LOCK, Wait.HIDDEN):
+            return share * (1 - from_lock / on_lock)
+        return share * (1 - (extra - from_lock) / (asleep - on_lock)) if extra > from_lock else share
+
+    waits = {wait: left(wait, share) for wait, share in usage.waits.items() if share}
+    return replace(usage, running=usage.running + extra, waits=waits)
 
 
-def _workers(threads: list[ThreadProfile], main: Stage) -> Stage | None:
+def _workers(job: JobProfile, threads: list[ThreadProfile], main: Stage) -> Stage | None:
     """Picks the busiest threads as the loader stage, and enough short-lived ones to cover a part of the window."""
     chosen: list[ThreadProfile] = []
     for thread in sorted(threads, key=lambda each: engagement(each.usage), reverse=True):
-        enough = sum(each.presence for each in chosen) >= figures.LASTING
-        if enough and engagement(thread.usage) < figures.ALIKE * engagement(mean_usage(chosen)):
+        if _lasts(chosen) and engagement(thread.usage) < figures.MOST * engagement(mean_usage(chosen)):
             break
         chosen.append(thread)
-    if sum(each.presence for each in chosen) < figures.LASTING:
+    if not _lasts(chosen):
         return None
-    # Where loader processes are as engaged as some thread of the main process, the thread is a bystander.
-    apart = [thread for thread in chosen if thread.pid != main.threads[0].pid]
-    if sum(each.presence for each in apart) >= figures.LASTING:
+    # Where loader processes are as busy as some thread of the main process, that thread is a bystander.
+    if _lasts(apart := [thread for thread in chosen if thread.pid != job.pid]):
         chosen = apart
-    stage = Stage(threads=tuple(chosen), usage=mean_usage(chosen))
-    return _taking_turns(threads, main) or stage if engagement(stage.usage) < figures.ALIKE else stage
+    stage = Stage(threads=tuple(chosen), usage=mean_usage(chosen), size=_at_a_time(job, chosen))
+    return _taking_turns(threads, main) or stage if engagement(stage.usage) < figures.MOST else stage
+
+
+def _lasts(threads: Sequence[ThreadProfile]) -> bool:
+    return sum(each.presence for each in threads) >= figures.LASTING
+
+
+def _at_a_time(job: JobProfile, threads: Sequence[ThreadProfile]) -> int:
+    """Threads of the main process count one by one, and other processes as wholes."""
+    workers = {each.tid: each.tid if each.pid == job.pid else each.pid for each in threads}
+    counts = [
+        len({workers[each.tid] for each in seen.threads if each.tid in workers}) for _, seen in job.readings.samples
+    ]
+    # A reading in which workers were replaced holds both the old and the new ones.
+    usual = median_high([count for count in counts if count] or [1])
+    is_replaced = len(set(workers.values())) > max(counts)
+    return (
+        max(round(sum(each.presence for each in threads if each.tid == workers[each.tid])), 1) if is_replaced else usual
+    )
 
 
 def _taking_turns(threads: list[ThreadProfile], main: Stage) -> Stage | None:
+    """Threads of one process that together fill exactly one core, though none of them is busy."""
     for pid in {thread.pid for thread in threads}:
         pool = [thread for thread in threads if thread.pid == pid and thread.usage.running > figures.TAKES_A_TURN]
         running = sum(thread.usage.running * thread.presence for thread in pool)
         with_main = running + (main.usage.running if pid == main.threads[0].pid else 0)
-        if len(pool) > 1 and running > figures.POOL_RUNS and abs(with_main - 1) < figures.ONE_CORE_TOLERANCE:
-            return Stage(threads=tuple(pool), usage=Usage(running=min(with_main, 1)), shares_a_lock=True)
+        if len(pool) > 1 and running > figures.MAJORITY and abs(with_main - 1) < 2 * figures.SAMPLING_ERROR:
+            size = max(round(sum(thread.presence for thread in pool)), 1)
+            return Stage(threads=tuple(pool), usage=Usage(running=min(with_main, 1)), size=size, shares_a_lock=True)
     return None
+
+
+def _brief_children(job: JobProfile) -> Stage | None:
+    """Processes that live for one sample are gone before they are seen, but their parents are told their CPU time."""
+    parents = [thread for thread in job.threads if thread.children >= figures.NOTEWORTHY]
+    if not _lasts(parents):
+        return None
+    count = _at_a_time(job, parents)
+    running = min(sum(each.children * each.presence for each in parents) / count, 1)
+    # Their waits for a CPU are not passed on. With more parents than cores, the others must be waiting.
+    cores = allowed_cores(parents) or count
+    queued = min(running * (max(count / cores, 1) - 1), 1 - running)
+    return Stage(
+        threads=tuple(parents), usage=Usage(running=running, queued=queued), size=count, is_brief_children=True
+    )

@@ -60,4 +60,4 @@ def unconfirmed(verdict: Verdict, seconds: float) -> Verdict:
 
 
 def _perhaps(hang: Finding) -> Finding:
-    return replace(hang, cause=Cause.UNKNOWN, rule="may_hang", confidence=Confidence.LOW, wasted_ratio=0)
+    return replace(hang, cause=Cause.UNKNOWN, confidence=Confidence.LOW, wasted_ratio=0)

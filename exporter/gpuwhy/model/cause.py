@@ -32,6 +32,7 @@ class Cause(StrEnum):
     STRAGGLER = "straggler"
     HANG = "hang"
     APPLICATION = "application"
+    CLOCK = "clock"
 
     @property
     def code(self) -> int:
@@ -40,23 +41,6 @@ class Cause(StrEnum):
     @property
     def subsystem(self) -> str:
         return _TRAITS[self].subsystem
-
-
-class Pattern(StrEnum):
-    """A finer answer within a cause."""
-
-    LOADER_THREADS = "loader_threads"
-    WORKER_RESTARTS = "worker_restarts"
-    FEW_WORKERS = "few_workers"
-    NO_FREE_CORES = "no_free_cores"
-    IO_LIMIT = "io_limit"
-    SLOW_DEVICE = "slow_device"
-    SMALL_FILES = "small_files"
-    REMOTE_MOUNT = "remote_mount"
-    DEAD_MOUNT = "dead_mount"
-    PACKET_LOSS = "packet_loss"
-    DEGRADED_LINK = "degraded_link"
-    ALLOCATED = "allocated"
 
 
 class _Traits(NamedTuple):
@@ -76,7 +60,7 @@ _TRAITS = {
     Cause.UNKNOWN: _Traits("none", "#B9B2A0"),
     Cause.CPU_LOADER: _Traits("cpu", "#FF9830", "Add DataLoader workers, or make preprocessing cheaper."),
     Cause.CPU_MAIN: _Traits(
-        "cpu", "#FFC27A", "Move preprocessing into workers, or use a larger batch or torch.compile."
+        "cpu", "#FFC27A", "Find what the main thread does between steps, and move it out of the loop."
     ),
     Cause.CPU_QUOTA: _Traits("cpu", "#E0660B", "Raise or remove the job's CPU limit."),
     Cause.CPU_AFFINITY: _Traits("cpu", "#B35900", "Give the job more cores."),
@@ -108,8 +92,11 @@ _TRAITS = {
     Cause.SMALL_KERNELS: _Traits("gpu", "#F2A0C4", "Use a larger batch, or torch.compile."),
     Cause.NO_TENSOR_CORES: _Traits("gpu", "#C4808F", "Use mixed precision."),
     Cause.STRAGGLER: _Traits("software", "#B877D9", "Mend the cause of the slowest GPU of the job."),
-    Cause.HANG: _Traits("software", "#8F3BB8", "Run py-spy dump on every rank, then restart the job.", pages=True),
-    Cause.APPLICATION: _Traits("software", "#9D8DF1", "Find the lock or the sleep with py-spy dump or a profiler."),
+    Cause.HANG: _Traits(
+        "software", "#8F3BB8", "Run py-spy dump --nonblocking on every rank, then restart the job.", pages=True
+    ),
+    Cause.APPLICATION: _Traits("software", "#9D8DF1", "Find the lock or the sleep with py-spy dump --nonblocking."),
+    Cause.CLOCK: _Traits("gpu", "#FF9DA7", "Reset the GPU's clock settings, or else power the node off and on."),
 }
 _CODES = {cause: code for code, cause in enumerate(Cause)}
 COLOURS = {cause: _TRAITS[cause].colour for cause in Cause}

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.finding import SlowRank, Verdict
-from gpuwhy.model.cause import Cause, Pattern
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.pattern import TRAITS, Pattern
 from gpuwhy.text import size
 
 
@@ -18,17 +19,15 @@ class Advice(NamedTuple):
 
 _PROFILE = "`nsys profile --trace=cuda,osrt python ...` or torch.profiler"
 _KERNELS = "`ncu --set basic python ...` shows the kernels"
-_DUMP = "`py-spy dump --pid {pid}`"
-_DUMP_ALL = "run `py-spy dump` on every rank; the one that is not in the collective is the culprit"
-_SAVE_LESS = "save checkpoints asynchronously (torch.distributed.checkpoint.async_save) or less often"
-_PIN = "overlap the copies with pinned memory (pin_memory=True, non_blocking=True)"
-_TO_NVME = "move the data set to faster local NVMe"
+_DUMP = "`py-spy dump --nonblocking --pid {pid}`"
+_DUMP_ALL = "run `py-spy dump --nonblocking` on every rank; the one that is not in the collective is the culprit"
 
-BY_RULE = {
+# By the rule's name, and by the cause too for a rule that can find a second one.
+BY_RULE: dict[str | tuple[str, Cause], Advice] = {
     "waits_for_a_slow_rank": Advice(),
     "waits_for_a_lone_rank": Advice(),
     "no_progress": Advice("the job makes no progress", _DUMP_ALL),
-    "may_hang": Advice("the job may hang; it is too early to tell", _DUMP_ALL),
+    ("no_progress", Cause.UNKNOWN): Advice("the job may hang, but it is too early to say", _DUMP_ALL),
     "waits_for_the_fabric": Advice("the interconnect, under a collective"),
     "may_wait_for_a_rank": Advice(
         "it either runs small kernels or waits for another rank",
@@ -38,14 +37,19 @@ BY_RULE = {
     "no_utilization": Advice("the driver gives no utilization, as under MIG"),
     "no_process": Advice("no process uses the GPU"),
     "warming_up": Advice("warming up"),
+    "paused": Advice(),
     "no_traffic": Advice("the server has no traffic"),
-    "heat": Advice("thermal throttling", "check this GPU's fans, airflow or coolant, and the inlet temperature"),
-    "power_brake": Advice("power throttling", "check the power supplies and cables; the hardware is braking the GPU"),
-    "power_limit": Advice(
-        "power throttling", "raise the power limit, if `nvidia-smi -i {gpu} -q -d POWER` shows it below its maximum"
+    ("runs_slow", Cause.THERMAL): Advice(
+        "thermal throttling", "check this GPU's fans, airflow or coolant, and the inlet temperature"
     ),
-    "does_nothing": Advice("it looks busy but neither computes nor moves data", _DUMP_ALL),
-    "cache_limits_the_batch": Advice(
+    ("runs_slow", Cause.POWER): Advice(
+        "power throttling", "check the power supplies and cables; the hardware is braking the GPU"
+    ),
+    "runs_slow": Advice(
+        "a low clock, which neither heat nor power explains",
+        "reset its clocks with `nvidia-smi -i {gpu} -rgc` and `-rac`; if it stays slow, power the node off and on",
+    ),
+    "cache_is_full": Advice(
         "VRAM capacity: the KV cache is full",
         "give the cache more room (an FP8 cache, quantized weights, a higher memory share), or add a replica",
     ),
@@ -58,95 +62,99 @@ BY_RULE = {
         "FP32 math without the tensor cores", "use mixed precision (torch.autocast with bfloat16), or allow TF32"
     ),
     "fed": Advice("the GPU is fed"),
-    "copies": Advice("copies over PCIe", f"{_PIN}, and send smaller data types"),
-    "reported_copies": Advice("copies to the GPU", _PIN),
-    "reported_checkpoints": Advice("checkpoints", _SAVE_LESS),
-    "polls_for_requests": Advice("the server seems to have no traffic"),
+    "copies": Advice("copies over PCIe", "overlap the copies with pinned memory (pin_memory=True, non_blocking=True)"),
+    "saves": Advice(),
+    ("saves", Cause.UNKNOWN): Advice(
+        "the main thread may save checkpoints, or work on what it takes from the GPU",
+        f"see where it stands with {_DUMP}",
+    ),
     "swapping": Advice("swapping", "free RAM with fewer workers, less prefetch or fewer jobs, then turn swap off"),
     "thrashing": Advice(
         "memory pressure", "free RAM for the page cache with fewer workers, less prefetch or fewer jobs"
     ),
     "blocked_on_reads": Advice(
-        "storage reads", "add DataLoader workers to keep more reads in flight, or move the data set to local NVMe"
+        "storage reads", "keep more reads in flight with more workers, or move the data to local NVMe"
     ),
-    "blocked_on_writes": Advice("storage writes", _SAVE_LESS),
+    "blocked_on_writes": Advice("storage writes", "write from a background thread, or less often"),
     "waits_on_tcp": Advice(
-        "network, a slow peer or a narrow path",
-        "fetch more in parallel, or cache the data set on local NVMe; iperf3 tells the path from the peer",
+        "network, a slow peer or a narrow path", "find the peer with `ss -tip`, and call it from a background thread"
     ),
     "cpu_quota": Advice("CPU, held by a quota", "raise or remove the job's CPU limit; more workers will not help"),
     "too_few_cores": Advice(
         "CPU, confined to too few cores",
         "give the job more cores (--cpus-per-task, or its cpuset); see `taskset -acp {pid}`",
     ),
-    "queued_beside_free_cores": Advice(
-        "threads wait for a CPU although cores are free",
-        f"look for a CPU limit that gpuwhy cannot see, then profile with {_PROFILE}",
-    ),
     "crowded_cores": Advice(
         "CPU, crowded out by other processes",
         "find the other load with `pidstat -u 5 1` and move it, or reserve cores for the job",
     ),
+    ("crowded_cores", Cause.UNKNOWN): Advice(
+        "threads wait for a CPU although cores are free", "look for a CPU limit that gpuwhy cannot see"
+    ),
     "main_thread_computes": Advice(
         "CPU, in the thread that drives the GPU",
-        "move preprocessing into DataLoader workers; if it is there already, use a larger batch or"
-        " torch.compile. `py-spy top --pid {pid}` shows which",
+        "find what it does between steps with `py-spy top --nonblocking --pid {pid}`, and move that out of the loop",
     ),
-    "workers_compute": Advice("CPU, in the data loader"),
-    "queues_beside_a_free_gpu": Advice(
-        "requests queue while the GPU has room",
-        "raise the server's limit on requests or tokens in a batch, or add model instances",
+    "workers_compute": Advice(
+        "CPU, in the data loader", "give the loader more workers, or make its preprocessing cheaper"
     ),
     "nothing_to_do": Advice(
         "a process holds the GPU but has nothing for it to do",
         f"if that is not meant, see where it stands with {_DUMP}",
     ),
-    "light_load": Advice("a lightly loaded server"),
+    "light_load": Advice(),
     "unseen_waits": Advice("what the threads wait for cannot be seen", f"profile with {_PROFILE}"),
     "works_or_spins": Advice("the main thread may work or only spin", f"profile with {_PROFILE}"),
-    "rests_without_a_gpu": Advice(
-        "no resource is at fault, and without a GPU a wait looks like a rest", f"see where it stands with {_DUMP}"
+    "queues_beside_a_free_gpu": Advice(
+        "requests queue while the GPU has room",
+        "raise the server's limit on requests or tokens in a batch, or add model instances",
     ),
     "application_waits": Advice(
-        "the application waits, and no resource is at fault",
-        f"find the lock or the sleep with {_DUMP}, or with {_PROFILE}",
+        "the application waits, and no resource is at fault", f"find out for what with {_DUMP}"
     ),
-    "held_by_unseen_job": Advice("the GPU is held but not used"),
+    ("application_waits", Cause.UNKNOWN): Advice(
+        "no resource is at fault, and nothing shows that the job waits", f"see where it stands with {_DUMP}"
+    ),
     "unseen_job": Advice("the job cannot be seen"),
+    ("unseen_job", Cause.NO_WORK): Advice("the GPU is held but not used"),
     "threads_not_yet_seen": Advice("warming up"),
     "process_not_seen": Advice("process {pid} was not seen"),
 }
-_BY_PATTERN = {
-    Pattern.LOADER_THREADS: Advice("", "load in worker processes instead of threads (DataLoader num_workers)"),
-    Pattern.WORKER_RESTARTS: Advice("", "keep the workers between epochs (persistent_workers=True), then add more"),
-    Pattern.FEW_WORKERS: Advice("", "add DataLoader workers (num_workers)"),
-    Pattern.NO_FREE_CORES: Advice(
-        "", "make preprocessing cheaper: cache decoded samples or decode on the GPU; no core is free for more workers"
+# An inference server has no training loop or DataLoader, and need not be Python. Without requests it needs no advice.
+_BATCH_MORE = "raise the server's limit on requests or tokens in a batch"
+_FOR_SERVERS = {
+    "memory_bound": Advice(action=f"use quantized weights, or {_BATCH_MORE}"),
+    "small_kernels": Advice(action=f"turn on the server's CUDA graphs, or {_BATCH_MORE}"),
+    "fp32_math": Advice(action="serve the model in BF16, FP16 or FP8"),
+    "copies": Advice(action="keep the weights and the cache in VRAM: offload less, or use a smaller model"),
+    "main_thread_computes": Advice(
+        "CPU, in the server's thread that drives the GPU",
+        "check that the whole model is on the GPU and that CUDA graphs are on; otherwise add a replica",
     ),
-    Pattern.IO_LIMIT: Advice("{title}, held by an I/O limit", "raise the job's I/O limit; a faster disk will not help"),
-    Pattern.SLOW_DEVICE: Advice("{title}, on a slow or crowded device", _TO_NVME),
-    Pattern.SMALL_FILES: Advice(
-        "{title}, of many small files", "pack the samples into large shards (WebDataset, Parquet, TFRecord)"
+    "workers_compute": Advice(
+        "CPU, in the server's other threads", "check that the whole model is on the GPU; otherwise give it more cores"
     ),
-    Pattern.REMOTE_MOUNT: Advice(
-        "{title}, on a remote file system", "copy the data set to local NVMe, or read it in large shards"
-    ),
-    Pattern.DEAD_MOUNT: Advice("{title}, on a file system that does not answer", "check its server and the path to it"),
-    Pattern.PACKET_LOSS: Advice("network, losing packets", "find the peer with `ss -tip` and the lossy hop with `mtr`"),
-    Pattern.DEGRADED_LINK: Advice("{title}, on a degraded link", "reseat the card, or check its slot and riser"),
-    Pattern.ALLOCATED: Advice("the GPU is allocated, but no process uses it"),
+    "nothing_to_do": Advice("the server has no traffic"),
+    **dict.fromkeys(("unseen_waits", "works_or_spins"), Advice(action="compare the server's queue with its latency")),
 }
 
 
 def advice(verdict: Verdict) -> Advice:
     finding = verdict.finding
-    pid = verdict.pipeline.job.pid if verdict.pipeline else next(iter(verdict.gpu.pids), "PID")
-    title, action = (text.format(pid=pid, gpu=verdict.gpu.gpu) for text in BY_RULE[finding.rule])
+    names = {
+        "gpu": verdict.gpu.gpu,
+        "pid": verdict.pipeline.job.pid if verdict.pipeline else next(iter(verdict.gpu.pids), "PID"),
+    }
+    usual = BY_RULE.get((finding.rule, finding.cause)) or BY_RULE[finding.rule]
+    title, action = (text.format(**names) for text in usual)
     sources = [_from_evidence(each, verdict, title) for each in finding.evidence]
+    # These two patterns have the same fix for any kind of job.
+    is_for_all = finding.pattern in (Pattern.DEGRADED_LINK, Pattern.SHM_FULL)
+    if verdict.serves and finding.rule in _FOR_SERVERS and not is_for_all:
+        sources, action = [*sources, _FOR_SERVERS[finding.rule]], ""
     if finding.pattern:
-        sources.append(Advice(*(text.format(pid=pid, title=title) for text in _BY_PATTERN[finding.pattern])))
-    if finding.cause is Cause.STORAGE_WRITE and finding.pattern not in (Pattern.IO_LIMIT, Pattern.DEAD_MOUNT):
-        sources.insert(0, Advice(action=action))
+        traits = TRAITS[finding.pattern]
+        sources.append(Advice(traits.title.format(title=title), traits.fix.format(**names)))
     return Advice(
         next((each.title for each in sources if each.title), title),
         next((each.action for each in sources if each.action), action),
@@ -164,19 +172,22 @@ def _from_evidence(evidence: Evidence, verdict: Verdict, title: str) -> Advice:
                 "raise the job's memory limit until its data stays cached; data that cannot fit needs faster storage"
             )
             return Advice(action=action)
-        case e.BusiestDisk(is_crowded=True):
-            return Advice(action=f"find the other load with `pidstat -d 5 1`, or {_TO_NVME}")
+        case e.BusiestDisk(is_crowded=True) if pattern is Pattern.SLOW_DEVICE:
+            return Advice(action="find the other load with `pidstat -d 5 1`, or move the files to another device")
         case e.BusiestServer(is_slow=True) if pattern is Pattern.REMOTE_MOUNT:
             return Advice(f"{title}, on a slow file server")
-        case e.RepeatedCalls() if pattern is Pattern.PACKET_LOSS:
+        case e.StuckMount() | e.LostServers():
+            return Advice(f"{title}, on a file system that does not answer", "check its server and the path to it")
+        case e.RepeatedCalls():
             return Advice(
                 f"{title}, on a file server that loses calls", "check the network path to the server, and its load"
             )
         case e.FullLink():
             return Advice("network, a full link", "cache the data set on local NVMe, or use a faster link")
-        case e.PowerLimit(amd_address=str(address)) if verdict.finding.rule == "power_limit":
+        case e.PowerLimit(stock_watts=watts, amd_address=address) if watts:
+            amd, nvidia = f"amd-smi set -g {address} --power-cap", f"nvidia-smi -i {verdict.gpu.gpu} -pl"
             return Advice(
-                action=f"raise the power limit, if `amd-smi static -g {address} --limit` shows it below its maximum"
+                action=f"if the lower limit is not meant, raise it with `{amd if address else nvidia} {watts:.0f}`"
             )
     return _about_other_ranks(evidence, verdict.gpu.gpu)
 

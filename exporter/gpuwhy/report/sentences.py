@@ -16,6 +16,7 @@ _DOINGS = {
     Doing.THRASHING: "reclaiming memory or reading evicted pages",
     Doing.READING: "blocked on reads",
     Doing.WRITING: "blocked on writes",
+    Doing.SAVING: "writing files",
     Doing.ON_TCP: "waiting on TCP",
     Doing.ON_REQUESTS: "waiting for requests",
     Doing.ON_A_LOCK: "waiting on a lock",
@@ -23,12 +24,15 @@ _DOINGS = {
     Doing.STOPPED: "stopped",
     Doing.ON_A_HANDOFF: "waiting on a pipe, a queue or a device",
 }
+_MOST_NAMED = 4
 _PHASES = {"data_wait": "waiting for data", "copy": "copying to the GPU", "checkpoint": "saving checkpoints"}
 _PERMISSION = "root, or CAP_SYS_PTRACE with CAP_DAC_READ_SEARCH, would show it"
 _BLINDNESS = {
     Blindness.THREADS: "the job's threads; the `jobs` collector is off or failing",
     Blindness.PROCESS_LIST: "which process uses the GPU; in a container, share the host's PID namespace",
     Blindness.WAITS: f"what sleeping threads wait for, such as the network or FUSE; {_PERMISSION}",
+    Blindness.KERNEL_WAITS: "what some threads wait for in the kernel; no I/O goes with it",
+    Blindness.MPS_CLIENTS: "the clients of the MPS daemon, which is the only process that the driver lists",
     Blindness.POLLED_DESCRIPTORS: f"which sockets and pipes threads poll; {_PERMISSION}",
     Blindness.JOB_IO: f"the job's own I/O; {_PERMISSION}",
     Blindness.LIMITS: "the job's limits; run gpuwhy in the host's cgroup namespace",
@@ -58,8 +62,38 @@ def _heat(it: e.Heat) -> str:
 
 
 def _power(it: e.PowerLimit) -> str:
-    draw = f"; {it.watts:.0f} W of {it.limit_watts:.0f} W" if it.watts and it.limit_watts else ""
-    return f"power holds it down {percent(it.share)} of the time{draw}"
+    stock = f", below its stock {it.stock_watts:.0f} W" if it.stock_watts else ""
+    return f"it is held at its power limit {percent(it.share)} of the time: {it.watts:.0f} W{stock}"
+
+
+def _not_throttled(it: e.NotThrottled) -> str:
+    if it.has_application_clocks:
+        return "the driver says that an application clock is set; it flags neither heat nor power"
+    return "the driver flags neither heat nor power"
+
+
+def _sharers(it: e.Sharers) -> str:
+    names = [f"{pid}" if busy is None else f"{pid} ({percent(busy)})" for pid, busy in it.busy_by_pid.items()]
+    return f"processes {', '.join(names[:_MOST_NAMED])}{' and more' * (len(names) > _MOST_NAMED)} all use it"
+
+
+def _copies(it: e.Copies) -> str:
+    if it.is_pageable:
+        return f"{size(it.rate)}/s cross PCIe, which from unpinned memory takes about {percent(it.share)} of the time"
+    return f"{size(it.rate)}/s cross PCIe, which takes at least {percent(it.share)} of the time"
+
+
+def _on_cpu(it: e.OnCpu) -> str:
+    return (
+        f"the main thread is on a CPU {percent(it.share)} of the time, at least {percent(it.own_work)} while the GPU"
+        " idles; the rest may be its waiting for kernels"
+    )
+
+
+def _remote(it: e.RemoteWaits) -> str:
+    if it.mountpoint:
+        return f"the files that they wait for are on {it.mountpoint}, a remote or FUSE mount"
+    return "the waits are in NFS, Lustre, Ceph or FUSE, where iowait does not show them"
 
 
 def _link(it: e.Link) -> str:
@@ -120,11 +154,9 @@ def _server(it: e.BusiestServer) -> str:
     return f"the busiest file server, {server.device}, answers {' and '.join(calls)}{moved}"
 
 
-def _tcp(it: e.TcpTraffic) -> str:
-    return (
-        f"its network namespace receives {size(it.rate)}/s, with {percent(it.out_of_order)} of the"
-        f" segments out of order, and sends {percent(it.repeated)} again"
-    )
+def _tcp_loss(it: e.TcpLoss) -> str:
+    signs = {"of the segments arrive out of order": it.out_of_order, "of its own segments are sent again": it.repeated}
+    return ", and ".join(f"{percent(share)} {sign}" for sign, share in signs.items() if share)
 
 
 def _slow_rank(it: SlowRank) -> str:
@@ -148,15 +180,35 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.LowClock: lambda it: f"its clock is {percent(it.loss)} below the rated {it.rated_hertz / 1e6:.0f} MHz",
     e.Heat: _heat,
     e.PowerLimit: _power,
-    e.Copies: lambda it: f"{size(it.rate)}/s cross PCIe, which takes at least {percent(it.share)} of the time",
+    e.PowerBrake: lambda it: f"the hardware brakes it {percent(it.share)} of the time",
+    e.NotThrottled: _not_throttled,
+    e.Sharers: _sharers,
+    e.TinyKernels: lambda it: f"while a kernel runs, it uses {percent(it.sms_in_use)} of the SMs",
+    e.VramSwings: lambda it: (
+        f"its VRAM use falls sharply at {percent(it.share_of_readings)} of the readings,"
+        f" and the thread is in the kernel {percent(it.in_kernel)} of the time"
+    ),
+    e.Copies: _copies,
+    e.CopiesCountAsBusy: lambda it: (
+        f"its utilization of {percent(it.utilization)} counts copies; kernels run {percent(it.computing)} of the time"
+    ),
+    e.CopiesFromTheGpu: lambda it: f"{size(it.rate)}/s come from the GPU",
     e.Link: _link,
     e.LinkIsDegraded: lambda it: "the link is degraded",
     e.LinkReplays: lambda it: f"{it.rate:.1f} packets a second are sent again",
     e.FarNumaNode: _numa,
     # The job's threads, and their CPUs.
     e.ThreadsSpend: _threads,
+    e.OnCpu: _on_cpu,
+    e.ReadsItsData: lambda it: f"it makes {it.calls:,.0f} reads a second itself, and the job has no loader workers",
+    e.Compilers: lambda it: f"the job runs compilers: {', '.join(it.names)}",
+    e.BehindOwnThreads: lambda it: f"for another {percent(it.share)} they wait for a CPU behind the job's own threads",
+    e.ThreadPools: lambda it: f"the workers run {it.threads} busy threads on {counted(it.cores, 'core')}",
+    e.BriefChildren: lambda it: f"child processes that live for less than a second use {it.cores:.1f} cores",
+    e.Replaced: lambda it: f"{it.count} processes came and went in this time",
+    e.Frozen: lambda it: "the job's cgroup is frozen",
     e.OtherThreads: lambda it: f"the busiest other threads have work {percent(it.share)} of the time",
-    e.Spinners: lambda it: f"{counted(it.count, 'thread')} only spin, and are left out",
+    e.Spinners: lambda it: f"{counted(it.count, 'thread')} that never sleep{'s' * (it.count == 1)} may only poll",
     e.Workers: _workers,
     e.GlobalLock: lambda it: f"{it.threads} loader threads take turns on one core, as under Python's global lock",
     e.Throttled: lambda it: (
@@ -175,6 +227,9 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
         f" and the host swaps in {size(it.swap_in_rate)}/s"
     ),
     e.SwapIsInnocent: _innocent_swap,
+    e.SharedMemory: lambda it: (
+        f"its /dev/shm, through which workers pass batches, has {size(it.used_bytes)} of {size(it.size_bytes)} in use"
+    ),
     e.MemoryStalls: lambda it: f"the job's cgroup stalls on memory {percent(it.share)} of the time",
     e.AtMemoryLimit: lambda it: (
         f"it is at its limit of {size(it.limit)} and needs {it.refaults:,.0f} evicted pages again a second,"
@@ -189,9 +244,10 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.RepeatedCalls: lambda it: f"{it.rate:.1f} calls a second are sent again",
     e.StuckMount: lambda it: f"{it.mountpoint} does not answer",
     e.LostServers: lambda it: f"{it.device} has lost {counted(it.count, 'server')}",
-    e.RemoteWaits: lambda it: "the waits are in NFS, Lustre, Ceph or FUSE, where iowait does not show them",
+    e.RemoteWaits: _remote,
     # The network.
-    e.TcpTraffic: _tcp,
+    e.TcpTraffic: lambda it: f"its network namespace receives {size(it.rate)}/s",
+    e.TcpLoss: _tcp_loss,
     e.FullLink: lambda it: f"{it.device} runs at {percent(it.share)} of its speed",
     e.LostNvlinks: lambda it: f"it has lost {counted(it.count, 'NVLink')}",
     e.NvlinkErrors: lambda it: f"its NVLinks have {it.rate:,.0f} errors a second",
@@ -203,7 +259,7 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.NoRequests: lambda it: f"{it.server} has no request",
     e.Queue: lambda it: f"{it.requests:.0f} requests wait in {it.server}",
     e.CacheUse: lambda it: f"the cache of {it.server} is {percent(it.share)} full",
-    e.Preemptions: lambda it: f"{it.rate:.2g} requests a second are preempted, and {it.queued:.0f} wait",
+    e.Preemptions: lambda it: f"{it.rate:.2g} requests a second are preempted",
     # The ranks of a job.
     e.DoesNothing: lambda it: f"it looks {percent(it.busy)} busy, but neither computes nor moves data",
     e.EmptySms: lambda it: f"it looks {percent(it.busy)} busy, but its SMs work {percent(it.sm)} of the time",

@@ -9,7 +9,7 @@ from gpuwhy.model.job import Wait
 from gpuwhy.report.advice import advice
 from gpuwhy.report.sentences import sentence
 from gpuwhy.signals.job import Usage
-from gpuwhy.text import percent, printable
+from gpuwhy.text import printable
 
 _ACTIVITIES = {
     "reading": READING,
@@ -47,12 +47,13 @@ def finding_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "cause": finding.cause,
         "subsystem": finding.cause.subsystem,
+        "pattern": finding.pattern,
         "rule": finding.rule,
         "title": printable(title),
         "confidence": finding.confidence,
         "evidence": [printable(sentence(each)) for each in finding.evidence],
         "action": printable(action),
-        "also": [*(printable(_runner_up(each)) for each in finding.also), *placement],
+        "also": [*(printable(_runner_up(each)) for each in finding.also if each.cause.subsystem != "none"), *placement],
         "ruled_out": [sentence(each) for each in finding.ruled_out],
         "blind_spots": [printable(sentence(each)) for each in finding.blind_spots],
         "job": _job_json(verdict.pipeline) if verdict.pipeline else None,
@@ -60,8 +61,6 @@ def finding_json(verdict: Verdict) -> dict[str, Any]:
 
 
 def _runner_up(finding: Finding) -> str:
-    if finding.thread_share is not None:
-        return f"{finding.cause}: {percent(finding.thread_share)} of the time"
     return f"{finding.cause}: {sentence(finding.evidence[0])}"
 
 
@@ -70,7 +69,7 @@ def _job_json(pipeline: Pipeline) -> dict[str, Any]:
     return {
         "pid": pipeline.job.pid,
         "name": printable(pipeline.job.name),
-        "workers": pipeline.workers.size if pipeline.workers else 0,
+        "workers": pipeline.loader_count,
         "time": {name: _activities(stage.usage) for name, stage in stages.items() if stage},
         "busiest_thread_ratio": pipeline.busiest_thread,
     }

@@ -12,9 +12,11 @@ from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown, known
 from gpuwhy.signals.series import Series, share, weighted_mean
 
-_UNITS = ("sm", "tensor", "dram", "fp32")
+_UNITS = ("graphics", "sm", "tensor", "dram", "fp32")
 # Payload bytes a second for each lane, by PCIe generation.
 _LANE_BYTES = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.969e9, 5: 3.938e9, 6: 7.563e9}
+# Packet headers take the rest. Pinned copies to an H200 moved 54 GB/s over a link of 63.
+_PCIE_EFFICIENCY = 0.86
 
 
 def _middle(one: float, other: float) -> float:
@@ -43,10 +45,19 @@ class Activity:
         """The share of time in which VRAM was read or written."""
         return self._mean("memory")
 
-    @property
+    @cached_property
     def busy(self) -> float | None:
-        """The busy share that verdicts go by."""
-        return self.utilization
+        """The share of time in which a kernel ran. Verdicts go by this, since utilization counts copies as well."""
+        if "graphics" in self.gpm:
+            return self.gpm["graphics"]
+        if self.utilization is None or not self.copying:
+            return self.utilization
+        # Without GPM's figure the copies are taken off, as far as the GPU shows no sign of computing beside them.
+        if "sm" in self.units:
+            computing = self.units["sm"] / figures.SMS_OF_A_FULL_GPU
+        else:
+            computing = 0 if (self.power_share or 1) < figures.SPINNING_POWER else 1
+        return min(max(self.utilization - self.copying, computing), self.utilization)
 
     @cached_property
     def gpm(self) -> Breakdown:
@@ -60,20 +71,51 @@ class Activity:
     def _if_working(self, units: Breakdown) -> Breakdown:
         """Profiling counters can read 0 under real load, and then they say nothing."""
         if "sm" in units:
-            is_broken = units["sm"] == 0 and (self.utilization or 0) >= figures.SURELY_COMPUTING
+            is_idle = units["sm"] == 0 or units.get("graphics") == 0
+            # A copy is real load too, and shows in no SM.
+            beyond_copies = (self.utilization or 0) - self.copying / figures.MAJORITY if is_idle else 0
+            is_broken = beyond_copies >= figures.SURELY_COMPUTING
         else:
             is_broken = units.get("dram", units.get("tensor")) == 0 and (self.memory or 0) >= figures.SURELY_MOVING_DATA
         return {} if is_broken else units
 
     @cached_property
-    def power_share(self) -> float | None:
-        """The power draw over the power limit."""
-        draws = [
+    def power_shares(self) -> list[float]:
+        """The power draw over the power limit, at each reading."""
+        return [
             min(gpu.power_watts / gpu.power_limit_watts, 1)
             for _, gpu in self.series.samples
             if gpu.power_watts is not None and gpu.power_limit_watts
         ]
-        return fmean(draws) if draws else None
+
+    @property
+    def power_share(self) -> float | None:
+        return fmean(self.power_shares) if self.power_shares else None
+
+    @property
+    def process_shares(self) -> dict[int, float]:
+        """The busy share of each process on a shared GPU, where the driver gives it."""
+        readings = [gpu.process_busy_ratio for _, gpu in self.series.samples if gpu.process_busy_ratio]
+        pids = self.series.latest.pids if readings else ()
+        return {pid: fmean(each.get(pid, 0) for each in readings) for pid in pids}
+
+    @property
+    def vram_falls(self) -> float:
+        """The share of readings at which much VRAM had been freed since the one before."""
+        used = [gpu.memory_used_bytes for _, gpu in self.series.samples if gpu.memory_used_bytes is not None]
+        return fmean([after < (1 - figures.NOTEWORTHY) * before for before, after in pairwise(used)] or [0])
+
+    def does_nothing(self, few_sms: float) -> bool:
+        """Whether the GPU does no math and moves no data, as under a kernel that only polls."""
+        units = self.units
+        if max(units.get(unit, 0) for unit in ("tensor", "dram", "fp32")) >= figures.NEARLY_ZERO:
+            return False
+        if "sm" in units:
+            return units["sm"] < few_sms and {"tensor", "dram"} <= units.keys()
+        # Without the SMs' counters it takes two witnesses that every GPU has.
+        return (
+            self.memory is not None and self.memory < figures.NEARLY_ZERO and (self.power_share or 1) < figures.MAJORITY
+        )
 
     def throttled(self, *reasons: str) -> float:
         """The share of time in which one of the reasons held the clock down, by its flag or by its counter."""
@@ -96,9 +138,11 @@ class Activity:
 
     @cached_property
     def copying(self) -> float:
-        """The least share of time that the copies over PCIe can have taken."""
+        """The least share of time that the copies over PCIe can have taken. It is 0 if they are too few to matter."""
         generation, lanes = self.pcie_link
-        return share(max(self.pcie_rates.values(), default=0), _LANE_BYTES.get(int(generation), 0) * lanes) or 0
+        capacity = _LANE_BYTES.get(int(generation), 0) * lanes * _PCIE_EFFICIENCY
+        least = share(max(self.pcie_rates.values(), default=0), capacity) or 0
+        return least if least >= figures.COPIES_MATTER else 0
 
     def is_link_degraded(self, other_gpus: Iterable[Gpu]) -> bool | None:
         """The answer holds only for a GPU that was under load."""

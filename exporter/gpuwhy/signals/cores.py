@@ -45,10 +45,13 @@ class CoreLoad:
             for sample in job.readings.samples
         ]
         most = max(seconds / sample.value.seconds for sample, seconds in wanted)
-        in_need = [sample for sample, seconds in wanted if seconds / sample.value.seconds >= figures.ALIKE * most] or [
+        in_need = [sample for sample, seconds in wanted if seconds / sample.value.seconds >= figures.MOST * most] or [
             wanted[-1][0]
         ]
-        used = fmean(sum(each.running for each in sample.value.threads) / sample.value.seconds for sample in in_need)
+        used = fmean(
+            sum(each.running + (each.children_running or 0) for each in sample.value.threads) / sample.value.seconds
+            for sample in in_need
+        )
 
         busy = self._busy_around([sample.at - sample.value.seconds / 2 for sample in in_need])
         ranges = _allowed_ranges(threads) or {(0, math.inf)}
@@ -69,6 +72,11 @@ class CoreLoad:
             columns = {core: [each[core] for each in shares if core in each] for core in shares[-1]}
             self._means[chosen] = {core: sum(column) / len(column) for core, column in columns.items()}
         return self._means[chosen]
+
+
+def allowed_cores(threads: Sequence[ThreadProfile]) -> int:
+    """How many cores the threads may run on, or 0 if that is not known."""
+    return round(sum(high - low + 1 for low, high in _allowed_ranges(threads)))
 
 
 def _allowed_ranges(threads: Sequence[ThreadProfile]) -> set[tuple[int, float]]:

@@ -30,7 +30,7 @@ from gpuwhy.signals.network import (
     port_signals,
 )
 from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz
-from gpuwhy.signals.series import Series
+from gpuwhy.signals.series import Series, quotient
 from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
 from gpuwhy.signals.training import TrainingSignals, training_signals
 from gpuwhy.signals.work import Work, work_on
@@ -138,6 +138,11 @@ class GpuFacts:
         return self.busy >= self.limits.gpu_waiting_utilization
 
     @property
+    def is_near_the_gate(self) -> bool:
+        """Whether it only just counts as waiting."""
+        return 0 < self.limits.gpu_waiting_utilization - self.busy < figures.NEAR_THE_GATE
+
+    @property
     def is_unused(self) -> bool:
         return self.activity.busy is not None and self.busy <= self.limits.idle_utilization
 
@@ -151,6 +156,12 @@ class GpuFacts:
         model = self.gpu.model
         configured = self.host.config.gpus.rated_clocks.get(model)
         return configured or rated_clock_hertz(model) or self.gpu.max_clock_hertz.get("sm")
+
+    @cached_property
+    def clock_loss(self) -> float | None:
+        """How far below its rated clock the GPU runs while it is busy."""
+        at_rated = quotient(self.activity.at_clock("busy", self.rated_clock_hertz), self.activity.utilization)
+        return None if at_rated is None else 1 - at_rated
 
     @property
     def mfu_clock_hertz(self) -> float | None:

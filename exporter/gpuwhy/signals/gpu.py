@@ -23,7 +23,12 @@ class GpuSignals(GpuId):
     share_ratio: Annotated[
         Breakdown, Gauge("The GPU's jobs, each under one name on all its nodes, in equal shares.", by="workload")
     ] = field(default_factory=dict)
-    utilization_ratio: Annotated[float | None, Gauge("Share of the window in which a kernel was running.")] = None
+    utilization_ratio: Annotated[
+        float | None, Gauge("Share of the window in which a kernel or a copy was running, as nvidia-smi shows it.")
+    ] = None
+    compute_ratio: Annotated[
+        float | None, Gauge("Share of the window in which a kernel was running, without copies. From GPM.")
+    ] = None
     memory_saturation_ratio: Annotated[
         float | None, Gauge("Share of VRAM that is not free. Absent on unified memory.")
     ] = None
@@ -90,6 +95,7 @@ def _answering(own: GpuFacts, facts: Facts) -> GpuSignals:
         role_info={work.role: 1},
         share_ratio=shares(work.job_keys),
         utilization_ratio=activity.utilization,
+        compute_ratio=activity.gpm.get("graphics"),
         memory_saturation_ratio=None if free is None else 1 - free,
         memory_activity_ratio=activity.memory,
         sm_activity_ratio=activity.units.get("sm"),

@@ -34,6 +34,8 @@ class ThreadProfile:
     """The share of the watched time in which it existed and was not dormant."""
     usage: Usage
     intervals: tuple[ThreadTime, ...]
+    children: float = 0
+    """The cores used by its child processes that were too brief to be followed."""
 
     def rate(self, count: Callable[[ThreadTime], float | None]) -> float | None:
         known = [(value, each.seconds) for each in self.intervals if (value := count(each)) is not None]
@@ -141,6 +143,11 @@ def _thread_profile(intervals: list[tuple[float, ThreadTime]], job_seconds: floa
             waits={wait: asleep * length / all_seen for wait, length in seen.items() if length > 0},
         ),
         intervals=tuple(each for _, each in intervals),
+        children=weighted_mean(
+            (weight * each.seconds, each.children_running / each.seconds)
+            for weight, each in intervals
+            if each.children_running is not None
+        ),
     )
 
 

@@ -20,21 +20,21 @@ class _Model:
     multiprocessors: int | None = None
     """Where MIG can divide them."""
     has_bf16: bool = True
-    capped_at_watts: float | None = None
-    """The stock power limit, for models that cannot hold their rated clock within it under any real load."""
+    stock_watts: float | None = None
+    """The stock power limit, for when the driver does not give it."""
 
 
 # The first row whose words are all in the name wins. A figure that no source confirms is left out.
 _MODELS = (
     _Model("V100 SXM2", 125, None, None, 15.7, has_bf16=False),
     _Model("V100 PCIE", 112, None, None, 14, has_bf16=False),
-    _Model("T4", 65, None, None, 8.1, has_bf16=False, capped_at_watts=70),
-    _Model("A10", 125, None, 62.5, 31.2, capped_at_watts=150),
+    _Model("T4", 65, None, None, 8.1, has_bf16=False, stock_watts=70),
+    _Model("A10", 125, None, 62.5, 31.2, stock_watts=150),
     _Model("A10G", 70, None, 35, None),
     _Model("A30", 165, None, None, None, multiprocessors=56),
     _Model("A40", 149.7, None, 74.8, 37.4),
     _Model("A100", 312, None, 156, 19.5, multiprocessors=108),
-    _Model("L4", 121, 242, 60, 30.3, capped_at_watts=72),
+    _Model("L4", 121, 242, 60, 30.3, stock_watts=72),
     _Model("L40", 181, None, 90.5, 90.5),
     _Model("L40S", 362, 733, 183, 91.6),
     _Model("H100 PCIE", 756, 1513, 378, 51.2, 1620, 114),
@@ -51,9 +51,9 @@ _MODELS = (
     _Model("RTX 4090", 165.2, None, 82.6, 82.6, 2520),
     _Model("RTX 5090", 209.5, None, None, 104.8, 2407),
     _Model("RTX 6000 ADA", 364, 728, 182, 91.1, 2505),
-    _Model("MI250X", 191.5, None, None, 23.95, capped_at_watts=500),  # each of the card's two devices
-    _Model("MI300X", 1307, 2610, 653.7, 163.4, capped_at_watts=750),
-    _Model("MI325X", 1307, 2610, 653.7, 163.4, capped_at_watts=1000),
+    _Model("MI250X", 191.5, None, None, 23.95, stock_watts=500),  # each of the card's two devices
+    _Model("MI300X", 1307, 2610, 653.7, 163.4, stock_watts=750),
+    _Model("MI325X", 1307, 2610, 653.7, 163.4, stock_watts=1000),
 )
 # Other chips, and virtual GPUs such as `A10-4Q` or `A100-20C`, whose share is not known.
 _VARIANT = re.compile(r"LAPTOP|TI|D|\d+[ABCQ]")
@@ -77,9 +77,9 @@ def is_hopper(name: str) -> bool:
     return bool(model and model.words.split()[0] in ("H100", "H200", "GH200", "H20"))
 
 
-def is_capped_by_design(name: str, power_limit: float | None) -> bool:
+def stock_power_limit(name: str) -> float | None:
     model = _find(name)
-    return bool(model and model.capped_at_watts and (power_limit or 0) >= model.capped_at_watts)
+    return model.stock_watts if model else None
 
 
 def peak_flops(

@@ -4,7 +4,7 @@ from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Rank, across_ranks
 from gpuwhy.diagnosis.causes import interconnect
 from gpuwhy.diagnosis.causes.ranks import blocking, holds_others_up, intensity, main_thread_waits, spinning
-from gpuwhy.diagnosis.evidence import DoesLess, Evidence, GoesOnAlone, MissingRank, NoSteps
+from gpuwhy.diagnosis.evidence import DoesLess, DoesNothing, Evidence, GoesOnAlone, MissingRank, NoSteps
 from gpuwhy.diagnosis.finding import Confidence, Finding, SlowRank
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
@@ -16,7 +16,7 @@ def waits_for_a_slow_rank(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | N
     if slowest is None:
         return None
     lost = slowest.alone.lost_ratio
-    blocks = blocking(rank) if lost >= figures.HALF * rank.alone.lost_ratio else None
+    blocks = blocking(rank) if lost >= figures.MAJORITY * rank.alone.lost_ratio else None
     if not (sign := spinning(rank) or blocks or _does_no_more(rank, slowest)):
         return None
     is_reported = slowest.facts.work.reports and rank.facts.work.reports
@@ -31,7 +31,7 @@ def waits_for_a_slow_rank(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | N
 @across_ranks
 def waits_for_a_lone_rank(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
     """As when one rank evaluates or saves while the others stand at a barrier."""
-    if rank.alone.finding.cause is not Cause.HANG or not (sign := spinning(rank)):
+    if not isinstance(sign := spinning(rank), DoesNothing):
         return None
     alone = next((GoesOnAlone(each.facts.gpu.gpu) for each in siblings if _works(each)), None)
     return Finding(Cause.STRAGGLER, (sign, alone), Confidence.MEDIUM, wasted_ratio=1) if alone else None
@@ -47,11 +47,12 @@ def no_progress(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
     )
     if reports and not has_stalled:
         return None
-    stopped = [each for each in siblings if main_thread_waits(each, Wait.STOPPED) > figures.HALF]
+    stopped = [each for each in siblings if main_thread_waits(each, Wait.STOPPED) > figures.MAJORITY]
     if facts.is_fed:
         # An evaluation reports no steps either, but leaves gaps or uses the tensor cores.
         only_spins = facts.busy >= figures.GAPLESS and not facts.activity.units.get("tensor")
-        sign = spinning(rank) if (has_stalled and only_spins) or cause is Cause.HANG else None
+        sign = spinning(rank)
+        sign = sign if (has_stalled and only_spins) or isinstance(sign, DoesNothing) else None
     else:  # a lone job that idles may simply be done
         all_idle = siblings and all(each.alone.finding.cause is Cause.NO_WORK for each in siblings)
         sign = blocking(rank) if cause is Cause.NO_WORK and (stopped or (has_stalled and all_idle)) else None
@@ -67,7 +68,7 @@ def no_progress(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
     return Finding(
         Cause.HANG,
         tuple(evidence),
-        Confidence.HIGH if reports or stopped else rank.alone.finding.confidence,
+        Confidence.HIGH if reports or stopped else Confidence.MEDIUM if facts.activity.units else Confidence.LOW,
         wasted_ratio=1,
         settle_seconds=0 if silence >= hang_after else hang_after,
     )
@@ -77,7 +78,7 @@ def no_progress(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
 def may_wait_for_a_rank(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
     """The rank that it waits for may be on another node."""
     sign = spinning(rank)
-    if sign and (siblings or rank.alone.finding.cause is Cause.HANG or interconnect.is_in_use(rank.facts)):
+    if sign and (siblings or isinstance(sign, DoesNothing) or interconnect.is_in_use(rank.facts)):
         return Finding(Cause.UNKNOWN, (sign,), Confidence.LOW)
     return None
 
@@ -87,7 +88,7 @@ def _does_no_more(rank: Rank, slowest: Rank) -> Evidence | None:
     own, theirs = intensity(rank), intensity(slowest)
     if not rank.facts.is_fed or holds_others_up(rank) or own is None or not theirs:
         return None
-    is_in_step = own <= theirs * (1 - figures.HALF * slowest.alone.lost_ratio)
+    is_in_step = own <= theirs * (1 - figures.MAJORITY * slowest.alone.lost_ratio)
     return DoesLess(own / theirs, slowest.facts.gpu.gpu) if is_in_step else None
 
 

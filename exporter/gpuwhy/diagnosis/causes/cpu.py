@@ -1,11 +1,11 @@
-"""Threads that run all the time, and threads that could run but may not."""
+"""Threads that could run but get no CPU. A quota, a cpuset and a crowd all look the same from the thread."""
 
 from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case, Holdup, when_threads_are
-from gpuwhy.diagnosis.evidence import Confined, Crowded, Doing, FarNumaNode, GlobalLock, Throttled, Workers
+from gpuwhy.diagnosis.evidence import Confined, Crowded, Doing, FarNumaNode, Throttled
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import Stage
-from gpuwhy.model.cause import Cause, Pattern
+from gpuwhy.model.cause import Cause
 from gpuwhy.signals.cores import Cores
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
@@ -15,54 +15,24 @@ from gpuwhy.signals.series import share
 @when_threads_are(Doing.QUEUED)
 def cpu_quota(facts: GpuFacts, holdup: Holdup) -> Finding | None:
     throttled = _throttled(holdup.job)
-    return Finding(Cause.CPU_QUOTA, (holdup.evidence, throttled)) if throttled else None
+    return holdup.finding(Cause.CPU_QUOTA, throttled) if throttled else None
 
 
 @when_threads_are(Doing.QUEUED)
 def too_few_cores(facts: GpuFacts, holdup: Holdup) -> Finding | None:
     confined = _confined(_cores(facts, holdup))
-    return Finding(Cause.CPU_AFFINITY, (holdup.evidence, confined)) if confined else None
-
-
-@when_threads_are(Doing.QUEUED)
-def queued_beside_free_cores(facts: GpuFacts, holdup: Holdup) -> Finding | None:
-    cores = _cores(facts, holdup)
-    if not cores.allowed or cores.busy >= figures.CORES_HAVE_ROOM:
-        return None
-    return Finding(
-        Cause.UNKNOWN, (holdup.evidence, Crowded(len(cores.allowed), cores.busy, cores.used)), Confidence.LOW
-    )
+    return holdup.finding(Cause.CPU_AFFINITY, confined) if confined else None
 
 
 @when_threads_are(Doing.QUEUED)
 def crowded_cores(facts: GpuFacts, holdup: Holdup) -> Finding:
     cores = _cores(facts, holdup)
     crowd = (Crowded(len(cores.allowed), cores.busy, cores.used),) if cores.allowed else ()
+    if crowd and cores.busy < figures.MAJORITY:
+        return holdup.finding(Cause.UNKNOWN, *crowd, confidence=Confidence.LOW)
     # A quota that cannot be seen would look the same.
     is_sure = crowd and holdup.job.readings.latest.cgroup
-    return Finding(Cause.CPU_CONTENTION, (holdup.evidence, *crowd), Confidence.HIGH if is_sure else Confidence.LOW)
-
-
-@when_threads_are(Doing.COMPUTING)
-def main_thread_computes(facts: GpuFacts, holdup: Holdup) -> Finding | None:
-    return Finding(Cause.CPU_MAIN, (holdup.evidence,)) if holdup.stage.is_main else None
-
-
-@when_threads_are(Doing.COMPUTING)
-def workers_compute(facts: GpuFacts, holdup: Holdup) -> Finding:
-    stage, cores = holdup.stage, _cores(facts, holdup)
-    free = sum(1 - busy for busy in cores.allowed.values()) if cores.allowed else None
-    cgroup = holdup.job.readings.latest.cgroup
-    if cgroup and (quota := cgroup.quota):
-        free = min(quota.cores - cores.used, quota.cores if free is None else free)
-    workers = Workers(stage.size, None if free is None else max(free, 0))
-    if stage.shares_a_lock:
-        return Finding(Cause.CPU_LOADER, (GlobalLock(stage.size), workers), pattern=Pattern.LOADER_THREADS)
-    if len(stage.threads) >= figures.GENERATIONS_OF_WORKERS * stage.size:
-        pattern = Pattern.WORKER_RESTARTS
-    else:
-        pattern = Pattern.FEW_WORKERS if free is None or free >= figures.A_FREE_CORE else Pattern.NO_FREE_CORES
-    return Finding(Cause.CPU_LOADER, (holdup.evidence, workers), pattern=pattern)
+    return holdup.finding(Cause.CPU_CONTENTION, *crowd, confidence=Confidence.HIGH if is_sure else Confidence.LOW)
 
 
 def crowds_itself(facts: GpuFacts, job: JobProfile, stage: Stage) -> bool:
@@ -70,7 +40,7 @@ def crowds_itself(facts: GpuFacts, job: JobProfile, stage: Stage) -> bool:
     if _throttled(job):
         return False
     cores = facts.host.cores.seen_by(job, stage.threads)
-    is_own = cores.used >= figures.SATURATED * sum(cores.allowed.values())
+    is_own = cores.used >= figures.MOST * sum(cores.allowed.values())
     return cores.busy >= figures.FULL and is_own and not _confined(cores)
 
 
@@ -94,11 +64,11 @@ def _throttled(job: JobProfile) -> Throttled | None:
         job.cgroup_rate(lambda cgroup: cgroup.quota.periods if cgroup.quota else None),
     )
     quota = job.cgroup.quota
-    return Throttled(quota.cores, throttled) if quota and throttled and throttled >= figures.A_QUARTER else None
+    return Throttled(quota.cores, throttled) if quota and throttled and throttled >= figures.THROTTLED_PERIODS else None
 
 
 def _confined(cores: Cores) -> Confined | None:
     idle_elsewhere = sum(1 - busy for busy in cores.others.values())
-    if cores.busy >= figures.FULL and idle_elsewhere >= figures.HALF:
+    if cores.busy >= figures.FULL and idle_elsewhere >= figures.MAJORITY:
         return Confined(len(cores.allowed), cores.busy, idle_elsewhere)
     return None

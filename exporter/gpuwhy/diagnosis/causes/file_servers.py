@@ -1,6 +1,9 @@
 """What is known of the file servers when a job waits on one."""
 
+from statistics import mode
+
 from gpuwhy.diagnosis import figures
+from gpuwhy.diagnosis.case import Holdup
 from gpuwhy.diagnosis.evidence import (
     BusiestServer,
     Evidence,
@@ -10,7 +13,8 @@ from gpuwhy.diagnosis.evidence import (
     StuckMount,
     UnseenLatency,
 )
-from gpuwhy.model.cause import Pattern
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.model.storage import MEASURED_BY
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.storage import StorageSignals
 
@@ -20,41 +24,50 @@ _MOST_NAMED = 3
 def look_guilty(facts: GpuFacts, operation: str, blocked: float, disk: StorageSignals | None) -> bool:
     """A wait for a page of the cache is the same wait whatever fills it, so the longer queue decides."""
     local = disk.in_flight(operation) if disk else 0
-    if server := _busiest(facts, operation, blocked):
+    if server := busiest(facts, operation, blocked):
         return server.in_flight(operation, "metadata") > local
-    return local < figures.IN_FLIGHT and bool(_dead(facts))
+    return local < figures.NOTEWORTHY * blocked and bool(dead(facts))
 
 
-def explain(facts: GpuFacts, operation: str, blocked: float) -> tuple[Pattern, list[Evidence]]:
-    dead = _dead(facts)
-    if server := _busiest(facts, operation, blocked):
+def explain(facts: GpuFacts, holdup: Holdup, operation: str) -> tuple[Pattern, list[Evidence]]:
+    mountpoint = _mountpoint(holdup)
+    named: list[Evidence] = [RemoteWaits(mountpoint)] if mountpoint else []
+    # The figures of an NFS or Lustre server say nothing of a job that waits on FUSE.
+    is_unmeasured = any(
+        each.mountpoint == mountpoint and each.fstype not in MEASURED_BY for each in facts.host.filesystems
+    )
+    if not is_unmeasured and (server := busiest(facts, operation, holdup.share)):
         is_slow = server.latency_seconds.get(operation, 0) > facts.limits.network_storage_latency
         repeated = server.retransmissions_per_second or 0
-        evidence = [BusiestServer(server, operation, is_slow), *([RepeatedCalls(repeated)] if repeated else []), *dead]
+        evidence = [*named, BusiestServer(server, operation, is_slow)]
         if repeated >= figures.REPEATED_CALLS:
-            return Pattern.PACKET_LOSS, evidence
+            return Pattern.PACKET_LOSS, [*evidence, RepeatedCalls(repeated)]
         is_metadata = server.in_flight("metadata") > server.in_flight(operation)
         return Pattern.SMALL_FILES if is_metadata else Pattern.REMOTE_MOUNT, evidence
     # A dead server lets nothing through, so threads that get on at all wait for another one.
-    if dead and blocked >= figures.ALWAYS_BLOCKED:
-        return Pattern.DEAD_MOUNT, dead
-    return Pattern.REMOTE_MOUNT, [RemoteWaits()]
+    is_stuck = holdup.stage.usage.running < figures.HEARTBEAT
+    return Pattern.REMOTE_MOUNT, [*named, *(dead(facts) if is_stuck else [])] or [RemoteWaits(None)]
 
 
-def blind_spots(facts: GpuFacts) -> tuple[Evidence, ...]:
-    mounts = facts.host.filesystems
+def blind_spots(facts: GpuFacts, holdup: Holdup) -> tuple[Evidence, ...]:
+    mountpoint = _mountpoint(holdup)
+    mounts = [each for each in facts.host.filesystems if each.mountpoint == mountpoint] or facts.host.filesystems
     spots = [UnseenLatency(each.mountpoint, each.fstype, why) for each in mounts for why in each.blind_spot_info]
     return tuple(spots[:_MOST_NAMED])
 
 
-def _dead(facts: GpuFacts) -> list[Evidence]:
+def dead(facts: GpuFacts) -> list[Evidence]:
     cut_off = (LostServers(each.device, each.disconnected) for each in facts.host.storage if each.disconnected)
     return [*map(StuckMount, facts.host.stuck_mounts), *cut_off][:_MOST_NAMED]
 
 
-def _busiest(facts: GpuFacts, operation: str, blocked: float) -> StorageSignals | None:
+def busiest(facts: GpuFacts, operation: str, blocked: float) -> StorageSignals | None:
     """The server with the most calls of this kind in flight, if they are enough to keep a thread waiting that long."""
     servers = [each for each in facts.host.storage if each.is_filesystem]
     server = max(servers, key=lambda each: each.in_flight(operation, "metadata"), default=None)
-    enough = max(figures.HALF * blocked, figures.IN_FLIGHT)
-    return server if server and server.in_flight(operation, "metadata") >= enough else None
+    return server if server and server.in_flight(operation, "metadata") >= figures.MAJORITY * blocked else None
+
+
+def _mountpoint(holdup: Holdup) -> str | None:
+    seen = [each.remote_mount for thread in holdup.stage.threads for each in thread.intervals if each.remote_mount]
+    return mode(seen) if seen else None

@@ -35,6 +35,7 @@ def waits_for_the_fabric(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | No
         (sign, *found),
         Confidence.MEDIUM if is_measured else Confidence.LOW,
         blind_spots=(Unseen(Blindness.OTHER_NODES),),
+        explains=0,
         wasted_ratio=alone.wasted_ratio if is_measured else 0,
     )
 

@@ -16,7 +16,7 @@ _SMALLEST_PAGE = 4096
 @when_threads_are(Doing.SWAPPING)
 def swapping(facts: GpuFacts, holdup: Holdup) -> Finding | None:
     swap = _swapping(facts, holdup.job, holdup.stage)
-    return Finding(Cause.SWAP, (holdup.evidence, swap)) if swap else None
+    return holdup.finding(Cause.SWAP, swap) if swap else None
 
 
 @when_threads_are(Doing.THRASHING)
@@ -24,11 +24,10 @@ def thrashing(facts: GpuFacts, holdup: Holdup) -> Finding:
     job = holdup.job
     stalls, pressure, limit = _stalls(job, holdup.stage, holdup.share), _pressure(job), _reached_limit(job)
     evidence = (
-        holdup.evidence,
         *([MemoryStalls(min(pressure, 1))] if stalls and pressure else []),
         *([AtMemoryLimit(limit, _refaults(job), facts.host.memory.memory_available_bytes or 0)] if limit else []),
     )
-    return Finding(Cause.MEMORY_PRESSURE, evidence, Confidence.HIGH if stalls else Confidence.MEDIUM)
+    return holdup.finding(Cause.MEMORY_PRESSURE, *evidence, confidence=Confidence.HIGH if stalls else Confidence.MEDIUM)
 
 
 def kind_of_paging(facts: GpuFacts, job: JobProfile, stage: Stage, share: float) -> Doing | None:
@@ -49,16 +48,16 @@ def _swapping(facts: GpuFacts, job: JobProfile, stage: Stage) -> Swapping | None
     """It takes three signs, since memory-mapped files also fault and a neighbour may be the one that swaps."""
     faults, traffic = _major_faults(job), facts.host.swap_in_rate or 0
     swapped = max((each.swap_bytes or 0 for thread in stage.threads for each in thread.intervals), default=0)
-    if faults < figures.MAJOR_FAULTS or not swapped or traffic < figures.A_QUARTER * faults * _SMALLEST_PAGE:
+    if faults < figures.MAJOR_FAULTS or not swapped or traffic < figures.NOTEWORTHY * faults * _SMALLEST_PAGE:
         return None
     return Swapping(faults, swapped, traffic, _reached_limit(job))
 
 
 def _stalls(job: JobProfile, stage: Stage, share: float) -> bool:
-    if stage.usage.waiting(Wait.RECLAIM) >= figures.HALF * share:
+    if stage.usage.waiting(Wait.RECLAIM) >= figures.MAJORITY * share:
         return True
     # The pressure of a shared cgroup may be a neighbour's, so the job itself must show a sign too.
-    return _pressure(job) >= figures.MEMORY_PRESSURE and (_rereads(job) or _major_faults(job) >= figures.MAJOR_FAULTS)
+    return _pressure(job) >= figures.NOTEWORTHY and (_rereads(job) or _major_faults(job) >= figures.MAJOR_FAULTS)
 
 
 def _rereads(job: JobProfile) -> bool:
@@ -66,7 +65,7 @@ def _rereads(job: JobProfile) -> bool:
     if _reached_limit(job) is None:
         return False
     pages_read = (job.total_rate(lambda each: each.disk_read_bytes) or 0) / _SMALLEST_PAGE
-    return _refaults(job) > max(figures.REFAULTS, figures.HALF * pages_read)
+    return _refaults(job) > max(figures.BACKGROUND_IO / _SMALLEST_PAGE, figures.MAJORITY * pages_read)
 
 
 def _major_faults(job: JobProfile) -> float:

@@ -1,43 +1,67 @@
-"""Copies between the host and the GPU."""
+"""Copies between the host and the GPU, during which the GPU counts as utilized but computes nothing."""
 
 from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
-from gpuwhy.diagnosis.evidence import Copies, Doing, Link, LinkIsDegraded, LinkReplays
+from gpuwhy.diagnosis.causes import reported
+from gpuwhy.diagnosis.evidence import Copies, CopiesCountAsBusy, Evidence, Link, LinkIsDegraded, LinkReplays
 from gpuwhy.diagnosis.finding import Confidence, Finding
-from gpuwhy.model.cause import Cause, Pattern
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals.facts import GpuFacts
 
 
 def copies(case: Case) -> Finding | None:
-    facts, activity, gpu = case.facts, case.facts.activity, case.facts.gpu
-    if not case.pipeline or not looks_like_own_time(case):
+    """A thread that waits for a copy spins or sleeps like any other, so no other resource must be at fault."""
+    facts, gap = case.facts, 1 - case.facts.busy
+    if not case.blames_no_resource:
         return None
-    if activity.copying < max(figures.HALF * (1 - facts.busy), figures.NOTEWORTHY):
-        return None
+    least = figures.ENOUGH_TO_BLAME * gap
+    if (at_link_speed := facts.activity.copying) >= least:
+        return _finding(facts, at_link_speed, Pattern.SERIAL_COPIES)
+    if case.holdup and (staging := _staging(facts)) >= least:
+        return _finding(facts, min(staging, gap), Pattern.PAGEABLE_COPIES)
+    report = reported.phase(facts, "copy")
+    return Finding(Cause.PCIE, (report,), Confidence.MEDIUM, explains=report.share / gap) if report else None
+
+
+def degraded_link(facts: GpuFacts) -> Finding | None:
+    """It is only a runner-up, since it costs nothing unless the job waits for copies."""
+    return Finding(Cause.PCIE, (LinkIsDegraded(),), explains=0) if not facts.is_fed and facts.is_link_degraded else None
+
+
+def _staging(facts: GpuFacts) -> float:
+    """The share of time that the main thread needs to pass this much unpinned input through the driver's buffer.
+
+    Pinned copies that overlap with kernels cost nothing, and then the GPU is not utilized beyond its computing.
+    """
+    activity = facts.activity
+    only_copying = (activity.utilization or 0) - facts.busy
+    if not activity.copying or only_copying < figures.MAJORITY * activity.copying:
+        return 0
+    return activity.pcie_rates.get("receive", 0) / figures.PAGEABLE_BYTES_PER_SECOND
+
+
+def _finding(facts: GpuFacts, share: float, pattern: Pattern) -> Finding:
+    activity, gpu = facts.activity, facts.gpu
     generation, lanes = activity.pcie_link
-    # The copies are load enough to judge the link by.
-    is_degraded = facts.is_link_degraded or activity.is_link_degraded(())
+    # Copies at the link's speed are load enough to judge the link by.
+    is_degraded = pattern is Pattern.SERIAL_COPIES and (facts.is_link_degraded or activity.is_link_degraded(()))
     possible = (gpu.pcie_generation.get("max", generation), gpu.pcie_lanes.get("max", lanes))
-    replays = activity.series.rate(lambda each: each.health.pcie_replays_total if each.health else None)
+    evidence: list[Evidence] = [
+        Copies(max(activity.pcie_rates.values()), share, is_pageable=pattern is Pattern.PAGEABLE_COPIES),
+        Link(generation, lanes, possible if is_degraded else None),
+    ]
+    if (utilization := activity.utilization or 0) > facts.busy:
+        evidence.insert(1, CopiesCountAsBusy(utilization, facts.busy))
+    if replays := activity.series.rate(lambda each: each.health.pcie_replays_total if each.health else None):
+        evidence.append(LinkReplays(replays))
+    # Without GPM the rate comes from a few short samples, and the cost of unpinned copies is always an estimate.
+    has_gpm = "sm" in gpu.observed_seconds_total
+    confidence = Confidence.HIGH if pattern is Pattern.SERIAL_COPIES else Confidence.MEDIUM
     return Finding(
         Cause.PCIE,
-        (
-            Copies(max(activity.pcie_rates.values()), activity.copying),
-            Link(generation, lanes, possible if is_degraded else None),
-            *([LinkReplays(replays)] if replays else []),
-        ),
-        # Without GPM the rate comes from a few short samples.
-        Confidence.MEDIUM if "sm" in gpu.observed_seconds_total else Confidence.LOW,
-        Pattern.DEGRADED_LINK if is_degraded else None,
+        tuple(evidence),
+        confidence if has_gpm else Confidence.LOW,
+        Pattern.DEGRADED_LINK if is_degraded else pattern,
+        explains=share / (1 - facts.busy),
     )
-
-
-def degraded_link(case: Case) -> Finding | None:
-    applies = case.pipeline and not case.facts.is_fed and case.facts.is_link_degraded
-    return Finding(Cause.PCIE, (LinkIsDegraded(),)) if applies else None
-
-
-def looks_like_own_time(case: Case) -> bool:
-    """A thread that waits for a copy spins or sleeps like any other, so no other resource must be at fault."""
-    if case.holdup:
-        return case.holdup.stage.is_main and case.holdup.doing is Doing.COMPUTING
-    return not (case.pipeline and case.pipeline.awaits_requests)

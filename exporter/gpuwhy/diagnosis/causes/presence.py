@@ -4,7 +4,9 @@ from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.evidence import Blindness, Evidence, HiddenProcess, Unseen
 from gpuwhy.diagnosis.finding import Confidence, Finding
-from gpuwhy.model.cause import Cause, Pattern
+from gpuwhy.diagnosis.stages import MPS_DAEMON
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals.facts import GpuFacts
 
 _UNKNOWN = Finding(Cause.UNKNOWN, confidence=Confidence.LOW)
@@ -35,14 +37,11 @@ def warming_up(case: Case) -> Finding | None:
     return _UNKNOWN if activity.busy is None or activity.seconds < figures.WARM_UP_SECONDS else None
 
 
-def held_by_unseen_job(case: Case) -> Finding | None:
-    spot = None if case.pipeline or not case.facts.is_unused else _why_unseen(case.facts)
-    return Finding(Cause.NO_WORK, confidence=Confidence.LOW, blind_spots=(spot,)) if spot else None
-
-
 def unseen_job(case: Case) -> Finding | None:
-    spot = None if case.pipeline else _why_unseen(case.facts)
-    return Finding(Cause.UNKNOWN, confidence=Confidence.LOW, blind_spots=(spot,)) if spot else None
+    if not (spot := _why_unseen(case.facts)):
+        return None
+    cause = Cause.NO_WORK if case.facts.is_unused else Cause.UNKNOWN
+    return Finding(cause, confidence=Confidence.LOW, blind_spots=(spot,))
 
 
 def threads_not_yet_seen(case: Case) -> Finding:
@@ -56,7 +55,10 @@ def _why_unseen(facts: GpuFacts) -> Evidence | None:
         return Unseen(Blindness.THREADS)
     if not pids:
         return Unseen(Blindness.PROCESS_LIST)
-    return HiddenProcess(pids[0]) if hidden >= set(pids) else None
+    daemons = {job.pid for job in facts.processes if job.name == MPS_DAEMON}
+    if not (clients := [pid for pid in pids if pid not in daemons]):
+        return Unseen(Blindness.MPS_CLIENTS)
+    return HiddenProcess(clients[0]) if hidden >= set(clients) else None
 
 
 def process_not_seen(case: Case) -> Finding:

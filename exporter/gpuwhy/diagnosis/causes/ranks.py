@@ -18,7 +18,7 @@ def spinning(rank: Rank) -> Evidence | None:
     if not facts.is_fed:
         return None
     sm = facts.activity.units.get("sm")
-    if cause is Cause.HANG:
+    if facts.activity.does_nothing(facts.limits.sm_activity):
         return DoesNothing(facts.busy)
     if cause is Cause.SMALL_KERNELS:
         return EmptySms(facts.busy, sm or 0)
@@ -31,13 +31,13 @@ def blocking(rank: Rank) -> Evidence | None:
     share = main_thread_waits(rank, *FOR_OTHER_THREADS)
     if rank.facts.is_fed or rank.alone.finding.cause not in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK):
         return None
-    return WaitsForNoResource(share) if share >= figures.BLOCKS_ON_RANKS * (1 - rank.facts.busy) else None
+    return WaitsForNoResource(share) if share >= figures.MAJORITY * (1 - rank.facts.busy) else None
 
 
 def holds_others_up(rank: Rank) -> bool:
     cause = rank.alone.finding.cause
     is_starved = not rank.facts.is_fed and cause.subsystem != "none" and not blocking(rank)
-    return is_starved or cause in (Cause.THERMAL, Cause.POWER)
+    return is_starved or cause in (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
 
 
 def intensity(rank: Rank) -> float | None:

@@ -2,7 +2,7 @@
 
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import kernels
-from gpuwhy.diagnosis.evidence import CacheUse, Doing, NoRequests, Preemptions, Queue
+from gpuwhy.diagnosis.evidence import Busy, CacheUse, Doing, NoRequests, Preemptions, Queue
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.model.cause import Cause
 from gpuwhy.signals.facts import GpuFacts
@@ -25,31 +25,25 @@ def no_traffic(case: Case) -> Finding | None:
     facts, server = case.facts, case.facts.work.server
     if facts.serves and server and not server.has_traffic and not facts.is_fed:
         return Finding(Cause.NO_WORK, (NoRequests(server.server),))
-    return None
+    # Some engines poll for requests on a whole core.
+    is_polling = may_rest(facts) and facts.is_unused and case.holdup and case.holdup.doing is Doing.COMPUTING
+    return Finding(Cause.NO_WORK, (Busy(facts.busy),), Confidence.LOW) if is_polling else None
 
 
-def polls_for_requests(case: Case) -> Finding | None:
-    """Some engines spend a whole core on that."""
-    holdup = case.holdup
-    is_polling = holdup and holdup.stage.is_main and holdup.doing is Doing.COMPUTING
-    applies = is_polling and may_rest(case.facts) and case.facts.is_unused
-    return Finding(Cause.NO_WORK, confidence=Confidence.LOW) if applies else None
-
-
-def cache_is_full(case: Case) -> Finding | None:
-    facts, server = case.facts, case.facts.work.server
+def full_cache(facts: GpuFacts) -> Finding | None:
+    server = facts.work.server
     if not facts.serves or not server or (use := server.usual_cache or 0) < facts.limits.cache_full:
         return None
     preemptions = server.preemptions_per_second or 0
     if not preemptions and not queue(facts):
         return None
-    evidence = (CacheUse(server.server, use), Preemptions(preemptions, server.usual_queue or 0))
+    evidence = (CacheUse(server.server, use), *([Preemptions(preemptions)] if preemptions else []))
     return Finding(Cause.VRAM_CAPACITY, evidence, Confidence.HIGH if preemptions else Confidence.MEDIUM)
 
 
-def cache_limits_the_batch(case: Case) -> Finding | None:
+def cache_is_full(case: Case) -> Finding | None:
     """A full cache is the cause unless something holds the server's threads up."""
-    return None if case.holdup else cache_is_full(case)
+    return None if case.holdup else full_cache(case.facts)
 
 
 def decodes(case: Case) -> Finding | None:
@@ -60,4 +54,8 @@ def decodes(case: Case) -> Finding | None:
 
 def queues_beside_a_free_gpu(case: Case) -> Finding | None:
     waiting = queue(case.facts)
-    return Finding(Cause.APPLICATION, (waiting,), Confidence.MEDIUM) if waiting and case.pipeline else None
+    return (
+        Finding(Cause.APPLICATION, (waiting, Busy(case.facts.busy)), Confidence.MEDIUM)
+        if waiting and case.pipeline
+        else None
+    )

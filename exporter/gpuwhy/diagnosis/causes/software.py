@@ -3,11 +3,14 @@
 from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import serving
-from gpuwhy.diagnosis.evidence import Doing, Evidence, OtherThreads, Spinners, ThreadsSpend
+from gpuwhy.diagnosis.evidence import Doing, Evidence, Frozen, OnCpu, OtherThreads, SharedMemory, Spinners, ThreadsSpend
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import UNSEEN, Pipeline, engagement
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.job import Usage
 
 _RESTS = {
     Wait.REQUESTS: Doing.ON_REQUESTS,
@@ -16,52 +19,106 @@ _RESTS = {
     Wait.STOPPED: Doing.STOPPED,
     Wait.HANDOFF: Doing.ON_A_HANDOFF,
 }
+_DOCKERS_SHARED_MEMORY = 64 * 2**20
+
+
+def paused(case: Case) -> Finding | None:
+    pipeline = case.pipeline
+    if not pipeline or case.facts.is_fed:
+        return None
+    cgroup, stopped = pipeline.job.readings.latest.cgroup, pipeline.main.usage.waiting(Wait.STOPPED)
+    if cgroup and cgroup.is_frozen:
+        return Finding(Cause.NO_WORK, (Frozen(),), pattern=Pattern.PAUSED)
+    if stopped >= figures.ENOUGH_TO_BLAME * pipeline.gap:
+        evidence = (ThreadsSpend(True, Doing.STOPPED, stopped),)
+        return Finding(Cause.NO_WORK, evidence, pattern=Pattern.PAUSED, explains=stopped / pipeline.gap)
+    return None
 
 
 def nothing_to_do(case: Case) -> Finding | None:
-    pipeline = case.pipeline
-    if pipeline and pipeline.job.idle is not None and 1 - pipeline.gap <= case.facts.limits.idle_utilization:
-        return Finding(Cause.NO_WORK, _rests(pipeline), Confidence.MEDIUM)
-    return None
+    facts, pipeline = case.facts, case.pipeline
+    if not pipeline or not facts.is_unused or serving.queue(facts):
+        return None
+    # Workers that work between waits which cannot be seen may be filling a batch.
+    workers = pipeline.workers.usage if pipeline.workers else Usage()
+    if min(workers.running, workers.waiting(*UNSEEN)) >= figures.NOTEWORTHY:
+        return None
+    memory, is_full = _shared_memory(facts, pipeline)
+    evidence = (*_rests(pipeline), *([memory] if memory else []))
+    return Finding(
+        Cause.NO_WORK, evidence, Confidence.MEDIUM, Pattern.SHM_FULL if is_full else None, stage=pipeline.main
+    )
 
 
 def light_load(case: Case) -> Finding | None:
     pipeline = case.pipeline
-    if pipeline and not case.holdup and (pipeline.awaits_requests or serving.may_rest(case.facts)):
-        return Finding(Cause.NONE, _rests(pipeline))
-    return None
+    if not pipeline or case.holdup or serving.queue(case.facts) or not (pipeline.awaits_requests or case.facts.serves):
+        return None
+    return Finding(Cause.NONE, _rests(pipeline), pattern=Pattern.LIGHT_LOAD, stage=pipeline.main)
 
 
 def unseen_waits(case: Case) -> Finding | None:
     if pipeline := case.pipeline:
         stages = filter(None, (pipeline.main, pipeline.workers))
-        if max(stage.usage.waiting(*UNSEEN) for stage in stages) >= figures.A_QUARTER:
-            return Finding(Cause.UNKNOWN, _rests(pipeline), Confidence.LOW)
+        if max(stage.usage.waiting(*UNSEEN) for stage in stages) >= figures.ENOUGH_TO_BLAME * pipeline.gap:
+            return _unknown(pipeline)
     return None
 
 
 def works_or_spins(case: Case) -> Finding | None:
-    pipeline = case.pipeline
-    return Finding(Cause.UNKNOWN, _rests(pipeline), Confidence.LOW) if pipeline and not pipeline.own_work else None
-
-
-def rests_without_a_gpu(case: Case) -> Finding | None:
-    pipeline = case.pipeline
-    return Finding(Cause.UNKNOWN, _rests(pipeline), Confidence.LOW) if pipeline and pipeline.job.idle is None else None
+    return _unknown(case.pipeline) if case.pipeline and not case.pipeline.own_work else None
 
 
 def application_waits(case: Case) -> Finding | None:
-    if pipeline := case.pipeline:
-        return Finding(Cause.APPLICATION, _rests(pipeline), Confidence.LOW if pipeline.spinning else Confidence.MEDIUM)
-    return None
+    """Without a GPU, or without rests that fill its gap, nothing shows that the application is at fault."""
+    if not (pipeline := case.pipeline):
+        return None
+    main, gap = pipeline.main.usage, pipeline.gap
+    least, resting = figures.ENOUGH_TO_BLAME * gap, main.waiting(*_RESTS)
+    if pipeline.job.idle is None or resting < least or not resting:
+        return _unknown(pipeline)
+    # A thread that blocks for its GPU rests then too, so the rest that is closest to the gap is the one at fault.
+    rests = {Pattern.SLEEP: main.waiting(Wait.SLEEP), Pattern.LOCK: main.waiting(Wait.LOCK)}
+    pattern = min(
+        (each for each in rests if rests[each] >= least), key=lambda each: abs(rests[each] - gap), default=None
+    )
+    confidence = Confidence.LOW if pipeline.spinning else Confidence.MEDIUM
+    return Finding(
+        Cause.APPLICATION,
+        _rests(pipeline),
+        confidence,
+        pattern,
+        explains=resting / gap if gap else 1,
+        stage=pipeline.main,
+    )
+
+
+def _unknown(pipeline: Pipeline) -> Finding:
+    return Finding(Cause.UNKNOWN, _rests(pipeline), Confidence.LOW, stage=pipeline.main)
+
+
+def _shared_memory(facts: GpuFacts, pipeline: Pipeline) -> tuple[SharedMemory | None, bool]:
+    """The job's /dev/shm if it may have stopped a loader, and whether it is full.
+
+    A worker gives up on a batch that does not fit, so the next batch's worth stays free.
+    """
+    usage = next((each.usage for each in facts.work.workloads if pipeline.job.pid in each.pids), None)
+    if not usage or not usage.shm_size_bytes or usage.shm_used_bytes is None:
+        return None, False
+    has_workers = any(thread.pid != pipeline.job.pid for thread in pipeline.job.threads)
+    is_full = usage.shm_used_bytes >= (figures.MAJORITY if has_workers else figures.FULL) * usage.shm_size_bytes
+    is_suspect = is_full or (has_workers and usage.shm_size_bytes <= _DOCKERS_SHARED_MEMORY)
+    return SharedMemory(usage.shm_used_bytes, usage.shm_size_bytes) if is_suspect else None, is_full
 
 
 def _rests(pipeline: Pipeline) -> tuple[Evidence, ...]:
-    main = pipeline.main.usage
-    waits = {doing: main.waiting(wait) for wait, doing in _RESTS.items()}
+    """What the main thread waits for, the longest first, and then what else the threads do."""
+    main, own = pipeline.main.usage, pipeline.own_work
+    waits = sorted(((main.waiting(wait), doing) for wait, doing in _RESTS.items()), key=lambda pair: -pair[0])
+    may_spin = own is not None and own.running < main.running
     return (
-        ThreadsSpend(True, Doing.COMPUTING, main.running),
-        *(ThreadsSpend(True, doing, share) for doing, share in waits.items() if share >= figures.NOTEWORTHY),
+        *(ThreadsSpend(True, doing, share) for share, doing in waits if share >= figures.NOTEWORTHY),
+        OnCpu(main.running, own.running) if own and may_spin else ThreadsSpend(True, Doing.COMPUTING, main.running),
         *([OtherThreads(engagement(pipeline.workers.usage))] if pipeline.workers else []),
         *([Spinners(len(pipeline.spinning))] if pipeline.spinning else []),
     )

@@ -1,16 +1,19 @@
-"""Threads that are blocked on files: behind a limit, on a file server, or on a local device."""
+"""Threads that are blocked on files: on a file server, behind a limit, or on a local device."""
+
+from dataclasses import replace
 
 from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Holdup, when_threads_are
-from gpuwhy.diagnosis.causes import file_servers
+from gpuwhy.diagnosis.causes import checkpoints, file_servers, reported
 from gpuwhy.diagnosis.evidence import AtIoLimit, BusiestDisk, Doing, Evidence, JobIo, SmallReads
 from gpuwhy.diagnosis.finding import Confidence, Finding
-from gpuwhy.diagnosis.stages import Stage
-from gpuwhy.model.cause import Cause, Pattern
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Cgroup, IoLimit, Wait
+from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.storage import StorageKind
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
+from gpuwhy.signals.series import quotient
 from gpuwhy.signals.storage import StorageSignals
 
 
@@ -21,51 +24,73 @@ def blocked_on_reads(facts: GpuFacts, holdup: Holdup) -> Finding:
 
 @when_threads_are(Doing.WRITING)
 def blocked_on_writes(facts: GpuFacts, holdup: Holdup) -> Finding:
-    return _blocked(facts, holdup, "write", Cause.STORAGE_WRITE)
-
-
-def mostly_writes(facts: GpuFacts, job: JobProfile, stage: Stage) -> bool:
-    """For waits whose direction cannot be seen: by the job's own I/O, else its limits, else the host's disks."""
-    read, written = _own_rate(job, "read"), _own_rate(job, "write")
-    if read is not None and written is not None:
-        return written > read
-    if _binding_limit(job, stage, "read") or _binding_limit(job, stage, "write"):
-        return not _binding_limit(job, stage, "read")
-    read, written = (
-        sum(each.bytes_per_second.get(name, 0) for each in facts.host.storage) for name in ("read", "write")
+    """Large writes from the loop are checkpoints. Unless a limit or a server is at fault, the fix is in the job."""
+    finding = _blocked(facts, holdup, "write", Cause.STORAGE_WRITE)
+    is_large = (checkpoints.write_rate(holdup.pipeline) or 0) > figures.BACKGROUND_IO
+    is_checkpoint = holdup.stage.is_main and (is_large or reported.phase(facts, "checkpoint"))
+    is_the_jobs = finding.pattern in (None, Pattern.SLOW_DEVICE) or (
+        finding.pattern is Pattern.REMOTE_MOUNT and not file_servers.dead(facts)
     )
-    # Loader workers seldom write, and any host writes a little.
-    return stage.is_main and written > max(read / figures.HALF, figures.BACKGROUND_WRITES)
+    return replace(finding, pattern=Pattern.CHECKPOINT) if is_checkpoint and is_the_jobs else finding
+
+
+def own_rate(job: JobProfile, operation: str) -> float | None:
+    """Bytes a second, if the job's own I/O can be seen."""
+    return job.total_rate(lambda each: each.disk_write_bytes if operation == "write" else each.disk_read_bytes)
+
+
+def binding_limit(job: JobProfile, operation: str, blocked: float) -> tuple[IoLimit, float] | None:
+    """A limit that the job has reached, and its rate against it. A limit binds only while threads are blocked."""
+
+    def rate_against(limit: IoLimit) -> float:
+        def used(cgroup: Cgroup) -> int | None:
+            key = (limit.device, limit.operation, limit.unit, limit.per_second)
+            alike = (
+                each for each in cgroup.io_limits if (each.device, each.operation, each.unit, each.per_second) == key
+            )
+            return next((each.used for each in alike), None)
+
+        return job.cgroup_rate(used) or 0
+
+    least = figures.NEAR_AN_IO_LIMIT * min(blocked, 1)
+    rates = [(limit, rate_against(limit)) for limit in job.cgroup.io_limits if limit.operation == operation]
+    return next(((limit, rate) for limit, rate in rates if rate and rate >= least * limit.per_second), None)
 
 
 def _blocked(facts: GpuFacts, holdup: Holdup, operation: str, cause: Cause) -> Finding:
-    usage, half = holdup.stage.usage, figures.HALF * holdup.share
-    limit = _binding_limit(holdup.job, holdup.stage, operation)
+    usage, half = holdup.stage.usage, figures.MAJORITY * holdup.share
+    # The threads' shares are weighted toward the GPU's idle time, and the limit's counter is not.
+    unweighted = min(quotient(1 - facts.busy, holdup.pipeline.gap) or 1, 1)
+    limit = binding_limit(holdup.job, operation, usage.waiting(Wait.READ, Wait.WRITE, Wait.DISK) * unweighted)
     disk = _busiest_disk(facts, operation, limit[0].device if limit else None)
     is_seen_remote = usage.waiting(Wait.REMOTE_WRITE if operation == "write" else Wait.REMOTE_READ) > half
     if is_seen_remote or (not limit and file_servers.look_guilty(facts, operation, holdup.share, disk)):
-        pattern, evidence = file_servers.explain(facts, operation, holdup.share)
+        pattern, evidence = file_servers.explain(facts, holdup, operation)
         confidence = Confidence.HIGH if is_seen_remote else Confidence.MEDIUM
-        return Finding(cause, (holdup.evidence, *evidence), confidence, pattern, file_servers.blind_spots(facts))
+        finding = holdup.finding(cause, *evidence, pattern=pattern, confidence=confidence)
+        return replace(finding, blind_spots=file_servers.blind_spots(facts, holdup))
     if limit:
         latency, is_slow = (
             (disk.latency_seconds[operation], _is_slow(facts, disk, operation)) if disk else (None, False)
         )
-        return Finding(cause, (holdup.evidence, AtIoLimit(*limit, latency, is_slow)), pattern=Pattern.IO_LIMIT)
-    local_pattern, evidence = _on_a_device(facts, holdup, operation, disk)
-    confidence = Confidence.HIGH if usage.waiting(Wait.DISK) < half else Confidence.MEDIUM if disk else Confidence.LOW
-    return Finding(cause, (holdup.evidence, *evidence), confidence, local_pattern)
+        return holdup.finding(cause, AtIoLimit(*limit, latency, is_slow), pattern=Pattern.IO_LIMIT)
+    own = own_rate(holdup.job, operation)
+    if own == 0:  # whatever the local disks do is someone else's
+        return holdup.finding(cause, confidence=Confidence.LOW)
+    local_pattern, evidence = _on_a_device(facts, holdup, operation, disk, own)
+    is_seen = own is not None and usage.waiting(Wait.DISK) < half
+    confidence = Confidence.HIGH if is_seen else Confidence.MEDIUM if disk or own else Confidence.LOW
+    return holdup.finding(cause, *evidence, pattern=local_pattern, confidence=confidence)
 
 
 def _on_a_device(
-    facts: GpuFacts, holdup: Holdup, operation: str, disk: StorageSignals | None
+    facts: GpuFacts, holdup: Holdup, operation: str, disk: StorageSignals | None, own: float | None
 ) -> tuple[Pattern | None, list[Evidence]]:
-    own = _own_rate(holdup.job, operation)
     evidence: list[Evidence] = [JobIo(operation, own)] if own else []
     if disk:
         has_a_long_queue = (disk.queue_depth or 0) > figures.QUEUE_FOR_EACH_THREAD * holdup.stage.size
         is_slow = has_a_long_queue or _is_slow(facts, disk, operation)
-        is_shared = own is not None and own < figures.HALF * disk.bytes_per_second.get(operation, 0)
+        is_shared = own is not None and own < figures.MAJORITY * disk.bytes_per_second.get(operation, 0)
         evidence.append(BusiestDisk(disk, operation, is_slow and is_shared))
         if is_slow:
             return Pattern.SLOW_DEVICE, evidence
@@ -78,27 +103,6 @@ def _on_a_device(
     if operation == "read" and calls > figures.MANY_READS and 0 < bytes_each < figures.SMALL_READ_BYTES:
         return Pattern.SMALL_FILES, [*evidence, SmallReads(calls, bytes_each)]
     return None, evidence
-
-
-def _own_rate(job: JobProfile, operation: str) -> float | None:
-    return job.total_rate(lambda each: each.disk_write_bytes if operation == "write" else each.disk_read_bytes)
-
-
-def _binding_limit(job: JobProfile, stage: Stage, operation: str) -> tuple[IoLimit, float] | None:
-    def rate_against(limit: IoLimit) -> float:
-        def used(cgroup: Cgroup) -> int | None:
-            key = (limit.device, limit.operation, limit.unit, limit.per_second)
-            alike = (
-                each for each in cgroup.io_limits if (each.device, each.operation, each.unit, each.per_second) == key
-            )
-            return next((each.used for each in alike), None)
-
-        return job.cgroup_rate(used) or 0
-
-    # A limit binds only while the threads are blocked, which for a checkpoint is a small part of the time.
-    least = figures.NEAR_AN_IO_LIMIT * min(stage.usage.waiting(Wait.READ, Wait.WRITE, Wait.DISK), 1)
-    rates = [(limit, rate_against(limit)) for limit in job.cgroup.io_limits if limit.operation == operation]
-    return next(((limit, rate) for limit, rate in rates if rate and rate >= least * limit.per_second), None)
 
 
 def _busiest_disk(facts: GpuFacts, operation: str, name: str | None) -> StorageSignals | None:

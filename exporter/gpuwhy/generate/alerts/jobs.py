@@ -12,7 +12,7 @@ from gpuwhy.quantities import format_duration
 # What makes one rank slower than the others. A busy but inefficient GPU is the same on every rank.
 _SLOWING = (
     *(cause for cause in Cause if cause.subsystem in ("cpu", "memory", "storage")),
-    *(Cause.NETWORK, Cause.THERMAL, Cause.POWER, Cause.PCIE),
+    *(Cause.NETWORK, Cause.THERMAL, Cause.POWER, Cause.CLOCK, Cause.PCIE),
 )
 
 
@@ -26,7 +26,8 @@ def rules(config: Config) -> Iterator[Rule]:
         hold=hold,
         summary="A job holds its GPUs and makes no progress.",
         description=f"{GPU} has done nothing but wait for over {format_duration(hold)}.",
-        action="`gpuwhy diagnose` names the suspect here. Take `py-spy dump` of each rank, then restart the job.",
+        action="`gpuwhy diagnose` names the suspect here."
+        " Take `py-spy dump --nonblocking` of each rank, then restart the job.",
         dashboard="workload",
     )
 

@@ -63,5 +63,5 @@ def settings_of(facts: Facts, pids: tuple[int, ...]) -> dict[str, str]:
         settings |= {name: _listed(values) or "none" for name, values in limits.items()}
     settings["allowed CPUs"] = _listed(thread.allowed_cpus or None for job in jobs for thread in job.threads)
     pipelines = filter(None, (process_verdict(facts.of_process(job.pid)).pipeline for job in jobs))
-    settings["workers"] = _listed(each.workers.size if each.workers else 0 for each in pipelines)
+    settings["workers"] = _listed(each.loader_count for each in pipelines)
     return _known(settings)

@@ -16,15 +16,15 @@ groups:
     annotations:
       summary: A job holds its GPUs and makes no progress.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has done nothing but wait for over 10m.
-      action: '`gpuwhy diagnose` names the suspect here. Take `py-spy dump` of each rank, then restart the job.'
+      action: '`gpuwhy diagnose` names the suspect here. Take `py-spy dump --nonblocking` of each rank, then restart the job.'
   - alert: GpuJobStraggler
     expr: |
       (
-        max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", cause=~"cpu_loader|cpu_main|cpu_quota|cpu_affinity|cpu_contention|swap|memory_pressure|storage_read|storage_write|network|thermal|power|pcie"} == 1)
+        max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_bottleneck{job="gpuwhy", cause=~"cpu_loader|cpu_main|cpu_quota|cpu_affinity|cpu_contention|swap|memory_pressure|storage_read|storage_write|network|thermal|power|clock|pcie"} == 1)
         * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
       )
       and on (job, workload) (
-        count by (job, workload) (group by (job, workload, instance) ((gpuwhy_gpu_share_ratio{job="gpuwhy", workload=~"(slurm|pod):.+"} and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}) and on (job, instance, gpu, uuid) (gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 4 <= 13 or gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 15 <= 17)))
+        count by (job, workload) (group by (job, workload, instance) ((gpuwhy_gpu_share_ratio{job="gpuwhy", workload=~"(slurm|pod):.+"} and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}) and on (job, instance, gpu, uuid) (gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 4 <= 13 or gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 15 <= 17 or gpuwhy_gpu_bottleneck_code{job="gpuwhy"} >= 25 <= 25)))
         <= count by (job, workload) (group by (job, workload, instance) ((gpuwhy_gpu_share_ratio{job="gpuwhy", workload=~"(slurm|pod):.+"} and on (job, instance, gpu, uuid) gpuwhy_gpu_role_info{job="gpuwhy", workload_role="training"}))) / 2
       )
     for: 10m
@@ -35,7 +35,7 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is held back by {{ $labels.cause }}, unlike at least half of the nodes of {{ $labels.workload }}, which wait for it.
       action: |-
         {{- if eq $labels.cause "cpu_loader" }}Add DataLoader workers, or make preprocessing cheaper.{{ end }}
-        {{- if eq $labels.cause "cpu_main" }}Move preprocessing into workers, or use a larger batch or torch.compile.{{ end }}
+        {{- if eq $labels.cause "cpu_main" }}Find what the main thread does between steps, and move it out of the loop.{{ end }}
         {{- if eq $labels.cause "cpu_quota" }}Raise or remove the job's CPU limit.{{ end }}
         {{- if eq $labels.cause "cpu_affinity" }}Give the job more cores.{{ end }}
         {{- if eq $labels.cause "cpu_contention" }}Move the other CPU load away, or reserve cores for the job.{{ end }}
@@ -46,6 +46,7 @@ groups:
         {{- if eq $labels.cause "network" }}Check the path and the peer, or cache the data set on local NVMe.{{ end }}
         {{- if eq $labels.cause "thermal" }}Check the GPU's cooling.{{ end }}
         {{- if eq $labels.cause "power" }}Check the GPU's power limit and the power supplies.{{ end }}
+        {{- if eq $labels.cause "clock" }}Reset the GPU's clock settings, or else power the node off and on.{{ end }}
         {{- if eq $labels.cause "pcie" }}Use pinned memory, and check the link's width and generation.{{ end }} `gpuwhy diagnose` on the node gives the evidence.
   - alert: GpuAllocatedIdle
     expr: |

@@ -1,0 +1,51 @@
+"""Saving a checkpoint. Into the page cache that is mostly CPU time, so it shows by its bytes rather than its waits."""
+
+from gpuwhy.diagnosis import figures
+from gpuwhy.diagnosis.case import Case
+from gpuwhy.diagnosis.causes import reported
+from gpuwhy.diagnosis.evidence import CopiesFromTheGpu, Doing, JobIo
+from gpuwhy.diagnosis.finding import Confidence, Finding
+from gpuwhy.diagnosis.stages import Pipeline
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals.facts import GpuFacts
+
+
+def saves(case: Case) -> Finding | None:
+    facts, holdup, gap = case.facts, case.holdup, 1 - case.facts.busy
+    fetched = _fetched_from_the_gpu(facts)
+    if holdup and holdup.doing is Doing.SAVING:
+        written = write_rate(holdup.pipeline) or 0
+        copies = [CopiesFromTheGpu(fetched)] if fetched >= figures.MAJORITY * written else []
+        # A loop that writes as much without taking it from the GPU may be writing something else.
+        confidence = Confidence.HIGH if copies else Confidence.MEDIUM
+        evidence = (JobIo("write", written), *copies)
+        return holdup.finding(Cause.STORAGE_WRITE, *evidence, pattern=Pattern.CHECKPOINT, confidence=confidence)
+    if not case.blames_no_resource:
+        return None
+    if report := reported.phase(facts, "checkpoint"):
+        return Finding(
+            Cause.STORAGE_WRITE, (report,), Confidence.MEDIUM, Pattern.CHECKPOINT, explains=report.share / gap
+        )
+    # Without sight of the job's writes, a thread that takes this much from the GPU may save it or work on it.
+    could_fill_the_gap = fetched / figures.SAVED_BYTES_PER_SECOND >= figures.ENOUGH_TO_BLAME * gap
+    if holdup and could_fill_the_gap and write_rate(holdup.pipeline) is None:
+        return holdup.finding(Cause.UNKNOWN, CopiesFromTheGpu(fetched), confidence=Confidence.LOW)
+    return None
+
+
+def serializing(facts: GpuFacts, pipeline: Pipeline) -> float:
+    """The share of the main thread's time that its writes should take on a CPU, weighted like its other shares."""
+    share = (write_rate(pipeline) or 0) / figures.SAVED_BYTES_PER_SECOND
+    return share * pipeline.gap / (1 - facts.busy) if not facts.is_fed else 0
+
+
+def write_rate(pipeline: Pipeline) -> float | None:
+    """Bytes a second that the main thread writes to files."""
+    return pipeline.main.threads[0].rate(lambda each: each.disk_write_bytes)
+
+
+def _fetched_from_the_gpu(facts: GpuFacts) -> float:
+    """Bytes a second, beyond the acknowledgements and commands that any traffic to the GPU comes with."""
+    rates = facts.activity.pcie_rates
+    return rates.get("transmit", 0) if rates.get("transmit", 0) > rates.get("receive", 0) else 0

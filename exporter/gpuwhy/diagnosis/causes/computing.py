@@ -1,0 +1,118 @@
+"""Threads that compute all the time, and what they seem to compute. A pattern needs evidence that singles it out."""
+
+import re
+from dataclasses import replace
+
+from gpuwhy.diagnosis import figures
+from gpuwhy.diagnosis.case import Holdup, when_threads_are
+from gpuwhy.diagnosis.evidence import (
+    BehindOwnThreads,
+    BriefChildren,
+    Compilers,
+    Doing,
+    Evidence,
+    GlobalLock,
+    OnCpu,
+    ReadsItsData,
+    Replaced,
+    ThreadPools,
+    ThreadsSpend,
+    TinyKernels,
+    VramSwings,
+    Workers,
+)
+from gpuwhy.diagnosis.finding import Confidence, Finding
+from gpuwhy.diagnosis.stages import LOADER_NAME, Pipeline, engagement
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals.cores import Cores
+from gpuwhy.signals.facts import GpuFacts
+
+_COMPILERS = re.compile(r"cc1(plus)?|ptxas|nvcc|cicc|cudafe\+\+|fatbinary|hipcc|clang(\+\+|-\d+)?")
+
+
+@when_threads_are(Doing.COMPUTING)
+def main_thread_computes(facts: GpuFacts, holdup: Holdup) -> Finding | None:
+    """Waiting for a compiler that it has started counts as its own work."""
+    pipeline = holdup.pipeline
+    if not holdup.stage.is_main:
+        compilers = _compilers(pipeline)
+        is_compiling = compilers and not any(thread.name == LOADER_NAME for thread in holdup.stage.threads)
+        if not compilers or not is_compiling:
+            return None
+        return holdup.finding(Cause.CPU_MAIN, compilers, pattern=Pattern.COMPILING, confidence=Confidence.MEDIUM)
+    pattern, evidence = _main_pattern(facts, pipeline)
+    usage = pipeline.main.usage
+    on_cpu = usage.running + usage.queued
+    time = OnCpu(on_cpu, holdup.share) if on_cpu > holdup.share + figures.SAMPLING_ERROR else holdup.evidence
+    return replace(holdup.finding(Cause.CPU_MAIN, pattern=pattern), evidence=(time, *evidence))
+
+
+@when_threads_are(Doing.COMPUTING)
+def workers_compute(facts: GpuFacts, holdup: Holdup) -> Finding:
+    stage, cores = holdup.stage, facts.host.cores.seen_by(holdup.job, holdup.stage.threads)
+    free = _free_cores(holdup, cores)
+    pattern, evidence = _loader_pattern(holdup, cores, free)
+    # The holdup's share includes the time in which the job's own threads keep each other from a CPU.
+    queued = holdup.share - stage.usage.running
+    time = (
+        ThreadsSpend(False, Doing.COMPUTING, min(holdup.share, stage.usage.running)),
+        *([BehindOwnThreads(queued)] if queued >= figures.NOTEWORTHY else []),
+    )
+    is_summed = stage.shares_a_lock or stage.is_brief_children
+    return replace(
+        holdup.finding(Cause.CPU_LOADER, pattern=None if facts.serves else pattern),
+        evidence=(*(() if is_summed else time), *evidence, Workers(stage.size, free)),
+    )
+
+
+def _main_pattern(facts: GpuFacts, pipeline: Pipeline) -> tuple[Pattern | None, tuple[Evidence, ...]]:
+    thread, activity = pipeline.main.threads[0], facts.activity
+    if compilers := _compilers(pipeline):
+        return Pattern.COMPILING, (compilers,)
+    reads = thread.rate(lambda each: each.read_calls) or 0
+    if reads >= figures.LOADER_READS and not pipeline.loader_count and not facts.serves:
+        return Pattern.LOADING_IN_MAIN, (ReadsItsData(reads),)
+    # Loading, compiling and tuning all touch new host memory. The two patterns below do not.
+    if (thread.rate(lambda each: each.minor_faults) or 0) >= figures.NEW_MEMORY_FAULTS:
+        return None, ()
+    in_kernel = thread.usage.in_kernel
+    if activity.vram_falls >= figures.NOTEWORTHY and in_kernel >= figures.ENOUGH_TO_BLAME * pipeline.gap:
+        return Pattern.ALLOCATOR_CHURN, (VramSwings(activity.vram_falls, in_kernel),)
+    sms = activity.units.get("sm", 1) / facts.busy if facts.busy >= figures.BUSY_UNDER_LAUNCHES else 1
+    return (Pattern.LAUNCH_OVERHEAD, (TinyKernels(sms),)) if sms < figures.MAJORITY else (None, ())
+
+
+def _loader_pattern(holdup: Holdup, cores: Cores, free: float | None) -> tuple[Pattern | None, tuple[Evidence, ...]]:
+    job, stage = holdup.job, holdup.stage
+    if stage.is_brief_children:
+        return Pattern.DECODER_PROCESSES, (BriefChildren(stage.usage.running * stage.size),)
+    if stage.shares_a_lock:
+        return Pattern.LOADER_THREADS, (GlobalLock(stage.size),)
+    pids = {thread.pid for thread in stage.threads}
+    if job.pid in pids:  # threads that run side by side belong to a loader whose settings are not known here
+        return None, ()
+    pooled = [each for each in job.threads if each.pid in pids and engagement(each.usage) >= figures.LASTING]
+    threads = round(sum(each.presence for each in pooled))
+    if threads >= figures.THREADS_OF_A_POOL * stage.size and stage.usage.queued >= figures.NOTEWORTHY:
+        return Pattern.THREAD_POOLS, (ThreadPools(threads, len(cores.allowed)),)
+    if len(pids) >= figures.GENERATIONS_OF_WORKERS * stage.size:
+        is_another_program = all(thread.name not in (LOADER_NAME, job.name) for thread in stage.threads)
+        return Pattern.DECODER_PROCESSES if is_another_program else Pattern.WORKER_RESTARTS, (Replaced(len(pids)),)
+    if len(pids) >= 2 * stage.size or free is None:  # they were replaced once, which may or may not be the trouble
+        return None, ()
+    return Pattern.FEW_WORKERS if free >= figures.MOST else Pattern.NO_FREE_CORES, ()
+
+
+def _free_cores(holdup: Holdup, cores: Cores) -> float | None:
+    free = sum(1 - busy for busy in cores.allowed.values()) if cores.allowed else None
+    cgroup = holdup.job.readings.latest.cgroup
+    if cgroup and (quota := cgroup.quota):
+        free = min(quota.cores - cores.used, quota.cores if free is None else free)
+    return None if free is None else max(free, 0)
+
+
+def _compilers(pipeline: Pipeline) -> Compilers | None:
+    running = [each for each in pipeline.job.threads if _COMPILERS.fullmatch(each.name)]
+    cores = sum(each.usage.running * each.presence for each in running)
+    return Compilers(tuple(sorted({each.name for each in running}))) if cores >= figures.NOTEWORTHY else None

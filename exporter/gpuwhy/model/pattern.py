@@ -1,0 +1,143 @@
+"""The patterns: finer answers within a cause, each with one fix."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Pattern(StrEnum):
+    LAUNCH_OVERHEAD = "launch_overhead"
+    LOADING_IN_MAIN = "loading_in_main"
+    ALLOCATOR_CHURN = "allocator_churn"
+    COMPILING = "compiling"
+    FEW_WORKERS = "few_workers"
+    NO_FREE_CORES = "no_free_cores"
+    WORKER_RESTARTS = "worker_restarts"
+    LOADER_THREADS = "loader_threads"
+    THREAD_POOLS = "thread_pools"
+    DECODER_PROCESSES = "decoder_processes"
+    IO_LIMIT = "io_limit"
+    SLOW_DEVICE = "slow_device"
+    SMALL_FILES = "small_files"
+    REMOTE_MOUNT = "remote_mount"
+    CHECKPOINT = "checkpoint"
+    REMOTE_DATA = "remote_data"
+    BLOCKING_CALL = "blocking_call"
+    PACKET_LOSS = "packet_loss"
+    PAGEABLE_COPIES = "pageable_copies"
+    SERIAL_COPIES = "serial_copies"
+    DEGRADED_LINK = "degraded_link"
+    SLEEP = "sleep"
+    LOCK = "lock"
+    SHM_FULL = "shm_full"
+    PAUSED = "paused"
+    ALLOCATED = "allocated"
+    SHARED_GPU = "shared_gpu"
+    LIGHT_LOAD = "light_load"
+    AT_POWER_CAP = "at_power_cap"
+    UNFUSED_KERNELS = "unfused_kernels"
+
+
+class Traits(NamedTuple):
+    title: str
+    """`{title}` stands for the title that the verdict would have without the pattern."""
+    fix: str = ""
+    """`{pid}` stands for the job's process. It is empty where nothing needs mending."""
+    pages: bool = True
+    """False where the cause could page, but only the job's owner can mend this pattern of it."""
+
+
+_WHERE = "`py-spy dump --nonblocking --pid {pid}`"
+TRAITS = {
+    Pattern.LAUNCH_OVERHEAD: Traits(
+        "CPU, in launching many tiny kernels",
+        'use a larger batch, or replay the kernels as a CUDA graph (torch.compile with mode="reduce-overhead")',
+    ),
+    Pattern.LOADING_IN_MAIN: Traits(
+        "CPU, in loading data on the thread that drives the GPU",
+        "load the data in worker processes (DataLoader num_workers)",
+    ),
+    Pattern.ALLOCATOR_CHURN: Traits(
+        "CPU, in freeing VRAM and allocating it again",
+        "take torch.cuda.empty_cache() out of the loop; if there is none, the job is short of VRAM, so lower the batch",
+    ),
+    Pattern.COMPILING: Traits(
+        "CPU, in compiling kernels again and again",
+        "pad the inputs to a few fixed shapes; TORCH_LOGS=recompiles shows what sets it off",
+    ),
+    Pattern.FEW_WORKERS: Traits("{title}", "add DataLoader workers (num_workers)"),
+    Pattern.NO_FREE_CORES: Traits(
+        "{title}",
+        "make preprocessing cheaper: cache decoded samples or decode on the GPU; no core is free for more workers",
+    ),
+    Pattern.WORKER_RESTARTS: Traits(
+        "{title}, whose workers are often replaced",
+        "keep the workers between epochs (persistent_workers=True), then add more",
+    ),
+    Pattern.LOADER_THREADS: Traits(
+        "{title}, whose threads share one core", "load in worker processes instead of threads (DataLoader num_workers)"
+    ),
+    Pattern.THREAD_POOLS: Traits(
+        "{title}, whose thread pools crowd each other",
+        "give each worker one thread: start the job with OMP_NUM_THREADS=1",
+    ),
+    Pattern.DECODER_PROCESSES: Traits(
+        "{title}, which starts a process for each sample",
+        "decode with a library inside the worker, or decode the data set once beforehand",
+    ),
+    Pattern.IO_LIMIT: Traits("{title}, held by an I/O limit", "raise the job's I/O limit; a faster disk will not help"),
+    Pattern.SLOW_DEVICE: Traits("{title}, on a slow or crowded device", "move the files to faster local NVMe"),
+    Pattern.SMALL_FILES: Traits(
+        "{title}, of many small files", "pack the samples into large shards (WebDataset, Parquet, TFRecord)"
+    ),
+    Pattern.REMOTE_MOUNT: Traits(
+        "{title}, on a remote file system", "keep the files on local NVMe while the job runs, or use large shards"
+    ),
+    Pattern.CHECKPOINT: Traits(
+        "saving checkpoints",
+        "save less often, or asynchronously (torch.distributed.checkpoint.async_save)",
+        pages=False,
+    ),
+    Pattern.REMOTE_DATA: Traits(
+        "network, in fetching the data",
+        "fetch more in parallel, or cache the data set on local NVMe; iperf3 tells a narrow path from a slow peer",
+    ),
+    Pattern.BLOCKING_CALL: Traits(
+        "network, a blocking call in the loop",
+        "make the call, such as one to a tracker or an API, from a background thread or less often",
+        pages=False,
+    ),
+    Pattern.PACKET_LOSS: Traits("network, losing packets", "find the peer with `ss -tip` and the lossy hop with `mtr`"),
+    Pattern.PAGEABLE_COPIES: Traits(
+        "{title}, from memory that is not pinned",
+        "pin the memory (pin_memory=True), and copy with non_blocking=True",
+        pages=False,
+    ),
+    Pattern.SERIAL_COPIES: Traits(
+        "{title}, during which the GPU does not compute",
+        "copy the next batch on a second CUDA stream while this one computes, or send smaller data types",
+        pages=False,
+    ),
+    Pattern.DEGRADED_LINK: Traits("{title}, on a degraded link", "reseat the card, or check its slot and riser"),
+    Pattern.SLEEP: Traits("the application sleeps", f"remove the sleep from the loop; {_WHERE} shows where it is"),
+    Pattern.LOCK: Traits(
+        "the application waits on a lock or a queue", f"find what it waits for with {_WHERE}, and do that ahead of time"
+    ),
+    Pattern.SHM_FULL: Traits(
+        "the loader has stopped, and /dev/shm is full",
+        "restart it with a larger /dev/shm (docker run --shm-size, or an emptyDir of medium Memory in a pod)",
+    ),
+    Pattern.PAUSED: Traits(
+        "the job is paused",
+        "if that is not meant, resume it (`kill -CONT {pid}`, `scontrol resume` or `docker unpause`)",
+    ),
+    Pattern.ALLOCATED: Traits("the GPU is allocated, but no process uses it", "end the job, or request fewer GPUs"),
+    Pattern.SHARED_GPU: Traits(
+        "{title}, but processes take turns on it", "give each a GPU of its own, if they must run faster"
+    ),
+    Pattern.LIGHT_LOAD: Traits("a lightly loaded server"),
+    Pattern.AT_POWER_CAP: Traits("{title}, and works as fast as its stock power limit allows"),
+    Pattern.UNFUSED_KERNELS: Traits(
+        "{title}, but most of its work is outside the tensor cores",
+        "for a higher MFU, fuse its kernels with torch.compile",
+    ),
+}

@@ -1,0 +1,371 @@
+"""Made-up windows, each with its right verdict. `figures.py` names those that one of its numbers is there for."""
+
+from dataclasses import dataclass, field
+
+from gpuwhy.model.gpu import GpuProduct, GpuSetup
+from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit
+from gpuwhy.model.storage import Disk, Disks, Filesystem, Filesystems, StorageKind
+from gpuwhy.model.window import Window
+from gpuwhy.model.workload import Usage, Workload, Workloads
+from tests.support.scenes import HEALTHY_INSIDE, PID, scene, thread
+
+MIB = 2**20
+
+
+@dataclass(frozen=True)
+class Case:
+    window: Window
+    cause: str
+    pattern: str | None = None
+    says: str = ""
+    """Words that its JSON must hold."""
+    never_says: str = ""
+    """A regular expression."""
+    config: dict = field(default_factory=dict)
+
+
+def workers(count, first=200, **values):
+    return [thread(first + index, name="pt_data_worker", **values) for index in range(count)]
+
+
+def disk(reads=0, read_ms=0.2, read_bytes=MIB, writes=0, queue=None):
+    def beside(second):
+        device = Disk(
+            device="nvme0n1",
+            kind=StorageKind.FLASH,
+            operations_total={"read": reads * second, "write": writes * second},
+            operation_seconds_total={"read": reads * read_ms / 1000 * second, "write": writes / 1000 * second},
+            bytes_total={"read": reads * read_bytes * second, "write": writes * MIB * second},
+            queue_seconds_total=(reads * read_ms / 1000 if queue is None else queue) * second,
+        )
+        return [Disks(disks=(device,))]
+
+    return beside
+
+
+def workload(pids=(PID,), engines=(), **usage):
+    own = Workload(gpu=0, uuid="GPU-made-up", user="user1", pids=pids, engines=engines, usage=Usage(**usage))
+    return lambda second: [Workloads(workloads=(own,))]
+
+
+def io(read=0, written=0, calls=0):
+    return {"disk_read_bytes": read, "disk_write_bytes": written, "read_calls": calls}
+
+
+def power(megahertz, watts, limit=700, **reasons):
+    return {
+        "clock_hertz": {"sm": megahertz * 1e6},
+        "throttled": reasons,
+        "power_watts": watts,
+        "power_limit_watts": limit,
+        "setup": GpuSetup(default_power_limit_watts=700),
+    }
+
+
+def received(rate, lost=0):
+    def job(second):
+        segments = {"received": 1000 * second, "out_of_order": round(1000 * lost * second), "sent": 1000 * second}
+        return {"network": {"received_bytes": rate * second, **segments}}
+
+    return job
+
+
+WAITS, COMPUTES, LISTENS = thread(PID, handoff=1), thread(PID, running=1), thread(PID, running=0.1, requests=1)
+UNSEEN_IO = {"read_calls": None}
+LINK = {"pcie_generation": {"current": 5, "max": 5}, "pcie_lanes": {"current": 16, "max": 16}}
+NOTHING = {"graphics": 0, "sm": 0, "tensor": 0, "dram": 0, "fp32": 0}
+SERVER = {"gpus": {"role": "inference"}}
+NO_TRAINING_ADVICE = "DataLoader|torch|py-spy"
+RTX = GpuProduct(model="NVIDIA RTX A5000", driver_version="", pci_bus_id="")
+
+CLOCKS = {
+    "hot_light_server": Case(scene(0.1, [LISTENS], **power(1500, 200, sw_thermal=1)), "thermal"),
+    "light_server_with_the_cap_flag": Case(
+        scene(0.1, [LISTENS], **power(900, 90, sw_power_cap=1)), "none", "light_load", never_says="power"
+    ),
+    "light_server_under_a_lowered_limit": Case(
+        scene(0.1, [LISTENS], **power(900, 150, 400, sw_power_cap=1)), "none", "light_load"
+    ),
+    "at_the_stock_limit": Case(scene(1, [], **power(1330, 690, sw_power_cap=1)), "none", "at_power_cap"),
+    "at_a_lowered_limit": Case(scene(1, [], **power(1100, 395, 400, sw_power_cap=1)), "power", says="-pl 700"),
+    "slow_without_a_reason": Case(scene(0.97, [], **power(700, 120)), "clock", says="neither heat nor power"),
+    "slow_by_application_clocks": Case(
+        scene(0.97, [], **power(700, 250, application_clocks=1)), "clock", says="application clock is set"
+    ),
+    "slow_with_the_cap_flag_far_from_the_limit": Case(scene(0.97, [], **power(700, 120, sw_power_cap=1)), "clock"),
+    "never_at_its_highest_clock": Case(
+        scene(1, [], product=RTX, max_clock_hertz={"sm": 2.1e9}, clock_hertz={"sm": 1.7e9}), "none"
+    ),
+    "hot_half_the_time": Case(
+        scene(1, [], **power(1200, 500) | {"throttled": lambda second: {"sw_thermal": second % 2}}), "thermal"
+    ),
+    "hot_less_often_than_the_setting": Case(
+        scene(1, [], **power(1200, 500) | {"throttled": lambda second: {"sw_thermal": second % 2}}),
+        "none",
+        config={"thresholds": {"slowdown": "90%"}},
+    ),
+}
+COPIES = {
+    "only_copies": Case(
+        scene(0.99, [COMPUTES], inside=NOTHING, pcie={"receive": 54e9}, **LINK),
+        "pcie",
+        "serial_copies",
+        says="utilization of 99% counts copies",
+    ),
+    "only_copies_before_hopper": Case(
+        scene(0.99, [COMPUTES], pcie={"receive": 54e9}, **LINK, **power(1830, 130)), "pcie", "serial_copies"
+    ),
+    "copies_beside_kernels": Case(
+        scene(0.98, [COMPUTES], inside=HEALTHY_INSIDE | {"graphics": 0.97}, pcie={"receive": 30e9}, **LINK), "none"
+    ),
+    "copies_beside_kernels_without_graphics": Case(
+        scene(0.98, [COMPUTES], inside=HEALTHY_INSIDE | {"sm": 0.88}, pcie={"receive": 30e9}, **LINK), "none"
+    ),
+    "copies_beside_kernels_before_hopper": Case(
+        scene(0.98, [COMPUTES], pcie={"receive": 30e9}, **LINK, **power(1830, 500)), "none"
+    ),
+    "pinned_input_beside_a_busy_main_thread": Case(
+        scene(0.6, [COMPUTES], inside=HEALTHY_INSIDE | {"graphics": 0.6}, pcie={"receive": 4e9}, **LINK), "cpu_main"
+    ),
+    "utilized_by_the_allocator": Case(
+        scene(0.95, [COMPUTES], inside=HEALTHY_INSIDE | {"graphics": 0.6, "sm": 0.5}), "cpu_main"
+    ),
+    "dead_counters": Case(
+        scene(0.3, [WAITS, *workers(2, running=1)], inside=NOTHING), "cpu_loader", "few_workers", says="0.3,"
+    ),
+    "narrow_link_at_rest": Case(
+        scene(0.2, [COMPUTES], **LINK | {"pcie_generation": {"current": 1, "max": 5}}),
+        "cpu_main",
+        never_says="degraded",
+    ),
+}
+FILES = {
+    "uninterruptible_without_io": Case(
+        scene(0.3, [thread(PID, disk=1, details=io())], beside=disk(reads=4000)), "unknown", says="no I/O goes with it"
+    ),
+    "called_a_read_without_io": Case(scene(0.3, [thread(PID, read=1, details=io())], beside=disk()), "unknown"),
+    "uninterruptible_beside_idle_disks": Case(
+        scene(0.3, [thread(PID, disk=1, details=UNSEEN_IO)], beside=disk(reads=3, writes=1)), "unknown"
+    ),
+    "a_disk_that_has_stopped": Case(
+        scene(0, [thread(PID, running=0, read=1, details=io())], beside=disk(queue=3)), "storage_read"
+    ),
+    "reads_through_io_uring": Case(
+        scene(0.3, [WAITS, thread(200, disk=1, details=io(read=50 * MIB))]), "storage_read", says="reads 50 MiB/s"
+    ),
+    "an_idle_ring_beside_a_lock": Case(
+        scene(0.3, [thread(PID, lock=1, details=io(read=9 * MIB)), thread(101, PID, running=0, disk=1, details=io())]),
+        "unknown",
+    ),
+    "unseen_writes": Case(scene(0.3, [thread(PID, disk=1, details=UNSEEN_IO)], beside=disk(writes=6)), "storage_write"),
+    "rclone_beside_a_busy_disk": Case(
+        scene(
+            0.3,
+            [WAITS, *workers(2, remote_read=1, details=io() | {"remote_mount": "/mnt/bucket"})],
+            beside=lambda second: [
+                *disk(reads=4000)(second),
+                Filesystems(
+                    filesystems=(
+                        Filesystem(mountpoint="/mnt/bucket", fstype="fuse.rclone", stuck=False, read_only=True),
+                    )
+                ),
+            ],
+        ),
+        "storage_read",
+        "remote_mount",
+        says="are on /mnt/bucket",
+        never_says="nvme0n1",
+    ),
+    "small_files": Case(
+        scene(
+            0.3,
+            [WAITS, *workers(2, read=1, details=io(read=20 * MIB, calls=800))],
+            beside=disk(reads=1600, read_bytes=25_000),
+        ),
+        "storage_read",
+        "small_files",
+    ),
+    "a_crowded_disk": Case(
+        scene(0.3, [WAITS, *workers(2, read=1, details=io(read=MIB))], beside=disk(reads=6000, read_ms=7)),
+        "storage_read",
+        "slow_device",
+        says="pidstat",
+    ),
+    "far_below_its_io_limit": Case(
+        scene(
+            0.3,
+            [WAITS, *workers(2, read=1, details=io(read=15 * MIB))],
+            cgroup=lambda second: Cgroup(
+                io_limits=(
+                    IoLimit(device="sda", operation="read", unit="bytes", per_second=100 * MIB, used=30 * MIB * second),
+                )
+            ),
+        ),
+        "storage_read",
+    ),
+    "logs_beside_host_work": Case(scene(0.5, [thread(PID, running=1, details=io(written=2 * MIB))]), "cpu_main"),
+}
+THREADS = {
+    "decoder_processes": Case(
+        scene(
+            0.3,
+            [WAITS, *workers(4, handoff=1, details={"children_running": 0.42, "allowed_cpus": "0-1"})],
+            cores=(1, 1),
+        ),
+        "cpu_loader",
+        "decoder_processes",
+        says="use 1.7 cores",
+    ),
+    "decoders_of_the_main_thread": Case(
+        scene(0.3, [thread(PID, running=0.3, handoff=1, details={"children_running": 0.68})]),
+        "cpu_loader",
+        "decoder_processes",
+    ),
+    "slower_decoder_processes": Case(
+        scene(0.3, lambda second: [WAITS, *workers(1, handoff=1), thread(300 + second, name="ffmpeg", running=1)]),
+        "cpu_loader",
+        "decoder_processes",
+    ),
+    "thread_pools": Case(
+        scene(
+            0.4,
+            [
+                WAITS,
+                *workers(4, running=0.24, queued=0.76),
+                *(thread(300 + index, 200 + index, "pt_data_worker", running=0.24, queued=0.76) for index in range(4)),
+            ],
+            cores=(1, 1),
+        ),
+        "cpu_loader",
+        "thread_pools",
+        says="4 workers at work",
+        never_says="computing 100%",
+    ),
+    "too_many_workers": Case(
+        scene(0.4, [WAITS, *workers(6, running=0.33, queued=0.67)], cores=(1, 1)),
+        "cpu_loader",
+        "no_free_cores",
+        says="behind the job's own threads",
+    ),
+    "workers_replaced_once": Case(
+        scene(0.4, lambda second: [WAITS, *workers(2, first=200 if second < 6 else 300, running=1)]), "cpu_loader"
+    ),
+    "many_threads_on_the_global_lock": Case(
+        scene(0.3, [thread(PID, lock=1), *(thread(101 + index, PID, running=0.08, lock=1) for index in range(12))]),
+        "cpu_loader",
+        "loader_threads",
+    ),
+    "compiles_in_the_loop": Case(
+        scene(0.1, [thread(PID, running=0.7, handoff=1), thread(300, name="ptxas", running=0.3, handoff=1)]),
+        "cpu_main",
+        "compiling",
+    ),
+    "waits_for_a_compiler": Case(scene(0.1, [WAITS, thread(300, name="cc1plus", running=1)]), "cpu_main", "compiling"),
+    "host_work_beside_rare_tiny_kernels": Case(
+        scene(0.02, [COMPUTES], inside=HEALTHY_INSIDE | {"sm": 0.004}), "cpu_main"
+    ),
+    "preprocesses_beside_tiny_kernels": Case(
+        scene(0.1, [thread(PID, running=1, details={"minor_faults": 1500})], inside=HEALTHY_INSIDE | {"sm": 0.02}),
+        "cpu_main",
+    ),
+    "logs_a_little": Case(scene(0.5, [thread(PID, running=1, details={"read_calls": 8})]), "cpu_main"),
+    "host_work_near_the_gate": Case(scene(0.885, [COMPUTES]), "none"),
+    "host_work_below_the_gate": Case(scene(0.84, [COMPUTES]), "cpu_main", says="at least 16% while the GPU idles"),
+    "sleeps_for_the_gap_beside_launches": Case(
+        scene(0.55, [thread(PID, running=0.6, sleep=1)]), "application", "sleep"
+    ),
+    "works_or_spins": Case(scene(0.5, [thread(PID, running=0.5, lock=1)]), "unknown", says="work or only spin"),
+    "waits_on_a_lock": Case(scene(0.3, [thread(PID, running=0.3, lock=1)]), "application", "lock"),
+    "a_quota_that_is_rarely_reached": Case(
+        scene(
+            0.4,
+            [WAITS, *workers(2, running=0.3, queued=0.7)],
+            cgroup=lambda second: Cgroup(quota=CpuQuota(cores=4, periods=10 * second, throttled_periods=second)),
+            cores=(1,) * 8,
+        ),
+        "cpu_contention",
+    ),
+    "a_heartbeat_beside_a_lock": Case(
+        scene(0.3, [thread(PID, lock=1), thread(101, PID, running=0.002, socket=1)]), "application", "lock"
+    ),
+    "a_polling_thread_beside_a_lock": Case(
+        scene(0.3, [thread(PID, lock=1), thread(101, PID, running=1, sleeps=0.4)]), "application", "lock"
+    ),
+    "a_brief_helper_beside_a_lock": Case(
+        scene(0.3, lambda second: [thread(PID, lock=1), *([thread(300, running=1)] if second == 5 else [])]),
+        "application",
+        "lock",
+    ),
+    "zombie_leader": Case(scene(0.4, [thread(101, PID, running=1, sleeps=0)]), "cpu_main"),
+}
+NETWORK = {
+    "a_tracker_in_the_loop": Case(
+        scene(0.4, [thread(PID, running=0.4, socket=1), *workers(2, handoff=1)], job=received(300 * MIB)),
+        "network",
+        "blocking_call",
+        never_says="NVMe",
+    ),
+    "fetches_in_the_main_thread": Case(
+        scene(0.4, [thread(PID, running=0.4, socket=1)], job=received(5 * MIB)), "network"
+    ),
+    "a_lossy_path": Case(
+        scene(0.4, [WAITS, *workers(2, socket=1)], job=received(50 * MIB, lost=0.03)), "network", "packet_loss"
+    ),
+}
+NO_WORK = {
+    "frozen": Case(
+        scene(0, [thread(PID, running=0, disk=1, details=UNSEEN_IO)], cgroup=lambda second: Cgroup(is_frozen=True)),
+        "no_work",
+        "paused",
+    ),
+    "stopped": Case(scene(0, [thread(PID, running=0, stopped=1)]), "no_work", "paused"),
+    "shm_full": Case(
+        scene(0, [WAITS, *workers(2, handoff=1)], beside=workload(shm_size_bytes=64 * MIB, shm_used_bytes=48 * MIB)),
+        "no_work",
+        "shm_full",
+    ),
+    "a_batch_larger_than_shm": Case(
+        scene(0, [WAITS, *workers(2, handoff=1)], beside=workload(shm_size_bytes=64 * MIB, shm_used_bytes=57_344)),
+        "no_work",
+        says="of 64 MiB in use",
+    ),
+    "a_notebook_in_a_container": Case(
+        scene(0, [WAITS], beside=workload(shm_size_bytes=64 * MIB, shm_used_bytes=0)), "no_work", never_says="/dev/shm"
+    ),
+    "allocated": Case(scene(0, [], processes=0, pids=(), beside=workload(pids=())), "idle", "allocated"),
+    "only_the_mps_daemon": Case(
+        scene(0.4, [thread(PID, lock=1)], job={"name": "nvidia-cuda-mps"}),
+        "unknown",
+        says='"ruled_out": [], "blind_spots": ["the clients of the MPS daemon',
+    ),
+    "an_mps_client": Case(scene(0.4, [COMPUTES], pids=(99, PID), processes=2), "cpu_main"),
+}
+SERVERS = {
+    "a_server_on_the_cpu": Case(
+        scene(0.3, [COMPUTES], beside=workload(engines=("other",))),
+        "cpu_main",
+        says="whole model",
+        never_says=NO_TRAINING_ADVICE,
+    ),
+    "a_server_with_busy_threads": Case(
+        scene(0.3, [thread(PID, lock=1), thread(101, PID, running=1), thread(102, PID, running=1)]),
+        "cpu_loader",
+        never_says=NO_TRAINING_ADVICE,
+        config=SERVER,
+    ),
+    "a_server_without_requests": Case(scene(0, [thread(PID, lock=1)]), "no_work", says='"action": ""', config=SERVER),
+    "a_server_that_polls": Case(scene(0, [COMPUTES]), "no_work", says='"action": ""', config=SERVER),
+}
+FED = {
+    "shared_by_the_drivers_figures": Case(
+        scene(0.99, [], pids=(PID, 101), process_busy_ratio={PID: 0.6, 101: 0.39}),
+        "none",
+        "shared_gpu",
+        says="101 (39%)",
+    ),
+    "beside_a_process_that_only_holds_memory": Case(
+        scene(0.99, [], pids=(PID, 101), process_busy_ratio={PID: 0.99, 101: 0}), "none"
+    ),
+    "mixed_precision_with_fp32_parts": Case(scene(1, [], inside=HEALTHY_INSIDE | {"tensor": 0.4, "fp32": 0.6}), "none"),
+}
+CASES = CLOCKS | COPIES | FILES | THREADS | NETWORK | NO_WORK | SERVERS | FED

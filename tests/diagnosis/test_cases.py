@@ -1,0 +1,44 @@
+import json
+import re
+
+import pytest
+
+from gpuwhy.diagnosis.evidence import Evidence
+from gpuwhy.diagnosis.procedure import RULES
+from gpuwhy.model.pattern import TRAITS, Pattern
+from gpuwhy.report.advice import BY_RULE
+from gpuwhy.report.sentences import SENTENCES
+from tests.diagnosis.cases import CASES
+from tests.support.replays import RECORDINGS, diagnosed
+from tests.support.scenes import json_of
+from tests.support.tools import ROOT
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_made_up_case_gets_its_verdict(name):
+    case = CASES[name]
+    (gpu,) = json_of(case.window, **case.config)
+    text = json.dumps(gpu)
+    assert (gpu["cause"], gpu["pattern"]) == (case.cause, case.pattern), text
+    assert case.says in text
+    assert not (case.never_says and re.search(case.never_says, text)), text
+
+
+def test_each_pattern_has_a_row_and_a_case_that_finds_it():
+    found = {case.pattern for case in CASES.values()}
+    found |= {gpu["pattern"] for each in RECORDINGS.values() for gpu in diagnosed(*each)}
+    # A link's width is tested with the copies.
+    assert set(TRAITS) == set(Pattern) == found - {None} | {"degraded_link"}
+
+
+def test_each_rule_has_a_title_and_each_kind_of_evidence_a_sentence():
+    assert {rule.__name__ for rule in RULES} <= set(BY_RULE)
+    assert len({rule.__name__ for rule in RULES}) == len(RULES)
+    assert set(Evidence.__subclasses__()) == set(SENTENCES)
+
+
+def test_no_suggested_py_spy_command_pauses_the_job():
+    files = [*ROOT.glob("exporter/**/*.py"), *ROOT.glob("docs/*.md"), *ROOT.glob("alerts/*.yml")]
+    commands = [each for file in files for each in re.findall(r"py-spy\s+(?:dump|top|record)\W+\S+", file.read_text())]
+    assert commands
+    assert [each for each in commands if "nonblocking" not in each] == []
