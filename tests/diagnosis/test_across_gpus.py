@@ -139,7 +139,7 @@ NOTHING = {"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0}
 )
 def test_in_a_deadlock_the_idle_rank_is_the_suspect(inside, values):
     _, blocked = pair(0, [thread(PID, running=0, lock=1)], scaled(inside, 0), inside, **values)
-    assert (blocked.cause, blocked.settle_seconds) == ("hang", 120)
+    assert (blocked.cause, blocked.may_become) == ("unknown", "hang")
     assert f"py-spy dump --nonblocking --pid {PID}" in blocked.action
 
 

@@ -37,7 +37,7 @@ def test_throttling_needs_a_material_loss_of_clock(megahertz, reason, expected):
         ({"sm": 0.2, "tensor": 0.05, "dram": 0.05}, "small_kernels"),
         ({"tensor": 0, "fp32": 0.6}, "no_tensor_cores"),
         ({"tensor": 0, "fp32": 0}, "none"),  # FP64 or integer work
-        ({"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0}, "hang"),
+        ({"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0}, "unknown"),  # it is too early to call it a hang
         ({"sm": 0, "tensor": 0, "dram": 0, "fp32": 0}, "none"),  # broken counters
     ],
 )

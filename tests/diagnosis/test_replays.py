@@ -7,12 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from gpuwhy.cli.options import open_recording
-from gpuwhy.config import Config
-from gpuwhy.diagnosis.tracker import advance
-from gpuwhy.recording.playback import Playback
-from gpuwhy.signals.facts import Facts
 from tests.support.processes import GPUWHY, eventually
+from tests.support.replays import served
 
 FOLDER = Path(__file__).parents[1] / "lab/recordings"
 RECORDINGS = sorted(FOLDER.glob("*.gpuwhy"))
@@ -21,14 +17,11 @@ READ_LIMIT = FOLDER / "storage_read.read_limit_severe.gpuwhy"
 
 @pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.stem)
 def test_the_true_cause_is_named_and_no_other(path):
-    tracked, shown = (), []
-    for window in Playback(open_recording(path), 5).windows(step=1):
-        tracked = advance(tracked, Facts(window, Config()).gpus)
-        shown += [[each.verdict.finding.cause for each in tracked]] if tracked else []
+    shown = [[gpu["cause"] for gpu in gpus] for gpus in served(path, 5)]
     for gpu, true_cause in enumerate(path.name.split(".")[0].split("+")):
         causes = [cause for cause, _ in groupby(each[gpu] for each in shown)]
         assert causes[-1] == true_cause
-        assert set(causes) <= {"idle", "unknown", "none", true_cause}
+        assert set(causes) <= {"idle", "unknown", "starting", "none", true_cause}
 
 
 def diagnose(*flags):

@@ -1,57 +1,122 @@
-from itertools import groupby
+"""Verdicts and lost time over minutes: start-up, recovery, steadiness, hangs and changes of job."""
 
-from hypothesis import given
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from gpuwhy.config import Config
-from gpuwhy.diagnosis import tracker
-from gpuwhy.diagnosis.finding import Finding, Verdict
-from gpuwhy.model.cause import Cause
-from gpuwhy.signals.facts import Facts
-from tests.support.scenes import gpu_at
-from tests.support.stepped import window_of
-
-FED = (1, Finding(cause=Cause.NONE))
-READING = (0.4, Finding(cause=Cause.STORAGE_READ))
-DECODING = (0.4, Finding(cause=Cause.CPU_LOADER))
-HANGING = (1, Finding(cause=Cause.HANG, evidence=("x",), wasted_ratio=1, settle_seconds=120))
+from gpuwhy.model.workload import Workload, Workloads
+from gpuwhy.signals.identity import UNNAMED, JobKey
+from tests.diagnosis.cases import COMPUTES, io, power
+from tests.diagnosis.stories import DECODES, EMPTY, FED, GIB, PREPARES, READS, SAVES, SPINS, STORIES, Part, Story
+from tests.gpu_runs import FOLDER
+from tests.support.replays import moments, served
+from tests.support.scenes import PID, finding_of, scene, thread
 
 
-def follow(seconds):
-    """From each second's busy share and raw finding, with a window of 30 s: the causes shown, and the ledger."""
-    tracked, shown, busy_seconds = None, [], 0
-    for second, (busy, finding) in enumerate(seconds):
-        busy_seconds += busy
-        (facts,) = Facts(window_of([(second, gpu_at(second, busy_seconds))]), Config()).gpus
-        tracked = tracker.follow(
-            tracked, facts, Verdict(gpu=facts.gpu, busy_ratio=busy, pipeline=None, finding=finding)
-        )
-        shown.append(tracked.verdict.finding.cause)
-    return [(cause, len(list(run))) for cause, run in groupby(shown)], tracked.ledger.by_cause
+def lost(story):
+    return story.told()[1].ledger.by_cause
 
 
-def test_the_first_verdict_comes_at_once_and_a_change_after_8_seconds():
-    shown, lost = follow([FED] * 10 + [READING] * 20)
-    assert shown == [("none", 18), ("storage_read", 12)]
-    assert lost == {"storage_read": approx(12)}, "the time before the change was believed goes to its cause"
+@pytest.mark.parametrize("name", [name for name, story in STORIES.items() if story.causes])
+def test_the_causes_that_a_story_is_shown(name):
+    assert STORIES[name].shown() == STORIES[name].causes
 
 
-def test_a_bursty_job_does_not_flap():
-    assert follow(([FED] * 5 + [READING] * 5) * 10)[0] == [("none", 100)]
-    assert follow(([READING] * 4 + [DECODING] * 4) * 10)[0] == [("storage_read", 80)]
+@pytest.mark.parametrize("before", [(EMPTY * 6, PREPARES * 20), (READS * 40,), (FED * 40, SAVES * 20), (SPINS * 130,)])
+def test_a_job_that_has_worked_well_for_10_seconds_has_no_cause_whatever_came_before(before):
+    verdict = Story((*before, FED * 10)).told()[1].verdict
+    assert (verdict.finding.cause, verdict.busy_ratio) == ("none", approx(0.96))
 
 
-def test_two_causes_that_take_turns_still_end_a_healthy_verdict():
-    shown, _ = follow([FED] * 10 + [READING, DECODING, READING] * 20)
-    assert [cause for cause, _ in shown] == ["none", "storage_read"]
+def test_a_long_look_at_a_job_that_stalls_in_a_rhythm_keeps_their_cause():
+    assert finding_of(STORIES["saves_in_a_rhythm"].windows[-1]).cause == "storage_write"
 
 
-def test_a_hang_needs_two_minutes():
-    assert follow([FED] * 10 + [HANGING] * 130)[0] == [("none", 18), ("unknown", 112), ("hang", 10)]
-    assert "hang" not in dict(follow(([FED] * 10 + [HANGING] * 100) * 3)[0])
+def test_start_up_is_booked_under_its_own_name_and_the_first_steps_under_their_cause():
+    assert lost(STORIES["starts_and_works"]) == {"idle": approx(6, abs=1), "starting": approx(20, abs=1)}
+    starved = lost(STORIES["starved_from_its_first_step"])
+    assert (starved["starting"], starved["cpu_loader"]) == approx((10, 0.6 * 30), abs=1.1)
 
 
-@given(st.lists(st.sampled_from([FED, READING, DECODING, HANGING, (0, READING[1])]), min_size=1, max_size=60))
-def test_lost_time_never_passes_wall_time(seconds):
-    assert sum(follow(seconds)[1].values()) <= len(seconds) - 1 + 1e-9
+def test_the_real_start_of_the_hardware_checks_is_blamed_on_nothing():
+    causes = [gpu["cause"] for (gpu,) in served(FOLDER / "make-hardware/loads.gpuwhy", 30)][:40]
+    assert (set(causes), causes[25:]) == ({"idle", "unknown", "starting", "no_work", "none"}, ["none"] * 15)
+
+
+def test_a_change_is_shown_after_8_seconds_and_booked_from_its_start():
+    story = Story((FED * 30, READS * 40))
+    assert story.told()[0][-1] == ("storage_read", 42)
+    assert lost(story) == {"storage_read": approx(0.6 * 40)}
+
+
+def test_a_verdict_that_is_held_keeps_its_own_busy_share():
+    verdict = Story((FED * 30, SAVES * 8)).told()[1].verdict
+    assert (verdict.finding.cause, verdict.busy_ratio) == ("none", verdict.finding.evidence[0].share)
+
+
+def test_a_hang_is_named_after_two_minutes_and_booked_whole():
+    assert STORIES["hangs"].told()[0][-1] == ("hang", 160)
+    assert lost(STORIES["hangs"]) == {"hang": approx(180)}
+
+
+def test_a_barrier_that_ends_costs_no_cause_its_time():
+    assert sum(lost(STORIES["stands_at_a_barrier"]).values()) < 1
+
+
+def test_heat_is_booked_only_the_clock_that_it_takes():
+    assert lost(STORIES["a_hot_light_server"]) == {"thermal": approx(100 * 0.1 * (1 - 1500 / 1830))}
+    assert STORIES["a_hot_light_server"].told()[1].verdict.lost_ratio == approx(0.018, abs=0.001)
+
+
+def test_heat_and_a_wait_are_each_booked_their_own_time():
+    story = Story((replace(READS, busy=0.8) * 100,), gpu=power(915, 300, sw_thermal=1))
+    assert (story.shown(), lost(story)) == ("thermal", {"thermal": approx(40), "storage_read": approx(20)})
+
+
+def test_two_causes_in_one_thread_share_the_gap():
+    both = thread(PID, running=0.6, read=1, details=io(read=GIB))
+    assert lost(Story((Part(0.2, (both,)) * 100,))) == {"storage_read": approx(40), "cpu_main": approx(40)}
+
+
+def test_what_the_evidence_leaves_open_is_not_booked_to_the_cause_and_lowers_the_confidence():
+    partly = thread(PID, running=0.2, read=0.5, lock=0.5, details=io(read=GIB))
+    assert lost(Story((Part(0.2, (partly,)) * 100,))) == {"storage_read": approx(40), "unknown": approx(40)}
+    assert finding_of(scene(0.2, [partly])).confidence == "medium"
+
+
+def test_one_jobs_loss_is_not_booked_to_the_next():
+    story = Story((Part(0.1) * 150, replace(FED, pid=PID + 1, threads=(COMPUTES,)) * 60))
+
+    def with_its_job(window):
+        job, pid = ("16", PID) if window.now <= 150 else ("17", PID + 1)
+        reading = Workloads(workloads=(Workload(gpu=0, uuid="GPU-made-up", hpc_job=job, pids=(pid,)),))
+        history = next(iter(window.histories.values()))
+        own = replace(history, samples=(history.samples[-1]._replace(value=reading),))
+        return replace(window, histories={**window.histories, Workloads: own})
+
+    ledgers = {each.facts.host.now: each.tracked[0].ledger for each in moments(map(with_its_job, story.windows))}
+    assert ledgers[150].by_job == {(JobKey("slurm:16"), "cpu_main"): approx(135)}
+    assert ledgers[210].by_job[UNNAMED, "cpu_main"] == approx(135)
+    assert sum(seconds for (job, _), seconds in ledgers[210].by_job.items() if job != UNNAMED) < 0.5
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([EMPTY, PREPARES, FED, READS, DECODES, SAVES, SPINS]), st.integers(2, 15)),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_lost_time_never_falls_and_never_passes_wall_time(parts):
+    before = {}
+    for moment in moments(
+        Story(tuple(part * seconds for part, seconds in parts)).windows, thresholds={"hang_after": "8s"}
+    ):
+        now = moment.tracked[0].ledger.by_cause
+        assert sum(now.values()) <= moment.facts.host.now + 1e-9
+        assert all(now[cause] >= seconds for cause, seconds in before.items())
+        before = now

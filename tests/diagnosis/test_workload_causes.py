@@ -89,9 +89,9 @@ LOW_POWER = {"power_watts": 90, "power_limit_watts": 400}
 @pytest.mark.parametrize(
     ("gpu", "job", "expected"),
     [
-        ({"inside": NOTHING}, {"stops_at": 0, "silent_for": 115}, ("hang", "high", 0)),
-        ({"inside": NOTHING}, {"stops_at": 0}, ("hang", "high", 120)),
-        (LOW_POWER, {"stops_at": 0, "silent_for": 115}, ("hang", "high", 0)),
+        ({"inside": NOTHING}, {"stops_at": 0, "silent_for": 115}, ("hang", "high", None)),
+        ({"inside": NOTHING}, {"stops_at": 0}, ("unknown", "low", "hang")),
+        (LOW_POWER, {"stops_at": 0, "silent_for": 115}, ("hang", "high", None)),
         ({"inside": NOTHING}, {}, ("unknown", "low", None)),
         ({"inside": NOTHING}, {"stops_at": 0, "silent_for": 115, "checkpointing": True}, ("unknown", "low", None)),
         # Two evaluations, which report no steps.
@@ -101,4 +101,4 @@ LOW_POWER = {"power_watts": 90, "power_limit_watts": 400}
 )
 def test_a_hang_needs_stopped_steps_and_a_gpu_that_does_nothing(gpu, job, expected):
     finding = finding_of(scene(1, [], beside=reporting(**job), **gpu))
-    assert (finding.cause, finding.confidence, finding.settle_seconds) == expected
+    assert (finding.cause, finding.confidence, finding.may_become) == expected

@@ -1,19 +1,16 @@
 import itertools
 
 from gpuwhy.cli.options import open_recording
-from gpuwhy.config import Config
-from gpuwhy.diagnosis.tracker import advance
 from gpuwhy.recording import demo
 from gpuwhy.recording.playback import Playback
-from gpuwhy.signals.facts import Facts
+from tests.support.replays import moments
 
 
 def test_two_laps_tell_the_story_twice_without_a_seam():
     recording = open_recording(demo.FILE)
-    playback, tracked, causes = Playback(recording, 30, demo.laps(recording)), (), []
-    for second in range(20, 480, 4):
-        window = playback.window_at(second)
-        tracked = advance(tracked, Facts(window, Config()).gpus)
+    playback, causes = Playback(recording, 30, demo.laps(recording)), []
+    for moment in moments(map(playback.window_at, range(20, 480, 4))):
+        tracked = moment.tracked
         causes.append([each.verdict.finding.cause for each in tracked])
     stories = [[cause for cause, _ in itertools.groupby(of_gpu)] for of_gpu in zip(*causes, strict=True)]
     episodes = [["none", cause] * 2 + ["none"] for cause in ("cpu_quota", "network", "thermal")]

@@ -6,9 +6,9 @@ from functools import cache
 from gpuwhy.cli.options import open_recording
 from gpuwhy.config import Config
 from gpuwhy.diagnosis.procedure import verdicts
-from gpuwhy.diagnosis.tracker import advance, unconfirmed
 from gpuwhy.recording.playback import Playback
 from gpuwhy.report.verdict_json import gpu_json
+from gpuwhy.runtime.monitor import next_moment
 from gpuwhy.signals.facts import Facts
 from tests.gpu_runs import RUNS
 from tests.support.tools import ROOT
@@ -31,13 +31,16 @@ def windows(path, seconds):
 def diagnosed(path, seconds, at=math.inf):
     """The JSON of each GPU, from one look at the seconds up to `at`."""
     window = Playback(open_recording(path), seconds).window_at(at)
-    return [gpu_json(unconfirmed(verdict, window.now)) for verdict in verdicts(Facts(window, Config()).gpus)]
+    return [gpu_json(verdict) for verdict in verdicts(Facts(window, Config()).gpus)]
+
+
+def moments(all_windows, **config):
+    """As a running exporter would see these windows, one after the other."""
+    moment, config = None, Config(**config)
+    for window in all_windows:
+        yield (moment := next_moment(moment, window, config))
 
 
 def served(path, seconds):
-    """The JSON of each GPU at each second, as a running exporter would give it."""
-    tracked = ()
-    for window in windows(path, seconds):
-        tracked = advance(tracked, Facts(window, Config()).gpus)
-        if tracked:
-            yield [gpu_json(each.verdict) for each in tracked]
+    """The JSON of each GPU at each second."""
+    return ([gpu_json(gpu.verdict) for gpu in each.tracked] for each in moments(windows(path, seconds)) if each.tracked)

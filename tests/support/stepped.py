@@ -29,7 +29,7 @@ def probe_of(root):
     return Probe(Roots(f"{root}/proc", f"{root}/sys", f"{root}/rootfs"), ThreadIsolation())
 
 
-def window_of(readings):
+def window_of(readings, seconds=30):
     """From (time, reading) pairs of any sources."""
     samples = {}
     for at, reading in readings:
@@ -37,7 +37,7 @@ def window_of(readings):
     histories = {
         kind: History(name=kind.__name__, state=SourceState.OK, samples=tuple(each)) for kind, each in samples.items()
     }
-    return Window(max((at for at, _ in readings), default=0), 30, histories)
+    return Window(max((at for at, _ in readings), default=0), seconds, histories)
 
 
 def scrape_of(readings, config=None):

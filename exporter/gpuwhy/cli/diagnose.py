@@ -65,15 +65,13 @@ def _recorded(arguments: argparse.Namespace) -> tuple["Window", list[int], list[
 
 def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[str]) -> dict[str, Any]:
     from gpuwhy.diagnosis.procedure import process_verdict, verdicts
-    from gpuwhy.diagnosis.tracker import unconfirmed
     from gpuwhy.model.gpu import GPU_READINGS
     from gpuwhy.model.window import SourceState
     from gpuwhy.report.verdict_json import finding_json, gpu_json
     from gpuwhy.signals.facts import Facts
 
     facts = Facts(window, config)
-    seconds = max((each.whole_window.seconds for each in facts.gpus), default=0)
-    gpus = [unconfirmed(verdict, seconds) for verdict in verdicts(facts.gpus)]
+    gpus = verdicts(facts.gpus)
     troubled = (SourceState.DENIED, SourceState.FAILED, SourceState.STALE)
     notes = notes + [
         f"Cannot read {each.name}: {each.reason}" for each in window.histories.values() if each.state in troubled

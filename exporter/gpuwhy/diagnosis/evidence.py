@@ -172,6 +172,10 @@ class Replaced(Evidence):
     count: int
 
 
+class NoStepsYet(Evidence):
+    seconds: float
+
+
 class Frozen(Evidence):
     pass
 
@@ -390,6 +394,11 @@ class DoesLess(Evidence):
 
 class GoesOnAlone(Evidence):
     other_gpu: int
+
+
+class NoWorkFor(Evidence):
+    seconds: float
+    hang_after: float
 
 
 class NoSteps(Evidence):

@@ -1,14 +1,17 @@
 """What a rule finds, and the verdict on a GPU that is made of it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import StrEnum
 
+from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.stages import Pipeline, Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.workload import Workload
+from gpuwhy.signals.identity import JobKey
 
 
 class Confidence(StrEnum):
@@ -34,12 +37,32 @@ class Finding:
     """The share of the GPU's busy time that this cause wastes, where that can be measured."""
     settle_seconds: float | None = None
     """How long it must last to be believed, if not the usual time."""
+    open_since: float | None = None
+    """The time after this may yet turn out to belong to another cause, so it is not booked."""
+    may_become: Cause | None = None
+    """What it will count as if it lasts."""
     stage: Stage | None = None
     """The threads whose time it rests on, if any."""
     rule: str = ""
     """The name of the rule that found it, which the procedure fills in."""
     also: tuple["Finding", ...] = ()
     """The runners-up, which the procedure fills in."""
+
+    def losses(self, busy: float, idle: float) -> dict[Cause, float]:
+        """Splits the GPU's time among this cause and its runners-up. Each gets only what it explains."""
+        if self.cause is Cause.NONE:
+            return {}
+        losses: dict[Cause, float] = defaultdict(float)
+        unexplained = 1.0
+        for each in (self, *self.also):
+            part = min(each.explains, unexplained)
+            wasted = busy * each.wasted_ratio
+            losses[each.cause] += idle * part + wasted
+            unexplained, busy = unexplained - part, busy - wasted
+        # Shares are sampled, so a small rest belongs to whatever explains the most.
+        if first := next((each for each in (self, *self.also) if each.explains), None):
+            losses[first.cause if 1 - unexplained >= figures.MOST else Cause.UNKNOWN] += idle * unexplained
+        return {cause: lost for cause, lost in losses.items() if lost > 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,13 +73,17 @@ class Verdict:
     """The threads of the job, if they were watched."""
     finding: Finding
     serves: bool = False
+    jobs: frozenset[JobKey] = frozenset()
     workloads: tuple[Workload, ...] = ()
 
     @property
+    def losses(self) -> dict[Cause, float]:
+        """The share of the time that each cause takes."""
+        return {} if self.busy_ratio is None else self.finding.losses(self.busy_ratio, 1 - self.busy_ratio)
+
+    @property
     def lost_ratio(self) -> float:
-        if self.busy_ratio is None or self.finding.cause is Cause.NONE:
-            return 0
-        return 1 - self.busy_ratio * (1 - self.finding.wasted_ratio)
+        return sum(self.losses.values())
 
 
 class SlowRank(Evidence):

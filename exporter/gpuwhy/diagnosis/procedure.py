@@ -20,6 +20,7 @@ from gpuwhy.diagnosis.causes import (
     presence,
     serving,
     software,
+    startup,
     storage,
 )
 from gpuwhy.diagnosis.finding import Finding, Verdict
@@ -41,6 +42,7 @@ RULES: tuple[Rule, ...] = (
     presence.no_process,
     presence.warming_up,
     software.paused,
+    startup.starts,
     serving.no_traffic,
     # Is the GPU itself the limit?
     clocks.runs_slow,
@@ -106,6 +108,7 @@ def _alone(facts: GpuFacts, rules: Sequence[Rule]) -> Verdict:
         pipeline=pipeline,
         finding=support.completed(case, finding, _runners_up(case, finding, ranked[1:])),
         serves=facts.serves,
+        jobs=frozenset(facts.work.job_keys),
         workloads=facts.work.workloads,
     )
 

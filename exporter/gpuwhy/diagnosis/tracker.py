@@ -1,22 +1,22 @@
-"""Steadies the verdicts over time."""
+"""Steadies the verdicts over time, so that a bursty job does not flap, and has each GPU's ledger follow them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import mode
 
 from gpuwhy.diagnosis import figures
-from gpuwhy.diagnosis.finding import Confidence, Finding, Verdict
+from gpuwhy.diagnosis.finding import Verdict
 from gpuwhy.diagnosis.ledger import Ledger
 from gpuwhy.diagnosis.procedure import verdicts
 from gpuwhy.model.cause import Cause
 from gpuwhy.signals.facts import GpuFacts
 
-_WARMING_UP = Finding(Cause.UNKNOWN, rule="warming_up")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Tracked:
     verdict: Verdict
+    """The one that is shown. While it is held against newer ones, it keeps its own figures."""
     ledger: Ledger = field(default_factory=Ledger)
     dissent: tuple[tuple[float, Cause], ...] = ()
     """When, and in favour of what, the window has disagreed since it last agreed."""
@@ -29,35 +29,46 @@ def advance(tracked: Iterable[Tracked], gpus: Sequence[GpuFacts]) -> tuple[Track
 
 
 def follow(state: Tracked | None, facts: GpuFacts, fresh: Verdict) -> Tracked:
-    state = _settle(state or Tracked(verdict=replace(fresh, finding=_WARMING_UP)), fresh, facts)
-    return replace(state, ledger=state.ledger.booked(facts, state.verdict.finding, not state.dissent))
+    state = state or Tracked(verdict=fresh)
+    held, ledger, now = state.verdict, state.ledger, facts.host.now
+    is_another_job = set(held.gpu.pids).isdisjoint(fresh.gpu.pids) and held.gpu.pids != fresh.gpu.pids
+    suspicion_has_passed = held.finding.may_become not in (None, fresh.finding.may_become, fresh.finding.cause)
+    if is_another_job or suspicion_has_passed:
+        ledger = ledger.booked(held.finding, held.jobs)
+    ledger = ledger.adding(facts.new_intervals)
+
+    dissent = (*state.dissent, (now, fresh.finding.cause))
+    agrees = fresh.finding.cause is held.finding.cause
+    if agrees or is_another_job or suspicion_has_passed or _prevails(dissent, _patience(held, fresh, facts)):
+        until = math.inf if fresh.finding.open_since is None else fresh.finding.open_since
+        state = Tracked(verdict=fresh, ledger=ledger.booked(fresh.finding, fresh.jobs, until))
+    else:
+        state = Tracked(verdict=replace(held, workloads=fresh.workloads), ledger=ledger, dissent=dissent)
+    # No verdict takes longer to settle than a hang does. This bounds what is kept if none ever prevails.
+    oldest = now - facts.limits.hang_after - 2 * facts.host.window_seconds
+    return replace(
+        state,
+        ledger=state.ledger.booked(state.verdict.finding, state.verdict.jobs, oldest),
+        dissent=tuple(each for each in state.dissent if each[0] >= oldest),
+    )
 
 
-def _settle(state: Tracked, fresh: Verdict, facts: GpuFacts) -> Tracked:
-    held, found, now = state.verdict.finding, fresh.finding, facts.host.now
-    if found.cause is held.cause or fresh.busy_ratio is None:
-        return replace(state, verdict=fresh, dissent=())
-    dissent = (*state.dissent, (now, found.cause))
-    usual = min(facts.host.window_seconds / 3, figures.LONGEST_SETTLING_SECONDS)
-    # There is nothing to hold on to before the first verdict on a job.
-    holds_nothing = held.cause in (Cause.UNKNOWN, Cause.IDLE) and not held.evidence
-    needed = found.settle_seconds if found.settle_seconds is not None else 0 if holds_nothing else usual
-    recent = [cause for at, cause in dissent if at >= now - needed]
-    first_found = next(at for at, cause in dissent if cause is found.cause)
-    if now - first_found >= needed and mode(reversed(recent)) is found.cause:
-        return replace(state, verdict=fresh, dissent=())
-    if found.cause is Cause.HANG and now - dissent[0][0] >= usual:
-        held = _perhaps(found)
-    return replace(state, verdict=replace(fresh, finding=held), dissent=dissent[-1000:])
+def _patience(held: Verdict, fresh: Verdict, facts: GpuFacts) -> float:
+    """For how many seconds the fresh verdict must prevail before it is shown."""
+    is_undecided = held.finding.cause is Cause.UNKNOWN and not held.finding.evidence
+    if fresh.busy_ratio is None or is_undecided or held.finding.cause in (Cause.IDLE, Cause.STARTING):
+        # The threads of a job whose start-up has just ended take a moment to be seen again.
+        return 0 if fresh.finding.evidence or held.finding.cause is not Cause.STARTING else _usual(facts)
+    return _usual(facts) if fresh.finding.settle_seconds is None else fresh.finding.settle_seconds
 
 
-def unconfirmed(verdict: Verdict, seconds: float) -> Verdict:
-    """For one look without a history: a hang is named only if the look itself is long enough."""
-    finding = verdict.finding
-    if finding.cause is Cause.HANG and seconds + 2 < (finding.settle_seconds or 0):
-        return replace(verdict, finding=_perhaps(finding))
-    return verdict
+def _usual(facts: GpuFacts) -> float:
+    return min(facts.host.window_seconds / 3, figures.LONGEST_SETTLING_SECONDS)
 
 
-def _perhaps(hang: Finding) -> Finding:
-    return replace(hang, cause=Cause.UNKNOWN, confidence=Confidence.LOW, wasted_ratio=0)
+def _prevails(dissent: Sequence[tuple[float, Cause]], seconds: float) -> bool:
+    """Whether the newest cause was first found that long ago, and has been the commonest since."""
+    now, newest = dissent[-1]
+    first_found = next(at for at, cause in dissent if cause is newest)
+    recent = [cause for at, cause in dissent if at >= now - seconds]
+    return now - first_found >= seconds and mode(reversed(recent)) is newest

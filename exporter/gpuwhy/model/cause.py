@@ -33,6 +33,7 @@ class Cause(StrEnum):
     HANG = "hang"
     APPLICATION = "application"
     CLOCK = "clock"
+    STARTING = "starting"
 
     @property
     def code(self) -> int:
@@ -58,6 +59,7 @@ _TRAITS = {
     Cause.IDLE: _Traits("none", "#6E7079"),
     Cause.NO_WORK: _Traits("none", "#9A9CA5"),
     Cause.UNKNOWN: _Traits("none", "#B9B2A0"),
+    Cause.STARTING: _Traits("none", "#A7C7A1"),
     Cause.CPU_LOADER: _Traits("cpu", "#FF9830", "Add DataLoader workers, or make preprocessing cheaper."),
     Cause.CPU_MAIN: _Traits(
         "cpu", "#FFC27A", "Find what the main thread does between steps, and move it out of the loop."

@@ -38,6 +38,7 @@ BY_RULE: dict[str | tuple[str, Cause], Advice] = {
     "no_process": Advice("no process uses the GPU"),
     "warming_up": Advice("warming up"),
     "paused": Advice(),
+    "starts": Advice("the job is starting: it imports, loads weights or compiles"),
     "no_traffic": Advice("the server has no traffic"),
     ("runs_slow", Cause.THERMAL): Advice(
         "thermal throttling", "check this GPU's fans, airflow or coolant, and the inlet temperature"

@@ -206,6 +206,7 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.ThreadPools: lambda it: f"the workers run {it.threads} busy threads on {counted(it.cores, 'core')}",
     e.BriefChildren: lambda it: f"child processes that live for less than a second use {it.cores:.1f} cores",
     e.Replaced: lambda it: f"{it.count} processes came and went in this time",
+    e.NoStepsYet: lambda it: f"it came {it.seconds:.0f} s ago, and has not yet begun steady work",
     e.Frozen: lambda it: "the job's cgroup is frozen",
     e.OtherThreads: lambda it: f"the busiest other threads have work {percent(it.share)} of the time",
     e.Spinners: lambda it: f"{counted(it.count, 'thread')} that never sleep{'s' * (it.count == 1)} may only poll",
@@ -274,6 +275,7 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     ),
     SlowRank: _slow_rank,
     e.GoesOnAlone: lambda it: f"GPU {it.other_gpu} goes on alone",
+    e.NoWorkFor: lambda it: f"it has been so for {it.seconds:.0f} s; from {it.hang_after:g} s on, that is a hang",
     e.NoSteps: lambda it: f"it has reported no step for {it.seconds:.0f} s",
     e.MissingRank: _missing_rank,
     # What cannot be seen, and what is ruled out.

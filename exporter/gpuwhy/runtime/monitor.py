@@ -21,17 +21,24 @@ class Moment:
     tracked: tuple[Tracked, ...]
 
 
+def next_moment(earlier: Moment | None, window: Window, config: Config) -> Moment:
+    facts = Facts(window, config, earlier.facts if earlier else None)
+    return Moment(facts, advance(earlier.tracked if earlier else (), facts.gpus))
+
+
 class Monitor:
     def __init__(self, window: Callable[[], Window], config: Callable[[], Config], interval: float) -> None:
         self._window, self._config, self._interval = window, config, interval
-        self._tracked: tuple[Tracked, ...] = ()
+        self._latest: Moment | None = None
         self._is_failing = False
         self._advised: set[str] = set()
         self._advanced = (time.monotonic(), -1.0)
         self.listeners: list[Callable[[Moment], None]] = []
 
     def now(self) -> Moment:
-        return Moment(Facts(self._window(), self._config()), () if self._is_failing else self._tracked)
+        """The newest readings, with the last verdicts."""
+        tracked = self._latest.tracked if self._latest and not self._is_failing else ()
+        return Moment(Facts(self._window(), self._config()), tracked)
 
     @property
     def is_current(self) -> bool:
@@ -50,13 +57,12 @@ class Monitor:
                 return
 
     def _advance(self, window: Window, config: Config) -> None:
-        facts = Facts(window, config)
-        self._tracked = advance(self._tracked, facts.gpus)
-        for advice in set(filter(None, map(mfu_advice, facts.gpus))) - self._advised:
+        moment = self._latest = next_moment(self._latest, window, config)
+        for advice in set(filter(None, map(mfu_advice, moment.facts.gpus))) - self._advised:
             self._advised.add(advice)
             log.warning("%s", advice)
         for listener in self.listeners:
-            listener(Moment(facts, self._tracked))
+            listener(moment)
         self._is_failing = False
         if window.now > self._advanced[1]:
             self._advanced = (time.monotonic(), window.now)

@@ -1,108 +1,26 @@
-"""What is known of each GPU and of its host in one window. Metrics and verdicts both read it, and nothing else.
+"""What is known of each GPU in one window. Metrics and verdicts both read it, and nothing else.
 
 Each figure is worked out when it is first asked for, and is kept for as long as the facts of that window are.
 """
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from gpuwhy.config import Config, Role
 from gpuwhy.diagnosis import figures
-from gpuwhy.model.cpu import CpuTimes
 from gpuwhy.model.gpu import Gpu
-from gpuwhy.model.job import Job, Jobs
-from gpuwhy.model.memory import Memory, Paging
-from gpuwhy.model.rdma import Port, Ports
-from gpuwhy.model.storage import Filesystems
-from gpuwhy.model.window import Sample, Window
+from gpuwhy.model.window import Window
 from gpuwhy.signals.activity import Activity
-from gpuwhy.signals.cores import CoreLoad
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus, residents
-from gpuwhy.signals.inference import ServerSignals, server_signals
+from gpuwhy.signals.host_facts import HostFacts
 from gpuwhy.signals.job import JobProfile, job_profile
-from gpuwhy.signals.network import (
-    InterfaceSignals,
-    NicSignals,
-    PortSignals,
-    interface_signals,
-    nic_signals,
-    port_signals,
-)
 from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz
+from gpuwhy.signals.phase import Interval, Phase, first_phase, interval_of, next_phase, start_up_proof_seconds
 from gpuwhy.signals.series import Series, quotient
-from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
-from gpuwhy.signals.training import TrainingSignals, training_signals
 from gpuwhy.signals.work import Work, work_on
 from gpuwhy.thresholds import Thresholds
-
-
-class HostFacts:
-    """What all GPUs share."""
-
-    def __init__(self, window: Window, config: Config, gpus: list[Gpu]) -> None:
-        self._window, self.config = window, config
-        self.now, self.window_seconds = window.now, window.seconds
-        self.gpus = gpus
-        """The newest reading of each GPU that answers."""
-        self.training: tuple[TrainingSignals, ...] = training_signals(window, gpus, config.gpus)
-        self.servers: tuple[ServerSignals, ...] = server_signals(window, gpus, config)
-
-    @cached_property
-    def cores(self) -> CoreLoad:
-        return CoreLoad(self._window.samples(CpuTimes))
-
-    @property
-    def memory(self) -> Memory:
-        return self._window.latest(Memory) or Memory()
-
-    @cached_property
-    def swap_in_rate(self) -> float | None:
-        return Series(self._window.samples(Paging)).rate(lambda paging: paging.swap_bytes_total.get("in"))
-
-    @cached_property
-    def storage(self) -> tuple[StorageSignals, ...]:
-        return storage_signals(self._window)
-
-    @cached_property
-    def filesystems(self) -> tuple[FilesystemSignals, ...]:
-        return filesystem_signals(self._window)
-
-    @property
-    def stuck_mounts(self) -> list[str]:
-        reading = self._window.latest(Filesystems)
-        return [each.mountpoint for each in reading.filesystems if each.stuck] if reading else []
-
-    @cached_property
-    def interfaces(self) -> tuple[InterfaceSignals, ...]:
-        return interface_signals(self._window)
-
-    @cached_property
-    def nics(self) -> tuple[NicSignals, ...]:
-        return nic_signals(self._window)
-
-    @cached_property
-    def ports(self) -> tuple[PortSignals, ...]:
-        return port_signals(self._window)
-
-    @property
-    def port_readings(self) -> tuple[Port, ...]:
-        reading = self._window.latest(Ports)
-        return reading.ports if reading else ()
-
-    @property
-    def hidden_pids(self) -> set[int] | None:
-        """The processes that were looked for and not found. It is None while no threads are read at all."""
-        reading = self._window.latest(Jobs)
-        return {job.pid for job in reading.jobs if not job.visible} if reading else None
-
-    @cached_property
-    def job_readings(self) -> Mapping[int, list[Sample[Job]]]:
-        by_pid: dict[int, list[Sample[Job]]] = {}
-        for at, reading in self._window.samples(Jobs):
-            for job in reading.jobs:
-                by_pid.setdefault(job.pid, []).append(Sample(at, job))
-        return by_pid
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +31,8 @@ class GpuFacts:
     work: Work
     whole_window: Activity
     """What the metrics cover. It has no readings if the GPU is down."""
+    earlier: Phase | None = None
+    """The phase at the end of the window before."""
 
     @property
     def limits(self) -> Thresholds:
@@ -123,11 +43,76 @@ class GpuFacts:
         return bool(self.whole_window.series.samples)
 
     @cached_property
+    def new_intervals(self) -> list[Interval]:
+        """Those that the earlier phase has not taken in."""
+        until = self.earlier.until if self.earlier else -math.inf
+        pairs = (pair for pair in pairwise(self.whole_window.series.samples) if pair[1].at > until)
+        return [each for pair in pairs if (each := interval_of(Activity(Series(pair), self.work.dcgm), self.limits))]
+
+    @cached_property
+    def phase(self) -> Phase | None:
+        """It is None for a GPU that has never answered."""
+        if not self.is_up:
+            return self.earlier
+        at, gpu = self.whole_window.series.samples[0]
+        phase = self.earlier or first_phase(at, frozenset(gpu.pids), gpu.memory_used_bytes or 0, was_seen_to_come=False)
+        for interval in self.new_intervals:
+            phase = next_phase(phase, interval, self._in_view, self.limits)
+        return phase
+
+    @property
+    def _in_view(self) -> float:
+        return min(self.whole_window.seconds, self.host.window_seconds)
+
+    @property
+    def proof_seconds(self) -> float:
+        return start_up_proof_seconds(self._in_view)
+
+    @cached_property
+    def _is_new(self) -> bool:
+        """Whether the job came, or its process began, so recently that its start-up is in the phase."""
+        if not self.phase or not self.phase.pids:
+            return False
+        newest = (readings[-1] for pid in self.phase.pids if (readings := self.host.job_readings.get(pid)))
+        ages = [job.age_seconds - (at - self.phase.came_at) for at, job in newest if job.age_seconds is not None]
+        return self.phase.was_seen_to_come or max(ages, default=math.inf) < figures.YOUNG_SECONDS
+
+    @property
+    def start_up_seconds(self) -> float | None:
+        """How long the job has been starting, if it still is."""
+        if not self.phase or self.phase.steady_since is not None or not self._is_new:
+            return None
+        seconds = self.phase.until - self.phase.came_at
+        return seconds if seconds < figures.LONGEST_START_SECONDS else None
+
+    @property
+    def quiet_seconds(self) -> float:
+        """How long the GPU has done no work, whether it idled or only spun."""
+        return self.phase.until - self.phase.quiet_since if self.phase and self.phase.quiet_since is not None else 0
+
+    @cached_property
+    def judged_since(self) -> float:
+        """The time before a job came, its start-up, and trouble that it has left behind say nothing about it now."""
+        if not self.phase:
+            return -math.inf
+        came_at = self.phase.came_at if self.phase.was_seen_to_come and self.phase.pids else None
+        steady_since = self.phase.steady_since if self._is_new else None
+        return max((at for at in (came_at, steady_since, self.phase.recovered_at) if at is not None), default=-math.inf)
+
+    @property
+    def has_recovered(self) -> bool:
+        """Whether the job has worked well for long enough since a stall that is still in the window."""
+        return bool(
+            self.phase and self.phase.well_since == self.judged_since and self.activity is not self.whole_window
+        )
+
+    @cached_property
     def activity(self) -> Activity:
-        """What the verdict covers. The time before a job came says nothing about it."""
-        pids, samples = set(self.gpu.pids), self.whole_window.series.samples
-        own = [sample for sample in samples if not pids.isdisjoint(sample.value.pids)]
-        return Activity(Series(own), self.work.dcgm) if 0 < len(own) < len(samples) else self.whole_window
+        """What the verdict covers."""
+        samples = self.whole_window.series.samples
+        if not samples or samples[0].at >= self.judged_since:
+            return self.whole_window
+        return Activity(Series([each for each in samples if each.at >= self.judged_since]), self.work.dcgm)
 
     @property
     def busy(self) -> float:
@@ -184,17 +169,24 @@ class GpuFacts:
         """Where the threads of each process on the GPU spent their time, if they were watched."""
         readings = self.host.job_readings
         pids = [pid for pid in residents(self.gpu, self.host.gpus) if pid in readings] if readings else []
-        return [job for pid in pids if (job := job_profile(readings[pid], self.activity.idle_between))]
+        judged = (
+            [each for each in readings[pid] if each.at - each.value.seconds / 2 >= self.judged_since] for pid in pids
+        )
+        return [job for own in judged if (job := job_profile(own, self.activity.idle_between))]
 
 
 class Facts:
     """The facts of one window."""
 
-    def __init__(self, window: Window, config: Config) -> None:
+    def __init__(self, window: Window, config: Config, earlier: "Facts | None" = None) -> None:
+        """Without the facts of the window before, a job's phase is worked out from this one alone."""
         self.window = window
+        self._phases = {each.gpu.uuid: each.phase for each in earlier.gpus} if earlier else {}
         answering = {series.latest.uuid: series for series in gpu_series(window) if series.latest.answered}
         self.host = HostFacts(window, config, [series.latest for series in answering.values()])
-        self.gpus = tuple(self._of(gpu, answering.get(gpu.uuid, Series(()))) for gpu in known_gpus(window))
+        self.gpus: tuple[GpuFacts, ...] = tuple(
+            self._of(gpu, answering.get(gpu.uuid, Series(()))) for gpu in known_gpus(window)
+        )
 
     def of_process(self, pid: int) -> GpuFacts:
         """For a process by itself, as if it were on a GPU of which nothing is known."""
@@ -205,4 +197,10 @@ class Facts:
 
     def _of(self, gpu: Gpu, series: Series[Gpu]) -> GpuFacts:
         work = work_on(gpu, self.window, self.host.config, self.host.training, self.host.servers)
-        return GpuFacts(host=self.host, gpu=gpu, work=work, whole_window=Activity(series, work.dcgm))
+        return GpuFacts(
+            host=self.host,
+            gpu=gpu,
+            work=work,
+            whole_window=Activity(series, work.dcgm),
+            earlier=self._phases.get(gpu.uuid),
+        )

@@ -4,7 +4,7 @@ from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Rank, across_ranks
 from gpuwhy.diagnosis.causes import interconnect
 from gpuwhy.diagnosis.causes.ranks import blocking, holds_others_up, intensity, main_thread_waits, spinning
-from gpuwhy.diagnosis.evidence import DoesLess, DoesNothing, Evidence, GoesOnAlone, MissingRank, NoSteps
+from gpuwhy.diagnosis.evidence import DoesLess, DoesNothing, Evidence, GoesOnAlone, MissingRank, NoSteps, NoWorkFor
 from gpuwhy.diagnosis.finding import Confidence, Finding, SlowRank
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
@@ -65,13 +65,16 @@ def no_progress(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
     idle = [each for each in siblings if not each.facts.is_fed and each.alone.pipeline] if facts.is_fed else []
     if (suspect := next(iter(stopped + idle), None)) and (pipeline := suspect.alone.pipeline):
         evidence.append(MissingRank(pipeline.job.pid, suspect.facts.gpu.gpu, is_stopped=bool(stopped)))
-    return Finding(
-        Cause.HANG,
-        tuple(evidence),
-        Confidence.HIGH if reports or stopped else Confidence.MEDIUM if facts.activity.units else Confidence.LOW,
-        wasted_ratio=1,
-        settle_seconds=0 if silence >= hang_after else hang_after,
+    seconds = max(silence, facts.quiet_seconds)
+    if seconds < hang_after:
+        evidence.append(NoWorkFor(seconds, hang_after))
+        since = facts.host.now - seconds - facts.host.window_seconds
+        return Finding(Cause.UNKNOWN, tuple(evidence), Confidence.LOW, open_since=since, may_become=Cause.HANG)
+    # Without the SMs' counters, only low power and still memory speak for it.
+    confidence = (
+        Confidence.HIGH if reports or stopped else Confidence.MEDIUM if facts.activity.units else Confidence.LOW
     )
+    return Finding(Cause.HANG, tuple(evidence), confidence, wasted_ratio=1, settle_seconds=0)
 
 
 @across_ranks

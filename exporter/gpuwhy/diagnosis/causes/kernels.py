@@ -49,7 +49,13 @@ def fed(case: Case) -> Finding | None:
     pattern, evidence = _how_it_is_used(facts)
     blind_spots = () if "sm" in facts.activity.units else (Unseen(Blindness.UNITS),)
     return Finding(
-        Cause.NONE, (Busy(facts.busy), *units_in_use(facts), *evidence), pattern=pattern, blind_spots=blind_spots
+        Cause.NONE,
+        (Busy(facts.busy), *units_in_use(facts), *evidence),
+        pattern=pattern,
+        blind_spots=blind_spots,
+        settle_seconds=0 if facts.has_recovered else None,
+        # A stall that has only just begun is too short to move the mean.
+        open_since=facts.phase.stalled_since if facts.phase else None,
     )
 
 

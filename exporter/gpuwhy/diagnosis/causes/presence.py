@@ -1,5 +1,7 @@
 """A GPU or a job on which there is nothing to judge."""
 
+from dataclasses import replace
+
 from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.evidence import Blindness, Evidence, HiddenProcess, Unseen
@@ -34,7 +36,7 @@ def no_process(case: Case) -> Finding | None:
 
 def warming_up(case: Case) -> Finding | None:
     activity = case.facts.activity
-    return _UNKNOWN if activity.busy is None or activity.seconds < figures.WARM_UP_SECONDS else None
+    return _too_early(case.facts) if activity.busy is None or activity.seconds < figures.WARM_UP_SECONDS else None
 
 
 def unseen_job(case: Case) -> Finding | None:
@@ -46,7 +48,12 @@ def unseen_job(case: Case) -> Finding | None:
 
 def threads_not_yet_seen(case: Case) -> Finding:
     """The watching has only just begun, which is no reason to drop an earlier verdict."""
-    return Finding(Cause.UNKNOWN, confidence=Confidence.LOW, settle_seconds=case.facts.host.window_seconds)
+    return replace(_too_early(case.facts), settle_seconds=case.facts.host.window_seconds)
+
+
+def _too_early(facts: GpuFacts) -> Finding:
+    """The time until the first real verdict belongs to that verdict."""
+    return replace(_UNKNOWN, open_since=facts.host.now - facts.host.window_seconds)
 
 
 def _why_unseen(facts: GpuFacts) -> Evidence | None:

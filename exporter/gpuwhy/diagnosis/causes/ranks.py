@@ -18,7 +18,7 @@ def spinning(rank: Rank) -> Evidence | None:
     if not facts.is_fed:
         return None
     sm = facts.activity.units.get("sm")
-    if facts.activity.does_nothing(facts.limits.sm_activity):
+    if facts.quiet_seconds >= min(figures.QUIET_SECONDS, facts.activity.seconds):
         return DoesNothing(facts.busy)
     if cause is Cause.SMALL_KERNELS:
         return EmptySms(facts.busy, sm or 0)

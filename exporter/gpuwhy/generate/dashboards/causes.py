@@ -7,6 +7,7 @@ _NO_FIX = {
     Cause.NONE: "Nothing to do.",
     Cause.IDLE: "Give it a job.",
     Cause.NO_WORK: "See whether its job is done, or waits for input.",
+    Cause.STARTING: "Wait for its first steps.",
     Cause.UNKNOWN: "Run gpuwhy diagnose, which says what cannot be seen.",
 }
 

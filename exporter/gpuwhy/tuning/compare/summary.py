@@ -8,7 +8,6 @@ from statistics import fmean
 from gpuwhy.config import Config
 from gpuwhy.diagnosis.finding import Verdict
 from gpuwhy.diagnosis.procedure import process_verdict, verdicts
-from gpuwhy.diagnosis.tracker import unconfirmed
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.metric import known
 from gpuwhy.recording.playback import Playback
@@ -42,15 +41,16 @@ def summarize(recording: Recording, config: Config) -> Summary:
     length = max(whole.now / (_SLICES + 0.5), _SHORTEST_SLICE)
     playback, slices, judged = Playback(recording, length), dict[str, list[float]](), list[Verdict]()
     measures: dict[str, float] = {}
+    facts = None
     # They end with the recording, so that what is left over is its start, when sources were still opening.
     for number in reversed(range(int(whole.now / length))):
-        facts = Facts(playback.window_at(whole.now - number * length), config)
-        judged += _verdicts(facts, whole.now)
+        facts = Facts(playback.window_at(whole.now - number * length), config, facts)
+        judged += _verdicts(facts)
         for name, value in (measures := _measures(facts)).items():
             slices.setdefault(name, []).append(value)
     lost: dict[Cause, float] = {}
-    for each in judged:
-        lost[each.finding.cause] = lost.get(each.finding.cause, 0) + each.lost_ratio / len(judged)
+    for cause, share in (pair for each in judged for pair in each.losses.items()):
+        lost[cause] = lost.get(cause, 0) + share / len(judged)
     pids = recording.header.pids
     return Summary(
         note=recording.header.note,
@@ -92,13 +92,13 @@ def _in_use(facts: Facts) -> set[str]:
     return {each.gpu.uuid for each in facts.gpus if each.is_up and each.gpu.processes != 0}
 
 
-def _verdicts(facts: Facts, seconds: float) -> list[Verdict]:
-    return [unconfirmed(each, seconds) for each in verdicts(facts.gpus) if each.gpu.uuid in _in_use(facts)]
+def _verdicts(facts: Facts) -> list[Verdict]:
+    return [each for each in verdicts(facts.gpus) if each.gpu.uuid in _in_use(facts)]
 
 
 def _bottleneck(whole: Facts, pids: tuple[int, ...]) -> Verdict | None:
     """As `diagnose --from` has it, for the GPU that loses the most."""
-    found = _verdicts(whole, whole.host.now)
+    found = _verdicts(whole)
     if not found:
         return process_verdict(whole.of_process(pids[0])) if pids else None
     causes = (Cause.STRAGGLER, *(cause for cause in Cause if cause.subsystem == "none"))

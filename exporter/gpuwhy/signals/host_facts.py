@@ -1,0 +1,92 @@
+"""What is known of the host in one window. The facts of all its GPUs share it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from gpuwhy.config import Config
+from gpuwhy.model.cpu import CpuTimes
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.job import Job, Jobs
+from gpuwhy.model.memory import Memory, Paging
+from gpuwhy.model.rdma import Port, Ports
+from gpuwhy.model.storage import Filesystems
+from gpuwhy.model.window import Sample, Window
+from gpuwhy.signals.cores import CoreLoad
+from gpuwhy.signals.inference import ServerSignals, server_signals
+from gpuwhy.signals.network import (
+    InterfaceSignals,
+    NicSignals,
+    PortSignals,
+    interface_signals,
+    nic_signals,
+    port_signals,
+)
+from gpuwhy.signals.series import Series
+from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
+from gpuwhy.signals.training import TrainingSignals, training_signals
+
+
+class HostFacts:
+    def __init__(self, window: Window, config: Config, gpus: list[Gpu]) -> None:
+        self._window, self.config = window, config
+        self.now, self.window_seconds = window.now, window.seconds
+        self.gpus = gpus
+        """The newest reading of each GPU that answers."""
+        self.training: tuple[TrainingSignals, ...] = training_signals(window, gpus, config.gpus)
+        self.servers: tuple[ServerSignals, ...] = server_signals(window, gpus, config)
+
+    @cached_property
+    def cores(self) -> CoreLoad:
+        return CoreLoad(self._window.samples(CpuTimes))
+
+    @property
+    def memory(self) -> Memory:
+        return self._window.latest(Memory) or Memory()
+
+    @cached_property
+    def swap_in_rate(self) -> float | None:
+        return Series(self._window.samples(Paging)).rate(lambda paging: paging.swap_bytes_total.get("in"))
+
+    @cached_property
+    def storage(self) -> tuple[StorageSignals, ...]:
+        return storage_signals(self._window)
+
+    @cached_property
+    def filesystems(self) -> tuple[FilesystemSignals, ...]:
+        return filesystem_signals(self._window)
+
+    @property
+    def stuck_mounts(self) -> list[str]:
+        reading = self._window.latest(Filesystems)
+        return [each.mountpoint for each in reading.filesystems if each.stuck] if reading else []
+
+    @cached_property
+    def interfaces(self) -> tuple[InterfaceSignals, ...]:
+        return interface_signals(self._window)
+
+    @cached_property
+    def nics(self) -> tuple[NicSignals, ...]:
+        return nic_signals(self._window)
+
+    @cached_property
+    def ports(self) -> tuple[PortSignals, ...]:
+        return port_signals(self._window)
+
+    @property
+    def port_readings(self) -> tuple[Port, ...]:
+        reading = self._window.latest(Ports)
+        return reading.ports if reading else ()
+
+    @property
+    def hidden_pids(self) -> set[int] | None:
+        """The processes that were looked for and not found. It is None while no threads are read at all."""
+        reading = self._window.latest(Jobs)
+        return {job.pid for job in reading.jobs if not job.visible} if reading else None
+
+    @cached_property
+    def job_readings(self) -> Mapping[int, list[Sample[Job]]]:
+        by_pid: dict[int, list[Sample[Job]]] = {}
+        for at, reading in self._window.samples(Jobs):
+            for job in reading.jobs:
+                by_pid.setdefault(job.pid, []).append(Sample(at, job))
+        return by_pid

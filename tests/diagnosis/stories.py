@@ -1,0 +1,140 @@
+"""Made-up jobs over minutes, as a running exporter follows them at its default window."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+
+from gpuwhy.model.job import Cgroup, CpuQuota
+from tests.diagnosis.cases import COMPUTES, LISTENS, WAITS, io, power, workers
+from tests.support.replays import moments
+from tests.support.scenes import HEALTHY_INSIDE, PID, readings_of, thread
+from tests.support.stepped import window_of
+
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Part:
+    """A stretch of a story. `busy` may be a list, which repeats second by second."""
+
+    busy: float | list
+    threads: tuple = (COMPUTES,)
+    seconds: int = 1
+    pid: int | None = PID
+    vram: float = 20 * GIB
+    inside: dict | None = None
+    quota: float | None = None
+
+    def __mul__(self, seconds):
+        return replace(self, seconds=seconds)
+
+
+EMPTY = Part(0, (), pid=None, vram=0)
+FED = Part(0.96)
+PREPARES = Part(0, vram=GIB)
+READS = Part(0.4, (WAITS, *workers(2, running=0, read=1, details=io(read=GIB))))
+DECODES = Part(0.4, (WAITS, *workers(2, running=1)))
+SAVES = Part(0, (thread(PID, write=1, details=io(written=GIB)),))
+SPINS = Part(1, inside={"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0})
+RESTS = Part(0, (thread(PID, running=0, lock=1),), vram=GIB)
+SERVES = Part(0.1, (LISTENS,))
+
+
+@dataclass
+class Story:
+    parts: tuple
+    causes: str = ""
+    """Those that it should be shown in turn, without the `unknown` of the first seconds."""
+    age: float | None = None
+    """Of the process, at the story's start."""
+    window: int = 30
+    gpu: dict = field(default_factory=dict)
+
+    @cached_property
+    def windows(self):
+        """One every 2 s, which is how often the exporter judges."""
+        steps = [(part, second) for part in self.parts for second in range(part.seconds)]
+        steps = [steps[0], *steps]
+
+        def busy(at):
+            part, second = steps[at]
+            return part.busy[second % len(part.busy)] if isinstance(part.busy, list) else part.busy
+
+        def part(at):
+            return steps[at][0]
+
+        def inside(at):
+            return part(at).inside or {name: share * busy(at) for name, share in HEALTHY_INSIDE.items()}
+
+        def threads(at):
+            own = {"pid": part(at).pid, "tid": part(at).pid}
+            return [replace(each, **own) if each.tid == PID else each for each in part(at).threads]
+
+        def cgroup(at):
+            cores = part(at).quota
+            return Cgroup(quota=cores and CpuQuota(cores=cores, periods=10 * at, throttled_periods=10 * at))
+
+        readings = readings_of(
+            busy,
+            threads,
+            cgroup,
+            seconds=len(steps) - 1,
+            job=lambda at: {"pid": part(at).pid or 0, "age_seconds": None if self.age is None else self.age + at},
+            inside=inside,
+            pids=lambda at: tuple(filter(None, [part(at).pid])),
+            processes=lambda at: int(bool(part(at).pid)),
+            memory_used_bytes=lambda at: round(part(at).vram),
+            **self.gpu,
+        )
+        return [
+            window_of([each for each in readings if now - self.window <= each[0] <= now], self.window)
+            for now in range(2, len(steps), 2)
+        ]
+
+    def told(self):
+        """Each cause with the second at which it was first shown, and the last state."""
+        shown = [(moment.facts.host.now, moment.tracked[0]) for moment in moments(self.windows)]
+        runs = groupby(shown, key=lambda each: each[1].verdict.finding.cause)
+        return [(cause, next(run)[0]) for cause, run in runs], shown[-1][1]
+
+    def shown(self):
+        return " ".join(cause for cause, _ in groupby(cause for cause, _ in self.told()[0] if cause != "unknown"))
+
+
+BLIPS = Part([0.3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], vram=2 * GIB)
+THROTTLED = Part(0.4, (WAITS, *workers(2, running=0.2, queued=0.8)), quota=1)
+STORIES = {
+    "starts_and_works": Story((EMPTY * 6, PREPARES * 20, FED * 30), "idle starting none"),
+    "compiles_for_minutes": Story((EMPTY * 6, BLIPS * 1, PREPARES * 200, FED * 20), "idle starting none"),
+    "blips_and_then_works": Story((EMPTY * 6, BLIPS * 12, Part(0.4, vram=2 * GIB), FED * 20), "idle starting none"),
+    "tunes_and_then_compiles": Story(
+        (EMPTY * 6, PREPARES * 4, Part(0.95, vram=GIB) * 3, PREPARES * 12, FED * 20), "idle starting none"
+    ),
+    "loads_weights": Story(
+        (EMPTY * 6, *(Part(0.05, vram=GIB * (1 + second)) for second in range(60)), replace(FED, vram=70 * GIB) * 20),
+        "idle starting none",
+    ),
+    "tunes_within_a_long_window": Story(
+        (EMPTY * 40, Part(0.3, vram=GIB) * 10, PREPARES * 4, FED * 20), "idle starting none", window=600
+    ),
+    "starved_from_its_first_step": Story((EMPTY * 30, PREPARES * 10, DECODES * 30), "idle starting cpu_loader"),
+    "a_step_every_12_seconds": Story(
+        (EMPTY * 30, PREPARES * 10, replace(DECODES, busy=[0.5] + [0] * 11) * 30), "idle starting cpu_loader"
+    ),
+    "never_gets_going": Story((EMPTY * 6, PREPARES * 620), "idle starting cpu_main"),
+    "an_open_notebook": Story((EMPTY * 6, RESTS * 40), "idle starting no_work"),
+    "young_when_the_exporter_starts": Story((PREPARES * 20, FED * 20), "starting none", age=60),
+    "old_when_the_exporter_starts": Story((PREPARES * 20,), "cpu_main", age=240),
+    "young_and_already_starved": Story((DECODES * 10,), "cpu_loader", age=20),
+    "recovers": Story((READS * 40, FED * 12), "storage_read none"),
+    "pauses_briefly_between_stalls": Story((SAVES * 10, FED * 6, SAVES * 10), "storage_write"),
+    "saves_in_a_rhythm": Story((SAVES * 8, FED * 8, *(SAVES * 8, FED * 40) * 2), "", window=600),
+    "bursts": Story((FED * 30, *(READS * 1, FED * 14) * 6), "none"),
+    "stalls_briefly": Story((FED * 40, SAVES * 4, FED * 30), "none storage_write none"),
+    "takes_turns_between_two_causes": Story((FED * 10, *(READS * 2, DECODES * 1, READS * 1) * 15), "none storage_read"),
+    "hangs": Story((FED * 40, SPINS * 180), "none hang"),
+    "stands_at_a_barrier": Story((FED * 40, SPINS * 100, FED * 40), "none"),
+    "waits_briefly_for_a_rank": Story((FED * 40, SPINS * 3, FED * 20), "none"),
+    "its_quota_is_raised": Story((THROTTLED * 40, replace(THROTTLED, quota=None) * 20), "cpu_quota"),
+    "a_hot_light_server": Story((SERVES * 100,), "thermal", gpu=power(1500, 200, sw_thermal=1)),
+}
