@@ -56,6 +56,9 @@ def test_serve_replays_a_recording_and_says_so(serve):
     scrape = exporter.scrape_when(lambda scrape: (scrape.get("gpu_lost_seconds_total", cause="storage_read") or 0) > 1)
     assert sum(scrape.by("gpu_bottleneck", "cause").values()) == 1
     assert scrape.get("gpu_bottleneck", cause="storage_read", subsystem="storage") == 1
+    assert [
+        (each.labels["cause"], each.labels["pattern"], each.value) for each in scrape.select("gpu_verdict_info")
+    ] == [("storage_read", "io_limit", 1)]
     assert "Made-up GPU" in scrape.select("replay_info")[0].labels["note"]
     assert b"Made-up GPU" in exporter.fetch("/page/overview.json")[2]
     eventually(lambda: b"I/O limit" in exporter.fetch("/api/v1/diagnosis")[2])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from gpuwhy.diagnosis.finding import Confidence
 from gpuwhy.diagnosis.tracker import Tracked
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import GpuId
@@ -19,7 +20,18 @@ class CauseMetrics(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class VerdictInfo(Record):
+    prefix = "gpu"
+    cause: Annotated[Cause, Label()]
+    pattern: Annotated[str, Label()]
+    """Empty where the evidence singles none out."""
+    confidence: Annotated[Confidence, Label()]
+    verdict_info: Annotated[int, Gauge("The current cause, pattern and confidence. Always one series, at 1.")] = 1
+
+
+@dataclass(frozen=True, kw_only=True)
 class VerdictMetrics(GpuId):
+    current: VerdictInfo
     causes: tuple[CauseMetrics, ...]
     bottleneck_code: Annotated[int, Gauge("The current cause as a number, for state timelines. Each keeps its number.")]
     busiest_thread_ratio: Annotated[
@@ -30,10 +42,11 @@ class VerdictMetrics(GpuId):
 
 def verdict_metrics(tracked: Tracked) -> VerdictMetrics:
     verdict, lost = tracked.verdict, tracked.ledger.by_cause
-    current = verdict.finding.cause
+    finding, current = verdict.finding, verdict.finding.cause
     return VerdictMetrics(
         gpu=verdict.gpu.gpu,
         uuid=verdict.gpu.uuid,
+        current=VerdictInfo(cause=current, pattern=finding.pattern or "", confidence=finding.confidence),
         bottleneck_code=current.code,
         busiest_thread_ratio=verdict.pipeline.busiest_thread if verdict.pipeline else None,
         causes=tuple(
