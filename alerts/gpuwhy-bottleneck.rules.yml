@@ -9,6 +9,7 @@ groups:
   - record: gpu_cause:gpuwhy_gpu_lost_seconds:severe
     expr: |
       max by (job, instance, gpu, uuid, cause, subsystem) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause=~"swap|storage_read|storage_write|network|interconnect|thermal|power|pcie|hang"}[2m]) > 0.5)
+      unless on (job, instance, gpu, uuid, cause) gpuwhy_gpu_verdict_info{job="gpuwhy", pattern=~"checkpoint|blocking_call|pageable_copies|serial_copies"}
   - alert: GpuBottleneck
     expr: |
       (

@@ -29,6 +29,8 @@ FED = NO_WORK.replace("no_work", "none")
 READS = f'gpu_bottleneck{{{GPU},cause="storage_read",subsystem="storage"}}'
 DECODES = f'gpu_bottleneck{{{GPU},cause="cpu_loader",subsystem="cpu"}}'
 LOST_TO_READS, LOST_TO_DECODING = (name.replace("bottleneck", "lost_seconds_total") for name in (READS, DECODES))
+LOST_TO_WRITES = LOST_TO_READS.replace("storage_read", "storage_write")
+WRITE_LIMIT = f'gpu_verdict_info{{{GPU},cause="storage_write",pattern="io_limit",confidence="high"}}'
 THREAD = f"gpu_busiest_thread_ratio{{{GPU}}}"
 WORKING = {UTILIZATION: 0.5, PROCESSES: 1, TRAINING: 1}
 
@@ -171,6 +173,16 @@ CASES = [
         {LOST_TO_READS: "100+30.5x120"},
         [{LOST_TO_READS: "100+29.5x120"}, {LOST_TO_READS: 100, LOST_TO_DECODING: "100+55x120"}],
         labels={"cause": "storage_read", "subsystem": "storage"},
+        fires_by_minute=13,
+        quiet_until_minute=9,
+    ),
+    Case(
+        "GpuBottleneckSevere",
+        "critical",
+        {LOST_TO_WRITES: "100+40x120", WRITE_LIMIT: 1},
+        [{WRITE_LIMIT: None, WRITE_LIMIT.replace("io_limit", "checkpoint"): 1}],
+        may_be_missing=(WRITE_LIMIT,),
+        labels={"cause": "storage_write", "subsystem": "storage"},
         fires_by_minute=13,
         quiet_until_minute=9,
     ),

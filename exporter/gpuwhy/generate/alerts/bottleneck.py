@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from gpuwhy.config import Config, Severity
 from gpuwhy.generate.alerts.rule import GPU, PERCENT, Queries, Rule, number
 from gpuwhy.model.cause import FIXES, MENDABLE, Cause
+from gpuwhy.model.pattern import TRAITS
 from gpuwhy.quantities import format_duration, format_ratio
 
 _HELD_BACK, _SEVERE = "gpu_cause:gpuwhy_gpu_bottleneck:current", "gpu_cause:gpuwhy_gpu_lost_seconds:severe"
@@ -12,9 +13,12 @@ def records(config: Config) -> dict[str, str]:
     """The alerts use each twice, which would double the cost on a large fleet."""
     query, each_cause = Queries(config), "max by (job, instance, gpu, uuid, cause, subsystem)"
     held_back, lost = query.has_cause('subsystem!="none"'), query.lost_time(f'cause=~"{"|".join(MENDABLE)}"')
+    owners_own = "|".join(pattern for pattern, traits in TRAITS.items() if not traits.pages)
+    is_the_jobs = query.series("gpu_verdict_info", f'pattern=~"{owners_own}"')
     return {
         _HELD_BACK: f"{each_cause} ({held_back})",
-        _SEVERE: f"{each_cause} ({lost} > {number(config.thresholds.severe_loss)})",
+        _SEVERE: f"{each_cause} ({lost} > {number(config.thresholds.severe_loss)})"
+        f"\nunless on (job, instance, gpu, uuid, cause) {is_the_jobs}",
     }
 
 

@@ -58,7 +58,7 @@ def _efficiency(config: Config) -> Iterator[Rule]:
         summary="A training GPU uses little of its peak FLOPS.",
         description=f"{GPU} has an MFU of {PERCENT}, below {format_ratio(limit)}."
         " This is an estimate, or an upper bound on a GPU without tensor counters.",
-        action="If utilization is low too, feed the GPU first. Otherwise try mixed precision or a larger batch.",
+        action="`gpuwhy diagnose` on the node says whether the GPU waits, is shared, or runs unfused kernels.",
     )
 
 

@@ -73,7 +73,7 @@ groups:
     annotations:
       summary: A training GPU uses little of its peak FLOPS.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has an MFU of {{ $value | humanizePercentage }}, below 40%. This is an estimate, or an upper bound on a GPU without tensor counters.
-      action: If utilization is low too, feed the GPU first. Otherwise try mixed precision or a larger batch.
+      action: '`gpuwhy diagnose` on the node says whether the GPU waits, is shared, or runs unfused kernels.'
   - alert: GpuMemoryHigh
     expr: |
       gpuwhy_gpu_memory_saturation_ratio{job="gpuwhy"} > 0.6
