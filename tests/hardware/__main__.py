@@ -1,211 +1,82 @@
 """Every check that needs a real GPU, unattended. It writes a report and raw traces, and exits 1 if a check fails."""
 
 import argparse
-import contextlib
-import gzip
 import json
 import os
 import re
-import select
-import shlex
 import shutil
-import statistics
-import subprocess
+import signal
 import sys
 import time
 from pathlib import Path
 
-from tests.hardware import checks
-from tests.hardware.raw_nvml import RawGpu, attempt
+from tests.gpu_runs import FOLDER, RUNS
+from tests.hardware import checks, job_runs, loads, plan
+from tests.hardware.raw_nvml import first_visible_gpu
 from tests.hardware.report import markdown
-from tests.support.processes import GPUWHY, Exporter, Process
-
-LOADS = ("idle", "bf16", "fp8", "fp32", "memory_bound", "starved", "copy_to_gpu")
-LOADS += ("train_healthy", "train_slow_loader", "train_slow_main", "transformer")
-# Loads in which one momentary reading of nvidia-smi stands for the whole window.
-STEADY = ("idle", "bf16", "memory_bound")
-TIME_LIMIT = 340
-
-
-class Workload:
-    def __init__(self, command, deadline):
-        self._deadline = deadline
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-
-    def ask(self, line=None):
-        if line:
-            self._process.stdin.write(f"{line}\n".encode())
-        ready = select.select([self._process.stdout], [], [], max(0, self._deadline - time.monotonic()))[0]
-        answer = self._process.stdout.readline() if ready else b""
-        if not answer:
-            raise OSError("the workload ended or ran out of time; it needs PyTorch with CUDA, see --python")
-        return json.loads(answer)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._process.kill()
-        self._process.communicate()
-
-
-def nvidia_smi(uuid):
-    def query(what):
-        command = ["nvidia-smi", f"--id={uuid}", what, "--format=csv,noheader,nounits"]
-        return subprocess.check_output(command, text=True, timeout=30).strip()
-
-    fields = ["name", "driver_version", *checks.SMI_FIELDS]
-    values = dict(zip(fields, query(f"--query-gpu={','.join(fields)}").split(", "), strict=True))
-    return values | {"processes": len(query("--query-compute-apps=pid").splitlines())}
-
-
-def recorder(folder, stand_in):
-    file = folder / "loads.gpuwhy"
-    file.unlink(missing_ok=True)
-    note = "Made-up GPU, from the stand-in." if stand_in else f"The loads of `make hardware`: {', '.join(LOADS)}."
-    return Process((*GPUWHY, "record", file, "--duration=5m", "--window=5s", f"--note={note}"), folder / "record.log")
-
-
-class Run:
-    def __init__(self, arguments, report, exporter, workload, trace):
-        self._arguments, self._report, self._exporter, self._workload = arguments, report, exporter, workload
-        self._trace = trace
-        hello = workload.ask()
-        self._uuid = hello["uuid"]
-        self._gpu = RawGpu(self._uuid)
-        smi = nvidia_smi(self._uuid)
-        report["machine"] = {"name": smi["name"], "driver": smi["driver_version"], "torch": hello["torch"]}
-        report["machine"] |= {"kernel": os.uname().release, "date": time.strftime("%F"), "uid": os.geteuid()}
-        self._is_hopper_or_newer = bool(re.search(r"\bG?[HB][123]00\b", smi["name"]))
-        self._peak = arguments.peak_tflops or checks.peak_tflops(smi["name"])
-
-    def load(self, name):
-        if error := self._workload.ask(name).get("error"):
-            self._report["checks"].append(checks.check(f"{name} runs", error, None, None if name == "fp8" else False))
-            return
-        points, until = [], time.monotonic() + self._arguments.seconds
-        self._measure_under(name)
-        while time.monotonic() < until or len(points) < 2:
-            points.append({"load": name, **self._gpu.trace_point()})
-            print(json.dumps(points[-1]), file=self._trace)
-            time.sleep(0.25)
-        smi = nvidia_smi(self._uuid)
-        scrape = self._exporter.scrape()
-        diagnosis = json.loads(self._exporter.fetch("/api/v1/diagnosis")[2])
-        result = self._workload.ask("stop")
-        print(
-            json.dumps({"load": name, "result": result, "smi": smi, "scrape": scrape.text, **diagnosis}),
-            file=self._trace,
-        )
-
-        recent = [point for point in points if point["monotonic"] > until - 5] or points
-        # From Hopper on, a GPM that does not answer is a failure.
-        has_gpm = self._is_hopper_or_newer or any(isinstance(point["gpm"], dict) for point in points)
-        if name in STEADY:
-            self._report["checks"] += checks.against_smi(name, scrape, smi, self._uuid)
-        self._report["checks"] += checks.against_workload(name, scrape, result, self._uuid, self._peak, has_gpm)
-        self._report["checks"] += checks.verdict(name, scrape, self._uuid, has_gpm)
-        self._report["loads"].append(self._summary(name, result, scrape, recent))
-
-    def _summary(self, name, result, scrape, points):
-        def mean(value_of):
-            values = [value for value in map(value_of, points) if isinstance(value, int | float)]
-            return statistics.fmean(values) if values else None
-
-        def gpm(metric_id):
-            return mean(lambda point: point["gpm"].get(metric_id) if isinstance(point["gpm"], dict) else None)
-
-        return {
-            "load": name,
-            "timed TFLOPS": result.get("flops_per_second", 0) / 1e12 or None,
-            "timed GB/s": result.get("bytes_per_second", 0) / 1e9 or None,
-            "timed duty": result["duty"],
-            **{
-                metric: scrape.get(f"gpu_{metric}_ratio", uuid=self._uuid)
-                for metric in ("utilization", "mfu", "mfu_ceiling")
-            },
-            "SM MHz": mean(lambda point: point["sm_megahertz"]),
-            "GPM SM %": gpm(2),
-            "GPM tensor %": gpm(5),
-            "GPM DRAM %": gpm(10),
-            "GPM PCIe TX MiB/s": gpm(20),
-            "GPM PCIe RX MiB/s": gpm(21),
-            "PcieThroughput RX KB/s": mean(lambda point: point["pcie_rx_kb"]),
-        }
-
-    def _measure_under(self, name):
-        found = self._report["measurements"]
-        if name == "bf16":
-            command = [sys.executable, "-m", "tests.hardware.raw_nvml", self._uuid]
-            without_root = subprocess.run(command, capture_output=True, text=True, timeout=30)
-            found["GPM without root"] = json.loads(without_root.stdout or "null") or without_root.stderr[-300:]
-            found["Fields by id"] = attempt(self._gpu.fields)
-            found["Call latency under load (median and longest, microseconds)"] = self._gpu.latencies()
-        if name in ("idle", "fp32"):
-            found[f"Sample ring at the start of {name}"] = attempt(self._gpu.ring)
-        if name == "copy_to_gpu":
-            found["Field 198 during a copy to the GPU"] = attempt(self._gpu.pcie_counter)
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.hardware", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("hardware-report"))
     parser.add_argument("--python", default="python3", help="a Python that has PyTorch with CUDA (default: python3)")
+    parser.add_argument("--only", default="", metavar="REGEX", help="the loads and jobs to run; a job brings its twin")
+    parser.add_argument("--list", action="store_true", help="name what would run, with the expected time")
     parser.add_argument("--seconds", type=float, default=15, help="for each load")
+    parser.add_argument("--job-seconds", type=int, default=15, help="for each job, from its third step; at least 5")
     parser.add_argument("--peak-tflops", type=float, help="dense BF16 peak, for a GPU that is not known")
     parser.add_argument("--workload", help="a command to run in place of workload.py")
-    return parser.parse_args()
+    parser.add_argument("--jobs", type=Path, default=FOLDER / "jobs.py", help="a script to run in place of jobs.py")
+    arguments = parser.parse_args()
+    try:
+        arguments.names = plan.chosen(arguments.only)
+    except re.error as error:
+        parser.error(f"--only is no regular expression: {error}")
+    if not arguments.names:
+        parser.error("--only matches no load and no job; --list names them")
+    if arguments.job_seconds < 5:
+        parser.error("--job-seconds must be at least 5, the shortest recording")
+    return arguments
 
 
-def run_loads(arguments, report, workload, reports_to):
-    with (
-        Exporter(arguments.out / "exporter.log", f"--client.socket={reports_to}") as exporter,
-        recorder(arguments.out, report["stand_in"]),
-        gzip.open(arguments.out / "trace.jsonl.gz", "wt") as trace,
-    ):
-        print(json.dumps({"made_up": report["stand_in"]}), file=trace)
-        run = Run(arguments, report, exporter, workload, trace)
-        for name in LOADS:
-            print(f"Running {name}", flush=True)
-            run.load(name)
-        errors = exporter.scrape().get("source_errors_total", source="nvml")
-        report["checks"].append(checks.close("NVML errors in the exporter", errors, 0, 0))
+def save(report, folder):
+    (folder / "report.json").write_text(json.dumps(report, indent=1))
+    (folder / "report.md").write_text(markdown(report))
 
 
-def slowdown(arguments, workload):
-    """With, without, without and with an exporter at its defaults, so that a GPU that warms up cancels out."""
-    rates = {True: [], False: []}
-    for is_watched in (True, False, False, True):
-        with Exporter(arguments.out / "slowdown.log", "--window=30s") if is_watched else contextlib.nullcontext():
-            workload.ask("transformer")
-            time.sleep(arguments.seconds / 2)
-            rates[is_watched].append(workload.ask("stop")["flops_per_second"])
-    percent = 100 * (1 - sum(rates[True]) / sum(rates[False]))
-    return {"percent": percent, "FLOPS with gpuwhy": rates[True], "FLOPS without": rates[False]}
+def run(arguments, report):
+    uuid, name, driver = first_visible_gpu()
+    report["machine"] = {"name": name, "driver": driver, "kernel": os.uname().release}
+    report["machine"] |= {"date": time.strftime("%F"), "uid": os.geteuid()}
+    os.environ["CUDA_VISIBLE_DEVICES"] = uuid
+    if names := [name for name in arguments.names if name not in RUNS]:
+        try:
+            loads.run_all(arguments, report, names)
+        except Exception as error:  # the jobs may run all the same
+            report["checks"].append(checks.check("the loads complete", repr(error), None, False))
+    for job in (RUNS[name] for name in arguments.names if name in RUNS):
+        save(report, arguments.out)  # in case this is killed
+        job_runs.run(job, arguments, report, uuid)
 
 
 def main():
     arguments = parse_arguments()
+    if arguments.list:
+        print(plan.listing(arguments))
+        return False
     if not shutil.which("nvidia-smi"):
         sys.exit("nvidia-smi is not on the PATH; run this on a machine with an NVIDIA GPU")
     arguments.out.mkdir(parents=True, exist_ok=True)
-    command = shlex.split(arguments.workload or "") or [arguments.python, Path(__file__).with_name("workload.py")]
-    report = {
-        "stand_in": "NVML_DOUBLE_STATE" in os.environ,
-        "machine": {},
-        "checks": [],
-        "loads": [],
-        "measurements": {},
-    }
-    os.environ["GPUWHY_SOCKET"] = reports_to = f"@gpuwhy-hardware-{os.getpid()}"
+    report = {"stand_in": "NVML_DOUBLE_STATE" in os.environ, "machine": {}}
+    report |= {"checks": [], "loads": [], "jobs": [], "measurements": {}}
+    # A time limit ends the run as Ctrl-C does, so that whatever was made is removed.
+    for each in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.default_int_handler)
     try:
-        with Workload(command, time.monotonic() + TIME_LIMIT) as workload:
-            run_loads(arguments, report, workload, reports_to)
-            report["measurements"]["Slowdown of the transformer"] = slowdown(arguments, workload)
-    except Exception as error:  # what was measured until then is still worth having
+        run(arguments, report)
+    except (Exception, KeyboardInterrupt) as error:  # what was measured until then is still worth having
         report["checks"].append(checks.check("the run completes", repr(error), None, False))
-    (arguments.out / "report.json").write_text(json.dumps(report, indent=1))
-    (arguments.out / "report.md").write_text(markdown(report))
+    save(report, arguments.out)
     print(markdown(report))
     return any(each["outcome"] == "FAIL" for each in report["checks"])
 

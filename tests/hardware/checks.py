@@ -22,26 +22,45 @@ SMI_FIELDS = {
 }
 
 
-# A GPU at full load may be held at its power limit, and a verdict on the GPU's inside needs GPM.
+# A GPU that does its best sits at its stock power limit, which is no fault.
 CAUSES = {
-    "idle": ("no_work",),
-    "bf16": ("none", "power"),
-    "fp32": ("no_tensor_cores", "power"),
-    "memory_bound": ("vram_bandwidth",),
-    "starved": ("application",),
-    "copy_to_gpu": ("pcie",),
-    "train_healthy": ("none", "power"),
-    "train_slow_loader": ("cpu_loader",),
-    "train_slow_main": ("cpu_main",),
+    "idle": "no_work",
+    "bf16": "none",
+    "fp8": "none",
+    "fp32": "no_tensor_cores",
+    "memory_bound": "vram_bandwidth",
+    "starved": "application",
+    "copy_to_gpu": "pcie",
+    "train_healthy": "none",
+    "train_slow_loader": "cpu_loader",
+    "train_slow_main": "cpu_main",
+    "transformer": "none",
 }
+# A verdict on the GPU's inside needs GPM.
 _NEEDS_GPM = ("fp32", "memory_bound", "copy_to_gpu")
+_MFU_TOLERANCE = 0.02
 
 
 def verdict(load, scrape, uuid, has_gpm):
-    if load in CAUSES:
-        cause = next(name for name, value in scrape.by("gpu_bottleneck", "cause", uuid=uuid).items() if value)
-        passed = cause in CAUSES[load] if has_gpm or load not in _NEEDS_GPM else None
-        yield check(f"{load}: verdict", cause, " or ".join(CAUSES[load]), passed)
+    cause = next((name for name, value in scrape.by("gpu_bottleneck", "cause", uuid=uuid).items() if value), None)
+    passed = cause == CAUSES[load] if has_gpm or load not in _NEEDS_GPM else None
+    yield check(f"{load}: verdict", cause, CAUSES[load], passed)
+
+
+def against_label(run, source, found, is_privileged):
+    """`found` is one GPU's JSON, and empty if the diagnosis lacks that GPU."""
+    right = (run.cause,) if is_privileged else (run.cause, "unknown")
+    yield check(f"{run.name}: cause, {source}", found.get("cause"), " or ".join(right), found.get("cause") in right)
+    if (pattern := found.get("pattern")) is not None:
+        yield check(
+            f"{run.name}: pattern, {source}", pattern, " or ".join(run.patterns) or None, pattern in run.patterns
+        )
+
+
+def compute_ratio(load, scrape, uuid, graphics_percent):
+    reference = None if graphics_percent is None else graphics_percent / 100
+    name = f"{load}: compute ratio against GPM's graphics activity"
+    return close(name, scrape.get("gpu_compute_ratio", uuid=uuid), reference, 0.03)
 
 
 def peak_tflops(model):
@@ -81,7 +100,7 @@ def against_smi(load, scrape, smi, uuid):
     yield check(f"{load}: no hardware fault is claimed", raised, [], not raised)
 
 
-def against_workload(load, scrape, result, uuid, peak, has_gpm):
+def against_workload(load, scrape, result, uuid, peak, has_gpm, mean_megahertz):
     def ours(name):
         return scrape.get(name, uuid=uuid)
 
@@ -94,19 +113,28 @@ def against_workload(load, scrape, result, uuid, peak, has_gpm):
         ceiling = ours("gpu_mfu_ceiling_ratio")
         yield check(f"{load}: the ceiling is above the timed MFU", ceiling, timed, (ceiling or 0) >= timed - 0.02)
         yield close(
-            f"{load}: MFU estimate against the timed MFU", ours("gpu_mfu_ratio"), timed if has_gpm else None, 0.05
+            f"{load}: MFU estimate against the timed MFU",
+            ours("gpu_mfu_ratio"),
+            timed if has_gpm else None,
+            _MFU_TOLERANCE,
         )
     if load == "transformer" and peak:
         reported = scrape.get("gpu_mfu_ratio", uuid=uuid, method="reported")
         timed = result["flops_per_second"] / (peak * 1e12)
-        yield close("transformer: reported MFU against the timed MFU", reported, timed, 0.05)
-        clock, tensor = scrape.get("gpu_clock_hertz", uuid=uuid, clock="sm"), ours("gpu_tensor_activity_ratio")
-        estimate = tensor * clock / ours("gpu_rated_clock_hertz") if tensor and clock else None
+        yield close("transformer: reported MFU against the timed MFU", reported, timed, _MFU_TOLERANCE)
+        # At the power cap one reading of the clock can be off by more than the tolerance.
+        tensor, rated = ours("gpu_tensor_activity_ratio"), ours("gpu_rated_clock_hertz")
+        estimate = tensor * mean_megahertz * 1e6 / rated if tensor and mean_megahertz and rated else None
         yield close(
-            "transformer: the GPM estimate against the reported MFU", estimate, reported if has_gpm else None, 0.1
+            "transformer: the GPM estimate against the reported MFU",
+            estimate,
+            reported if has_gpm else None,
+            _MFU_TOLERANCE,
         )
     if load == "fp32":
-        yield close("fp32: MFU estimate without tensor cores", ours("gpu_mfu_ratio"), 0 if has_gpm else None, 0.05)
+        yield close(
+            "fp32: MFU estimate without tensor cores", ours("gpu_mfu_ratio"), 0 if has_gpm else None, _MFU_TOLERANCE
+        )
     if load == "memory_bound":
         activity = ours("gpu_dram_activity_ratio")
         yield check("memory_bound: DRAM activity above", activity, 0.6, (activity or 0) > 0.6 if has_gpm else None)

@@ -27,6 +27,21 @@ def attempt(function, *arguments):
         return f"error: {error}"
 
 
+def first_visible_gpu():
+    """Its UUID, name and driver. An index in CUDA_VISIBLE_DEVICES is taken as NVML's."""
+    pynvml.nvmlInit()
+    wanted = os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0] or "0"
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+        if wanted == str(index) or pynvml.nvmlDeviceGetUUID(handle).startswith(wanted):
+            return (
+                pynvml.nvmlDeviceGetUUID(handle),
+                pynvml.nvmlDeviceGetName(handle),
+                pynvml.nvmlSystemGetDriverVersion(),
+            )
+    raise LookupError(f"NVML lists no GPU {wanted}; check CUDA_VISIBLE_DEVICES")
+
+
 class RawGpu:
     def __init__(self, uuid):
         pynvml.nvmlInit()
@@ -47,31 +62,34 @@ class RawGpu:
         value_type, samples = pynvml.nvmlDeviceGetSamples(self.handle, pynvml.NVML_GPU_UTILIZATION_SAMPLES, since)
         return [(sample.timeStamp, union_value(sample.sampleValue, value_type)) for sample in samples]
 
-    def gpm(self):
+    def gpm(self, ids=GPM_METRICS):
         """Since the last call."""
         self._gpm_samples.append(pynvml.nvmlGpmSampleGet(self.handle, pynvml.nvmlGpmSampleAlloc()))
         if len(self._gpm_samples) < 2:
             return {}
         request = pynvml.c_nvmlGpmMetricsGet_t()
-        request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, len(GPM_METRICS)
+        request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, len(ids)
         older = self._gpm_samples.pop(0)
         request.sample1, request.sample2 = older, self._gpm_samples[0]
-        for slot, metric_id in enumerate(GPM_METRICS):
+        for slot, metric_id in enumerate(ids):
             request.metrics[slot].metricId = metric_id
         try:
-            metrics = pynvml.nvmlGpmMetricsGet(request).metrics[: len(GPM_METRICS)]
+            metrics = pynvml.nvmlGpmMetricsGet(request).metrics[: len(ids)]
         finally:
             pynvml.nvmlGpmSampleFree(older)
         return {metric.metricId: metric.value for metric in metrics if metric.nvmlReturn == pynvml.NVML_SUCCESS}
 
-    def trace_point(self):
+    def new_samples(self):
         samples = attempt(self.samples, self._newest)
         if samples and isinstance(samples, list):
             self._newest = max(stamp for stamp, _ in samples)
+        return samples
+
+    def trace_point(self):
         return {
             "monotonic": time.monotonic(),
             "wall": time.time(),
-            "samples": samples,
+            "samples": self.new_samples(),
             "gpm": attempt(self.gpm),
             "fields": attempt(self.fields),
             "utilization": attempt(lambda: pynvml.nvmlDeviceGetUtilizationRates(self.handle).gpu),

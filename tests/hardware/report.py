@@ -21,5 +21,5 @@ def markdown(report):
     return (
         f"# gpuwhy on {report['machine'].get('name', 'an unknown GPU')}\n\n{warning}{_table([report['machine']])}\n"
         f"## Checks\n\n{_table(report['checks'])}\n## Loads\n\n{_table(report['loads'])}\n"
-        f"## NVML\n\n{measurements}"
+        f"## Jobs\n\n{_table(report['jobs'])}\n## NVML\n\n{measurements}"
     )

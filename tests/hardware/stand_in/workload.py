@@ -11,18 +11,22 @@ from pathlib import Path
 from gpuwhy.client import Reporter
 from tests.nvml_double import H100, NvmlDouble
 
-PEAK_AT_THIS_CLOCK = 989e12 * H100["sm_clock"] / 1830
+PEAK = 989e12
+PEAK_AT_THE_CAP = PEAK * H100["sm_clock"] / H100["max_sm_clock"]
+# As on a real GPU, full use of the tensor cores sits at the stock power limit.
+CAPPED = {"sm_clock": H100["sm_clock"], "power": 692_000, "throttle_reasons": 0x4}
+FREE = {"sm_clock": H100["max_sm_clock"], "power": 450_000, "throttle_reasons": 0}
 # Utilization, tensor and DRAM activity in percent, and FLOPS.
 LOADS = {
     "idle": (0, 0, 0, 0),
-    "bf16": (100, 88, 20, 0.88 * PEAK_AT_THIS_CLOCK),
+    "bf16": (100, 88, 20, 0.88 * PEAK_AT_THE_CAP),
     "fp32": (100, 0, 5, 50e12),
     "memory_bound": (100, 0, 90, 0),
-    # Planted: the estimate is twice the timed figure, which the checks must notice.
-    "starved": (40, 36, 8, 0.18 * PEAK_AT_THIS_CLOCK),
+    # Planted: the estimate is 3 points above the timed figure, which the checks must notice.
+    "starved": (40, 36, 8, 0.33 * PEAK),
     "copy_to_gpu": (0, 0, 2, 0),
     "train_healthy": (98, 80, 20, 0),
-    "transformer": (100, 45, 20, 400e12),
+    "transformer": (100, 45, 20, 0.45 * PEAK_AT_THE_CAP),
 }
 
 
@@ -40,7 +44,8 @@ while name := sys.stdin.readline().strip():
         continue
     busy, tensor, dram, flops = LOADS[name]
     gpus.set(0, utilization=busy, gpm_2=busy, gpm_5=tensor, gpm_10=dram)
-    gpus.set(0, gpm_12=70 if name == "fp32" else 1, gpm_21=50_000 if name == "copy_to_gpu" else 1)
+    gpus.set(0, gpm_12=70 if name == "fp32" else 1, copy_to_gpu=99 if name == "copy_to_gpu" else 0)
+    gpus.set(0, **CAPPED if tensor > 40 else FREE)
     answer(running=name)
     stepped_at = time.monotonic()
     while not select.select([sys.stdin], [], [], 0.1)[0]:

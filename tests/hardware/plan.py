@@ -1,0 +1,30 @@
+"""Which loads and jobs run, in what order, and how long that should take."""
+
+import re
+
+from tests.gpu_runs import RUNS
+
+LOADS = ("idle", "bf16", "fp8", "fp32", "memory_bound", "starved", "copy_to_gpu")
+LOADS += ("train_healthy", "train_slow_loader", "train_slow_main", "transformer")
+SLOWDOWN = "slowdown"
+# A load's figure is from the H200's trace. A job's is a guess at its imports, its first steps and its diagnoses.
+_AROUND_A_LOAD, _AROUND_A_JOB = 3, 25
+
+
+def chosen(pattern):
+    """A twin comes before the jobs that are compared with it."""
+    names = [name for name in (*LOADS, SLOWDOWN, *RUNS) if re.search(pattern, name)]
+    with_twins = (each for name in names for each in (RUNS[name].twin if name in RUNS else "", name))
+    return list(dict.fromkeys(filter(None, with_twins)))
+
+
+def expected_seconds(name, arguments):
+    if name in RUNS:
+        return arguments.job_seconds + _AROUND_A_JOB
+    return 4 * (arguments.seconds / 2 + _AROUND_A_LOAD) if name == SLOWDOWN else arguments.seconds + _AROUND_A_LOAD
+
+
+def listing(arguments):
+    seconds = {name: expected_seconds(name, arguments) for name in arguments.names}
+    lines = [f"{name:<22}{'job' if name in RUNS else 'load':<6}{each:4.0f} s" for name, each in seconds.items()]
+    return "\n".join([*lines, f"About {sum(seconds.values()) / 60:.1f} minutes in all."])
