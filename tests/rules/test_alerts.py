@@ -92,7 +92,7 @@ def test_links_come_only_from_the_config(tmp_path):
             "summary": "A job holds its GPUs and makes no progress.",
             "description": f"GPU {gpu} of n:1 has done nothing but wait for over 10m.",
             "action": "`gpuwhy diagnose` names the suspect here."
-            " Take `py-spy dump` of each rank, then restart the job.",
+            " Take `py-spy dump --nonblocking` of each rank, then restart the job.",
             "runbook_url": "https://wiki.example/runbooks#gpujobhung",
             "dashboard_url": f"https://grafana.example/sub/d/gpuwhy-{link}",
         }

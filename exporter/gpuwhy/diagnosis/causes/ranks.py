@@ -6,6 +6,7 @@ from gpuwhy.diagnosis.evidence import DoesNothing, EmptySms, Evidence, LowPower,
 from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
+from gpuwhy.model.pattern import Pattern
 
 
 def main_thread_waits(rank: Rank, *waits: Wait) -> float:
@@ -29,7 +30,12 @@ def spinning(rank: Rank) -> Evidence | None:
 def blocking(rank: Rank) -> Evidence | None:
     """The evidence, if the GPU idles while its main thread waits for no resource, as in a collective on the CPU."""
     share = main_thread_waits(rank, *FOR_OTHER_THREADS)
-    if rank.facts.is_fed or rank.alone.finding.cause not in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK):
+    alone = rank.alone.finding
+    has_its_own_reason = alone.cause not in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK) or alone.pattern not in (
+        None,
+        Pattern.LOCK,
+    )
+    if rank.facts.is_fed or has_its_own_reason:
         return None
     return WaitsForNoResource(share) if share >= figures.MAJORITY * (1 - rank.facts.busy) else None
 
