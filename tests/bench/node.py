@@ -43,7 +43,7 @@ class Node:
             *(made_up | ({"busy_file": rig.busy_file} if starved else {}) for rig in rigs),
         )
         for index, (rig, (settings, faults)) in enumerate(zip(rigs, jobs, strict=True)):
-            pids = [rig.start(settings, {}, self.gpus.environment)]
+            pids = [rig.start({"spin": False} | settings, {}, self.gpus.environment)]
             rig.wait_until_running()
             rig.onset(faults)
             pids += [self._run("sleep", 3600).popen.pid for _ in range(times - 1)]

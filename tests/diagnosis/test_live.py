@@ -13,7 +13,7 @@ from tests.support.processes import GPUWHY, Process, eventually
 
 pytestmark = pytest.mark.alone
 
-THREADS = {"loader": "threads", "workers": 2, "helpers": True}
+THREADS = {"loader": "threads", "workers": 2, "helpers": True, "spin": False}
 
 
 def test_three_jobs_get_three_verdicts(disk_folder, cleanup, make_gpus, serve):

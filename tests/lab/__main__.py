@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from tests import nvml_double
-from tests.lab import fresh_scenarios, rank_scenarios, scenarios, scores
+from tests.lab import held_out_scenarios, mixed_scenarios, rank_scenarios, scenarios, scores
 from tests.lab.rig import data_disk
 from tests.lab.trial import run_trial
 from tests.support.tools import find
@@ -38,11 +38,16 @@ def main():
         folder = Path(name)
         folder.chmod(0o755)
         device, library = stack.enter_context(data_disk(folder)), nvml_double.build(folder)
-        for scenario in (*scenarios.SCENARIOS, *fresh_scenarios.SCENARIOS, *rank_scenarios.SCENARIOS):
+        for scenario in (
+            *scenarios.SCENARIOS,
+            *mixed_scenarios.SCENARIOS,
+            *rank_scenarios.SCENARIOS,
+            *held_out_scenarios.SCENARIOS,
+        ):
             if not re.search(arguments.only, scenario.name):
                 continue
-            kind = "made up" if scenario.is_made_up else "fresh" if scenario in fresh_scenarios.SCENARIOS else "first"
-            kind = "two ranks" if scenario.has_ranks else kind
+            kind = "made up" if scenario.is_made_up else "two ranks" if scenario.has_ranks else "known"
+            kind = "held out" if scenario in held_out_scenarios.SCENARIOS else kind
             recording = arguments.out / f"{scenario.name}.gpuwhy"
             try:
                 outcomes = run_trial(scenario, folder, device, library, arguments.python, arguments.window, recording)
@@ -50,8 +55,8 @@ def main():
                 print(f"{scenario.name} could not be run: {error}", flush=True)
                 broken += 1
                 continue
-            for job, result in zip(scenario.jobs, outcomes, strict=True):
-                results.append(result | {"set": kind, "is_server": "request_gap_ms" in job.settings | job.then})
+            for result in outcomes:
+                results.append(result | {"set": kind})
                 print(scores.line(results[-1]), flush=True)
             (arguments.out / "results.json").write_text(json.dumps(results, indent=1))
     text, met = scores.summary(results)

@@ -18,7 +18,7 @@ class JobCgroup:
             # Below the lab's own, so that the limits on the lab hold for its jobs too.
             lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
             own = {each or "unified": path.lstrip("/") for _, names, path in lines for each in names.split(",")}
-            wanted = [each for each in ("cpu", "blkio", "memory", "unified") if each in own]
+            wanted = [each for each in ("cpu", "blkio", "memory", "freezer", "unified") if each in own]
             self._folders = {each: _BASE / each / own[each] / name for each in wanted}
         for folder in self._folders.values():
             folder.mkdir()
@@ -45,6 +45,9 @@ class JobCgroup:
 
     def set_shares(self, shares):
         self._write(("cpu.shares", shares), ("cpu.weight", max(round(shares / 10.24), 1)))
+
+    def set_frozen(self, is_frozen):
+        self._write(("freezer.state", "FROZEN" if is_frozen else "THAWED"), ("cgroup.freeze", int(is_frozen)))
 
     def set_memory_limit(self, mebibytes):
         self._write(("memory.limit_in_bytes", mebibytes * 2**20), ("memory.max", mebibytes * 2**20))

@@ -19,7 +19,7 @@ NOTE = (
     " CPU, memory, storage and network readings are real, from small jobs under real faults."
 )
 SECONDS = 240
-JOB = {"loader": "threads", "decode_ms": 1, "client": True}
+JOB = {"loader": "threads", "decode_ms": 1, "client": True, "spin": False}
 READER = JOB | {"read": "direct", "read_kib": 1024}
 # Slurm job and settings.
 GPUS = (

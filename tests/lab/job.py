@@ -19,6 +19,7 @@ import select
 import signal
 import socket
 import struct
+import subprocess
 import sys
 import threading
 import time
@@ -38,24 +39,30 @@ DEFAULTS = {
     "rank": None,  # 0 or 1, of a torch.distributed job that reduces over gloo after each step
     "collective_spins": True,  # the GPU looks busy meanwhile, as under NCCL
     "client": False,  # reports through gpuwhy.client
+    "start_up_ms": 0,  # above 0, it takes no step until the onset, and then first computes for this long
     # For each batch.
     "decode_ms": 8,
     "decode_holds_gil": False,
-    "read": None,  # "cached", "cold", "direct", "mmap", "small_files" or "fuse"
+    "child_decode_ms": 0,  # CPU time of a process that is started for the batch
+    "matrix_products": 0,  # small ones in NumPy, whose thread pool has a thread for each core
+    "read": None,  # "cached", "cold", "direct", "mmap", "small_files", "fuse" or "buffered_fuse"
     "read_kib": 4096,
     "touch_pages": 0,  # of the anonymous memory, at random
     "fetch_kib": 0,
     "server_think_ms": 0,
     # For each step.
     "step_ms": 50,
-    "spin": False,  # waits for the GPU by spinning, as CUDA does by default
+    "spin": True,  # waits for the GPU by spinning, as CUDA does by default; otherwise it blocks on a lock
     "main_cpu_ms": 0,
     "main_sleep_ms": 0,
     "main_lock_ms": 0,
+    "main_call_ms": 0,  # a call to the data server, which answers after this long
+    "main_vfork_ms": 0,  # sleeps uninterruptibly, without any I/O
     "request_gap_ms": 0,  # waits on a listening port, as a server does
     "stops": False,
     "checkpoint_every": 0,
     "checkpoint_mib": 0,
+    "checkpoint_syncs": True,  # otherwise it serializes into the page cache, as torch.save does
 }
 ARGUMENTS = json.loads(sys.argv[1]) if __name__ == "__main__" else {}
 ONSET = mmap.mmap(-1, 1)  # shared with the workers
@@ -90,10 +97,10 @@ def read(mode, length):
                 file.read()
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         return
-    path = f"{folder}/remote/big" if mode == "fuse" else f"{folder}/data/big"
+    path = f"{folder}/remote/big" if mode.endswith("fuse") else f"{folder}/data/big"
     descriptor = os.open(path, os.O_RDONLY | (os.O_DIRECT if mode == "direct" else 0))
     offset = random.randrange(os.fstat(descriptor).st_size // length) * length
-    if mode in ("cold", "mmap"):
+    if mode in ("cold", "mmap", "buffered_fuse"):
         os.posix_fadvise(descriptor, offset, length, os.POSIX_FADV_DONTNEED)
     if mode == "mmap":
         with mmap.mmap(descriptor, length, prot=mmap.PROT_READ, offset=offset) as mapped:
@@ -132,6 +139,15 @@ def load_batch():
         connection = own("connection", connect)
         if setting("fetch_kib"):
             fetch(connection, setting("fetch_kib") * 1024, setting("server_think_ms"))
+    if setting("child_decode_ms"):
+        code = f"import time\nwhile time.process_time() < {setting('child_decode_ms') / 1000}: pass"
+        subprocess.run([sys.executable, "-S", "-c", code], check=True)
+    if setting("matrix_products"):
+        import numpy
+
+        matrix = own("matrix", lambda: numpy.ones((256, 256)))
+        for _ in range(setting("matrix_products")):
+            matrix @ matrix
     compute(setting("decode_ms"), setting("decode_holds_gil"))
 
 
@@ -211,6 +227,20 @@ def step_ring(path):
     return lambda step, start, end: struct.pack_into("dd", ring, step % 512 * 16, start, end)
 
 
+def wait_in_vfork(milliseconds):
+    """The parent of a child that shares its memory sleeps uninterruptibly until that child ends."""
+    libc, stack = ctypes.CDLL(None), own("stack", lambda: ctypes.create_string_buffer(65536))
+    clone_vm_and_vfork, top = 0x4100, ctypes.c_void_p(ctypes.addressof(stack) + len(stack))
+    os.waitpid(libc.clone(libc.usleep, top, clone_vm_and_vfork | signal.SIGCHLD, 1000 * milliseconds), 0)
+
+
+def start_up():
+    print("running", flush=True)
+    while not ONSET[0]:
+        time.sleep(0.05)
+    compute(setting("start_up_ms"))
+
+
 def between_steps(step):
     if setting("stops"):
         os.kill(os.getpid(), signal.SIGSTOP)
@@ -219,13 +249,18 @@ def between_steps(step):
         time.sleep(setting("main_sleep_ms") / 1000)
     if setting("main_lock_ms"):
         threading.Event().wait(setting("main_lock_ms") / 1000)
+    if setting("main_call_ms"):
+        fetch(own("tracker", connect), 1, setting("main_call_ms"))
+    if setting("main_vfork_ms"):
+        wait_in_vfork(setting("main_vfork_ms"))
     if setting("request_gap_ms"):
         listener = own("listener", lambda: socket.create_server(("127.0.0.1", 0)))
         select.select([listener], [], [], random.expovariate(1000 / setting("request_gap_ms")))
     if setting("checkpoint_every") and step % setting("checkpoint_every") == 0:
         with open(f"{ARGUMENTS['folder']}/data/checkpoint", "wb", buffering=0) as file:
-            file.write(own("weights", lambda: bytes(setting("checkpoint_mib") * MIB)))
-            os.fsync(file.fileno())
+            weights = own("weights", lambda: bytes(setting("checkpoint_mib") * MIB))
+            file.write(weights)
+            os.fsync(file.fileno()) if setting("checkpoint_syncs") else hashlib.sha256(weights).digest()
 
 
 def main():
@@ -237,6 +272,8 @@ def main():
     log_busy, log_work, end = step_ring(ARGUMENTS["busy_file"]), step_ring(f"{ARGUMENTS['busy_file']}.work"), 0
     all_reduce = None if setting("rank") is None else join_ranks()
     reporter, batches = make_reporter() if setting("client") else None, loaders[setting("loader")]()
+    if setting("start_up_ms"):
+        start_up()
     for step, _ in enumerate(reporter.wrap(batches) if reporter else batches):
         between_steps(step)
         start = max(time.monotonic(), end)
@@ -245,7 +282,7 @@ def main():
         log_work(step, start, end)
         log_busy(step, start, math.inf if spins else end)
         while (left := end - RUN_AHEAD - time.monotonic()) > 0:
-            hashlib.sha256(BLOCK).digest() if setting("spin") else time.sleep(left)
+            hashlib.sha256(BLOCK).digest() if setting("spin") else threading.Event().wait(left)
         if all_reduce:
             all_reduce()
             log_busy(step, start, max(time.monotonic(), end) if spins else end)

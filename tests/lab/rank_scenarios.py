@@ -1,4 +1,7 @@
-"""A real two-rank torch.distributed job over gloo. How its GPUs look during the collective is made up."""
+"""A real two-rank torch.distributed job over gloo. How its GPUs look during the collective is made up.
+
+The ranks block for their GPUs, since two that spin would leave their workers no core.
+"""
 
 import itertools
 
@@ -16,7 +19,7 @@ FAULTS = {
 
 def two_ranks(name, kind, causes, then, client=False, faults=None):
     gpu, settings = GPUS[kind]
-    settings = settings | {"workers": 1, "client": client, "read": "direct" if faults else None}
+    settings = settings | {"workers": 1, "spin": False, "client": client, "read": "direct" if faults else None}
     return Scenario(
         f"ranks_{name}_{kind}{'_with_client' * client}",
         Job(causes[0], settings | {"rank": 0}, gpu=gpu),

@@ -77,8 +77,8 @@ class Rig:
             command = (*kernel.inside(self._namespaces[1]), sys.executable, HERE / "data_server.py", *SERVER)
             server = self._run(*command)
             eventually(lambda: "listening" in server.log)
-        if everything.get("read") == "fuse":
-            self._mount_fuse()
+        if everything.get("read") in ("fuse", "buffered_fuse"):
+            self._mount_fuse(everything["read"])
         if everything.get("anonymous_mib"):
             self.swap_file()
         if everything.get("read"):
@@ -117,6 +117,10 @@ class Rig:
 
     def shares(self, shares):
         self._cgroup.set_shares(shares)
+
+    def freeze(self, _):
+        self._cgroup.set_frozen(True)
+        self._stack.callback(self._cgroup.set_frozen, False)
 
     def one_core(self, _):
         for tid in self._cgroup.thread_ids():
@@ -194,11 +198,11 @@ class Rig:
             with path.open("rb") as file:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    def _mount_fuse(self):
+    def _mount_fuse(self, mode):
         mountpoint = self._folder / "remote"
         mountpoint.mkdir(exist_ok=True)
         self.fuse_delay_ms(0)
-        self._run(self._python, HERE / "slow_fuse.py", mountpoint, self._folder / "fuse-delay")
+        self._run(self._python, HERE / "slow_fuse.py", mountpoint, self._folder / "fuse-delay", mode)
         eventually(lambda: (mountpoint / "big").exists())
         self._stack.callback(kernel.run, "umount", "--lazy", mountpoint)
 

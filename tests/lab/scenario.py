@@ -17,6 +17,8 @@ class Job:
     """Values of the stand-in GPU from the onset on. Such scenarios are scored apart."""
     gpu: dict = field(default_factory=dict)
     """Values of the stand-in GPU from the start."""
+    patterns: tuple | None = None
+    """If given, a pattern that is named must be one of these."""
 
 
 class Scenario:

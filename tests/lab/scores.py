@@ -7,20 +7,17 @@ _GATE = 0.9
 
 
 def is_off_design(result):
-    """The fault did not starve the GPU, or the healthy job was starved after all. Such a run proves nothing."""
-    if result["set"] == "made up":
-        return False
-    if result["true_cause"] == "none":
-        return not result["right"] and result["true_duty"] < _GATE and not result["is_server"]
-    return result["true_duty"] >= _GATE
+    """The fault did not starve the GPU, so the run proves nothing. A healthy run counts whatever its busy share."""
+    return result["set"] != "made up" and result["true_cause"] != "none" and result["true_duty"] >= _GATE
 
 
 def line(result):
     outcome = "off design" if is_off_design(result) else "right" if result["right"] else "WRONG"
     after = "" if result["seconds"] is None else f" after {result['seconds']:g} s"
+    pattern = f" ({result['pattern']})" if result["pattern"] else ""
     return (
-        f"{result['scenario']:<34} duty {result['true_duty']:4.0%}  {result['true_cause']:<16}"
-        f" {outcome:<10} {' > '.join(result['said'])}{after}"
+        f"{result['scenario']:<40} duty {result['true_duty']:4.0%}  {result['true_cause']:<16}"
+        f" {outcome:<10} {' > '.join(result['said'])}{pattern}{after}"
     )
 
 
@@ -58,7 +55,7 @@ def summary(results):
 
 
 def _kind(result):
-    return "healthy" if Cause(result["true_cause"]).subsystem == "none" else "faulted"
+    return "healthy" if result["true_cause"] == "none" else "faulted"
 
 
 def _baseline(runs, method):

@@ -1,4 +1,7 @@
-"""A FUSE file system with one file, whose reads take as long as a control file says. Usage: MOUNTPOINT CONTROL"""
+"""A FUSE file system with one file, whose reads take as long as a control file says.
+
+Usage: MOUNTPOINT CONTROL MODE. In the mode `buffered_fuse` reads go through the page cache, as under rclone.
+"""
 
 import errno
 import stat
@@ -22,4 +25,4 @@ class SlowFile(Operations):
         return bytes(size)
 
 
-FUSE(SlowFile(), sys.argv[1], foreground=True, direct_io=True, ro=True)
+FUSE(SlowFile(), sys.argv[1], foreground=True, direct_io=sys.argv[3] == "fuse", ro=True)

@@ -19,6 +19,7 @@ HOLD_SECONDS = 4
 
 def run_trial(scenario, folder, device, library, python, window, recording=None):
     """One result for each job."""
+    start_up = max(job.settings.get("start_up_ms", 0) for job in scenario.jobs) / 1000
     with contextlib.ExitStack() as stack:
         rigs = [Rig(stack, folder, device, python, f"job{index}") for index in range(len(scenario.jobs))]
         idle = [
@@ -53,17 +54,18 @@ def run_trial(scenario, folder, device, library, python, window, recording=None)
             stack.enter_context(Process(record, folder / "record.log", gpus.environment))
         for index, rig in enumerate(rigs):
             rig.wait_until_running()
-            gpus.set(index, pids=pids[index])
+            gpus.set(index, pids="" if start_up else pids[index])
+        # A job with a start-up comes to its GPU at the onset. Any other has its first verdict by then.
+        early = () if start_up else ("idle", "unknown", "starting")
         eventually(
-            lambda: sum(gpu["cause"] not in ("idle", "unknown") for gpu in _diagnosis(exporter)) == len(rigs),
-            timeout=30,
+            lambda: sum(gpu["cause"] not in early for gpu in _diagnosis(exporter)) == len(rigs), timeout=window + 30
         )
 
         onset = time.monotonic()
         for index, (rig, job) in enumerate(zip(rigs, scenario.jobs, strict=True)):
-            gpus.set(index, **job.made_up)
+            gpus.set(index, pids=pids[index], **job.made_up)
             rig.onset(job.faults)
-        timeline = _follow(exporter, [job.cause for job in scenario.jobs], onset, window)
+        timeline = _follow(exporter, [job.cause for job in scenario.jobs], onset + start_up, window)
         scrape = exporter.scrape()
         return [
             {
@@ -71,7 +73,7 @@ def run_trial(scenario, folder, device, library, python, window, recording=None)
                 "gpu": index,
                 "true_cause": job.cause,
                 "true_duty": round(rig.true_duty(min(window, 20)), 3),
-                **_score([(at, gpus[index]["cause"]) for at, gpus in timeline], job.cause, window),
+                **_score([(at, gpus[index]) for at, gpus in timeline], job, window),
                 "fixed_thresholds": baselines.fixed_thresholds(scrape, index),
                 "host_pressure": baselines.host_pressure(scrape, index),
                 "verdict": timeline[-1][1][index],
@@ -97,12 +99,21 @@ def _follow(exporter, true_causes, onset, window):
             return timeline
 
 
-def _score(causes, true_cause, window):
-    """A healthy job must never get a cause. A faulted one must get its own in time, and keep it."""
-    said = [cause for cause, _ in itertools.groupby(cause for _, cause in causes)]
-    if true_cause == "none":
-        false = [cause for cause in said if cause not in ("none", "unknown")]
-        return {"said": said, "named": (false or said)[-1], "right": not false and said[-1] == "none", "seconds": None}
+def _score(verdicts, job, window):
+    """A healthy job must never get a cause. A faulted one must get its own in time, keep it, and get no wrong pattern.
+
+    Times count from the job's first step after the onset. Before that step, no job may get a cause.
+    """
+    causes = [(at, gpu["cause"]) for at, gpu in verdicts]
+    said, pattern = [cause for cause, _ in itertools.groupby(cause for _, cause in causes)], verdicts[-1][1]["pattern"]
+    harmless = ("none", "unknown", *(("idle", "starting") if "start_up_ms" in job.settings else ()))
+    false = [cause for at, cause in causes if cause not in harmless and (job.cause == "none" or at < 0)]
     since = min(at for at, _ in itertools.takewhile(lambda each: each[1] == said[-1], reversed(causes)))
-    right = said[-1] == true_cause and since <= window + GRACE_SECONDS
-    return {"said": said, "named": said[-1], "right": right, "seconds": round(since, 1)}
+    right = not false and said[-1] == job.cause and (job.cause == "none" or since <= window + GRACE_SECONDS)
+    return {
+        "said": said,
+        "named": (false or said)[-1],
+        "pattern": pattern,
+        "right": right and (job.patterns is None or pattern in (*job.patterns, None)),
+        "seconds": None if job.cause == "none" else round(since, 1),
+    }

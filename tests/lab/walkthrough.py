@@ -22,7 +22,12 @@ with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="gpuwhy-lab-") as name, 
     rig = Rig(stack, folder, stack.enter_context(data_disk(folder)), os.path.abspath(sys.argv[1]), "job")
     made_up = nvml_double.H100 | {"utilization": 100, "busy_file": rig.busy_file}
     gpus = nvml_double.NvmlDouble(nvml_double.build(folder), folder / "nvml.state", made_up)
-    gpus.set(0, pids=rig.start({"read": "direct", "workers": 1, "decode_ms": 62, "client": True}, {}, gpus.environment))
+    gpus.set(
+        0,
+        pids=rig.start(
+            {"read": "direct", "workers": 1, "decode_ms": 62, "client": True, "spin": False}, {}, gpus.environment
+        ),
+    )
     rig.wait_until_running()
     (folder / "gpuwhy.yml").write_text("storage: {exclude_devices: 'z?ram.*', exclude_mountpoints: '/.+'}")
 

@@ -66,7 +66,9 @@ def test_a_starved_gpu_notifies_and_resolves_and_a_memory_error_pages(make_gpus,
 def test_healthy_jobs_notify_no_one_and_a_starved_one_notifies_once(disk_folder, make_gpus, serve, cleanup, tmp_path):
     rig = Rig(cleanup, disk_folder, cleanup.enter_context(data_disk(disk_folder)), sys.executable, "job")
     gpus = make_gpus(H100 | {"utilization": 93, "pids": ""}, H100 | {"utilization": 80, "memory_used": 71_520 * MIB})
-    gpus.set(0, pids=rig.start({"loader": "threads", "read": "direct", "decode_ms": 1}, {}, gpus.environment))
+    gpus.set(
+        0, pids=rig.start({"loader": "threads", "read": "direct", "decode_ms": 1, "spin": False}, {}, gpus.environment)
+    )
     rig.wait_until_running()
     url = cleanup.enter_context(endpoint(steadily(lambda at: vllm(at, queued=0))))
     server = {"url": url, "gpus": 1, "latency_objective": "5s"}

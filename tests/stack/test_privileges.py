@@ -32,7 +32,7 @@ def test_what_each_level_sees(disk_folder, cleanup, make_gpus, nvml_library, tmp
     rigs = [Rig(cleanup, disk_folder, device, sys.executable, f"job{index}") for index in range(len(JOBS))]
     gpus = make_gpus(*(H100 | {"utilization": 100, "busy_file": rig.busy_file, "pids": ""} for rig in rigs))
     for index, (rig, (settings, faults)) in enumerate(zip(rigs, JOBS, strict=True)):
-        gpus.set(index, pids=rig.start(settings, {}, gpus.environment))
+        gpus.set(index, pids=rig.start({"spin": False} | settings, {}, gpus.environment))
         rig.wait_until_running()
         rig.onset(faults)
     host, out = tmp_path / "host", tmp_path / "out"

@@ -1,0 +1,3 @@
+"""Written after the rules were settled, without sight of them."""
+
+SCENARIOS = ()
