@@ -1,13 +1,19 @@
 """Made-up windows, each with its right verdict. `figures.py` names those that one of its numbers is there for."""
 
+import json
+import re
 from dataclasses import dataclass, field
 
 from gpuwhy.model.gpu import GpuProduct, GpuSetup
+from gpuwhy.model.inference import DcgmActivity
 from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit
-from gpuwhy.model.storage import Disk, Disks, Filesystem, Filesystems, StorageKind
+from gpuwhy.model.memory import Paging
+from gpuwhy.model.metric import Distribution
+from gpuwhy.model.storage import Disk, Disks, Filesystem, Filesystems, NfsExports, StorageKind
+from gpuwhy.model.training import JobReport, JobReports, Progress
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import Usage, Workload, Workloads
-from tests.support.scenes import HEALTHY_INSIDE, PID, scene, thread
+from tests.support.scenes import HEALTHY_INSIDE, PID, json_of, scene, thread
 
 MIB = 2**20
 
@@ -22,6 +28,10 @@ class Case:
     never_says: str = ""
     """A regular expression."""
     config: dict = field(default_factory=dict)
+
+    def is_worded_right(self):
+        text = json.dumps(json_of(self.window, **self.config))
+        return self.says in text and not (self.never_says and re.search(self.never_says, text))
 
 
 def workers(count, first=200, **values):
@@ -41,6 +51,27 @@ def disk(reads=0, read_ms=0.2, read_bytes=MIB, writes=0, queue=None):
         return [Disks(disks=(device,))]
 
     return beside
+
+
+def nfs(repeated):
+    def beside(second):
+        counts = {"operations_total": {"read": 100 * second}, "operation_seconds_total": {"read": 2 * second}}
+        export = Disk(
+            device="server:/data",
+            kind=StorageKind.NETWORK,
+            bytes_total={},
+            retransmissions_total=repeated * second,
+            **counts,
+        )
+        return [NfsExports(disks=(export,))]
+
+    return beside
+
+
+def silent_for(seconds):
+    progress = Progress(elapsed=10, steps=100, samples=0, tokens=0, flops=0, phase_seconds={})
+    report = JobReport(pid=PID, number=0, progress=progress, step_times=Distribution((), 0, 0), silent_seconds=seconds)
+    return lambda second: [JobReports(reports=(report,), refused_total={})]
 
 
 def workload(pids=(PID,), engines=(), **usage):
@@ -74,6 +105,7 @@ WAITS, COMPUTES, LISTENS = thread(PID, handoff=1), thread(PID, running=1), threa
 UNSEEN_IO = {"read_calls": None}
 LINK = {"pcie_generation": {"current": 5, "max": 5}, "pcie_lanes": {"current": 16, "max": 16}}
 NOTHING = {"graphics": 0, "sm": 0, "tensor": 0, "dram": 0, "fp32": 0}
+SPINS = NOTHING | {"graphics": 1, "sm": 0.04}
 SERVER = {"gpus": {"role": "inference"}}
 NO_TRAINING_ADVICE = "DataLoader|torch|py-spy"
 RTX = GpuProduct(model="NVIDIA RTX A5000", driver_version="", pci_bus_id="")
@@ -127,6 +159,40 @@ COPIES = {
     "pinned_input_beside_a_busy_main_thread": Case(
         scene(0.6, [COMPUTES], inside=HEALTHY_INSIDE | {"graphics": 0.6}, pcie={"receive": 4e9}, **LINK), "cpu_main"
     ),
+    "pinned_input_on_the_default_stream": Case(
+        scene(
+            0.637,
+            [COMPUTES, thread(101, PID, "pt_data_pin", running=0.1, handoff=1)],
+            inside=HEALTHY_INSIDE | {"graphics": 0.6},
+            pcie={"receive": 2e9},
+            **LINK,
+        ),
+        "cpu_main",
+    ),
+    "copies_beside_kernels_by_dcgm": Case(
+        scene(
+            0.99,
+            [],
+            pcie={"receive": 10e9},
+            **LINK,
+            beside=lambda _: [DcgmActivity(by_uuid={"GPU-made-up": HEALTHY_INSIDE | {"sm": 0.7}})],
+        ),
+        "none",
+    ),
+    "dead_dcgm_counters": Case(
+        scene(
+            1,
+            [],
+            inside={"memory": 0.04},
+            beside=lambda _: [DcgmActivity(by_uuid={"GPU-made-up": {"tensor": 0, "dram": 0}})],
+        ),
+        "none",
+        never_says="tensor cores 0%",
+    ),
+    "an_nvlink_that_is_hardly_used": Case(
+        scene(1, [], inside=HEALTHY_INSIDE | {"sm": 0.2}, nvlink_bytes_total=lambda second: {"receive": 5e5 * second}),
+        "small_kernels",
+    ),
     "utilized_by_the_allocator": Case(
         scene(0.95, [COMPUTES], inside=HEALTHY_INSIDE | {"graphics": 0.6, "sm": 0.5}), "cpu_main"
     ),
@@ -157,7 +223,9 @@ FILES = {
         scene(0.3, [thread(PID, lock=1, details=io(read=9 * MIB)), thread(101, PID, running=0, disk=1, details=io())]),
         "unknown",
     ),
-    "unseen_writes": Case(scene(0.3, [thread(PID, disk=1, details=UNSEEN_IO)], beside=disk(writes=6)), "storage_write"),
+    "unseen_writes": Case(
+        scene(0.3, [thread(PID, disk=1, details=UNSEEN_IO)], beside=disk(writes=5)), "storage_write", "checkpoint"
+    ),
     "rclone_beside_a_busy_disk": Case(
         scene(
             0.3,
@@ -202,6 +270,31 @@ FILES = {
             ),
         ),
         "storage_read",
+    ),
+    "a_few_small_reads": Case(
+        scene(0.3, [WAITS, *workers(2, read=1, details=io(read=2 * MIB, calls=120))]), "storage_read"
+    ),
+    "a_server_that_rarely_loses_a_call": Case(
+        scene(0.3, [WAITS, *workers(2, remote_read=1)], beside=nfs(repeated=0.5)), "storage_read", "remote_mount"
+    ),
+    "a_few_pages_in_swap": Case(
+        scene(
+            0.3,
+            [WAITS, thread(200, read=1, details={"major_faults": 10, "swap_bytes": MIB})],
+            beside=lambda second: [Paging(swap_bytes_total={"in": MIB * second})],
+        ),
+        "storage_read",
+    ),
+    "a_short_stall": Case(
+        scene(
+            lambda second: 0 if second in (4, 5) else 1,
+            lambda second: [
+                thread(PID, running=0, write=1, details=io(written=99 * MIB)) if second in (4, 5) else COMPUTES
+            ],
+        ),
+        "storage_write",
+        "checkpoint",
+        says="blocked on writes 83%",
     ),
     "logs_beside_host_work": Case(scene(0.5, [thread(PID, running=1, details=io(written=2 * MIB))]), "cpu_main"),
 }
@@ -265,7 +358,7 @@ THREADS = {
         scene(0.02, [COMPUTES], inside=HEALTHY_INSIDE | {"sm": 0.004}), "cpu_main"
     ),
     "preprocesses_beside_tiny_kernels": Case(
-        scene(0.1, [thread(PID, running=1, details={"minor_faults": 1500})], inside=HEALTHY_INSIDE | {"sm": 0.02}),
+        scene(0.1, [thread(PID, running=1, details={"minor_faults": 1000})], inside=HEALTHY_INSIDE | {"sm": 0.02}),
         "cpu_main",
     ),
     "logs_a_little": Case(scene(0.5, [thread(PID, running=1, details={"read_calls": 8})]), "cpu_main"),
@@ -285,6 +378,24 @@ THREADS = {
         ),
         "cpu_contention",
     ),
+    "a_quota_that_was_just_raised": Case(
+        scene(
+            0.4,
+            [WAITS, *workers(2, running=0.3, queued=0.7)],
+            cgroup=lambda second: Cgroup(
+                quota=CpuQuota(cores=1, periods=second, throttled_periods=second) if second < 15 else None
+            ),
+            seconds=30,
+        ),
+        "cpu_quota",
+    ),
+    "workers_that_rest_half_the_time": Case(scene(0.4, [WAITS, *workers(2, running=0.55, sleep=1)]), "cpu_loader"),
+    "watched_only_while_it_was_busy": Case(
+        scene(
+            lambda second: int(second > 4), [thread(PID, lock=1)], job=lambda second: {"pid": PID if second > 5 else 1}
+        ),
+        "unknown",
+    ),
     "a_heartbeat_beside_a_lock": Case(
         scene(0.3, [thread(PID, lock=1), thread(101, PID, running=0.002, socket=1)]), "application", "lock"
     ),
@@ -292,7 +403,7 @@ THREADS = {
         scene(0.3, [thread(PID, lock=1), thread(101, PID, running=1, sleeps=0.4)]), "application", "lock"
     ),
     "a_brief_helper_beside_a_lock": Case(
-        scene(0.3, lambda second: [thread(PID, lock=1), *([thread(300, running=1)] if second == 5 else [])]),
+        scene(0.3, lambda second: [thread(PID, lock=1), *([thread(300, running=1)] if second in (5, 6) else [])]),
         "application",
         "lock",
     ),
@@ -309,7 +420,7 @@ NETWORK = {
         scene(0.4, [thread(PID, running=0.4, socket=1)], job=received(5 * MIB)), "network"
     ),
     "a_lossy_path": Case(
-        scene(0.4, [WAITS, *workers(2, socket=1)], job=received(50 * MIB, lost=0.03)), "network", "packet_loss"
+        scene(0.4, [WAITS, *workers(2, socket=1)], job=received(50 * MIB, lost=0.02)), "network", "packet_loss"
     ),
 }
 NO_WORK = {
@@ -319,6 +430,24 @@ NO_WORK = {
         "paused",
     ),
     "stopped": Case(scene(0, [thread(PID, running=0, stopped=1)]), "no_work", "paused"),
+    "resumed": Case(
+        scene(lambda second: 0.5 * (second > 8), lambda second: [COMPUTES if second > 8 else thread(PID, stopped=1)]),
+        "application",
+        says="is stopped",
+        never_says="CONT",
+    ),
+    "done_a_while_ago": Case(
+        scene(
+            lambda second: int(second < 4), [thread(PID, lock=1)], job=lambda second: {"pid": PID if second > 4 else 1}
+        ),
+        "no_work",
+    ),
+    "a_large_shm_half_in_use": Case(
+        scene(
+            0, [WAITS, *workers(2, handoff=1)], beside=workload(shm_size_bytes=4096 * MIB, shm_used_bytes=2100 * MIB)
+        ),
+        "no_work",
+    ),
     "shm_full": Case(
         scene(0, [WAITS, *workers(2, handoff=1)], beside=workload(shm_size_bytes=64 * MIB, shm_used_bytes=48 * MIB)),
         "no_work",
@@ -366,6 +495,24 @@ FED = {
     "beside_a_process_that_only_holds_memory": Case(
         scene(0.99, [], pids=(PID, 101), process_busy_ratio={PID: 0.99, 101: 0}), "none"
     ),
-    "mixed_precision_with_fp32_parts": Case(scene(1, [], inside=HEALTHY_INSIDE | {"tensor": 0.4, "fp32": 0.6}), "none"),
+    "mixed_precision_with_fp32_parts": Case(
+        scene(1, [], inside=HEALTHY_INSIDE | {"tensor": 0.32, "fp32": 0.6}), "none"
+    ),
 }
-CASES = CLOCKS | COPIES | FILES | THREADS | NETWORK | NO_WORK | SERVERS | FED
+HANGS = {
+    "only_spins": Case(scene(1, [], inside=SPINS, seconds=130), "hang"),
+    "spins_for_a_moment": Case(
+        scene(
+            1,
+            [],
+            inside=lambda second: HEALTHY_INSIDE if second < 8 else dict.fromkeys(HEALTHY_INSIDE, 0) | {"sm": 0.1},
+        ),
+        "none",
+    ),
+    "tiny_kernels_in_the_cache": Case(scene(1, [], inside=SPINS | {"tensor": 0.0002}, seconds=130), "small_kernels"),
+    "tiny_kernels_without_math": Case(scene(1, [], inside=SPINS | {"dram": 0.004}, seconds=130), "small_kernels"),
+    "computes_within_its_caches": Case(scene(1, [], inside={"memory": 0}, seconds=130, **power(1830, 500)), "none"),
+    "a_light_evaluation": Case(scene(0.97, [], beside=silent_for(900), **power(1830, 150)), "none"),
+    "a_server_that_spins_between_requests": Case(scene(1, [], inside=SPINS, seconds=130), "unknown", config=SERVER),
+}
+CASES = HANGS | CLOCKS | COPIES | FILES | THREADS | NETWORK | NO_WORK | SERVERS | FED

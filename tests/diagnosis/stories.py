@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 
-from gpuwhy.model.job import Cgroup, CpuQuota
 from tests.diagnosis.cases import COMPUTES, LISTENS, WAITS, io, power, workers
 from tests.support.replays import moments
 from tests.support.scenes import HEALTHY_INSIDE, PID, readings_of, thread
@@ -23,7 +22,8 @@ class Part:
     pid: int | None = PID
     vram: float = 20 * GIB
     inside: dict | None = None
-    quota: float | None = None
+    beside: int | None = None
+    """The pid of a second process on the GPU."""
 
     def __mul__(self, seconds):
         return replace(self, seconds=seconds)
@@ -70,21 +70,18 @@ class Story:
             own = {"pid": part(at).pid, "tid": part(at).pid}
             return [replace(each, **own) if each.tid == PID else each for each in part(at).threads]
 
-        def cgroup(at):
-            cores = part(at).quota
-            return Cgroup(quota=cores and CpuQuota(cores=cores, periods=10 * at, throttled_periods=10 * at))
-
+        listed = {
+            "pids": lambda at: tuple(filter(None, [part(at).pid, part(at).beside])),
+            "processes": lambda at: int(bool(part(at).pid)),
+        }
         readings = readings_of(
             busy,
             threads,
-            cgroup,
             seconds=len(steps) - 1,
             job=lambda at: {"pid": part(at).pid or 0, "age_seconds": None if self.age is None else self.age + at},
             inside=inside,
-            pids=lambda at: tuple(filter(None, [part(at).pid])),
-            processes=lambda at: int(bool(part(at).pid)),
             memory_used_bytes=lambda at: round(part(at).vram),
-            **self.gpu,
+            **listed | self.gpu,
         )
         return [
             window_of([each for each in readings if now - self.window <= each[0] <= now], self.window)
@@ -102,7 +99,6 @@ class Story:
 
 
 BLIPS = Part([0.3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], vram=2 * GIB)
-THROTTLED = Part(0.4, (WAITS, *workers(2, running=0.2, queued=0.8)), quota=1)
 STORIES = {
     "starts_and_works": Story((EMPTY * 6, PREPARES * 20, FED * 30), "idle starting none"),
     "compiles_for_minutes": Story((EMPTY * 6, BLIPS * 1, PREPARES * 200, FED * 20), "idle starting none"),
@@ -121,6 +117,16 @@ STORIES = {
     "a_step_every_12_seconds": Story(
         (EMPTY * 30, PREPARES * 10, replace(DECODES, busy=[0.5] + [0] * 11) * 30), "idle starting cpu_loader"
     ),
+    "a_step_every_40_seconds": Story(
+        (EMPTY * 30, replace(READS, busy=[0] * 39 + [0.2]) * 30), "idle starting storage_read"
+    ),
+    "loads_its_last_weights": Story(
+        (EMPTY * 30, *(Part(0.05, vram=GIB * 1.12**step) * 8 for step in range(6)), Part(0.96, vram=2 * GIB) * 20),
+        "idle starting none",
+    ),
+    "joins_a_notebook": Story(
+        (RESTS * 40, replace(PREPARES, beside=99) * 30, replace(FED, beside=99) * 20), "no_work starting none"
+    ),
     "never_gets_going": Story((EMPTY * 6, PREPARES * 620), "idle starting cpu_main"),
     "an_open_notebook": Story((EMPTY * 6, RESTS * 40), "idle starting no_work"),
     "young_when_the_exporter_starts": Story((PREPARES * 20, FED * 20), "starting none", age=60),
@@ -135,6 +141,9 @@ STORIES = {
     "hangs": Story((FED * 40, SPINS * 180), "none hang"),
     "stands_at_a_barrier": Story((FED * 40, SPINS * 100, FED * 40), "none"),
     "waits_briefly_for_a_rank": Story((FED * 40, SPINS * 3, FED * 20), "none"),
-    "its_quota_is_raised": Story((THROTTLED * 40, replace(THROTTLED, quota=None) * 20), "cpu_quota"),
+    "idles_and_then_stands_at_a_barrier": Story((FED * 30, Part(0) * 130, SPINS * 60), "none cpu_main"),
+    "changes_within_a_long_window": Story((FED * 30, READS * 22), "none storage_read", window=120),
+    "recovers_with_dips": Story((READS * 40, Part([0.96, 0.96, 0.96, 0.96, 0.84, 0.84]) * 12), "storage_read none"),
+    "stalls_in_a_rhythm": Story((READS * 12, *(FED * 12, READS * 12) * 6), "storage_read none storage_read"),
     "a_hot_light_server": Story((SERVES * 100,), "thermal", gpu=power(1500, 200, sw_thermal=1)),
 }

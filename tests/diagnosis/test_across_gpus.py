@@ -91,7 +91,7 @@ def test_a_job_without_a_collective_is_not_blamed_on_lost_nvlinks():
     assert finding_of(scene(1, [], inside=WAITING, health=health)).cause == "small_kernels"
 
 
-def pair(busy, threads, first, second, jobs=("1", "1"), launches=((), ()), **values):
+def pair(busy, threads, first, second, jobs=("1", "1"), launches=((), ()), pods=("", ""), story=None, **values):
     """The findings on a GPU with these threads and this activity, and on a second one that is always busy."""
 
     def change(gpu, at):
@@ -100,7 +100,10 @@ def pair(busy, threads, first, second, jobs=("1", "1"), launches=((), ()), **val
         return gpu, replace(gpu, gpu=1, uuid="GPU-made-up-b", **spinning | values)
 
     owners = [replace(each, launches=keys) for each, keys in zip(workloads(*jobs).workloads, launches, strict=True)]
-    window = scene(busy, threads, inside=first, beside=lambda _: [Workloads(workloads=tuple(owners))])
+    owners = [
+        replace(each, workload_namespace=pod and "ml", workload_pod=pod) for each, pod in zip(owners, pods, strict=True)
+    ]
+    window = scene(busy, threads, inside=first, beside=lambda _: [Workloads(workloads=tuple(owners))], **story or {})
     return findings_of(with_gpus(window, change))
 
 
@@ -147,6 +150,23 @@ def test_a_rank_that_waits_for_a_blocked_or_a_working_one_does_not_hang():
     assert pair(0, READING, scaled(NOTHING, 0), NOTHING)[1].cause == "straggler"
     evaluating, waiting = pair(1, [], HEALTHY_INSIDE, NOTHING)
     assert (evaluating.cause, waiting.cause, waiting.evidence[1]) == ("none", "straggler", "GPU 0 goes on alone")
+
+
+def test_a_rank_that_waits_for_one_that_is_starting_does_not_hang():
+    young = {"seconds": 200, "job": lambda second: {"age_seconds": second}}
+    starting, waiting = pair(0, [thread(PID, running=1)], scaled(NOTHING, 0), NOTHING, story=young)
+    assert (starting.cause, waiting.cause) == ("starting", "straggler")
+
+
+def test_ranks_in_the_pods_of_one_job_hold_each_other_up():
+    assert (
+        pair(0.3, READING, WAITING, WAITING, jobs=("", ""), pods=("llama-worker-0", "llama-worker-1"))[1].cause
+        == "straggler"
+    )
+    assert (
+        pair(0.3, READING, WAITING, WAITING, jobs=("", ""), pods=("gpt-2-small", "gpt-2-large"))[1].cause
+        == "small_kernels"
+    )
 
 
 def on_a_server(wait="read", write_ms=0, read_ms=8, metadata_ms=0.1, again=0, mounts=()):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.gpu_runs import FOLDER, RUNS
+from tests.gpu_runs import LOADS, LOADS_RECORDING, RUNS
 from tests.support.replays import USERS, diagnosed, served
 
 
@@ -43,21 +43,21 @@ def test_a_checkpoints_waits_are_writes():
 
 
 @pytest.mark.parametrize(
-    ("second", "cause", "pattern"),
+    ("load", "cause", "pattern"),
     [
-        pytest.param(17, "no_work", None, id="idle"),
-        pytest.param(29, "none", "at_power_cap", id="bf16"),
-        pytest.param(40, "none", "at_power_cap", id="fp8"),
-        pytest.param(52, "no_tensor_cores", None, id="fp32"),
-        pytest.param(62, "vram_bandwidth", None, id="memory_bound"),
-        pytest.param(74, "application", "sleep", id="starved"),
-        pytest.param(85, "pcie", "serial_copies", id="copy_to_gpu"),
-        pytest.param(106, "none", "at_power_cap", id="train_healthy"),
-        pytest.param(120, "cpu_loader", "few_workers", id="train_slow_loader"),
-        pytest.param(135, "cpu_main", None, id="train_slow_main"),
-        pytest.param(150, "none", "at_power_cap", id="transformer"),
+        ("idle", "no_work", None),
+        ("bf16", "none", "at_power_cap"),
+        ("fp8", "none", "at_power_cap"),
+        ("fp32", "no_tensor_cores", None),
+        ("memory_bound", "vram_bandwidth", None),
+        ("starved", "application", "sleep"),
+        ("copy_to_gpu", "pcie", "serial_copies"),
+        ("train_healthy", "none", "at_power_cap"),
+        ("train_slow_loader", "cpu_loader", "few_workers"),
+        ("train_slow_main", "cpu_main", None),
+        ("transformer", "none", "at_power_cap"),
     ],
 )
-def test_the_loads_of_the_hardware_checks(second, cause, pattern):
-    (gpu,) = diagnosed(FOLDER / "make-hardware/loads.gpuwhy", 5, at=second)
+def test_the_loads_of_the_hardware_checks(load, cause, pattern):
+    (gpu,) = diagnosed(LOADS_RECORDING, 5, at=LOADS[load])
     assert (gpu["cause"], gpu["pattern"]) == (cause, pattern)

@@ -11,7 +11,7 @@ from gpuwhy.model.workload import Workload, Workloads
 from gpuwhy.signals.identity import UNNAMED, JobKey
 from tests.diagnosis.cases import COMPUTES, io, power
 from tests.diagnosis.stories import DECODES, EMPTY, FED, GIB, PREPARES, READS, SAVES, SPINS, STORIES, Part, Story
-from tests.gpu_runs import FOLDER
+from tests.gpu_runs import LOADS_RECORDING
 from tests.support.replays import moments, served
 from tests.support.scenes import PID, finding_of, scene, thread
 
@@ -42,8 +42,16 @@ def test_start_up_is_booked_under_its_own_name_and_the_first_steps_under_their_c
 
 
 def test_the_real_start_of_the_hardware_checks_is_blamed_on_nothing():
-    causes = [gpu["cause"] for (gpu,) in served(FOLDER / "make-hardware/loads.gpuwhy", 30)][:40]
+    causes = [gpu["cause"] for (gpu,) in served(LOADS_RECORDING, 30)][:40]
     assert (set(causes), causes[25:]) == ({"idle", "unknown", "starting", "no_work", "none"}, ["none"] * 15)
+
+
+def test_a_gap_in_the_process_list_is_no_new_job():
+    def listed(second):
+        return not 20 <= second < 26
+
+    gaps = {"pids": lambda at: (PID,) * listed(at), "processes": lambda at: 1 if listed(at) else None}
+    assert "starting" not in Story((READS * 60,), gpu=gaps).shown()
 
 
 def test_a_change_is_shown_after_8_seconds_and_booked_from_its_start():

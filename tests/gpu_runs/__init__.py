@@ -6,6 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
+LOADS_RECORDING = FOLDER / "make-hardware/loads.gpuwhy"
+# For each load, a second of that recording at which it has run for a whole window of 5 s.
+LOADS = {
+    "idle": 17,
+    "bf16": 29,
+    "fp8": 40,
+    "fp32": 52,
+    "memory_bound": 62,
+    "starved": 74,
+    "copy_to_gpu": 85,
+    "train_healthy": 106,
+    "train_slow_loader": 120,
+    "train_slow_main": 135,
+    "transformer": 150,
+}
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,8 @@ from gpuwhy.config import Config
 from gpuwhy.model.training import JobReports
 from gpuwhy.signals.facts import Facts
 from gpuwhy.signals.gpu import gpu_signals
-from tests.gpu_runs import FOLDER, RUNS
+from tests.gpu_runs import LOADS, LOADS_RECORDING, RUNS
 from tests.support.replays import windows
-
-LOADS = FOLDER / "make-hardware/loads.gpuwhy"
 
 
 def gauges(path, at):
@@ -26,10 +24,10 @@ def gauges(path, at):
 @pytest.mark.parametrize(
     ("path", "at", "measured"),
     [
-        pytest.param(LOADS, 29, 0.668, id="bf16"),
-        pytest.param(LOADS, 40, 0.603, id="fp8"),
-        pytest.param(LOADS, 74, 0.309, id="bf16 at 40%"),
-        pytest.param(LOADS, 150, 0.479, id="transformer"),
+        pytest.param(LOADS_RECORDING, LOADS["bf16"], 0.668, id="bf16"),
+        pytest.param(LOADS_RECORDING, LOADS["fp8"], 0.603, id="fp8"),
+        pytest.param(LOADS_RECORDING, LOADS["starved"], 0.309, id="bf16 at 40%"),
+        pytest.param(LOADS_RECORDING, LOADS["transformer"], 0.479, id="transformer"),
         pytest.param(RUNS["llama"].recording(), 99, 0.427, id="llama"),
         pytest.param(RUNS["gpt2"].recording(), 99, 0.171, id="gpt2"),
     ],

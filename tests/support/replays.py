@@ -5,12 +5,11 @@ from functools import cache
 
 from gpuwhy.cli.options import open_recording
 from gpuwhy.config import Config
-from gpuwhy.diagnosis.procedure import verdicts
 from gpuwhy.recording.playback import Playback
 from gpuwhy.report.verdict_json import gpu_json
 from gpuwhy.runtime.monitor import next_moment
-from gpuwhy.signals.facts import Facts
 from tests.gpu_runs import RUNS
+from tests.support.scenes import json_of
 from tests.support.tools import ROOT
 
 LAB_RECORDINGS = sorted((ROOT / "tests/lab/recordings").glob("*.gpuwhy"))
@@ -28,10 +27,14 @@ def windows(path, seconds):
     return tuple(Playback(open_recording(path), seconds).windows(step=1))
 
 
+@cache
+def window_at(path, seconds, at):
+    return Playback(open_recording(path), seconds).window_at(at)
+
+
 def diagnosed(path, seconds, at=math.inf):
     """The JSON of each GPU, from one look at the seconds up to `at`."""
-    window = Playback(open_recording(path), seconds).window_at(at)
-    return [gpu_json(verdict) for verdict in verdicts(Facts(window, Config()).gpus)]
+    return json_of(window_at(path, seconds, at))
 
 
 def moments(all_windows, **config):

@@ -73,6 +73,12 @@ class Case:
         return not (self.pipeline and self.pipeline.awaits_requests)
 
     @property
+    def has_stopped_working(self) -> bool:
+        """Whether the GPU was unused while the threads were watched, even if it was busy earlier in the window."""
+        idle = self.pipeline.job.idle if self.pipeline else None
+        return self.facts.is_unused or (idle is not None and 1 - idle <= self.facts.limits.idle_utilization)
+
+    @property
     def blame_is_weak(self) -> bool:
         return self.holdup is not None and self.holdup.confidence is not Confidence.HIGH
 

@@ -1,104 +1,148 @@
-"""Each number that decides something, with its reason."""
+"""Each number that decides something, with its reason and the run or case that needs it.
 
-# Fewer readings than this are mostly noise.
-WARM_UP_SECONDS = 2.5
-# This close to the gate, a job's own variation can cross it.
-NEAR_THE_GATE = 0.03
-# A new cause must show within seconds of filling the window.
-LONGEST_SETTLING_SECONDS = 8.0
-# The waits under an old limit stay in the default window for this long.
-LIMIT_JUST_RAISED_SECONDS = 30
-# Intervals in which the GPU was fully busy still count a little.
-LEAST_WEIGHT = 0.05
-# A smaller share is within what sampling gets wrong.
+Those that an operator may want to change are in `thresholds.py` instead. A run is a recording in the tests, and a
+case is made up in `tests/diagnosis/`. A test checks that each one changes if its number is far off. `make figures`
+checks that no recording's cause hangs on one.
+"""
+
+# Words for a share, which mean the same wherever they are used.
+
 NOTEWORTHY = 0.1
-# From this share on, a part outweighs the rest.
-MAJORITY = 0.5
-# Two shares within this ratio are of one size.
-MOST = 0.7
-# A core or a thread this busy has no room to speak of.
-FULL = 0.85
-# A cause must take about half of the GPU's idle time.
+"""A smaller share is within what sampling gets wrong. Needed by `compiles_in_the_loop`."""
 ENOUGH_TO_BLAME = 0.45
-# Two sampled shares may differ by this much and still be the same.
-SAMPLING_ERROR = 0.08
-# A thread that waits on a socket and computes less than this moves no training data.
-HEARTBEAT = 0.004
-# Threads that exist for less of the window are no stage of the pipeline.
-LASTING = 0.3
-# A polling thread has fewer sleeps, page faults and reads than this, in a second.
-SPINNER_EVENTS = 1
-# A thread that runs less is no member of a pool.
-TAKES_A_TURN = 0.03
-# Workers that were replaced twice in a window are replaced often.
-GENERATIONS_OF_WORKERS = 3
-# Fewer major faults in a second cost too little time to matter.
-MAJOR_FAULTS = 20
-# Any host writes this many bytes a second.
-BACKGROUND_IO = 2**20
-# The kernel lets I/O through in slices, so a mean stays below its limit.
-NEAR_AN_IO_LIMIT = 0.6
-# Read-ahead keeps fewer requests in flight, so a longer queue is someone else's.
-QUEUE_FOR_EACH_THREAD = 8
-# From this many reads a second, their number matters more than their size.
-MANY_READS = 500
-# Below this size, a read costs more in latency than in bandwidth.
-SMALL_READ_BYTES = 64 * 1024
-# Each NFS call that is sent again has first waited for a timeout.
-REPEATED_CALLS = 1
-# From this loss on, TCP is slow even within one data centre.
-LOSSY = 0.01
-# From this many bytes a second, a link carries a job's collectives.
-LINK_IN_USE = 1e6
-# A PCIe link slows down on purpose while its GPU is less busy.
-LINK_UNDER_LOAD = 0.5
-# From this busy share on, SMs without any activity mean that the counters are broken.
-SURELY_COMPUTING = 0.2
-# The same for VRAM, where only its counter is at hand.
-SURELY_MOVING_DATA = 0.02
-# A kernel that only polls keeps the math units and VRAM below this.
-NEARLY_ZERO = 0.002
-# A GPU that only spins in a collective draws little more than one that idles.
-SPINNING_POWER = 0.3
-# A kernel that spins leaves no gaps, and real work does.
-GAPLESS = 0.995
-# A quota that is reached in fewer periods only trims bursts.
-THROTTLED_PERIODS = 0.25
-# Many cards never come within 20% of the highest clock that their driver names.
-FAR_BELOW_ITS_CLOCK = 0.3
-# The draw of a GPU that its limit holds down dips between steps.
-NEAR_THE_POWER_LIMIT = 0.8
-# A real FP32 model still touches the tensor cores.
-TENSOR_BESIDE_FP32 = 0.2
-# Below this share of the SMs' time, tensor math is the lesser part.
-UNFUSED = 0.35
-# Kernels that fill an H200 keep this share of its SMs active.
-SMS_OF_A_FULL_GPU = 0.9
-# Copies that take less of the link's time are within the noise of the busy share.
-COPIES_MATTER = 0.03
-# An unpinned copy to an H200 ran at this speed.
-PAGEABLE_BYTES_PER_SECOND = 5e9
-# torch.save wrote into the page cache at this speed.
-SAVED_BYTES_PER_SECOND = 5e8
-# Fewer reads in a second are logging or polling.
-LOADER_READS = 20
-# A loop that only launches kernels has far fewer page faults in a second.
-NEW_MEMORY_FAULTS = 500
-# Even the smallest kernels keep a GPU this busy when they are launched back to back.
-BUSY_UNDER_LAUNCHES = 0.05
-# A worker without a pool has one busy thread.
-THREADS_OF_A_POOL = 1.5
-# Less than this is no training data.
-DATA_BYTES_PER_SECOND = 2e6
-# x
-LONGEST_PROOF_SECONDS = 15
-# x
-STARTED_WELL_SECONDS = 5
-# x
+"""A cause must take half of the GPU's idle time, less what sampling misses. Needed by `gpt2-norms/root`."""
+MAJORITY = 0.5
+"""From this share on, a part outweighs the rest. Needed by `cifar/root`."""
+MOST = 0.7
+"""A part this large stands for the whole, as evidence must for high confidence. Needed by `thread_pools`."""
+FULL = 0.85
+"""A thread, a core or a link this busy has no room to speak of. Needed by `workers_that_rest_half_the_time`."""
+
+# Time.
+
+WARM_UP_SECONDS = 2.5
+"""A shorter look holds too few samples to judge by. Needed by `lab/cpu_quota.quota_mild`."""
+LONGEST_SETTLING_SECONDS = 8.0
+"""A change waits for a third of the window, but no longer than this. Needed by `changes_within_a_long_window`."""
 RECOVERED_AFTER_SECONDS = 9.5
-# x
-YOUNG_SECONDS = 120
-# x
-LONGEST_START_SECONDS = 600
-# x
+"""After 10 s of working well, less the jitter of readings, earlier trouble is over. Needed by `recovers`."""
+DIP_OF_A_FED_GPU = 0.1
+"""One reading of a GPU that works well may be this far below the gate. Needed by `recovers_with_dips`."""
+NEAR_THE_GATE = 0.03
+"""A healthy Trainer is 92% busy, and its logging takes it this far below the gate.
+Needed by `host_work_near_the_gate`."""
+LIMIT_JUST_RAISED_SECONDS = 30
+"""The waits under an old limit stay in the default window for this long. Needed by `a_quota_that_was_just_raised`."""
 QUIET_SECONDS = 5
+"""A GPU that spins for less than this is in one slow collective. Needed by `spins_for_a_moment`."""
+
+# Start-up.
+
+STARTED_WELL_SECONDS = 5
+"""Tuning kernels keeps a GPU busy for less than this at a stretch. Needed by `tunes_and_then_compiles`."""
+LONGEST_PROOF_SECONDS = 15
+"""Kernels that keep coming for half the window, or for this long, are steps. Needed by `tunes_within_a_long_window`."""
+VRAM_STEP = 0.1
+"""VRAM use that moves by more than this share is no small buffer. Needed by `loads_its_last_weights`."""
+YOUNG_SECONDS = 120
+"""A process that gpuwhy finds idle may be starting if it is younger. Needed by `young_when_the_exporter_starts`."""
+LONGEST_START_SECONDS = 600
+"""After this, what holds up a start is worth naming as a cause. Needed by `never_gets_going`."""
+
+# The GPU's counters.
+
+SURELY_COMPUTING = 0.2
+"""From this busy share on, SMs without any activity mean that the counters are broken. Needed by `dead_counters`."""
+SURELY_MOVING_DATA = 0.02
+"""The same for the VRAM counter of dcgm-exporter. Needed by `dead_dcgm_counters`."""
+NO_MATH = 1e-4
+"""An H200's unused math units read about 1e-6, and tiny kernels far more. Needed by `tiny_kernels_in_the_cache`."""
+NEARLY_ZERO = 0.002
+"""A kernel that only polls keeps VRAM less busy than this. Needed by `tiny_kernels_without_math`."""
+GAPLESS = 0.995
+"""A kernel that spins leaves no gaps, and real work does. Needed by `a_light_evaluation`."""
+SPINNING_POWER = 0.3
+"""An H200 that only copies draws 19% of its limit, and one that spins little more.
+Needed by `only_copies_before_hopper`."""
+RESTING_POWER = 0.5
+"""A GPU that draws more of its limit does work, even if its VRAM is still. Needed by `computes_within_its_caches`."""
+SMS_OF_A_FULL_GPU = 0.9
+"""Real models keep this share of an H200's SMs active while they run. Needed by `pageable-copies/root`."""
+BUSY_UNDER_LAUNCHES = 0.08
+"""Tiny kernels that are launched back to back keep an H200 11-13% busy. Needed by `generate/root`."""
+TENSOR_BESIDE_FP32 = 0.2
+"""An FP32 model still touches the tensor cores, at a twentieth. Needed by `mixed_precision_with_fp32_parts`."""
+UNFUSED = 0.35
+"""Tensor math is 18% of the SMs' time in an eager GPT-2, and 51% in a Llama. Needed by `gpt2/root`."""
+
+# Clocks.
+
+NEAR_THE_POWER_LIMIT = 0.8
+"""The draw of a GPU that its limit holds down dips between steps. Needed by `light_server_under_a_lowered_limit`."""
+FAR_BELOW_ITS_CLOCK = 0.3
+"""Many cards stay 20% below the highest clock that their driver names. Needed by `never_at_its_highest_clock`."""
+
+# Copies and links.
+
+COPIES_MATTER = 0.03
+"""Copies that take less of the time are within the noise of the busy share. Needed by `pageable-copies/root`."""
+PAGEABLE_BYTES_PER_SECOND = 5e9
+"""An unpinned copy to an H200 ran at this speed. Needed by `pageable-copies/root`."""
+LINK_UNDER_LOAD = 0.5
+"""A PCIe link may slow down on purpose while its GPU is less busy. Needed by `narrow_link_at_rest`."""
+LINK_IN_USE = 1e6
+"""With fewer bytes a second, a link carries heartbeats and no collective. Needed by `an_nvlink_that_is_hardly_used`."""
+
+# Threads.
+
+LEAST_WEIGHT = 0.05
+"""Intervals count by how idle the GPU was, and a busy one still counts this much. Needed by `a_short_stall`."""
+SAMPLING_ERROR = 0.08
+"""Two sampled shares may differ by this much and still be the same. Needed by `a_tracker_in_the_loop`."""
+LASTING = 0.3
+"""Threads that work for less of the window are no stage of a pipeline. Needed by `a_brief_helper_beside_a_lock`."""
+HEARTBEAT = 0.004
+"""A thread that computes for less of its time moves no data. Needed by `a_heartbeat_beside_a_lock`."""
+SPINNER_EVENTS = 1
+"""A polling thread has fewer sleeps, faults and reads in a second. Needed by `a_polling_thread_beside_a_lock`."""
+TAKES_A_TURN = 0.03
+"""A thread that runs less is no member of a pool. Needed by `many_threads_on_the_global_lock`."""
+A_FREE_CORE = 0.5
+"""This much idle CPU is enough for one more worker to help. Needed by `lab/cpu_affinity.affinity_severe`."""
+THROTTLED_PERIODS = 0.25
+"""A quota that is reached in fewer periods only trims bursts. Needed by `a_quota_that_is_rarely_reached`."""
+THREADS_OF_A_POOL = 1.5
+"""A worker has one busy thread without a pool, and at least two with one. Needed by `thread_pools`."""
+GENERATIONS_OF_WORKERS = 3
+"""Workers that were replaced twice in one window are replaced often. Needed by `workers_replaced_once`."""
+LOADER_READS = 20
+"""Fewer reads in a second are logging or polling. Needed by `logs_a_little`."""
+NEW_MEMORY_FAULTS = 500
+"""Loops that only launch kernels have under 20 page faults a second, and loaders thousands.
+Needed by `preprocesses_beside_tiny_kernels`."""
+
+# Memory, files and the network.
+
+MAJOR_FAULTS = 20
+"""Fewer major faults in a second cost too little time to matter. Needed by `a_few_pages_in_swap`."""
+LARGEST_BATCH_BYTES = 2**30
+"""A /dev/shm with more room than this can take any usual batch. Needed by `a_large_shm_half_in_use`."""
+BACKGROUND_IO = 2**20
+"""Logs and the like make up this many bytes a second on any host. Needed by `unseen_writes`."""
+SAVED_BYTES_PER_SECOND = 5e8
+"""torch.save wrote into the page cache at this speed. Needed by `gpt2-checkpoint/unprivileged`."""
+NEAR_AN_IO_LIMIT = 0.6
+"""The kernel lets I/O through in slices, so a mean stays below its limit. Needed by `far_below_its_io_limit`."""
+QUEUE_FOR_EACH_THREAD = 8
+"""Read-ahead keeps fewer requests in flight, so a longer queue is someone else's. Needed by `a_crowded_disk`."""
+MANY_READS = 500
+"""From this many reads a second, their number matters more than their size. Needed by `a_few_small_reads`."""
+SMALL_READ_BYTES = 64 * 1024
+"""A smaller read costs more in latency than in bandwidth. Needed by `small_files`."""
+REPEATED_CALLS = 1
+"""Each NFS call that is sent again has first waited for about a second.
+Needed by `a_server_that_rarely_loses_a_call`."""
+DATA_BYTES_PER_SECOND = 2e6
+"""A loop that receives less waits for answers rather than for bulk data. Needed by `gpt2-tracker/root`."""
+LOSSY = 0.01
+"""From this loss on, TCP is slow even within one data centre. Needed by `a_lossy_path`."""

@@ -70,7 +70,7 @@ def _ranked(
             stage=stage,
             doing=doing,
             share=shares[doing],
-            explains=min(shares[doing] / gap, 1) if gap else 1,
+            explains=min(shares[doing] / gap, 1),
             confidence=confidence,
         )
         for doing in (first, *sorted(others, key=shares.__getitem__, reverse=True))

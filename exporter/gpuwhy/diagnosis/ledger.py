@@ -35,7 +35,9 @@ class Ledger:
         due = [each for each in self.waiting if each.end <= until]
         if not due:
             return self
-        busy = sum(each.busy * each.seconds for each in due)
+        # A rank that only spins for its sibling loses that time whole, whatever the window's mean says.
+        worked = [each for each in due if not (each.is_quiet and finding.cause is Cause.STRAGGLER)]
+        busy = sum(each.busy * each.seconds for each in worked)
         losses = finding.losses(busy, idle=sum(each.seconds for each in due) - busy)
         jobs = jobs or (UNNAMED,)
         by_job: dict[tuple[JobKey, Cause], float] = defaultdict(float)

@@ -28,6 +28,7 @@ from gpuwhy.diagnosis.holdups import holdups
 from gpuwhy.diagnosis.stages import busiest, pipelines
 from gpuwhy.model.cause import Cause
 from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.job import JobProfile
 
 RULES: tuple[Rule, ...] = (
     # Does it only wait for other GPUs of its job?
@@ -95,9 +96,7 @@ def _first(rules: Iterable[Rule], case: Case) -> Finding | None:
 
 
 def _alone(facts: GpuFacts, rules: Sequence[Rule]) -> Verdict:
-    # A GPU that gives no busy share, as under MIG, has no gap for its threads to explain.
-    processes = [] if facts.is_up and facts.activity.busy is None else facts.processes
-    pipeline = busiest(pipelines(file_waits.checked(facts, job) for job in processes))
+    pipeline = busiest(pipelines(file_waits.checked(facts, job) for job in facts.processes if _saw_the_gap(facts, job)))
     ranked = holdups(facts, pipeline) if pipeline and not facts.is_fed else []
     case = Case(facts=facts, pipeline=pipeline, holdup=next(iter(ranked), None))
     finding = _first(rules, case)
@@ -111,6 +110,13 @@ def _alone(facts: GpuFacts, rules: Sequence[Rule]) -> Verdict:
         jobs=frozenset(facts.work.job_keys),
         workloads=facts.work.workloads,
     )
+
+
+def _saw_the_gap(facts: GpuFacts, job: JobProfile) -> bool:
+    """Threads that were watched only while the GPU was busy, or on one without a busy share, explain no waiting."""
+    if not facts.is_up or facts.is_fed:
+        return True
+    return job.idle is not None and job.idle >= figures.MAJORITY * (1 - facts.busy)
 
 
 def _runners_up(case: Case, finding: Finding, lesser_holdups: Iterable[Holdup]) -> Iterator[Finding | None]:

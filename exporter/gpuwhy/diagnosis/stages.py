@@ -21,7 +21,7 @@ FOR_OTHER_THREADS = (Wait.HANDOFF, Wait.LOCK, *UNSEEN)
 MPS_DAEMON = "nvidia-cuda-mps"
 _HELPER_NAMES = re.compile(r"cuda|NCCL|pt_nccl|pt_gloo|gloo_|pt_tcpstore|jemalloc|ZMQbg")
 LOADER_NAME = "pt_data_worker"
-_PINNING_NAME = "pt_data_pin"
+PINNING_NAME = "pt_data_pin"
 # PyTorch runs the backward pass on these while the main thread waits for them.
 _BACKWARD_NAME = "pt_autograd"
 
@@ -50,7 +50,7 @@ class Pipeline:
     @property
     def gap(self) -> float:
         """The GPU's idle share. Without a GPU, only a thread that is held up most of the time can be the limit."""
-        return 1 if self.job.idle is None else self.job.idle
+        return 1 if self.job.idle is None else max(self.job.idle, figures.LEAST_WEIGHT)
 
     @property
     def awaits_requests(self) -> bool:
@@ -143,7 +143,7 @@ def _driver(job: JobProfile) -> ThreadProfile | None:
 
 
 def _is_a_helper(thread: ThreadProfile) -> bool:
-    if thread.name == _PINNING_NAME:  # it passes the workers' batches on, and limits them only when it is full
+    if thread.name == PINNING_NAME:  # it passes the workers' batches on, and limits them only when it is full
         return engagement(thread.usage) < figures.MAJORITY
     return bool(_HELPER_NAMES.match(thread.name)) or thread.name.startswith(_BACKWARD_NAME)
 

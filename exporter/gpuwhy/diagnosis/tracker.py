@@ -59,7 +59,10 @@ def _patience(held: Verdict, fresh: Verdict, facts: GpuFacts) -> float:
     if fresh.busy_ratio is None or is_undecided or held.finding.cause in (Cause.IDLE, Cause.STARTING):
         # The threads of a job whose start-up has just ended take a moment to be seen again.
         return 0 if fresh.finding.evidence or held.finding.cause is not Cause.STARTING else _usual(facts)
-    return _usual(facts) if fresh.finding.settle_seconds is None else fresh.finding.settle_seconds
+    if fresh.finding.settle_seconds is not None:
+        return fresh.finding.settle_seconds
+    # Not knowing is not worth holding on to for long.
+    return min(_usual(facts), figures.WARM_UP_SECONDS) if held.finding.cause is Cause.UNKNOWN else _usual(facts)
 
 
 def _usual(facts: GpuFacts) -> float:

@@ -103,7 +103,7 @@ TRAITS = {
     ),
     Pattern.BLOCKING_CALL: Traits(
         "network, a blocking call in the loop",
-        "make the call, such as one to a tracker or an API, from a background thread or less often",
+        "make the call from a background thread or less often, whether it goes to a tracker, an API or a store",
         pages=False,
     ),
     Pattern.PACKET_LOSS: Traits("network, losing packets", "find the peer with `ss -tip` and the lossy hop with `mtr`"),

@@ -52,12 +52,14 @@ class Activity:
             return self.gpm["graphics"]
         if self.utilization is None or not self.copying:
             return self.utilization
-        # Without GPM's figure the copies are taken off, as far as the GPU shows no sign of computing beside them.
-        if "sm" in self.units:
-            computing = self.units["sm"] / figures.SMS_OF_A_FULL_GPU
-        else:
-            computing = 0 if (self.power_share or 1) < figures.SPINNING_POWER else 1
-        return min(max(self.utilization - self.copying, computing), self.utilization)
+        # Older recordings have only the SMs' activity, and the copies are taken off as far as that allows.
+        if "sm" in self.gpm:
+            return min(
+                max(self.utilization - self.copying, self.gpm["sm"] / figures.SMS_OF_A_FULL_GPU), self.utilization
+            )
+        # Before Hopper, copies cannot be told from kernels beside them unless the GPU does little else.
+        only_copies = self.copying >= figures.MAJORITY and (self.power_share or 1) < figures.SPINNING_POWER
+        return max(self.utilization - self.copying, 0) if only_copies else self.utilization
 
     @cached_property
     def gpm(self) -> Breakdown:
@@ -103,18 +105,21 @@ class Activity:
     def vram_falls(self) -> float:
         """The share of readings at which much VRAM had been freed since the one before."""
         used = [gpu.memory_used_bytes for _, gpu in self.series.samples if gpu.memory_used_bytes is not None]
-        return fmean([after < (1 - figures.NOTEWORTHY) * before for before, after in pairwise(used)] or [0])
+        return fmean([after < (1 - figures.VRAM_STEP) * before for before, after in pairwise(used)] or [0])
 
     def does_nothing(self, few_sms: float) -> bool:
         """Whether the GPU does no math and moves no data, as under a kernel that only polls."""
         units = self.units
-        if max(units.get(unit, 0) for unit in ("tensor", "dram", "fp32")) >= figures.NEARLY_ZERO:
+        math_units = max(units.get("tensor", 0), units.get("fp32", 0))
+        if math_units >= figures.NO_MATH or units.get("dram", 0) >= figures.NEARLY_ZERO:
             return False
         if "sm" in units:
             return units["sm"] < few_sms and {"tensor", "dram"} <= units.keys()
         # Without the SMs' counters it takes two witnesses that every GPU has.
         return (
-            self.memory is not None and self.memory < figures.NEARLY_ZERO and (self.power_share or 1) < figures.MAJORITY
+            self.memory is not None
+            and self.memory < figures.NEARLY_ZERO
+            and (self.power_share or 1) < figures.RESTING_POWER
         )
 
     def throttled(self, *reasons: str) -> float:

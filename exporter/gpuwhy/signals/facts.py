@@ -54,7 +54,7 @@ class GpuFacts:
         """It is None for a GPU that has never answered."""
         if not self.is_up:
             return self.earlier
-        at, gpu = self.whole_window.series.samples[0]
+        at, gpu = next(each for each in self.whole_window.series.samples if each.value.answered)
         phase = self.earlier or first_phase(at, frozenset(gpu.pids), gpu.memory_used_bytes or 0, was_seen_to_come=False)
         for interval in self.new_intervals:
             phase = next_phase(phase, interval, self._in_view, self.limits)

@@ -23,7 +23,8 @@ class Interval:
     is_quiet: bool
     """The GPU did no work, whether it idled or only spun."""
     vram_bytes: int
-    pids: frozenset[int]
+    pids: frozenset[int] | None
+    """It is None if the driver gave no list."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +51,8 @@ class Phase:
     """The start of the present stretch in which it works well."""
     stalled_since: float | None = None
     """The end of the last such stretch, while it does not work well."""
-    longest_between_stalls: tuple[float, float] = (-math.inf, 0)
-    """The start and length of the longest recent stretch that lay between two stalls."""
+    usual_stretch: tuple[float, float] = (-math.inf, 0)
+    """The end and length of the last stretch that lay between two stalls, unless that was a much shorter one."""
     recovered_at: float | None = None
     """The start of the last stretch that was long enough to leave all earlier trouble behind."""
     quiet_since: float | None = None
@@ -71,7 +72,7 @@ def interval_of(pair: Activity, limits: Thresholds) -> Interval | None:
         busy=pair.busy,
         is_quiet=(pair.utilization or 0) <= limits.idle_utilization or pair.does_nothing(limits.sm_activity),
         vram_bytes=after.memory_used_bytes or 0,
-        pids=frozenset(after.pids),
+        pids=None if after.processes is None else frozenset(after.pids),
     )
 
 
@@ -83,22 +84,27 @@ def first_phase(at: float, pids: frozenset[int], vram_bytes: int, was_seen_to_co
 
 def next_phase(phase: Phase, interval: Interval, in_view: float, limits: Thresholds) -> Phase:
     """`in_view` is the length of the window, or of what there is of it."""
-    if phase.pids.isdisjoint(interval.pids) and (phase.pids or interval.pids):
-        return first_phase(interval.end, interval.pids, interval.vram_bytes, was_seen_to_come=True)
-    works_well = interval.busy >= limits.gpu_waiting_utilization - figures.NOTEWORTHY and not interval.is_quiet
+    pids = phase.pids if interval.pids is None else interval.pids
+    # A process that joins others is a new job if they were doing nothing, as a notebook or the MPS daemon does.
+    was_idle = phase.quiet_since is not None and not phase.was_spinning
+    if pids != phase.pids and (phase.pids.isdisjoint(pids) or (was_idle and pids - phase.pids)):
+        return first_phase(interval.end, pids, interval.vram_bytes, was_seen_to_come=True)
+    works_well = interval.busy >= limits.gpu_waiting_utilization - figures.DIP_OF_A_FED_GPU and not interval.is_quiet
     phase = _working_well(phase, interval, in_view) if works_well else _stalled(phase, interval, in_view)
     if phase.steady_since is None:
         phase = _starting(phase, interval, start_up_proof_seconds(in_view), limits.idle_utilization)
-    quiet_seconds = interval.start - _since(phase.quiet_since, interval)
-    if works_well and quiet_seconds >= max(in_view / 2, figures.QUIET_SECONDS) and phase.was_spinning:
+    quiet_since = _since(phase.quiet_since, interval)
+    if works_well and phase.was_spinning and interval.start - quiet_since >= in_view / 2:
         phase = replace(phase, recovered_at=interval.start)  # a long barrier would pass for small kernels in the mean
-    quiet_since = _since(phase.quiet_since, interval) if interval.is_quiet else None
+    spins = interval.is_quiet and interval.busy > limits.idle_utilization
+    if spins and not phase.was_spinning:  # the idle time before a barrier is no part of it
+        quiet_since = interval.start
     return replace(
         phase,
         until=interval.end,
-        pids=interval.pids,
-        quiet_since=quiet_since,
-        was_spinning=interval.is_quiet and interval.busy > limits.idle_utilization,
+        pids=pids,
+        quiet_since=quiet_since if interval.is_quiet else None,
+        was_spinning=spins,
     )
 
 
@@ -113,9 +119,9 @@ def _since(earlier: float | None, interval: Interval) -> float:
 
 def _working_well(phase: Phase, interval: Interval, in_view: float) -> Phase:
     since = _since(phase.well_since, interval)
-    began, length = phase.longest_between_stalls
+    ended, length = phase.usual_stretch
     # A job that stalls in a rhythm, as for checkpoints, has not recovered until it has missed a beat.
-    usual = length if began >= interval.end - in_view else 0
+    usual = length if ended >= interval.end - in_view else 0
     has_recovered = interval.end - since >= max(figures.RECOVERED_AFTER_SECONDS, usual / figures.MOST)
     return replace(
         phase, well_since=since, stalled_since=None, recovered_at=since if has_recovered else phase.recovered_at
@@ -123,12 +129,13 @@ def _working_well(phase: Phase, interval: Interval, in_view: float) -> Phase:
 
 
 def _stalled(phase: Phase, interval: Interval, in_view: float) -> Phase:
-    longest = phase.longest_between_stalls
+    usual = phase.usual_stretch
     if phase.well_since is not None and phase.steady_since is not None and phase.well_since > phase.steady_since:
-        stretch = (phase.well_since, interval.start - phase.well_since)
-        longest = stretch if longest[0] < interval.end - in_view or stretch[1] > longest[1] else longest
+        length = interval.start - phase.well_since
+        if usual[0] < interval.end - in_view or length >= figures.MOST * usual[1]:
+            usual = (interval.start, length)
     stalled_since = _since(phase.stalled_since, interval)
-    return replace(phase, well_since=None, stalled_since=stalled_since, longest_between_stalls=longest)
+    return replace(phase, well_since=None, stalled_since=stalled_since, usual_stretch=usual)
 
 
 def _starting(phase: Phase, interval: Interval, proof_seconds: float, unused: float) -> Phase:
@@ -144,7 +151,7 @@ def _starting(phase: Phase, interval: Interval, proof_seconds: float, unused: fl
         if phase.busy_seconds > unused * (phase.stirred_at - first):
             return replace(phase, steady_since=first)
         phase = replace(phase, first_work_at=None)
-    if interval.vram_bytes > phase.vram_bytes * (1 + figures.NOTEWORTHY):
+    if interval.vram_bytes > phase.vram_bytes * (1 + figures.VRAM_STEP):
         phase = replace(phase, vram_bytes=interval.vram_bytes, stirred_at=interval.end, first_work_at=None)
     if not works:
         has_died_down = interval.end - phase.stirred_at > 2 * proof_seconds

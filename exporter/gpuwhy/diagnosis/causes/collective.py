@@ -45,7 +45,9 @@ def no_progress(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
         (each.is_stalled or each.report.silent_seconds >= hang_after) and not each.report.is_checkpointing
         for each in reports
     )
-    if reports and not has_stalled:
+    # The ranks of a server may spin while they wait for its next request.
+    has_nothing_to_do = facts.serves and not (facts.work.server and facts.work.server.has_traffic)
+    if (reports and not has_stalled) or has_nothing_to_do:
         return None
     stopped = [each for each in siblings if main_thread_waits(each, Wait.STOPPED) > figures.MAJORITY]
     if facts.is_fed:
@@ -97,4 +99,5 @@ def _does_no_more(rank: Rank, slowest: Rank) -> Evidence | None:
 
 def _works(rank: Rank) -> bool:
     is_saving = any(each.report.is_checkpointing for each in rank.facts.work.reports)
-    return is_saving or (rank.facts.is_fed and not spinning(rank))
+    gets_ready = rank.alone.finding.cause is Cause.STARTING and not rank.facts.is_fed
+    return is_saving or gets_ready or (rank.facts.is_fed and not spinning(rank))

@@ -59,9 +59,10 @@ def workers_compute(facts: GpuFacts, holdup: Holdup) -> Finding:
         ThreadsSpend(False, Doing.COMPUTING, min(holdup.share, stage.usage.running)),
         *([BehindOwnThreads(queued)] if queued >= figures.NOTEWORTHY else []),
     )
+    is_a_guess = holdup.confidence is Confidence.LOW and not stage.is_brief_children
     is_summed = stage.shares_a_lock or stage.is_brief_children
     return replace(
-        holdup.finding(Cause.CPU_LOADER, pattern=None if facts.serves else pattern),
+        holdup.finding(Cause.CPU_LOADER, pattern=None if facts.serves or is_a_guess else pattern),
         evidence=(*(() if is_summed else time), *evidence, Workers(stage.size, free)),
     )
 
@@ -101,7 +102,7 @@ def _loader_pattern(holdup: Holdup, cores: Cores, free: float | None) -> tuple[P
         return Pattern.DECODER_PROCESSES if is_another_program else Pattern.WORKER_RESTARTS, (Replaced(len(pids)),)
     if len(pids) >= 2 * stage.size or free is None:  # they were replaced once, which may or may not be the trouble
         return None, ()
-    return Pattern.FEW_WORKERS if free >= figures.MOST else Pattern.NO_FREE_CORES, ()
+    return Pattern.FEW_WORKERS if free >= figures.A_FREE_CORE else Pattern.NO_FREE_CORES, ()
 
 
 def _free_cores(holdup: Holdup, cores: Cores) -> float | None:

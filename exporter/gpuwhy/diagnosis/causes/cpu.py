@@ -69,6 +69,6 @@ def _throttled(job: JobProfile) -> Throttled | None:
 
 def _confined(cores: Cores) -> Confined | None:
     idle_elsewhere = sum(1 - busy for busy in cores.others.values())
-    if cores.busy >= figures.FULL and idle_elsewhere >= figures.MAJORITY:
+    if cores.busy >= figures.FULL and idle_elsewhere >= figures.A_FREE_CORE:
         return Confined(len(cores.allowed), cores.busy, idle_elsewhere)
     return None

@@ -5,6 +5,7 @@ from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import reported
 from gpuwhy.diagnosis.evidence import Copies, CopiesCountAsBusy, Evidence, Link, LinkIsDegraded, LinkReplays
 from gpuwhy.diagnosis.finding import Confidence, Finding
+from gpuwhy.diagnosis.stages import PINNING_NAME
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals.facts import GpuFacts
@@ -18,7 +19,8 @@ def copies(case: Case) -> Finding | None:
     least = figures.ENOUGH_TO_BLAME * gap
     if (at_link_speed := facts.activity.copying) >= least:
         return _finding(facts, at_link_speed, Pattern.SERIAL_COPIES)
-    if case.holdup and (staging := _staging(facts)) >= least:
+    may_be_unpinned = case.holdup and not any(thread.name == PINNING_NAME for thread in case.holdup.job.threads)
+    if may_be_unpinned and (staging := _staging(facts)) >= figures.MOST * gap:
         return _finding(facts, min(staging, gap), Pattern.PAGEABLE_COPIES)
     report = reported.phase(facts, "copy")
     return Finding(Cause.PCIE, (report,), Confidence.MEDIUM, explains=report.share / gap) if report else None

@@ -26,7 +26,7 @@ def no_traffic(case: Case) -> Finding | None:
     if facts.serves and server and not server.has_traffic and not facts.is_fed:
         return Finding(Cause.NO_WORK, (NoRequests(server.server),))
     # Some engines poll for requests on a whole core.
-    is_polling = may_rest(facts) and facts.is_unused and case.holdup and case.holdup.doing is Doing.COMPUTING
+    is_polling = may_rest(facts) and case.has_stopped_working and case.holdup and case.holdup.doing is Doing.COMPUTING
     return Finding(Cause.NO_WORK, (Busy(facts.busy),), Confidence.LOW) if is_polling else None
 
 

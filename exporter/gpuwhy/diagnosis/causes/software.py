@@ -29,7 +29,8 @@ def paused(case: Case) -> Finding | None:
     cgroup, stopped = pipeline.job.readings.latest.cgroup, pipeline.main.usage.waiting(Wait.STOPPED)
     if cgroup and cgroup.is_frozen:
         return Finding(Cause.NO_WORK, (Frozen(),), pattern=Pattern.PAUSED)
-    if stopped >= figures.ENOUGH_TO_BLAME * pipeline.gap:
+    is_still_stopped = Wait.STOPPED in pipeline.main.threads[0].intervals[-1].waits
+    if is_still_stopped and stopped >= figures.ENOUGH_TO_BLAME * pipeline.gap:
         evidence = (ThreadsSpend(True, Doing.STOPPED, stopped),)
         return Finding(Cause.NO_WORK, evidence, pattern=Pattern.PAUSED, explains=stopped / pipeline.gap)
     return None
@@ -37,7 +38,7 @@ def paused(case: Case) -> Finding | None:
 
 def nothing_to_do(case: Case) -> Finding | None:
     facts, pipeline = case.facts, case.pipeline
-    if not pipeline or not facts.is_unused or serving.queue(facts):
+    if not pipeline or not case.has_stopped_working or serving.queue(facts):
         return None
     # Workers that work between waits which cannot be seen may be filling a batch.
     workers = pipeline.workers.usage if pipeline.workers else Usage()
@@ -75,7 +76,7 @@ def application_waits(case: Case) -> Finding | None:
         return None
     main, gap = pipeline.main.usage, pipeline.gap
     least, resting = figures.ENOUGH_TO_BLAME * gap, main.waiting(*_RESTS)
-    if pipeline.job.idle is None or resting < least or not resting:
+    if pipeline.job.idle is None or resting < least:
         return _unknown(pipeline)
     # A thread that blocks for its GPU rests then too, so the rest that is closest to the gap is the one at fault.
     rests = {Pattern.SLEEP: main.waiting(Wait.SLEEP), Pattern.LOCK: main.waiting(Wait.LOCK)}
@@ -88,7 +89,7 @@ def application_waits(case: Case) -> Finding | None:
         _rests(pipeline),
         confidence,
         pattern,
-        explains=resting / gap if gap else 1,
+        explains=resting / gap,
         stage=pipeline.main,
     )
 
@@ -107,6 +108,7 @@ def _shared_memory(facts: GpuFacts, pipeline: Pipeline) -> tuple[SharedMemory | 
         return None, False
     has_workers = any(thread.pid != pipeline.job.pid for thread in pipeline.job.threads)
     is_full = usage.shm_used_bytes >= (figures.MAJORITY if has_workers else figures.FULL) * usage.shm_size_bytes
+    is_full = is_full and usage.shm_size_bytes - usage.shm_used_bytes < figures.LARGEST_BATCH_BYTES
     is_suspect = is_full or (has_workers and usage.shm_size_bytes <= _DOCKERS_SHARED_MEMORY)
     return SharedMemory(usage.shm_used_bytes, usage.shm_size_bytes) if is_suspect else None, is_full
 

@@ -26,7 +26,8 @@ def blocked_on_reads(facts: GpuFacts, holdup: Holdup) -> Finding:
 def blocked_on_writes(facts: GpuFacts, holdup: Holdup) -> Finding:
     """Large writes from the loop are checkpoints. Unless a limit or a server is at fault, the fix is in the job."""
     finding = _blocked(facts, holdup, "write", Cause.STORAGE_WRITE)
-    is_large = (checkpoints.write_rate(holdup.pipeline) or 0) > figures.BACKGROUND_IO
+    # Where the job's own writes cannot be seen, it has taken large writes on the host to get here.
+    is_large = (rate := checkpoints.write_rate(holdup.pipeline)) is None or rate > figures.BACKGROUND_IO
     is_checkpoint = holdup.stage.is_main and (is_large or reported.phase(facts, "checkpoint"))
     is_the_jobs = finding.pattern in (None, Pattern.SLOW_DEVICE) or (
         finding.pattern is Pattern.REMOTE_MOUNT and not file_servers.dead(facts)
