@@ -34,6 +34,12 @@ def test_each_rule_has_a_title_and_each_kind_of_evidence_a_sentence():
     assert set(Evidence.__subclasses__()) == set(SENTENCES)
 
 
+def test_the_manual_lists_the_rules_in_order_and_every_pattern():
+    table = (ROOT / "docs/procedure.md").read_text().partition("Rules, in order")[2].partition("\n\n")[0]
+    assert re.findall(r"`(\w+)`", table) == [rule.__name__ for rule in RULES]
+    assert [each for each in Pattern if f"`{each}`" not in (ROOT / "docs/diagnosis.md").read_text()] == []
+
+
 def test_no_suggested_py_spy_command_pauses_the_job():
     files = [*ROOT.glob("exporter/**/*.py"), *ROOT.glob("docs/*.md"), *ROOT.glob("alerts/*.yml")]
     commands = [each for file in files for each in re.findall(r"py-spy\s+(?:dump|top|record)\W+\S+", file.read_text())]
