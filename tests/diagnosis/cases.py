@@ -368,6 +368,7 @@ THREADS = {
         scene(0.55, [thread(PID, running=0.6, sleep=1)]), "application", "sleep"
     ),
     "works_or_spins": Case(scene(0.5, [thread(PID, running=0.5, lock=1)]), "unknown", says="work or only spin"),
+    "sleeps_and_blocks_for_its_gpu": Case(scene(0.42, [thread(PID, lock=0.53, sleep=0.44)]), "application"),
     "waits_on_a_lock": Case(scene(0.3, [thread(PID, running=0.3, lock=1)]), "application", "lock"),
     "a_quota_that_is_rarely_reached": Case(
         scene(
@@ -419,8 +420,11 @@ NETWORK = {
     "fetches_in_the_main_thread": Case(
         scene(0.4, [thread(PID, running=0.4, socket=1)], job=received(5 * MIB)), "network"
     ),
+    "a_path_that_reorders": Case(
+        scene(0.4, [WAITS, *workers(2, socket=1)], job=received(50 * MIB, lost=0.02)), "network"
+    ),
     "a_lossy_path": Case(
-        scene(0.4, [WAITS, *workers(2, socket=1)], job=received(50 * MIB, lost=0.02)), "network", "packet_loss"
+        scene(0.4, [WAITS, *workers(2, socket=1)], job=received(50 * MIB, lost=0.12)), "network", "packet_loss"
     ),
 }
 NO_WORK = {

@@ -25,9 +25,16 @@ def test_the_causes_that_a_story_is_shown(name):
     assert STORIES[name].shown() == STORIES[name].causes
 
 
-@pytest.mark.parametrize("before", [(EMPTY * 6, PREPARES * 20), (READS * 40,), (FED * 40, SAVES * 20), (SPINS * 130,)])
+@pytest.mark.parametrize(
+    "before", [(EMPTY * 6,), (EMPTY * 6, PREPARES * 20), (READS * 40,), (FED * 40, SAVES * 20), (SPINS * 130,)]
+)
 def test_a_job_that_has_worked_well_for_10_seconds_has_no_cause_whatever_came_before(before):
     verdict = Story((*before, FED * 10)).told()[1].verdict
+    assert (verdict.finding.cause, verdict.busy_ratio) == ("none", approx(0.96))
+
+
+def test_work_from_before_its_process_was_listed_counts_too():
+    verdict = Story((EMPTY * 30, replace(FED, pid=None) * 6, FED * 4)).told()[1].verdict
     assert (verdict.finding.cause, verdict.busy_ratio) == ("none", approx(0.96))
 
 

@@ -110,7 +110,10 @@ FAULTED = (
     Scenario("network_severe", Job("network", REMOTE, faults={"megabits": 125})),
     Scenario("network_mild", Job("network", REMOTE | {"socket_timeout": 30}, faults={"megabits": 270})),
     Scenario("network_loss", Job("network", REMOTE, faults={"loss_per_thousand": 80})),
-    Scenario("network_slow_peer", Job("network", REMOTE | {"socket_timeout": 30}, {"server_think_ms": 200})),
+    Scenario(
+        "network_slow_peer",
+        Job("network", REMOTE | {"socket_timeout": 30}, {"server_think_ms": 200}, patterns=("remote_data",)),
+    ),
     Scenario("lock_severe", Job("application", {"server": True, "helpers": True}, {"main_lock_ms": 120})),
     Scenario("sleep_mild", Job("application", then={"main_sleep_ms": 20})),
     Scenario("sleep_and_spin", Job("application", RANK, {"main_sleep_ms": 100})),

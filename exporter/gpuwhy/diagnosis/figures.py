@@ -145,4 +145,7 @@ Needed by `a_server_that_rarely_loses_a_call`."""
 DATA_BYTES_PER_SECOND = 2e6
 """A loop that receives less waits for answers rather than for bulk data. Needed by `gpt2-tracker/root`."""
 LOSSY = 0.01
-"""From this loss on, TCP is slow even within one data centre. Needed by `a_lossy_path`."""
+"""From this loss on, TCP is slow even within one data centre. Needed by `a_path_that_reorders`."""
+OUT_OF_ORDER_FROM_LOSS = 0.08
+"""A loss of 1% puts about 10% of the segments out of order, and a path without loss up to 4%.
+Needed by `a_lossy_path`."""

@@ -26,11 +26,8 @@ def holdups(facts: GpuFacts, pipeline: Pipeline) -> list[Holdup]:
     if of_main := _of_the_main_thread(facts, pipeline):
         return of_main
     is_waited_for = hands_over >= figures.ENOUGH_TO_BLAME * pipeline.gap
-    if (
-        workers
-        and load >= (figures.MAJORITY if is_waited_for else figures.MOST)
-        and (load >= figures.FULL or not serving.may_rest(facts))
-    ):
+    least_load = figures.FULL if serving.may_rest(facts) else figures.MAJORITY if is_waited_for else figures.MOST
+    if workers and load >= least_load:
         is_likely = is_waited_for and load >= figures.MOST
         return _ranked(facts, pipeline, workers, Confidence.MEDIUM if is_likely else Confidence.LOW)
     return []

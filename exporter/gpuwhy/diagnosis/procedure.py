@@ -37,7 +37,7 @@ RULES: tuple[Rule, ...] = (
     collective.no_progress,
     interconnect.waits_for_the_fabric,
     collective.may_wait_for_a_rank,
-    # Is there anything to judge?
+    # Is there steady work to judge?
     presence.gpu_is_down,
     presence.no_utilization,
     presence.no_process,

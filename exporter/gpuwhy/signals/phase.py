@@ -88,7 +88,10 @@ def next_phase(phase: Phase, interval: Interval, in_view: float, limits: Thresho
     # A process that joins others is a new job if they were doing nothing, as a notebook or the MPS daemon does.
     was_idle = phase.quiet_since is not None and not phase.was_spinning
     if pids != phase.pids and (phase.pids.isdisjoint(pids) or (was_idle and pids - phase.pids)):
-        return first_phase(interval.end, pids, interval.vram_bytes, was_seen_to_come=True)
+        # The process list is read less often, so work on a GPU without a process was this job's already.
+        well_since = None if phase.pids else phase.well_since
+        came = first_phase(interval.end if well_since is None else well_since, pids, interval.vram_bytes, True)
+        return replace(came, until=interval.end, well_since=well_since)
     works_well = interval.busy >= limits.gpu_waiting_utilization - figures.DIP_OF_A_FED_GPU and not interval.is_quiet
     phase = _working_well(phase, interval, in_view) if works_well else _stalled(phase, interval, in_view)
     if phase.steady_since is None:

@@ -27,6 +27,8 @@ def waits_on_tcp(facts: GpuFacts, holdup: Holdup) -> Finding:
     # Loss on the way in raises only the sender's retransmissions. Here it shows as segments out of order.
     out_of_order = share(rates.get("out_of_order"), rates.get("received")) or 0
     repeated = share(rates.get("retransmitted"), rates.get("sent")) or 0
-    if max(out_of_order, repeated) >= figures.LOSSY:
-        return holdup.finding(Cause.NETWORK, *traffic, TcpLoss(out_of_order, repeated), pattern=Pattern.PACKET_LOSS)
-    return holdup.finding(Cause.NETWORK, *traffic, pattern=pattern)
+    if max(out_of_order, repeated) < figures.LOSSY:
+        return holdup.finding(Cause.NETWORK, *traffic, pattern=pattern)
+    is_loss = repeated >= figures.LOSSY or out_of_order >= figures.OUT_OF_ORDER_FROM_LOSS
+    loss = TcpLoss(out_of_order, repeated)
+    return holdup.finding(Cause.NETWORK, *traffic, loss, pattern=Pattern.PACKET_LOSS if is_loss else None)

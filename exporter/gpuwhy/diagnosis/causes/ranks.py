@@ -35,7 +35,8 @@ def blocking(rank: Rank) -> Evidence | None:
         None,
         Pattern.LOCK,
     )
-    if rank.facts.is_fed or has_its_own_reason:
+    sleeps = main_thread_waits(rank, Wait.SLEEP) >= figures.MOST * (1 - rank.facts.busy)
+    if rank.facts.is_fed or sleeps or has_its_own_reason:
         return None
     return WaitsForNoResource(share) if share >= figures.MAJORITY * (1 - rank.facts.busy) else None
 

@@ -78,11 +78,12 @@ def application_waits(case: Case) -> Finding | None:
     least, resting = figures.ENOUGH_TO_BLAME * gap, main.waiting(*_RESTS)
     if pipeline.job.idle is None or resting < least:
         return _unknown(pipeline)
-    # A thread that blocks for its GPU rests then too, so the rest that is closest to the gap is the one at fault.
-    rests = {Pattern.SLEEP: main.waiting(Wait.SLEEP), Pattern.LOCK: main.waiting(Wait.LOCK)}
-    pattern = min(
-        (each for each in rests if rests[each] >= least), key=lambda each: abs(rests[each] - gap), default=None
-    )
+    asleep, on_a_lock = main.waiting(Wait.SLEEP), main.waiting(Wait.LOCK)
+    # A thread that blocks for its GPU waits on a lock then too, so a lock is named only if there is no such sleep.
+    if asleep < least:
+        pattern = Pattern.LOCK if on_a_lock >= least else None
+    else:
+        pattern = Pattern.SLEEP if on_a_lock < least or abs(asleep - gap) <= abs(on_a_lock - gap) else None
     confidence = Confidence.LOW if pipeline.spinning else Confidence.MEDIUM
     return Finding(
         Cause.APPLICATION,
