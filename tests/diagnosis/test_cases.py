@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from gpuwhy.cli.terminal import render
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.procedure import RULES
 from gpuwhy.model.pattern import TRAITS, Pattern
@@ -19,6 +20,11 @@ def test_a_made_up_case_gets_its_verdict(name):
     (gpu,) = json_of(case.window, **case.config)
     assert (gpu["cause"], gpu["pattern"]) == (case.cause, case.pattern), gpu
     assert case.is_worded_right(), gpu
+
+
+def test_a_job_that_has_stopped_is_not_called_free_of_bottlenecks():
+    text = render({"gpus": json_of(CASES["shm_full"].window), "jobs": [], "notes": []})
+    assert "Stopped: the loader has stopped, and /dev/shm is full" in text
 
 
 def test_each_pattern_has_a_row_and_a_case_that_finds_it():

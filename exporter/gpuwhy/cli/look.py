@@ -21,7 +21,7 @@ _BAR_WIDTH = 30
 _GREEN, _YELLOW, _GREY, _BOLD = 32, 33, 90, 1
 _COLOURS = {
     **dict.fromkeys(("pass", "better", "No bottleneck"), _GREEN),
-    **dict.fromkeys(("warn", "worse", "Bottleneck"), _YELLOW),
+    **dict.fromkeys(("warn", "worse", "Bottleneck", "Stopped"), _YELLOW),
     **dict.fromkeys(("cannot tell", "Cannot tell", "noise", "unknown"), _GREY),
     "Do": _BOLD,
 }

@@ -45,6 +45,8 @@ def _time(job: dict[str, Any]) -> Iterator[str]:
 def _finding(finding: dict[str, Any]) -> Iterator[str]:
     if finding["subsystem"] != "none":
         yield f"Bottleneck: {finding['title']} ({finding['confidence']} confidence)"
+    elif finding["pattern"] in ("paused", "shm_full"):
+        yield f"Stopped: {finding['title']}"
     else:
         yield f"{'Cannot tell' if finding['cause'] == 'unknown' else 'No bottleneck'}: {finding['title']}"
     yield from (f"  {line}" for line in finding["evidence"])
