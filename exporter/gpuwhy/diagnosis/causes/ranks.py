@@ -35,15 +35,16 @@ def blocking(rank: Rank) -> Evidence | None:
         None,
         Pattern.LOCK,
     )
-    sleeps = main_thread_waits(rank, Wait.SLEEP) >= figures.MOST * (1 - rank.facts.busy)
-    if rank.facts.is_fed or sleeps or has_its_own_reason:
+    if rank.facts.is_fed or has_its_own_reason:
         return None
     return WaitsForNoResource(share) if share >= figures.MAJORITY * (1 - rank.facts.busy) else None
 
 
 def holds_others_up(rank: Rank) -> bool:
     cause = rank.alone.finding.cause
-    is_starved = not rank.facts.is_fed and cause.subsystem != "none" and not blocking(rank)
+    # A rank that sleeps for its gap is slow itself, even if it also blocks for its GPU.
+    sleeps = main_thread_waits(rank, Wait.SLEEP) >= figures.MOST * (1 - rank.facts.busy)
+    is_starved = not rank.facts.is_fed and cause.subsystem != "none" and (sleeps or not blocking(rank))
     return is_starved or cause in (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
 
 
