@@ -61,6 +61,10 @@ def exporter(nvml_library, tmp_path_factory):
 def test_series_match_the_golden_list(exporter):
     """Catches renames. UPDATE_GOLDEN=1 rewrites the list."""
     lines = [line.rpartition(" ")[0] for line in exporter.scrape().text.splitlines() if not line.startswith("#")]
+    # The verdict is on this very process, and so depends on what it happens to do.
+    lines = [
+        re.sub(r'(cause|confidence|pattern)="\w+"', r'\1=""', each) if "_verdict_" in each else each for each in lines
+    ]
     series = re.sub(r'\{version=".*"', '{version=""', "".join(f"{line}\n" for line in sorted(lines)))
     series = re.sub(r'reporter="[\d.]+"', 'reporter=""', series)
     if os.environ.get("UPDATE_GOLDEN"):
