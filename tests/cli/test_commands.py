@@ -95,6 +95,6 @@ def test_every_source_has_a_flag():
 def test_a_collector_can_be_switched_off_and_logs_can_be_json(serve, tree):
     exporter = serve(*tree.flags, "--no-collector.rdma", "--no-collector.nvml", "--log.format=json")
     scrape = exporter.scrape()
-    assert set(scrape.by("source_state", "source")) == set(COLLECTORS) - {"rdma", "nvml"}
+    assert set(scrape.by("source_state", "source")) == set(COLLECTORS) - {"rdma", "nvml", "stacks"}
     assert scrape.select("rdma_state") == []
     assert [json.loads(line)["level"] for line in exporter.log.splitlines()] == ["info"]

@@ -35,7 +35,7 @@ GROUPS = {
     ("jobmap", "workloads"): ("proc/70/*", "sys/fs/**/*", "sys/devices/system/node/**/*", "rootfs/etc/*", "jobs/*"),
 }
 # These ask a driver, a socket or live processes.
-OTHERS = ("nvml", "kubelet", "client", "inference", "dcgm", "jobs", "ethtool", "probes")
+OTHERS = ("nvml", "kubelet", "client", "inference", "dcgm", "jobs", "stacks", "ethtool", "probes")
 # What statvfs rightly says of a damaged mount point.
 NO_PATH = ("embedded null byte", "File name too long")
 GPUS = Gpus(gpus=(Gpu(gpu=0, uuid="u", answered=True, pids=(70,), processes=1, numa_node=0),))

@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     start_logging(arguments)
     config = options.read_config(arguments)
-    arguments.collect_client = arguments.collect_probes = False
+    arguments.collect_client = arguments.collect_probes = arguments.collect_stacks = False
     with progress("Auditing", None):
         with options.create_sampler(arguments, lambda: config, 5) as sampler:
             watching.wait_for_drivers(sampler)

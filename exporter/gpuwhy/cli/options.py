@@ -68,7 +68,7 @@ def add_window_flag(parser: Parser, meaning: str, default: str | None) -> None:
     parser.add_argument("--window", type=duration_between("5s", "10m"), default=default, metavar="TIME", help=text)
 
 
-def add_sampling_flags(parser: Parser) -> None:
+def add_sampling_flags(parser: Parser, stacks: bool = False) -> None:
     for name, default in (("procfs", "/proc"), ("sysfs", "/sys"), ("rootfs", "/")):
         parser.add_argument(
             f"--path.{name}",
@@ -84,13 +84,13 @@ def add_sampling_flags(parser: Parser) -> None:
         metavar="PATH",
         help="where jobs report, such as /run/gpuwhy/client.sock (default: @gpuwhy, which needs no file)",
     )
-    group = parser.add_argument_group("collectors (all on by default)")
+    group = parser.add_argument_group(f"collectors (all on by default{'' if stacks else ', except stacks'})")
     for name, description in COLLECTORS.items():
         group.add_argument(
             f"--collector.{name}",
             dest=f"collect_{name}",
             action=argparse.BooleanOptionalAction,
-            default=True,
+            default=stacks or name != "stacks",
             help=description,
         )
 
@@ -125,9 +125,10 @@ def roots(arguments: argparse.Namespace) -> "Roots":
     return Roots(arguments.procfs, arguments.sysfs, arguments.rootfs)
 
 
-def open_recording(path: Path) -> "Recording":
+def open_recording(path: Path, stacks: bool = True) -> "Recording":
     from gpuwhy.config import Config
     from gpuwhy.recording.reader import Recording
     from gpuwhy.sampling.sampler import all_sources
 
-    return Recording(path, {source.name: source.reading for source in all_sources(Config, 30)})
+    sources = (source for source in all_sources(Config, 30) if stacks or source.name != "stacks")
+    return Recording(path, {source.name: source.reading for source in sources})

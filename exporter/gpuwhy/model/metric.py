@@ -49,6 +49,8 @@ class Record:
     """A field with a Gauge, Counter or Histogram annotation is published as `gpuwhy_<prefix>_<field>`."""
 
     prefix: ClassVar[str] = ""
+    kept_seconds: ClassVar[float] = 0
+    """How long a reading stays of use, if that is longer than the window."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ COLLECTORS = {
     "inference": "the inference servers that the config lists",
     "dcgm": "activity inside older GPUs, if gpus.dcgm_exporter is set",
     "jobs": "where the threads of a waiting GPU's job spend their time",
+    "stacks": "Python stacks and source lines of the jobs that a verdict blames",
     "cpu": "CPU time, iowait and the busiest core",
     "cpufreq": "CPU governors",
     "loadavg": "load average",

@@ -19,6 +19,7 @@ from gpuwhy.model.memory import Memory, Paging
 from gpuwhy.model.metric import Record
 from gpuwhy.model.network import Interfaces, Links, Nics, Tcp
 from gpuwhy.model.rdma import Ports
+from gpuwhy.model.stacks import Stacks
 from gpuwhy.model.storage import CephClients, Disks, Filesystems, LustreClients, NfsExports, NvmeDrives
 from gpuwhy.model.training import JobReports
 from gpuwhy.model.window import Poll, Window
@@ -26,6 +27,7 @@ from gpuwhy.model.workload import JobAllocations, PodAllocations, Workloads
 from gpuwhy.sampling.job_watcher import JobWatcher
 from gpuwhy.sampling.nvml_supervisor import NvmlSupervisor
 from gpuwhy.sampling.poller import Poller, Source
+from gpuwhy.sampling.stack_watcher import StackWatcher
 from gpuwhy.sampling.workloads import WorkloadReader
 from gpuwhy.signals.gpu_series import gpu_series
 from gpuwhy.sources import (
@@ -68,6 +70,7 @@ def all_sources(
     current_window: Callable[[], Window] = lambda: Window(0, 0, {}),
     pids: Collection[int] | None = None,
     receiver: Receiver | None = None,
+    stacks: StackWatcher | None = None,
 ) -> tuple[Source, ...]:
     """Each asks for the config when it reads, so a reload reaches it.
 
@@ -80,6 +83,7 @@ def all_sources(
     jobs, workloads = JobWatcher(current_window, window, pids or ()), WorkloadReader(current_window)
     servers = InferenceServers(lambda: {pid for each in gpu_series(current_window()) for pid in each.latest.pids})
     ports, prober, statistics = PortReader(), Prober(), ethtool.Statistics()
+    stacks = stacks or StackWatcher(window, is_budgeted=True)
 
     def given(read: Callable[..., Record], *settings: str) -> Callable[[Probe], Record]:
         return lambda probe: read(probe, *(attrgetter(name)(config()) for name in settings))
@@ -97,6 +101,7 @@ def all_sources(
         Source("inference", Servers, given(servers.read, "inference.urls"), usual),
         Source("dcgm", DcgmActivity, given(dcgm.read, "gpus.dcgm_exporter"), usual),
         Source("jobs", Jobs, watch, fast, pause=jobs.pause),
+        Source("stacks", Stacks, stacks.read, usual, pause=stacks.pause, close=stacks.close),
         Source("cpu", CpuTimes, cpu.read, usual),
         Source("cpufreq", Governors, cpufreq.read, slow),
         Source("loadavg", LoadAverage, loadavg.read, usual),
@@ -129,9 +134,9 @@ class Sampler:
         receiver: Receiver,
     ) -> None:
         self._seconds = window
-        sources = [
-            source for source in all_sources(config, window, self.window, pids, receiver) if source.name in collectors
-        ]
+        self.stacks = StackWatcher(window, is_budgeted=pids is None) if "stacks" in collectors else None
+        known = all_sources(config, window, self.window, pids, receiver, self.stacks)
+        sources = [source for source in known if source.name in collectors]
         self.intervals = {source.name: source.interval for source in sources}
         self._pollers = [Poller(source, roots, window) for source in sources]
         self._stop = threading.Event()

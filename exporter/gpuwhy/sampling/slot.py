@@ -20,7 +20,8 @@ class Slot:
         history = self._state[1]
         samples = () if poll.starts_again else history.samples
         if poll.reading is not None:
-            recent = (sample for sample in samples if sample.at >= poll.at - self._keep_seconds)
+            oldest = poll.at - max(self._keep_seconds, poll.reading.kept_seconds)
+            recent = (sample for sample in samples if sample.at >= oldest)
             samples = (*recent, Sample(poll.at, poll.reading))
         self._state = (
             poll.at + poll.duration_seconds,

@@ -1,0 +1,168 @@
+"""Samples the stacks of the jobs that the verdicts blame, in short bursts, under a fixed CPU budget."""
+
+import contextlib
+import json
+import logging
+import math
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+from gpuwhy.model.stacks import Burst, Frame, Stacks, Suspect, ThreadStacks, Trouble
+from gpuwhy.sources.probe import Probe
+from gpuwhy.sources.stacks import py_spy
+
+log = logging.getLogger(__name__)
+
+# The share of one core, and the CPU seconds that can be saved up from it while no job waits.
+_CPU_BUDGET, _MOST_SAVED = 0.006, 0.4
+# A burst is charged this much until its cost is known.
+_USUAL_COST = 0.15
+_MOST_AT_ONCE = 8
+_REST_AFTER_TROUBLE = 300.0
+# The child waits for py-spy, and then reads source files, which may be on a mount that does not answer.
+_PATIENCE_SECONDS = py_spy.PATIENCE_SECONDS + 5
+
+
+class StackWatcher:
+    def __init__(self, window: float, is_budgeted: bool) -> None:
+        """Without a budget, each job's bursts follow one another. With it, a job gets at most one in each window."""
+        self._is_budgeted, self._rest = is_budgeted, window if is_budgeted else 0
+        self._suspects: dict[int, Suspect] = {}
+        self._due_at: dict[int, float] = {}
+        self._running: set[int] = set()
+        self._sampled: set[int] = set()
+        self._published: set[int] = set()
+        self._finished: deque[tuple[Suspect, list[Burst], float]] = deque()
+        self._credit, self._credited_at = _MOST_SAVED, time.monotonic()
+        self._wake = threading.Event()
+
+    def ask(self, suspects: Iterable[Suspect]) -> None:
+        """Any thread may call it. These replace the suspects that were asked for before."""
+        before, self._suspects = self._suspects, {each.pid: each for each in suspects}
+        if self._suspects.keys() - before.keys():
+            self._wake.set()
+
+    @property
+    def awaits_a_first_burst(self) -> bool:
+        return bool(self._suspects.keys() - self._published)
+
+    def read(self, probe: Probe) -> Stacks:
+        now, suspects, bursts = time.monotonic(), self._suspects, []
+        self._credit = min(self._credit + _CPU_BUDGET * (now - self._credited_at), _MOST_SAVED)
+        self._credited_at = now
+        while self._finished:
+            suspect, own, cost = self._finished.popleft()
+            bursts += own
+            self._running.discard(suspect.pid)
+            self._sampled.add(suspect.pid)
+            if any(each.trouble for each in own if each.pid == suspect.pid):
+                # The job pays with a long rest, so that a sampler that ran wild takes no other job's turn.
+                self._due_at[suspect.pid] = now + max(_REST_AFTER_TROUBLE, _MOST_AT_ONCE * cost / _CPU_BUDGET)
+            else:
+                self._credit -= cost - _USUAL_COST
+                self._due_at[suspect.pid] = now + self._rest
+        self._due_at = {pid: at for pid, at in self._due_at.items() if pid in suspects or at > now}
+        # Jobs that have had no burst come first, and then the one that has been due for longest.
+        for pid in sorted(suspects.keys() - self._running, key=lambda pid: self._due_at.get(pid, -math.inf)):
+            can_afford = self._credit > 0 or not self._is_budgeted
+            if self._due_at.get(pid, now) <= now and can_afford and len(self._running) < _MOST_AT_ONCE:
+                self._credit -= _USUAL_COST
+                self._due_at[pid] = math.inf
+                self._running.add(pid)
+                self.start(suspects[pid], probe.roots.procfs)
+        return Stacks(bursts=tuple(bursts))
+
+    def start(self, suspect: Suspect, procfs: str) -> None:
+        threading.Thread(target=self._burst, args=(suspect, procfs), daemon=True).start()
+
+    def finish(self, suspect: Suspect, bursts: list[Burst], cpu_seconds: float) -> None:
+        """The next reading, which comes at once, holds these bursts."""
+        self._finished.append((suspect, bursts, cpu_seconds))
+        self._wake.set()
+
+    def pause(self, stop: threading.Event, seconds: float) -> None:
+        # The reading is in the window by now.
+        self._published = self._sampled & self._due_at.keys()
+        self._sampled = set(self._published)
+        self._wake.wait(seconds)
+        self._wake.clear()
+
+    def close(self) -> None:
+        """A burst that is under way ends when this process does."""
+        self.ask(())
+        self._wake.set()
+
+    def _burst(self, suspect: Suspect, procfs: str) -> None:
+        started, cost = time.monotonic(), _USUAL_COST
+        answers: dict[Any, dict[str, Any]] = {suspect.pid: {"trouble": Trouble.NO_PY_SPY}}
+        try:
+            if program := find_py_spy():
+                worker = random.sample(suspect.workers, min(len(suspect.workers), 1))
+                answer = json.loads(self._ask_a_child(program, procfs, *map(str, (suspect.pid, *worker))))
+                answers, cost = answer["bursts"], answer["cpu_seconds"]
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            log.debug("sampling process %d failed", suspect.pid, exc_info=error)
+            answers = {suspect.pid: {"trouble": Trouble.FAILED}}
+        seconds = time.monotonic() - started
+        self.finish(suspect, [_burst_of(suspect, int(pid), seconds, **each) for pid, each in answers.items()], cost)
+
+    def _ask_a_child(self, *arguments: str) -> bytes:
+        theirs, ours = os.pipe()
+        with open(theirs, "rb") as lifeline, open(ours, "wb"):
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "gpuwhy.sources.stacks.child", *arguments],
+                stdin=lifeline,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # so that it can be ended together with its py-spy
+            )
+            try:
+                return child.communicate(timeout=_PATIENCE_SECONDS)[0]
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+                # If a dead mount holds on to it, Python reaps it later.
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.communicate(timeout=1)
+
+
+def find_py_spy() -> str | None:
+    """The one that was installed with gpuwhy comes first."""
+    return shutil.which("py-spy", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
+
+
+def _burst_of(suspect: Suspect, pid: int, seconds: float, **fields: Any) -> Burst:
+    return Burst(
+        job=suspect.pid,
+        pid=pid,
+        seconds=seconds,
+        gpu_busy=suspect.gpu_busy,
+        trouble=Trouble(fields["trouble"]) if "trouble" in fields else None,
+        **samples_of(fields),
+    )
+
+
+def samples_of(fields: dict[str, Any]) -> dict[str, Any]:
+    """From the child's JSON. Bursts are kept for minutes, so they share their names."""
+
+    def frame(file: str, function: str, loops: Iterable[int] = (), **rest: Any) -> Frame:
+        return Frame(file=sys.intern(file), function=sys.intern(function), loops=tuple(loops), **rest)
+
+    def thread(stacks: list[Any], **rest: Any) -> ThreadStacks:
+        return ThreadStacks(stacks=tuple((count, tuple(stack)) for count, stack in stacks), **rest)
+
+    return {
+        "frameworks": tuple(fields.get("frameworks", ())),
+        "frames": tuple(frame(**each) for each in fields.get("frames", ())),
+        "threads": tuple(thread(**each) for each in fields.get("threads", ())),
+    }

@@ -1,0 +1,100 @@
+"""One burst of one job. Usage: PY_SPY PROCFS PID [WORKER_PID]. It prints JSON, and it imports little to start fast."""
+
+import json
+import os
+import resource
+import signal
+import sys
+import threading
+from functools import partial
+from typing import Any
+
+from gpuwhy.sources.stacks.frames import condense
+from gpuwhy.sources.stacks.process import Process, start_ticks
+from gpuwhy.sources.stacks.py_spy import PySpy
+from gpuwhy.sources.stacks.source_file import source_lines
+
+# They hold for this process, and for each py-spy that it starts.
+_LIMITS = {
+    resource.RLIMIT_DATA: 192 * 2**20,
+    resource.RLIMIT_FSIZE: 32 * 2**20,
+    resource.RLIMIT_CPU: 3,
+    resource.RLIMIT_CORE: 0,
+}
+
+
+def main(program: str, procfs: str, *pids: str) -> None:
+    for kind, limit in _LIMITS.items():
+        hard = resource.getrlimit(kind)[1]
+        resource.setrlimit(kind, (limit if hard == resource.RLIM_INFINITY else min(limit, hard),) * 2)
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    found = {int(pid): _find(procfs, int(pid)) for pid in pids}
+    bursts = {pid: {"trouble": each} for pid, each in found.items() if isinstance(each, str)}
+    if isinstance(job := found[int(pids[0])], Process):
+        bursts |= _sample(program, job, [each for each in found.values() if isinstance(each, Process)])
+    used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    print(json.dumps({"bursts": bursts, "cpu_seconds": sum(each.ru_utime + each.ru_stime for each in used)}))
+
+
+def _end_with_the_parent() -> None:
+    """The parent holds standard input open for as long as it wants an answer."""
+    os.read(0, 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _find(procfs: str, pid: int) -> Process | str:
+    try:
+        if (started := start_ticks(procfs, pid)) is None:
+            return "ended"
+        # py-spy goes by /proc, where this number may be another process's.
+        return Process(pid) if start_ticks("/proc", pid) == started else "other_namespace"
+    except PermissionError:
+        return "denied"
+    except (FileNotFoundError, ProcessLookupError):
+        return "ended"
+
+
+def _sample(program: str, job: Process, processes: list[Process]) -> dict[int, dict[str, Any]]:
+    as_owner = job.uid != 0 and _can_change_user()
+    spies = {each: PySpy(program, each, as_owner) for each in processes}
+    troubles = {each: spy.wait() for each, spy in spies.items()}
+    # Under Yama, and in some containers, not even a job's own user may read it.
+    again = {each: PySpy(program, each, False) for each in processes if as_owner and troubles[each] == "denied"}
+    troubles |= {each: spy.wait() for each, spy in again.items()}
+    # A worker that ends has left good samples. A job that ends has nothing left to mend.
+    for each in processes:
+        if (each is job or troubles[each]) and start_ticks("/proc", each.pid) is None:
+            troubles[each] = "ended"
+    if as_owner:  # nothing may be imported from here on, since this user may have no way to Python's own files
+        os.setgroups(job.groups)
+        os.setgid(job.gid)
+        os.setuid(job.uid)
+    return {
+        each.pid: {"trouble": troubles[each]} if troubles[each] else _burst(spy, each, job)
+        for each, spy in (spies | again).items()
+    }
+
+
+def _can_change_user() -> bool:
+    with open("/proc/self/status") as status:
+        capabilities = next(int(line.split()[1], 16) for line in status if line.startswith("CapEff"))
+    kill_setgid_setuid = 0b111 << 5
+    return capabilities & kill_setgid_setuid == kill_setgid_setuid
+
+
+def _burst(spy: PySpy, process: Process, job: Process) -> dict[str, Any]:
+    threads = spy.threads()
+    tids = process.host_tids({each.tid for each in threads if each.tid})
+    # A process that has not imported `threading` has no names for its threads.
+    threads = [
+        each._replace(
+            tid=tids.get(each.tid), is_first=each.is_first or len(threads) == 1 or tids.get(each.tid) == process.pid
+        )
+        for each in threads
+    ]
+    fields = condense(threads, partial(source_lines, owner=job))
+    return fields | {"frameworks": process.frameworks} if fields["threads"] else {"trouble": "failed"}
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,54 @@
+"""What /proc says of a process that is about to be sampled. See https://docs.kernel.org/filesystems/proc.html."""
+
+import contextlib
+import os
+import time
+
+_FRAMEWORKS = {"torch": b"/libtorch", "jax": b"/jaxlib/"}
+
+
+class Process:
+    """It is read with gpuwhy's own privileges, before they are given up."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid, folder = pid, f"/proc/{pid}"
+        status = _status(folder)
+        self.uid, self.gid = int(status[b"Uid"][-1]), int(status[b"Gid"][-1])
+        self.groups = [int(each) for each in status[b"Groups"]]
+        self.root = os.open(f"{folder}/root", os.O_PATH)
+        self.folder = os.readlink(f"{folder}/cwd")
+        age = time.clock_gettime(time.CLOCK_BOOTTIME) - (start_ticks("/proc", pid) or 0) / os.sysconf("SC_CLK_TCK")
+        self.started_at = time.time() - age
+        maps = _read(f"{folder}/maps")
+        self.frameworks = [name for name, file in _FRAMEWORKS.items() if file in maps]
+        self._is_contained = len(status.get(b"NSpid", ())) > 1
+
+    def host_tids(self, tids: set[int]) -> dict[int, int]:
+        """Python knows its threads by their numbers inside the container."""
+        if not self._is_contained:
+            return {tid: tid for tid in tids}
+        found = {}
+        with contextlib.suppress(OSError):
+            for tid in os.listdir(f"/proc/{self.pid}/task"):
+                with contextlib.suppress(OSError):
+                    found[int(_status(f"/proc/{self.pid}/task/{tid}")[b"NSpid"][-1])] = int(tid)
+        return found
+
+
+def start_ticks(procfs: str, pid: int) -> int | None:
+    """It is None for a process that has ended."""
+    try:
+        fields = _read(f"{procfs}/{pid}/stat").rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return None if fields[0] == b"Z" else int(fields[19])
+
+
+def _status(folder: str) -> dict[bytes, list[bytes]]:
+    lines = (line.partition(b":") for line in _read(f"{folder}/status").split(b"\n"))
+    return {name: value.split() for name, _, value in lines}
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()

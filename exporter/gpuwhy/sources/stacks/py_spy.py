@@ -1,0 +1,77 @@
+"""Runs py-spy (https://github.com/benfred/py-spy) once on one process, without ever pausing it."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from collections import Counter, namedtuple
+
+from gpuwhy.sources.stacks.process import Process
+
+SECONDS, RATE = 3, 30
+PATIENCE_SECONDS = SECONDS + 7
+_THREAD = re.compile(r'Thread (?:(?P<tid>\d+)|\S+)(?P<is_first> "MainThread"$)?')
+_TROUBLES = {
+    b"Permission Denied": "denied",
+    b"Permission denied": "denied",
+    b"Operation not permitted": "denied",
+    b"Failed to find python version": "not_python",
+    b"Unsupported version of Python": "unknown_python",
+    b"Failed to find a python interpreter": "unknown_python",
+}
+
+# `stacks` counts each stack, which is a tuple of (file, line, function) from the outermost frame on.
+Thread = namedtuple("Thread", ["tid", "is_first", "stacks"])
+
+
+class PySpy:
+    """Its output goes to files in memory, which the limit on the size of a file bounds."""
+
+    def __init__(self, program: str, process: Process, as_owner: bool) -> None:
+        self._output, self._errors = os.memfd_create("stacks"), os.memfd_create("errors")
+        # The job's user may have no way into the folder where py-spy is installed.
+        executable = os.open(program, os.O_RDONLY)
+        self._deadline = time.monotonic() + PATIENCE_SECONDS
+        self._child = subprocess.Popen(
+            [
+                *("py-spy", "record", "--nonblocking", "--idle", "--full-filenames", "--format=speedscope"),
+                *(f"--pid={process.pid}", f"--rate={RATE}", f"--duration={SECONDS}"),
+                f"--output=/proc/self/fd/{self._output}",
+            ],
+            executable=f"/proc/self/fd/{executable}",
+            pass_fds=(executable, self._output),
+            stdout=subprocess.DEVNULL,
+            stderr=self._errors,
+            user=process.uid if as_owner else None,
+            group=process.gid if as_owner else None,
+            extra_groups=process.groups if as_owner else None,
+            cwd="/",
+            env={},
+        )
+
+    def wait(self) -> str | None:
+        """The trouble, if there was one."""
+        try:
+            self._child.wait(self._deadline - time.monotonic())
+        except subprocess.TimeoutExpired:
+            self._child.kill()
+        if self._child.returncode == 0:
+            return None
+        errors = os.pread(self._errors, 4096, 0)
+        return next((trouble for words, trouble in _TROUBLES.items() if words in errors), "failed")
+
+    def threads(self) -> list[Thread]:
+        return parse(os.pread(self._output, os.fstat(self._output).st_size, 0))
+
+
+def parse(speedscope: bytes) -> list[Thread]:
+    """Of py-spy's formats, only this one keeps a file name with any character in it apart from the rest."""
+    document = json.loads(speedscope)
+    frames = [(each["file"] or "", int(each["line"] or 0), each["name"]) for each in document["shared"]["frames"]]
+    threads = []
+    for profile in document["profiles"]:
+        if name := _THREAD.match(profile["name"]):
+            stacks = Counter(tuple(frames[index] for index in sample) for sample in profile["samples"])
+            threads.append(Thread(name["tid"] and int(name["tid"]), bool(name["is_first"]), stacks))
+    return threads

@@ -1,0 +1,66 @@
+"""Reads a job's source file. The job chooses the name, so it gets only what it could open itself."""
+
+import codecs
+import errno
+import os
+import stat
+
+from gpuwhy.sources.stacks.process import Process
+
+LARGEST_FILE_BYTES = 2 * 2**20
+_MOST_LINKS = 40
+# Clocks of file servers differ, and the start of a process is known only roughly.
+_CLOCK_ERROR_SECONDS = 2
+_READ, _SEARCH = 4, 1
+
+
+def source_lines(path: str, owner: Process) -> list[str]:
+    """It is empty for a file that cannot be read, and for one that was changed after the job began to run it."""
+    try:
+        handle = _resolve(os.path.join(owner.folder, path), owner)
+        about = os.fstat(handle)
+        is_current = about.st_mtime <= owner.started_at + _CLOCK_ERROR_SECONDS
+        is_source = stat.S_ISREG(about.st_mode) and 0 < about.st_size <= LARGEST_FILE_BYTES
+        if not (is_source and is_current and _may(_READ, handle, owner)):
+            return []
+        with open(f"/proc/self/fd/{handle}", "rb") as file:
+            data = file.read(about.st_size)
+    except (OSError, ValueError):
+        return []
+    # As bytes, only the line ends that Python itself counts split a line.
+    return [line.decode(errors="replace") for line in data.removeprefix(codecs.BOM_UTF8).splitlines()]
+
+
+def _resolve(path: str, owner: Process) -> int:
+    """Walks the path by hand, since the kernel would follow a link or `..` out of the job's root into the host's."""
+    trail, names, links = [owner.root], path.split("/"), 0
+    while names:
+        name = names.pop(0)
+        if name == "..":
+            trail = trail[:-1] or trail
+        elif name not in ("", "."):
+            if not _may(_SEARCH, trail[-1], owner):
+                raise PermissionError(errno.EACCES, path)
+            handle = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=trail[-1])
+            if not stat.S_ISLNK(os.fstat(handle).st_mode):
+                trail.append(handle)
+            elif (links := links + 1) > _MOST_LINKS:
+                raise OSError(errno.ELOOP, path)
+            else:
+                target = os.readlink("", dir_fd=handle)
+                trail, names = trail[:1] if target.startswith("/") else trail, target.split("/") + names
+    return trail[-1]
+
+
+def _may(permission: int, handle: int, owner: Process) -> bool:
+    """As the job's user, the kernel decides. With capabilities it would allow anything, so the mode bits decide."""
+    path, about = f"/proc/self/fd/{handle}", os.fstat(handle)
+    if os.getuid() == owner.uid != 0:
+        return os.access(path, permission)
+    if about.st_uid == owner.uid:
+        return bool(about.st_mode >> 6 & permission)
+    try:
+        os.getxattr(path, "system.posix_acl_access")
+    except OSError:
+        return bool(about.st_mode >> (3 if about.st_gid in (owner.gid, *owner.groups) else 0) & permission)
+    return False  # an access control list may deny what the bits allow

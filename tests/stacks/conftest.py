@@ -1,0 +1,53 @@
+import sys
+import textwrap
+import threading
+from pathlib import Path
+
+import pytest
+
+from gpuwhy.model.stacks import Suspect
+from gpuwhy.sampling.isolation import ThreadIsolation
+from gpuwhy.sampling.stack_watcher import StackWatcher
+from gpuwhy.sources.probe import Probe, Roots
+from tests.support.processes import Process, eventually
+
+
+@pytest.fixture
+def start_job(tmp_path, cleanup):
+    """Runs a script until it has printed `ready`."""
+
+    def start(code, before=(), name="train.py", **options):
+        script = tmp_path / name
+        script.write_text(textwrap.dedent(code))
+        job = cleanup.enter_context(Process((*before, sys.executable, script), Path(f"{script}.log"), **options))
+        cleanup.callback(job.popen.kill)
+        eventually(lambda: "ready" in job.log or job.popen.poll() is not None)
+        assert job.popen.poll() is None, job.log
+        return job.popen
+
+    return start
+
+
+@pytest.fixture
+def sample(cleanup):
+    """The first burst of each process, from the real watcher."""
+
+    def first_bursts(*pids, meanwhile=lambda: None, roots=None):
+        watcher, probe, found = StackWatcher(30, is_budgeted=False), Probe(roots or Roots(), ThreadIsolation()), {}
+        cleanup.callback(watcher.close)
+        watcher.ask(Suspect(pid=pid) for pid in pids)
+        watcher.read(probe)
+        meanwhile()
+
+        def has_all():
+            watcher.pause(threading.Event(), 0)
+            for burst in watcher.read(probe).bursts:
+                found.setdefault(burst.pid, burst)
+                watcher.ask(Suspect(pid=pid) for pid in pids if pid not in found)
+            return found.keys() == set(pids)
+
+        eventually(has_all)
+        watcher.close()
+        return [found[pid] for pid in pids]
+
+    return first_bursts
