@@ -13,6 +13,10 @@ def _escape(character: str) -> str:
     return f"\\x{ord(character) - 0xDC00:02x}" if is_raw_byte else character.encode("unicode_escape").decode()
 
 
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
 def percent(ratio: float) -> str:
     return f"{ratio:.1%}" if 0 < ratio < 0.01 else f"{ratio:.0%}"
 

@@ -13,6 +13,7 @@ from gpuwhy.model.storage import Disk, Disks, Filesystem, Filesystems, NfsExport
 from gpuwhy.model.training import JobReport, JobReports, Progress
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import Usage, Workload, Workloads
+from tests.support.made_up_stacks import BACKWARD, FORWARD, burst, line, with_bursts
 from tests.support.scenes import HEALTHY_INSIDE, PID, json_of, scene, thread
 
 MIB = 2**20
@@ -519,4 +520,132 @@ HANGS = {
     "a_light_evaluation": Case(scene(0.97, [], beside=silent_for(900), **power(1830, 150)), "none"),
     "a_server_that_spins_between_requests": Case(scene(1, [], inside=SPINS, seconds=130), "unknown", config=SERVER),
 }
-CASES = HANGS | CLOCKS | COPIES | FILES | THREADS | NETWORK | NO_WORK | SERVERS | FED
+PYTORCH_LOOP = {FORWARD: 15, BACKWARD: 20, line("loss = loss.item()"): 15}
+COLLECTS = PYTORCH_LOOP | {line("gc.collect()"): 50}
+SORTS = PYTORCH_LOOP | {line("order = np.argsort(scores)", "numpy/_core/fromnumeric.py:argsort"): 50}
+BLOCKS_OR_SPINS = [thread(PID, running=0.5, lock=0.5)]
+LOADER = "torch/utils/data/dataloader.py:__next__"
+TRAIN = ("trainer.train()", "transformers/trainer.py:train")
+FIT = ("trainer.fit(model)", "lightning/pytorch/trainer/trainer.py:fit")
+SAVE = "torch/serialization.py:save"
+JAX_STEP = {line("float(loss)", "jax/_src/array.py:_value"): 50}
+
+
+def stands(main, busy=0.5, threads=(COMPUTES,), *bursts, **options):
+    return with_bursts(scene(busy, threads, **options), (10, burst(main)), *((10, each) for each in bursts))
+
+
+CODE = {
+    "collects_garbage": Case(stands(COLLECTS), "cpu_main", "garbage_collection", says="gc.freeze()"),
+    "sorts_on_the_host": Case(stands(SORTS), "cpu_main", "host_compute", says="inside argsort"),
+    "sorts_beside_tiny_kernels": Case(
+        stands(SORTS, inside={"graphics": 0.5, "sm": 0.1, "tensor": 0.01, "dram": 0.02}), "cpu_main", "host_compute"
+    ),
+    "fetches_each_norm": Case(
+        stands({FORWARD: 15, BACKWARD: 25, line("norms.append(p.norm().item())", inner_loop=True): 60}, 0.7),
+        "cpu_main",
+        "host_sync",
+    ),
+    "waits_once_a_step": Case(
+        stands({FORWARD: 30, BACKWARD: 35, line("loss.item()"): 35}, 0.75), "cpu_main", says='"code": []'
+    ),
+    "sorts_after_fetching_three_metrics": Case(
+        stands({FORWARD: 5, line("log[k] = v.item()", inner_loop=True): 60, line("np.sort(x)"): 35}, 0.65),
+        "cpu_main",
+        "host_compute",
+        never_says="v.item",
+    ),
+    "hides_its_wait_in_a_comparison": Case(
+        stands({FORWARD: 10, line("if loss > limit:"): 55, line("words = split(text)"): 35}, 0.65),
+        "cpu_main",
+        "host_compute",
+        says="split(text)",
+        never_says="loss > limit",
+    ),
+    "has_a_comment_on_its_line": Case(
+        stands(PYTORCH_LOOP | {line("tally(rows)  # no gc.collect() here"): 50}), "cpu_main", "host_compute"
+    ),
+    "has_no_readable_source": Case(stands(PYTORCH_LOOP | {line(None): 50}), "cpu_main", says="the text of these"),
+    "works_and_then_blocks": Case(stands(SORTS, 0.5, BLOCKS_OR_SPINS), "cpu_main", "host_compute"),
+    "spins_and_then_waits_on_a_queue": Case(
+        stands(PYTORCH_LOOP | {line("batch = ready.get()", "queue.py:get"): 50}, 0.5, BLOCKS_OR_SPINS),
+        "application",
+        "lock",
+        says="ready.get()",
+        never_says="py-spy",
+    ),
+    "under_a_quota": Case(
+        stands(
+            SORTS,
+            0.2,
+            [thread(PID, running=0.2, queued=0.8)],
+            cgroup=lambda second: Cgroup(quota=CpuQuota(cores=0.2, periods=10 * second, throttled_periods=10 * second)),
+        ),
+        "cpu_quota",
+        says='"code": []',
+    ),
+    "healthy_with_host_work": Case(stands(SORTS, 0.97), "none", says='"code": []'),
+    "saves_into_memory": Case(
+        stands(PYTORCH_LOOP | {line("torch.save(state, file)", SAVE): 50}), "storage_write", "checkpoint"
+    ),
+    "trainer_saves": Case(
+        stands({line(*TRAIN): 50, line(*TRAIN, "transformers/trainer.py:_save_checkpoint", SAVE): 50}),
+        "storage_write",
+        "checkpoint",
+        says='the Trainer spends 50% of its time saving"], "action": "raise save_steps',
+    ),
+    "trainer_beside_a_callback_that_saves": Case(
+        stands({line(*TRAIN): 50, line("torch.save(state, file)", SAVE): 50}),
+        "storage_write",
+        "checkpoint",
+        never_says="save_steps",
+    ),
+    "trainer_loads_in_main": Case(
+        stands({line(*TRAIN): 50, line(*TRAIN, LOADER, "transformers/tokenization_utils.py:encode"): 50}),
+        "cpu_main",
+        "loading_in_main",
+        says="dataloader_num_workers",
+    ),
+    "lightning_saves": Case(
+        stands({line(*FIT): 50, line(*FIT, "lightning/pytorch/trainer/trainer.py:save_checkpoint", SAVE): 50}),
+        "storage_write",
+        "checkpoint",
+        says="ModelCheckpoint",
+    ),
+    "jax_compiles_each_step": Case(
+        stands(JAX_STEP | {line("jax.jit(step)(x)", "jax/_src/compiler.py:backend_compile"): 50}),
+        "cpu_main",
+        "compiling",
+        says="JAX_LOG_COMPILES",
+        never_says="(?i)torch",
+    ),
+    "jax_with_a_pool_of_workers": Case(
+        stands(
+            JAX_STEP | {line("batch = next(pool)", "multiprocessing/pool.py:next"): 50},
+            0.5,
+            [WAITS, thread(200, running=1), thread(201, running=1)],
+            burst({line("image = np.rot90(image)"): 90}, pid=201),
+        ),
+        "cpu_loader",
+        "few_workers",
+        says='"thread": "worker"',
+        never_says="DataLoader",
+    ),
+    "a_server_collects_garbage": Case(
+        stands(COLLECTS), "cpu_main", "garbage_collection", says="request path", config=SERVER, never_says="training"
+    ),
+    "a_collection_seen_minutes_ago": Case(
+        with_bursts(
+            scene(0.5, [COMPUTES]),
+            *((at, burst(SORTS)) for at in (-300, -250, -200, -150)),
+            *((at, burst(COLLECTS)) for at in (-100, -50)),
+            (10, burst(PYTORCH_LOOP | {line("loss = loss.item()"): 65})),
+        ),
+        "cpu_main",
+        "garbage_collection",
+    ),
+    "a_collection_from_when_it_waited_more": Case(
+        with_bursts(scene(0.5, [COMPUTES]), (-50, burst(COLLECTS, gpu_busy=0.2))), "cpu_main", says="not been sampled"
+    ),
+}
+CASES = CODE | HANGS | CLOCKS | COPIES | FILES | THREADS | NETWORK | NO_WORK | SERVERS | FED

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
@@ -29,20 +29,26 @@ class Run:
     cause: str
     patterns: tuple[str, ...]
     """Any of these is right."""
+    function: str
+    """The one with the planted line, if there is one."""
     twin: str
     """The same job without the fault, if there is one."""
     kind: str
-    options: dict
+    options: dict = field(compare=False)
 
     def recording(self, user="root"):
         return FOLDER / self.name / f"{user}.gpuwhy"
+
+    @property
+    def steps_per_second(self):
+        return json.loads((FOLDER / self.name / "run.json").read_text())["steps_per_second"]
 
 
 def _read_labels():
     with (FOLDER / "labels.tsv").open() as file:
         for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
             patterns, options = tuple(row["patterns"].split()), json.loads(row["options"])
-            yield Run(row["run"], row["cause"], patterns, row["twin"], row["kind"], options)
+            yield Run(row["run"], row["cause"], patterns, row["function"], row["twin"], row["kind"], options)
 
 
 RUNS = {run.name: run for run in _read_labels()}

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuwhy.cli.look import paint
-from gpuwhy.text import counted, percent, printable
+from gpuwhy.text import counted, percent, printable, shorten
+
+_SOURCE_WIDTH, _BAR_WIDTH = 56, 40
 
 
 def render(diagnosis: dict[str, Any]) -> str:
@@ -42,6 +44,18 @@ def _time(job: dict[str, Any]) -> Iterator[str]:
         yield f"  {'main thread' if stage == 'main' else stage}: {', '.join(parts)}"
 
 
+def _code(places: list[dict[str, Any]]) -> Iterator[str]:
+    """A file goes by its last name, with its folder only where two would look the same."""
+    files = {each["file"] for each in places}
+    parts = 1 if len({file.rpartition("/")[2] for file in files}) == len(files) else 2
+    wheres = [f"{'/'.join(each['file'].split('/')[-parts:])}:{each['line']} in {each['function']}" for each in places]
+    sources = [shorten(each["source"] or "", _SOURCE_WIDTH) for each in places]
+    for each, where, source in zip(places, wheres, sources, strict=True):
+        whose = "the main thread's" if each["thread"] == "main" else "the workers'"
+        columns = (where.ljust(max(map(len, wheres))), source.ljust(max(map(len, sources))))
+        yield f"  {'   '.join(filter(None, columns))}   {percent(each['share'])} of {whose} time"
+
+
 def _finding(finding: dict[str, Any]) -> Iterator[str]:
     if finding["subsystem"] != "none":
         yield f"Bottleneck: {finding['title']} ({finding['confidence']} confidence)"
@@ -49,9 +63,12 @@ def _finding(finding: dict[str, Any]) -> Iterator[str]:
         yield f"Stopped: {finding['title']}"
     else:
         yield f"{'Cannot tell' if finding['cause'] == 'unknown' else 'No bottleneck'}: {finding['title']}"
+    yield from _code(finding["code"])
     yield from (f"  {line}" for line in finding["evidence"])
     if finding["action"]:
         yield f"Do: {finding['action']}"
+    if finding["speedup_limit"]:
+        yield f"Up to {finding['speedup_limit']:g} times faster"
     for heading, key in (("Also", "also"), ("Ruled out", "ruled_out")):
         if finding[key]:
             yield f"{heading}: {', '.join(finding[key])}"

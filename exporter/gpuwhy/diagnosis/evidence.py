@@ -8,6 +8,9 @@ from enum import Enum, auto
 from typing import dataclass_transform
 
 from gpuwhy.model.job import IoLimit
+from gpuwhy.model.pattern import Framework
+from gpuwhy.model.stacks import Frame, Trouble
+from gpuwhy.signals.places import StepPhase
 from gpuwhy.signals.storage import StorageSignals
 
 
@@ -217,6 +220,32 @@ class Crowded(Evidence):
 class Reported(Evidence):
     phase: str
     share: float
+
+
+# The job's code.
+
+
+class InCall(Evidence):
+    is_main: bool
+    call: Frame
+    share: float
+
+
+class InPhase(Evidence):
+    framework: Framework
+    phase: StepPhase
+    share: float
+
+
+class StandsAt(Evidence):
+    frame: Frame
+    call: Frame | None
+
+
+class RanksStandAt(Evidence):
+    gpus: tuple[int, ...]
+    frame: Frame | None
+    call: Frame | None
 
 
 # Memory.
@@ -433,6 +462,12 @@ class Blindness(Enum):
     UNITS = auto()
     COLLECTIVES = auto()
     OTHER_NODES = auto()
+    SOURCE = auto()
+
+
+class UnseenStacks(Evidence):
+    trouble: Trouble | None
+    """It is None until the first burst has ended."""
 
 
 class HiddenProcess(Evidence):

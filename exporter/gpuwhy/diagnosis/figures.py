@@ -121,6 +121,11 @@ NEW_MEMORY_FAULTS = 500
 """Loops that only launch kernels have under 20 page faults a second, and loaders thousands.
 Needed by `preprocesses_beside_tiny_kernels`."""
 
+# Stacks.
+
+ENOUGH_BURSTS = 3
+"""Older bursts make up this number, since one alone can miss a stall. Needed by `a_collection_seen_minutes_ago`."""
+
 # Memory, files and the network.
 
 MAJOR_FAULTS = 20

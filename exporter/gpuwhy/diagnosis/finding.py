@@ -10,8 +10,13 @@ from gpuwhy.diagnosis.stages import Pipeline, Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.model.stacks import Frame
 from gpuwhy.model.workload import Workload
 from gpuwhy.signals.identity import JobKey
+
+_IN_THE_KERNELS = (Cause.VRAM_BANDWIDTH, Cause.VRAM_CAPACITY, Cause.SMALL_KERNELS, Cause.NO_TENSOR_CORES)
+# The driver counts busy time in whole percents, so less than two of them bound nothing.
+_LEAST_USEFUL = 0.02
 
 
 class Confidence(StrEnum):
@@ -21,6 +26,16 @@ class Confidence(StrEnum):
 
     def at_most(self, other: "Confidence") -> "Confidence":
         return max(self, other, key=list(Confidence).index)
+
+
+@dataclass(frozen=True)
+class Blamed:
+    """A line of the job's own code."""
+
+    frame: Frame
+    share: float
+    """Of the time of the main thread, or of the workers."""
+    is_main: bool
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,8 @@ class Finding:
     """The name of the rule that found it, which the procedure fills in."""
     also: tuple["Finding", ...] = ()
     """The runners-up, which the procedure fills in."""
+    code: tuple[Blamed, ...] = ()
+    """The most blamed line first, which the procedure fills in from the job's stacks."""
 
     def losses(self, busy: float, idle: float) -> dict[Cause, float]:
         """Splits the GPU's time among this cause and its runners-up. Each gets only what it explains."""
@@ -84,6 +101,20 @@ class Verdict:
     @property
     def lost_ratio(self) -> float:
         return sum(self.losses.values())
+
+    @property
+    def speedup_limit(self) -> float | None:
+        """How much faster the job would run if its GPU lost no time at all, which no one fix can pass.
+
+        It is None where the GPU does next to no useful work, and where a fix would shorten its busy time too.
+        An H200 counted as busy for a third longer in each step when its allocator's cache was emptied.
+        """
+        finding, busy = self.finding, self.busy_ratio
+        changes_the_busy_time = finding.cause in _IN_THE_KERNELS or finding.pattern is Pattern.ALLOCATOR_CHURN
+        if busy is None or finding.cause.subsystem == "none" or changes_the_busy_time:
+            return None
+        useful = busy * (1 - finding.wasted_ratio)
+        return 1 / useful if useful >= _LEAST_USEFUL and self.lost_ratio else None
 
 
 class SlowRank(Evidence):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from gpuwhy.diagnosis import figures, support
+from gpuwhy.diagnosis import code, figures, support
 from gpuwhy.diagnosis.case import Case, Holdup, Rank, Rule
 from gpuwhy.diagnosis.causes import (
     checkpoints,
@@ -105,7 +105,7 @@ def _alone(facts: GpuFacts, rules: Sequence[Rule]) -> Verdict:
         gpu=facts.gpu,
         busy_ratio=facts.activity.busy,
         pipeline=pipeline,
-        finding=support.completed(case, finding, _runners_up(case, finding, ranked[1:])),
+        finding=code.with_code(case, support.completed(case, finding, _runners_up(case, finding, ranked[1:]))),
         serves=facts.serves,
         jobs=frozenset(facts.work.job_keys),
         workloads=facts.work.workloads,
@@ -135,7 +135,8 @@ def _beside_its_siblings(rank: Rank, ranks: Sequence[Rank]) -> Verdict:
         return rank.alone
     keys = facts.work.job_keys
     siblings = [each for each in ranks if each is not rank and each.facts.is_up and keys & each.facts.work.job_keys]
-    finding = _first(_ACROSS_RANKS, Case(facts=facts, ranks=(rank, *siblings))) or rank.alone.finding
+    across = _first(_ACROSS_RANKS, Case(facts=facts, ranks=(rank, *siblings)))
+    finding = code.with_the_odd_rank((rank, *siblings), across) if across else rank.alone.finding
     if facts.is_fed and finding.cause is not Cause.INTERCONNECT:
         troubles = interconnect.troubles(facts, bool(siblings))
         finding = replace(

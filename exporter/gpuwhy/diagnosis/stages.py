@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_high
 
-from gpuwhy.diagnosis import figures
+from gpuwhy.diagnosis import blame, figures
 from gpuwhy.model.job import Wait
 from gpuwhy.signals.cores import allowed_cores
 from gpuwhy.signals.job import JobProfile, ThreadProfile, Usage, mean_usage
+from gpuwhy.signals.stacks import Shares, share_of
 
 READING = (Wait.READ, Wait.DISK, Wait.REMOTE_READ)
 WRITING = (Wait.WRITE, Wait.REMOTE_WRITE)
@@ -80,7 +81,8 @@ class Pipeline:
     def own_work(self) -> Usage | None:
         """The main thread's time without its waiting for the GPU, which CUDA does by spinning unless told to block.
 
-        It is None where both fit equally, as for a thread that runs half the time beside a half-busy GPU.
+        Both fit equally for a thread that runs half the time beside a half-busy GPU. Only stacks tell them apart
+        then, and without those it is None.
         """
         usage, gap, error = self.main.usage, self.gap, figures.SAMPLING_ERROR
         busy, on_cpu, asleep = 1 - gap, usage.running + usage.queued, usage.waiting(Wait.SLEEP)
@@ -92,10 +94,30 @@ class Pipeline:
         if -error <= beyond_the_gap <= 2 * error and asleep < gap - error:
             if on_cpu > busy + error or on_cpu < figures.ENOUGH_TO_BLAME * gap:
                 return usage
-            if asleep < figures.ENOUGH_TO_BLAME * gap:
-                return None
+            rests = share_of(self.places(self.main), *blame.WAITING)
+            if max(asleep, rests) < figures.ENOUGH_TO_BLAME * gap:
+                return usage if self.host_work else None
         own = max(on_cpu - busy, 0) / on_cpu
         return replace(usage, running=usage.running * own, queued=usage.queued * own, in_kernel=usage.in_kernel * own)
+
+    def places(self, stage: Stage) -> Shares:
+        """Where its threads stand in the job's code. It is empty without stacks."""
+        threads = stage.threads[:1] if stage.is_main else stage.threads
+        return self.job.stacks.of_threads([(each.pid, each.tid) for each in threads]) if self.job.stacks else {}
+
+    @property
+    def idle_in_stacks(self) -> float | None:
+        return self.job.stacks.idle if self.job.stacks else None
+
+    @cached_property
+    def host_work(self) -> Shares:
+        return blame.host_work(self.places(self.main), self.idle_in_stacks)
+
+    @property
+    def has_data_loader(self) -> bool:
+        """Whether the job was seen to use PyTorch's DataLoader."""
+        stacks = self.job.stacks
+        return any(each.name == LOADER_NAME for each in self.job.threads) or bool(stacks and stacks.has_data_loader)
 
 
 def engagement(usage: Usage) -> float:

@@ -60,10 +60,8 @@ _TRAITS = {
     Cause.NO_WORK: _Traits("none", "#9A9CA5"),
     Cause.UNKNOWN: _Traits("none", "#B9B2A0"),
     Cause.STARTING: _Traits("none", "#A7C7A1"),
-    Cause.CPU_LOADER: _Traits("cpu", "#FF9830", "Add DataLoader workers, or make preprocessing cheaper."),
-    Cause.CPU_MAIN: _Traits(
-        "cpu", "#FFC27A", "Find what the main thread does between steps, and move it out of the loop."
-    ),
+    Cause.CPU_LOADER: _Traits("cpu", "#FF9830", "Add workers to the loader, or make preprocessing cheaper."),
+    Cause.CPU_MAIN: _Traits("cpu", "#FFC27A", "`gpuwhy diagnose` names the line to move out of the loop."),
     Cause.CPU_QUOTA: _Traits("cpu", "#E0660B", "Raise or remove the job's CPU limit."),
     Cause.CPU_AFFINITY: _Traits("cpu", "#B35900", "Give the job more cores."),
     Cause.CPU_CONTENTION: _Traits("cpu", "#D9A066", "Move the other CPU load away, or reserve cores for the job."),
@@ -95,9 +93,9 @@ _TRAITS = {
     Cause.NO_TENSOR_CORES: _Traits("gpu", "#C4808F", "Use mixed precision."),
     Cause.STRAGGLER: _Traits("software", "#B877D9", "Mend the cause of the slowest GPU of the job."),
     Cause.HANG: _Traits(
-        "software", "#8F3BB8", "Run py-spy dump --nonblocking on every rank, then restart the job.", pages=True
+        "software", "#8F3BB8", "`gpuwhy diagnose` on each node shows the odd rank; then restart the job.", pages=True
     ),
-    Cause.APPLICATION: _Traits("software", "#9D8DF1", "Find the lock or the sleep with py-spy dump --nonblocking."),
+    Cause.APPLICATION: _Traits("software", "#9D8DF1", "`gpuwhy diagnose` names the line with the lock or the sleep."),
     Cause.CLOCK: _Traits("gpu", "#FF9DA7", "Reset the GPU's clock settings, or else power the node off and on."),
 }
 _CODES = {cause: code for code, cause in enumerate(Cause)}

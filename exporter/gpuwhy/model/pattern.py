@@ -7,8 +7,11 @@ from typing import NamedTuple
 class Pattern(StrEnum):
     LAUNCH_OVERHEAD = "launch_overhead"
     LOADING_IN_MAIN = "loading_in_main"
+    HOST_SYNC = "host_sync"
+    GARBAGE_COLLECTION = "garbage_collection"
     ALLOCATOR_CHURN = "allocator_churn"
     COMPILING = "compiling"
+    HOST_COMPUTE = "host_compute"
     FEW_WORKERS = "few_workers"
     NO_FREE_CORES = "no_free_cores"
     WORKER_RESTARTS = "worker_restarts"
@@ -37,11 +40,24 @@ class Pattern(StrEnum):
     UNFUSED_KERNELS = "unfused_kernels"
 
 
+class Framework(StrEnum):
+    """What a fix must fit. Of several that a job uses, the first counts."""
+
+    SERVER = "server"
+    TRAINER = "trainer"
+    LIGHTNING = "lightning"
+    JAX = "jax"
+    PYTORCH = "torch"
+
+
 class Traits(NamedTuple):
     title: str
     """`{title}` stands for the title that the verdict would have without the pattern."""
     fix: str = ""
-    """`{pid}` stands for the job's process. It is empty where nothing needs mending."""
+    """`{pid}` stands for the job's process. It is empty where nothing needs mending.
+
+    It is the fix for a job whose framework is not known. `report/fixes.py` has those that fit one better.
+    """
     pages: bool = True
     """False where the cause could page, but only the job's owner can mend this pattern of it."""
 
@@ -54,7 +70,19 @@ TRAITS = {
     ),
     Pattern.LOADING_IN_MAIN: Traits(
         "CPU, in loading data on the thread that drives the GPU",
-        "load the data in worker processes (DataLoader num_workers)",
+        "load the data in worker processes, ahead of the step that needs it",
+    ),
+    Pattern.HOST_SYNC: Traits(
+        "CPU, in fetching many small results from the GPU",
+        "keep the values on the GPU, join them with torch.stack, and fetch them in one call every few steps",
+    ),
+    Pattern.GARBAGE_COLLECTION: Traits(
+        "garbage collection in the training loop",
+        "remove this call or run it rarely; gc.freeze() after loading keeps the data set out of it",
+    ),
+    Pattern.HOST_COMPUTE: Traits(
+        "CPU, in computing on the host while the GPU waits",
+        "take this work out of the step: run it rarely, on the GPU, or in another process",
     ),
     Pattern.ALLOCATOR_CHURN: Traits(
         "CPU, in freeing VRAM and allocating it again",
@@ -64,17 +92,17 @@ TRAITS = {
         "CPU, in compiling kernels again and again",
         "pad the inputs to a few fixed shapes; TORCH_LOGS=recompiles shows what sets it off",
     ),
-    Pattern.FEW_WORKERS: Traits("{title}", "add DataLoader workers (num_workers)"),
+    Pattern.FEW_WORKERS: Traits("{title}", "add worker processes to the loader"),
     Pattern.NO_FREE_CORES: Traits(
         "{title}",
         "make preprocessing cheaper: cache decoded samples or decode on the GPU; no core is free for more workers",
     ),
     Pattern.WORKER_RESTARTS: Traits(
         "{title}, whose workers are often replaced",
-        "keep the workers between epochs (persistent_workers=True), then add more",
+        "keep the workers between epochs, then add more",
     ),
     Pattern.LOADER_THREADS: Traits(
-        "{title}, whose threads share one core", "load in worker processes instead of threads (DataLoader num_workers)"
+        "{title}, whose threads share one core", "load in worker processes instead of threads"
     ),
     Pattern.THREAD_POOLS: Traits(
         "{title}, whose thread pools crowd each other",
@@ -109,7 +137,7 @@ TRAITS = {
     Pattern.PACKET_LOSS: Traits("network, losing packets", "find the peer with `ss -tip` and the lossy hop with `mtr`"),
     Pattern.PAGEABLE_COPIES: Traits(
         "{title}, from memory that is not pinned",
-        "pin the memory (pin_memory=True), and copy with non_blocking=True",
+        "copy from pinned memory (tensor.pin_memory(), once for each buffer) with non_blocking=True",
         pages=False,
     ),
     Pattern.SERIAL_COPIES: Traits(
@@ -138,6 +166,6 @@ TRAITS = {
     Pattern.AT_POWER_CAP: Traits("{title}, and works as fast as its stock power limit allows"),
     Pattern.UNFUSED_KERNELS: Traits(
         "{title}, but most of its work is outside the tensor cores",
-        "for a higher MFU, fuse its kernels with torch.compile",
+        "for a higher MFU, fuse its kernels with a compiler (torch.compile, or one jax.jit around the whole step)",
     ),
 }

@@ -7,6 +7,7 @@ from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.finding import SlowRank, Verdict
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import TRAITS, Pattern
+from gpuwhy.report.fixes import fitting_fix
 from gpuwhy.text import size
 
 
@@ -21,6 +22,7 @@ _PROFILE = "`nsys profile --trace=cuda,osrt python ...` or torch.profiler"
 _KERNELS = "`ncu --set basic python ...` shows the kernels"
 _DUMP = "`py-spy dump --nonblocking --pid {pid}`"
 _DUMP_ALL = "run `py-spy dump --nonblocking` on every rank; the one that is not in the collective is the culprit"
+_STANDS_APART = "find out why that rank does not get past this line"
 
 # By the rule's name, and by the cause too for a rule that can find a second one.
 BY_RULE: dict[str | tuple[str, Cause], Advice] = {
@@ -138,6 +140,14 @@ _FOR_SERVERS = {
     "nothing_to_do": Advice("the server has no traffic"),
     **dict.fromkeys(("unseen_waits", "works_or_spins"), Advice(action="compare the server's queue with its latency")),
 }
+# These rules would otherwise send the user to look for it.
+_WHEN_THE_LINE_IS_KNOWN = {
+    "no_progress": _STANDS_APART,
+    "main_thread_computes": "move what this line does out of the loop, or run it rarely",
+    "waits_on_tcp": "make this call from a background thread, or less often",
+    "nothing_to_do": "if that is not meant, find out why the job does not get past that line",
+    **dict.fromkeys(("application_waits", "unseen_waits"), "find out what that line waits for, and start it earlier"),
+}
 
 
 def advice(verdict: Verdict) -> Advice:
@@ -149,6 +159,7 @@ def advice(verdict: Verdict) -> Advice:
     usual = BY_RULE.get((finding.rule, finding.cause)) or BY_RULE[finding.rule]
     title, action = (text.format(**names) for text in usual)
     sources = [_from_evidence(each, verdict, title) for each in finding.evidence]
+    sources.append(Advice(action=fitting_fix(verdict)))
     # These two patterns have the same fix for any kind of job.
     is_for_all = finding.pattern in (Pattern.DEGRADED_LINK, Pattern.SHM_FULL)
     if verdict.serves and finding.rule in _FOR_SERVERS and not is_for_all:
@@ -156,6 +167,8 @@ def advice(verdict: Verdict) -> Advice:
     if finding.pattern:
         traits = TRAITS[finding.pattern]
         sources.append(Advice(traits.title.format(title=title), traits.fix.format(**names)))
+    if finding.code or any(isinstance(each, e.StandsAt) for each in finding.evidence):
+        action = _WHEN_THE_LINE_IS_KNOWN.get(finding.rule, action)
     return Advice(
         next((each.title for each in sources if each.title), title),
         next((each.action for each in sources if each.action), action),
@@ -190,10 +203,11 @@ def _from_evidence(evidence: Evidence, verdict: Verdict, title: str) -> Advice:
             return Advice(
                 action=f"if the lower limit is not meant, raise it with `{amd if address else nvidia} {watts:.0f}`"
             )
-    return _about_other_ranks(evidence, verdict.gpu.gpu)
+    return _about_other_ranks(evidence, verdict)
 
 
-def _about_other_ranks(evidence: Evidence, gpu: int) -> Advice:
+def _about_other_ranks(evidence: Evidence, verdict: Verdict) -> Advice:
+    gpu = verdict.gpu.gpu
     match evidence:
         case SlowRank(other):
             slow = other.gpu.gpu
@@ -204,9 +218,8 @@ def _about_other_ranks(evidence: Evidence, gpu: int) -> Advice:
                 f"share what the rank on GPU {other_gpu} does alone, such as evaluation or saving, among all ranks",
             )
         case e.MissingRank(pid, _, is_stopped):
-            return Advice(
-                action=f"see where it stands with {_DUMP.format(pid=pid)}" + ", or send it SIGCONT" * is_stopped
-            )
+            step = _STANDS_APART if verdict.finding.code else f"see where it stands with {_DUMP.format(pid=pid)}"
+            return Advice(action=step + ", or send it SIGCONT" * is_stopped)
         case e.LostNvlinks() | e.NvlinkErrors():
             return Advice(action=f"see `nvidia-smi nvlink -i {gpu} -s` and `-e`, then drain the node and reset the GPU")
         case e.FabricState():

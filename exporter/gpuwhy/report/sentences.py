@@ -6,6 +6,8 @@ from typing import Any
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Blindness, Doing, Evidence
 from gpuwhy.diagnosis.finding import SlowRank
+from gpuwhy.model.pattern import Framework
+from gpuwhy.model.stacks import Frame, Trouble
 from gpuwhy.report.advice import advice
 from gpuwhy.text import counted, percent, size
 
@@ -40,7 +42,19 @@ _BLINDNESS = {
     Blindness.UNITS: "how well its kernels fill it; that needs Hopper or newer, or dcgm-exporter",
     Blindness.COLLECTIVES: "whether it waits for another rank in a collective, which looks the same",
     Blindness.OTHER_NODES: "ranks on other nodes, one of which may be slow as well",
+    Blindness.SOURCE: "the text of these lines; the file has changed since the job began, or its user cannot read it",
 }
+_TROUBLES = {
+    None: "its stacks have not been sampled yet",
+    Trouble.NO_PY_SPY: "py-spy is not installed; `pip install py-spy` beside gpuwhy",
+    Trouble.DENIED: f"gpuwhy may not read this process; {_PERMISSION}",
+    Trouble.NOT_PYTHON: "the process does not seem to run Python",
+    Trouble.UNKNOWN_PYTHON: "py-spy cannot read its version of Python; a newer py-spy may",
+    Trouble.OTHER_NAMESPACE: "in a container, share the host's PID namespace",
+    Trouble.ENDED: "the process ended while it was sampled",
+    Trouble.FAILED: "py-spy failed on it, or passed its limit of time or memory",
+}
+_TRAINERS = {Framework.TRAINER: "the Trainer", Framework.LIGHTNING: "Lightning"}
 
 
 def sentence(evidence: Evidence) -> str:
@@ -107,10 +121,12 @@ def _numa(it: e.FarNumaNode) -> str:
     return f"the GPU is on NUMA node {it.node}, which holds {percent(it.memory_share)} of the job's memory"
 
 
+def _who_is(is_main: bool) -> str:
+    return "the main thread is" if is_main else "workers are"
+
+
 def _threads(it: e.ThreadsSpend) -> str:
-    return (
-        f"{'the main thread is' if it.is_main else 'workers are'} {_DOINGS[it.doing]} {percent(it.share)} of the time"
-    )
+    return f"{_who_is(it.is_main)} {_DOINGS[it.doing]} {percent(it.share)} of the time"
 
 
 def _workers(it: e.Workers) -> str:
@@ -164,6 +180,24 @@ def _slow_rank(it: SlowRank) -> str:
     return (
         f"GPU {verdict.gpu.gpu} loses {percent(verdict.lost_ratio)} to {verdict.finding.cause}: {advice(verdict).title}"
     )
+
+
+def _call(frame: Frame) -> str:
+    return f"{frame.function.rpartition('<locals>.')[2]} ({frame.file})"
+
+
+def _where(frame: Frame | None, call: Frame | None) -> str:
+    line = f"at {frame.file.rpartition('/')[2]}:{frame.line} in {frame.name}" if frame else ""
+    return ", ".join(filter(None, (line, f"inside {_call(call)}" if call else "")))
+
+
+def _ranks(it: e.RanksStandAt) -> str:
+    who = (
+        f"the ranks on GPUs {', '.join(map(str, it.gpus))} stand"
+        if it.gpus[1:]
+        else f"the rank on GPU {it.gpus[0]} stands"
+    )
+    return f"{who} {_where(it.frame, it.call)}"
 
 
 def _missing_rank(it: e.MissingRank) -> str:
@@ -222,6 +256,11 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
         f"its {counted(it.cores, 'core')} are {percent(it.busy)} busy, and it gets {it.used_cores:.1f} of them"
     ),
     e.Reported: lambda it: f"the job reports {percent(it.share)} of its time {_PHASES[it.phase]}",
+    # The job's code.
+    e.InCall: lambda it: f"{_who_is(it.is_main)} inside {_call(it.call)} {percent(it.share)} of the time",
+    e.InPhase: lambda it: f"{_TRAINERS[it.framework]} spends {percent(it.share)} of its time {it.phase}",
+    e.StandsAt: lambda it: f"the main thread mostly stands {_where(it.frame, it.call)}",
+    e.RanksStandAt: _ranks,
     # Memory.
     e.Swapping: lambda it: (
         f"{it.faults:,.0f} major faults a second; {size(it.swapped_bytes)} of the process is in swap,"
@@ -280,6 +319,7 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.MissingRank: _missing_rank,
     # What cannot be seen, and what is ruled out.
     e.Unseen: lambda it: _BLINDNESS[it.what],
+    e.UnseenStacks: lambda it: f"the job's code: {_TROUBLES[it.trouble]}",
     e.HiddenProcess: lambda it: (
         f"process {it.pid}; share the host's PID namespace, and under hidepid join the group that it exempts"
     ),

@@ -1,9 +1,10 @@
 """A verdict as JSON, which the terminal and the page are drawn from."""
 
+import math
 from typing import Any
 
 from gpuwhy.diagnosis.evidence import FarNumaNode
-from gpuwhy.diagnosis.finding import Finding, Verdict
+from gpuwhy.diagnosis.finding import Blamed, Finding, Verdict
 from gpuwhy.diagnosis.stages import READING, UNSEEN, WRITING, Pipeline
 from gpuwhy.model.job import Wait
 from gpuwhy.report.advice import advice
@@ -53,10 +54,25 @@ def finding_json(verdict: Verdict) -> dict[str, Any]:
         "confidence": finding.confidence,
         "evidence": [printable(sentence(each)) for each in finding.evidence],
         "action": printable(action),
+        "code": [_code_json(each) for each in finding.code],
+        # It is rounded up, so that it stays a limit.
+        "speedup_limit": verdict.speedup_limit and math.ceil(round(10 * verdict.speedup_limit, 2)) / 10,
         "also": [*(printable(_runner_up(each)) for each in finding.also if each.cause.subsystem != "none"), *placement],
         "ruled_out": [sentence(each) for each in finding.ruled_out],
         "blind_spots": [printable(sentence(each)) for each in finding.blind_spots],
         "job": _job_json(verdict.pipeline) if verdict.pipeline else None,
+    }
+
+
+def _code_json(blamed: Blamed) -> dict[str, Any]:
+    frame = blamed.frame
+    return {
+        "file": printable(frame.file),
+        "line": frame.line,
+        "function": printable(frame.name),
+        "source": None if frame.source is None else printable(frame.source),
+        "share": round(blamed.share, 3),
+        "thread": "main" if blamed.is_main else "worker",
     }
 
 

@@ -4,7 +4,7 @@ Each figure is worked out when it is first asked for, and is kept for as long as
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -19,6 +19,7 @@ from gpuwhy.signals.job import JobProfile, job_profile
 from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz
 from gpuwhy.signals.phase import Interval, Phase, first_phase, interval_of, next_phase, start_up_proof_seconds
 from gpuwhy.signals.series import Series, quotient
+from gpuwhy.signals.stacks import JobStacks, job_stacks
 from gpuwhy.signals.work import Work, work_on
 from gpuwhy.thresholds import Thresholds
 
@@ -172,7 +173,16 @@ class GpuFacts:
         judged = (
             [each for each in readings[pid] if each.at - each.value.seconds / 2 >= self.judged_since] for pid in pids
         )
-        return [job for own in judged if (job := job_profile(own, self.activity.idle_between))]
+        jobs = filter(None, (job_profile(own, self.activity.idle_between) for own in judged))
+        return [replace(job, stacks=self.stacks(job.pid)) for job in jobs]
+
+    def stacks(self, pid: int | None) -> JobStacks | None:
+        """Where a process of this GPU stands in its code. It is None while stacks are off."""
+        if pid is None or self.host.bursts is None:
+            return None
+        own = [each for each in self.host.bursts.get(pid, ()) if each.at >= self.judged_since]
+        start = self.host.now - self.host.window_seconds
+        return job_stacks(pid, own, start, self.activity.busy, self.activity.idle_between)
 
 
 class Facts:
@@ -183,7 +193,8 @@ class Facts:
         self.window = window
         self._phases = {each.gpu.uuid: each.phase for each in earlier.gpus} if earlier else {}
         answering = {series.latest.uuid: series for series in gpu_series(window) if series.latest.answered}
-        self.host = HostFacts(window, config, [series.latest for series in answering.values()])
+        latest = [series.latest for series in answering.values()]
+        self.host: HostFacts = HostFacts(window, config, latest, earlier.host if earlier else None)
         self.gpus: tuple[GpuFacts, ...] = tuple(
             self._of(gpu, answering.get(gpu.uuid, Series(()))) for gpu in known_gpus(window)
         )

@@ -9,6 +9,7 @@ from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.job import Job, Jobs
 from gpuwhy.model.memory import Memory, Paging
 from gpuwhy.model.rdma import Port, Ports
+from gpuwhy.model.stacks import Stacks
 from gpuwhy.model.storage import Filesystems
 from gpuwhy.model.window import Sample, Window
 from gpuwhy.signals.cores import CoreLoad
@@ -21,15 +22,17 @@ from gpuwhy.signals.network import (
     nic_signals,
     port_signals,
 )
+from gpuwhy.signals.places import BurstPlaces, places_of
 from gpuwhy.signals.series import Series
 from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
 from gpuwhy.signals.training import TrainingSignals, training_signals
 
 
 class HostFacts:
-    def __init__(self, window: Window, config: Config, gpus: list[Gpu]) -> None:
+    def __init__(self, window: Window, config: Config, gpus: list[Gpu], earlier: "HostFacts | None" = None) -> None:
         self._window, self.config = window, config
         self.now, self.window_seconds = window.now, window.seconds
+        self._read_before = earlier.bursts if earlier else None
         self.gpus = gpus
         """The newest reading of each GPU that answers."""
         self.training: tuple[TrainingSignals, ...] = training_signals(window, gpus, config.gpus)
@@ -90,3 +93,15 @@ class HostFacts:
             for job in reading.jobs:
                 by_pid.setdefault(job.pid, []).append(Sample(at, job))
         return by_pid
+
+    @cached_property
+    def bursts(self) -> Mapping[int, list[Sample[BurstPlaces]]] | None:
+        """By the GPU's process. It is None while stacks are off. A burst is read once, and passed on from then."""
+        if not (readings := self._window.samples(Stacks)):
+            return None
+        known = {id(each.burst): each for own in (self._read_before or {}).values() for _, each in own}
+        by_job: dict[int, list[Sample[BurstPlaces]]] = {}
+        for at, reading in readings:
+            for burst in reading.bursts:
+                by_job.setdefault(burst.job, []).append(Sample(at, known.get(id(burst)) or places_of(burst)))
+        return by_job

@@ -10,6 +10,7 @@ from gpuwhy.diagnosis import figures
 from gpuwhy.model.job import Cgroup, Job, ThreadTime, Wait
 from gpuwhy.model.window import Sample
 from gpuwhy.signals.series import Series, weighted_mean
+from gpuwhy.signals.stacks import JobStacks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,7 @@ class JobProfile:
     """The GPU's idle share, under the same weights as the threads' shares."""
     threads: tuple[ThreadProfile, ...]
     readings: Series[Job]
+    stacks: JobStacks | None = None
 
     def total_rate(self, count: Callable[[ThreadTime], float | None]) -> float | None:
         values = [value for thread in self.threads for each in thread.intervals if (value := count(each)) is not None]

@@ -5,10 +5,12 @@ from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import reported
 from gpuwhy.diagnosis.evidence import CopiesFromTheGpu, Doing, JobIo
 from gpuwhy.diagnosis.finding import Confidence, Finding
-from gpuwhy.diagnosis.stages import Pipeline
+from gpuwhy.diagnosis.stages import WRITING, Pipeline
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.places import Kind
+from gpuwhy.signals.stacks import share_of
 
 
 def saves(case: Case) -> Finding | None:
@@ -16,10 +18,10 @@ def saves(case: Case) -> Finding | None:
     fetched = _fetched_from_the_gpu(facts)
     if holdup and holdup.doing is Doing.SAVING:
         written = write_rate(holdup.pipeline) or 0
-        copies = [CopiesFromTheGpu(fetched)] if fetched >= figures.MAJORITY * written else []
+        copies = [CopiesFromTheGpu(fetched)] if fetched and fetched >= figures.MAJORITY * written else []
         # A loop that writes as much without taking it from the GPU may be writing something else.
-        confidence = Confidence.HIGH if copies else Confidence.MEDIUM
-        evidence = (JobIo("write", written), *copies)
+        confidence = Confidence.HIGH if copies or _seen_saving(holdup.pipeline) else Confidence.MEDIUM
+        evidence = (*([JobIo("write", written)] if written else []), *copies)
         return holdup.finding(Cause.STORAGE_WRITE, *evidence, pattern=Pattern.CHECKPOINT, confidence=confidence)
     if not case.blames_no_resource:
         return None
@@ -29,15 +31,24 @@ def saves(case: Case) -> Finding | None:
         )
     # Without sight of the job's writes, a thread that takes this much from the GPU may save it or work on it.
     could_fill_the_gap = fetched / figures.SAVED_BYTES_PER_SECOND >= figures.ENOUGH_TO_BLAME * gap
-    if holdup and could_fill_the_gap and write_rate(holdup.pipeline) is None:
+    if holdup and could_fill_the_gap and write_rate(holdup.pipeline) is None and not holdup.pipeline.host_work:
         return holdup.finding(Cause.UNKNOWN, CopiesFromTheGpu(fetched), confidence=Confidence.LOW)
     return None
 
 
 def serializing(facts: GpuFacts, pipeline: Pipeline) -> float:
-    """The share of the main thread's time that its writes should take on a CPU, weighted like its other shares."""
+    """The share of the main thread's time that saving takes on a CPU, weighted like its other shares.
+
+    Its stacks show that, and its writes give an estimate.
+    """
+    if facts.is_fed:
+        return 0
     share = (write_rate(pipeline) or 0) / figures.SAVED_BYTES_PER_SECOND
-    return share * pipeline.gap / (1 - facts.busy) if not facts.is_fed else 0
+    return max(share * pipeline.gap / (1 - facts.busy), _seen_saving(pipeline) - pipeline.main.usage.waiting(*WRITING))
+
+
+def _seen_saving(pipeline: Pipeline) -> float:
+    return share_of(pipeline.host_work, Kind.SAVE)
 
 
 def write_rate(pipeline: Pipeline) -> float | None:

@@ -1,6 +1,7 @@
 """Threads that compute all the time, and what they seem to compute. A pattern needs evidence that singles it out."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 from gpuwhy.diagnosis import figures
@@ -27,8 +28,19 @@ from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals.cores import Cores
 from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.places import Kind, StepPhase
+from gpuwhy.signals.stacks import Shares
 
 _COMPILERS = re.compile(r"cc1(plus)?|ptxas|nvcc|cicc|cudafe\+\+|fatbinary|hipcc|clang(\+\+|-\d+)?")
+_PATTERN_OF = {
+    Kind.GC: Pattern.GARBAGE_COLLECTION,
+    Kind.EMPTY_CACHE: Pattern.ALLOCATOR_CHURN,
+    Kind.COMPILE: Pattern.COMPILING,
+    Kind.SYNC: Pattern.HOST_SYNC,
+    Kind.REPEATED_SYNC: Pattern.HOST_SYNC,
+    Kind.HOST: Pattern.HOST_COMPUTE,
+    Kind.PLAIN: Pattern.HOST_COMPUTE,
+}
 
 
 @when_threads_are(Doing.COMPUTING)
@@ -71,9 +83,14 @@ def _main_pattern(facts: GpuFacts, pipeline: Pipeline) -> tuple[Pattern | None, 
     thread, activity = pipeline.main.threads[0], facts.activity
     if compilers := _compilers(pipeline):
         return Pattern.COMPILING, (compilers,)
+    in_stacks = _pattern_in_stacks(pipeline.host_work)
+    if in_stacks and in_stacks is not Pattern.HOST_COMPUTE:
+        return in_stacks, ()
     reads = thread.rate(lambda each: each.read_calls) or 0
     if reads >= figures.LOADER_READS and not pipeline.loader_count and not facts.serves:
         return Pattern.LOADING_IN_MAIN, (ReadsItsData(reads),)
+    if in_stacks:
+        return in_stacks, ()
     # Loading, compiling and tuning all touch new host memory. The two patterns below do not.
     if (thread.rate(lambda each: each.minor_faults) or 0) >= figures.NEW_MEMORY_FAULTS:
         return None, ()
@@ -82,6 +99,15 @@ def _main_pattern(facts: GpuFacts, pipeline: Pipeline) -> tuple[Pattern | None, 
         return Pattern.ALLOCATOR_CHURN, (VramSwings(activity.vram_falls, in_kernel),)
     sms = activity.units.get("sm", 1) / facts.busy if facts.busy >= figures.BUSY_UNDER_LAUNCHES else 1
     return (Pattern.LAUNCH_OVERHEAD, (TinyKernels(sms),)) if sms < figures.MAJORITY else (None, ())
+
+
+def _pattern_in_stacks(work: Shares) -> Pattern | None:
+    """The pattern of most of the blamed time."""
+    shares: dict[Pattern | None, float] = defaultdict(float)
+    for place, share in work.items():
+        is_loading = place.phase is StepPhase.FETCHING and place.kind is not Kind.GC
+        shares[Pattern.LOADING_IN_MAIN if is_loading else _PATTERN_OF.get(place.kind)] += share
+    return next((each for each, share in shares.items() if share > figures.MAJORITY * sum(work.values())), None)
 
 
 def _loader_pattern(holdup: Holdup, cores: Cores, free: float | None) -> tuple[Pattern | None, tuple[Evidence, ...]]:

@@ -1,0 +1,81 @@
+"""Which lines of a job cost its GPU time. The line that is sampled most often is usually one that waits for the GPU."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from gpuwhy.diagnosis import figures
+from gpuwhy.model.stacks import Frame
+from gpuwhy.signals.places import Kind, Place
+from gpuwhy.signals.stacks import Shares, share_of
+
+COMPUTING = (Kind.GC, Kind.EMPTY_CACHE, Kind.COMPILE, Kind.SAVE, Kind.FILES, Kind.HOST)
+WAITING = (Kind.SLEEP, Kind.LOCK, Kind.NETWORK)
+# Any of these may hide a wait for the GPU, as `if loss > limit:` and the call of a jitted function do.
+UNCLEAR = (Kind.PLAIN, Kind.TENSORS, Kind.UNREAD)
+_FOR_THE_GPU = (Kind.MODEL, Kind.SYNC, Kind.REPEATED_SYNC, Kind.COPY)
+
+
+def least_to_blame(idle: float | None) -> float:
+    """Without a GPU, a line must take about half of the thread's time."""
+    return max(figures.ENOUGH_TO_BLAME * (1 if idle is None else idle), figures.SAMPLING_ERROR)
+
+
+def host_work(main: Shares, idle: float | None) -> Shares:
+    """The places in which the main thread computes while the GPU idles. It is empty unless they fill the gap.
+
+    Work on the host comes first. Waits for the GPU are blamed only if nothing else is, and only if they are repeated
+    within a step, or take longer than the GPU is busy.
+    """
+    least = least_to_blame(idle)
+    work = _only(main, COMPUTING) | without_a_hidden_wait(main, idle)
+    # Most of what freeing the cache costs falls on the next forward pass, which must allocate again.
+    if sum(work.values()) >= least or share_of(main, Kind.EMPTY_CACHE) >= figures.SAMPLING_ERROR:
+        return work
+    if idle is None:
+        return {}
+    if share_of(main, Kind.REPEATED_SYNC) >= least:
+        return _only(main, [Kind.REPEATED_SYNC])
+    if share_of(main, Kind.SYNC) - (1 - idle) >= least:
+        syncs = _only(main, [Kind.SYNC])
+        return _without(syncs, _the_wait(syncs, 1 - idle - share_of(main, Kind.MODEL))) or syncs
+    return {}
+
+
+def waits(shares: Shares, kinds: Collection[Kind], least: float, unclear: Shares) -> Shares:
+    """The places of these kinds. A wait inside C has no mark, so failing that, any place that could hide one."""
+    for places in (_only(shares, kinds), _only(shares, {*kinds, Kind.HOST, Kind.FILES}) | dict(unclear)):
+        if sum(places.values()) >= least:
+            return places
+    return {}
+
+
+def without_a_hidden_wait(main: Shares, idle: float | None) -> dict[Place, float]:
+    """The unclear places, less one that takes just the GPU's busy time which no other place accounts for."""
+    unclear = _only(main, UNCLEAR)
+    if idle is None:
+        return unclear
+    unaccounted = 1 - idle - share_of(main, *_FOR_THE_GPU)
+    frame = _the_wait(unclear, unaccounted)
+    share = by_line(unclear).get(frame, 0)
+    return _without(unclear, frame) if abs(share - unaccounted) < min(share, 2 * figures.SAMPLING_ERROR) else unclear
+
+
+def by_line(shares: Shares) -> dict[Frame | None, float]:
+    """The most sampled comes first."""
+    lines: dict[Frame | None, float] = defaultdict(float)
+    for place, share in shares.items():
+        lines[place.frame] += share
+    return dict(sorted(lines.items(), key=lambda item: -item[1]))
+
+
+def _the_wait(shares: Shares, busy: float) -> Frame | None:
+    lines = by_line(shares)
+    return min(lines, key=lambda frame: abs(lines[frame] - busy), default=None)
+
+
+def _only(shares: Shares, kinds: Collection[Kind]) -> dict[Place, float]:
+    return {place: share for place, share in shares.items() if place.kind in kinds}
+
+
+def _without(shares: Shares, frame: Frame | None) -> dict[Place, float]:
+    return {place: share for place, share in shares.items() if place.frame != frame}

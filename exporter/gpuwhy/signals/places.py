@@ -1,0 +1,197 @@
+"""Reads one Python stack: where it stands in the job's own code, and what kind of thing happens there.
+
+Calls into C leave no frame. So the kind comes from the library frames beneath the line, or else from the line's text.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+
+from gpuwhy.model.pattern import Framework
+from gpuwhy.model.stacks import Burst, Frame
+
+
+class Kind(Enum):
+    MODEL = auto()  # the forward and backward passes, the optimizer and collectives, which keep the GPU busy
+    SYNC = auto()  # it waits for a result from the GPU
+    REPEATED_SYNC = auto()  # the same, in a loop within the step
+    COPY = auto()
+    GC = auto()
+    EMPTY_CACHE = auto()
+    COMPILE = auto()
+    SAVE = auto()
+    FILES = auto()
+    NETWORK = auto()
+    SLEEP = auto()
+    LOCK = auto()  # or a queue, as when it waits for the loader's workers
+    HOST = auto()  # a library that computes on the CPU, or a loop of the job's own within the step
+    TENSORS = auto()  # a line of tensor code, which may launch kernels, wait for them, or compute on the CPU
+    PLAIN = auto()  # a line with no library beneath it and no telling word in it
+    UNREAD = auto()  # the same, but its text could not be read
+
+
+class StepPhase(StrEnum):
+    FETCHING = "fetching data"
+    SAVING = "saving"
+    COMPILING = "compiling"
+    EVALUATING = "evaluating"
+    LOGGING = "logging"
+
+
+@dataclass(frozen=True)
+class Place:
+    frame: Frame | None
+    """The innermost frame of the job's own code. A library's worker, or an installed server, may have none."""
+    kind: Kind
+    call: Frame | None = None
+    """The library function beneath it that says the most."""
+    phase: StepPhase | None = None
+
+
+@dataclass(frozen=True)
+class BurstPlaces:
+    burst: Burst
+    threads: tuple[Counter[Place], ...]
+    """In the order of the burst's threads."""
+    framework: Framework | None
+    has_data_loader: bool
+
+
+def _patterns(**by_name: str) -> dict[Kind, re.Pattern[str]]:
+    return {Kind[name]: re.compile(pattern) for name, pattern in by_name.items()}
+
+
+# They match `file:function` from its start, and the first kind that matches any frame beneath the line wins.
+_IN_A_LIBRARY = _patterns(
+    COMPILE=r"torch/_dynamo/convert_frame|torch/_inductor/(compile_fx|codecache|async_compile)|triton/compiler/"
+    r"|triton/runtime/autotuner.py:.*bench|jax/_src/(compiler|interpreters/mlir).py"
+    r"|jax/_src/.*:(trace_to_jaxpr_dynamic|trace_to_jaxpr|_create_pjit_jaxpr|lower_sharding_computation)$",
+    SAVE=r"torch/serialization.py:save|torch/distributed/checkpoint/|safetensors/.*:save|orbax/"
+    r"|flax/(serialization|training/checkpoints)|\w+/.*[:.](_?save_checkpoint|save_pretrained|save_model)$",
+    GC=r".*:(garbage_collection_cuda|clear_device_cache|release_memory)$",
+    EMPTY_CACHE=r"torch/(cuda|accelerator)/memory.py:empty_cache",
+    LOCK=r"torch/utils/data/dataloader.py:.*_get_data|multiprocessing/(queues|synchronize|pool).py:.*(get|wait|next|__)$"
+    r"|(queue|concurrent/futures/_base).py|threading.py:.*(wait|join|acquire)",
+    NETWORK=r"(socket|ssl|http/client|urllib/request).py|(urllib3|requests|httpx|botocore|grpc)/",
+    COPY=r"\w+/.*[:.](_prepare_input|send_to_device|move_data_to_device|device_put)$",
+    SYNC=r"torch/cuda/(__init__|streams).py:.*synchronize|torch/_tensor.py:.*__(format|repr|array)__"
+    r"|jax/_src/(array.py:.*_value|api.py:(block_until_ready|device_get))$",
+    FILES=r"torch/serialization.py|numpy/lib/_?(npyio|format)|(h5py|lmdb|zarr|pathlib)\b|(shutil|tarfile|zipfile)",
+    MODEL=r"torch/(nn|autograd|optim|amp|distributed)/|torch/_tensor.py:.*backward",
+)
+_IN_THE_TEXT = _patterns(
+    GC=r"\bgc\.collect\(",
+    SLEEP=r"\bsleep\(",
+    LOCK=r"\.(acquire|wait)\(|^with [\w.]*(?i:lock)\b",
+    NETWORK=r"\.(recv|recv_into|sendall|connect)\(",
+    SYNC=r"\.(item|cpu|synchronize|block_until_ready)\(\)|^(?!.*\bnp\.).*\.tolist\(\)"
+    r"|(?<![.\w])(float|int|bool)\([^,]*(loss|grad|norm)",
+    COPY=r"\.(to|cuda)\(",
+    FILES=r"\bopen\(|\.(read|readinto|readline|write|flush)\(|\b(fsync|fdatasync|pread|fromfile|tofile)\(",
+    HOST=r"(?<![.\w])((np|numpy|cv2|pickle|hashlib|zlib|math|random|re)\.|(sorted|sum)\()",
+    TENSORS=r"(?<![.\w])(torch|F|jnp|jax|nn|lax)\.",
+)
+_PHASES = {
+    StepPhase.FETCHING: re.compile(r"torch/utils/data/"),
+    StepPhase.SAVING: _IN_A_LIBRARY[Kind.SAVE],
+    StepPhase.COMPILING: _IN_A_LIBRARY[Kind.COMPILE],
+    StepPhase.EVALUATING: re.compile(r"transformers/trainer.*[:.]evaluate$|\w*lightning/.*/evaluation_loop.py"),
+    StepPhase.LOGGING: re.compile(r"transformers/trainer.py:(Trainer\.)?log$|\w*lightning/.*(loggers|progress)/"),
+}
+_FRAMEWORKS = {
+    Framework.SERVER: re.compile(r"(vllm|sglang|text_generation_server)/"),
+    Framework.TRAINER: re.compile(r"transformers/trainer.py"),
+    Framework.LIGHTNING: re.compile(r"(lightning/pytorch|pytorch_lightning)/"),
+    Framework.JAX: re.compile(r"jax/"),
+    Framework.PYTORCH: re.compile(r"torch/"),
+}
+# What happens in these libraries is the GPU's work, apart from their parts for data and logs.
+_DRIVES_THE_GPU = re.compile(
+    r"(?!torchvision/(transforms|io|datasets)/|torch/utils/(data|tensorboard)/"
+    r"|transformers/(data/|.*(tokenization|processing|feature_extraction)_))"
+    r"(torch\w*|transformers|\w*lightning\w*|accelerate|deepspeed|peft|timm|diffusers|einops|triton|flash_attn|xformers"
+    r"|apex|megatron|transformer_engine|bitsandbytes|cupy|jax\w*|flax|optax|equinox|keras|tensorflow|vllm|sglang)[/_]"
+    r"|<eval_with_key>"
+)
+_CALLS_A_MODULE = re.compile(r"torch/nn/modules/module.py:.*_call_impl")
+_TAKES_A_STEP = re.compile(rf"{_CALLS_A_MODULE.pattern}|torch/optim/|torch/_tensor.py:.*backward")
+_WRAPPERS = ("wrapper", "inner", "decorate_context", "fetch")
+
+
+def places_of(burst: Burst) -> BurstPlaces:
+    names = {each: f"{each.file}:{each.function}" for each in burst.frames if each.library}
+    reader = _Reader(names)
+    threads = []
+    for thread in burst.threads:
+        stacks = [(count, [burst.frames[index] for index in stack]) for count, stack in thread.stacks]
+        step_loops, places = reader.step_loops([stack for _, stack in stacks]), Counter[Place]()
+        for count, stack in stacks:
+            places[reader.place(stack, step_loops)] += count
+        threads.append(places)
+    seen = (framework for framework, pattern in _FRAMEWORKS.items() if any(map(pattern.match, names.values())))
+    loaded = (Framework(name) for name in ("jax", "torch") if name in burst.frameworks)
+    has_data_loader = any(name.startswith("torch/utils/data/dataloader.py") for name in names.values())
+    return BurstPlaces(burst, tuple(threads), next(seen, None) or next(loaded, None), has_data_loader)
+
+
+class _Reader:
+    """Matches each frame of a burst against the patterns once, however many stacks it is in."""
+
+    def __init__(self, names: dict[Frame, str]) -> None:
+        patterns = (*_IN_A_LIBRARY.values(), *_PHASES.values(), _DRIVES_THE_GPU, _CALLS_A_MODULE, _TAKES_A_STEP)
+        self._matching = {
+            pattern: {id(frame) for frame, name in names.items() if pattern.match(name)} for pattern in patterns
+        }
+
+    def step_loops(self, stacks: Sequence[Sequence[Frame]]) -> set[tuple[str, int]]:
+        """The loops around the model's work, which go round once a step. Otherwise those of the outermost function."""
+        steps = ((stack, self._index(_TAKES_A_STEP, stack)) for stack in stacks)
+        around = [stack[:index] for stack, index in steps if index is not None and self.place(stack).kind is Kind.MODEL]
+        outermost = (next((each for each in stack if each.loops), None) for stack in stacks)
+        return _loops(frame for stack in around for frame in stack) if around else _loops(filter(None, outermost))
+
+    def place(self, stack: Sequence[Frame], step_loops: set[tuple[str, int]] | None = None) -> Place:
+        # A compiler that traces the job's functions runs their lines, but its caller is the place to look at.
+        above = stack[: self._index(_IN_A_LIBRARY[Kind.COMPILE], stack)]
+        depth = max((index + 1 for index, frame in enumerate(above) if not frame.library), default=0)
+        frame, beneath = stack[depth - 1] if depth else None, [each for each in stack[depth:] if each.library]
+        phase = next((each for each, pattern in _PHASES.items() if self._index(pattern, stack) is not None), None)
+        kind, call = self._kind_beneath(beneath) if beneath else (_kind_in_the_text(frame), None)
+        if phase is StepPhase.FETCHING and kind in (Kind.MODEL, Kind.SYNC, Kind.COPY, Kind.TENSORS):
+            kind = Kind.HOST  # a loader's tensors are on the CPU
+        elif kind is Kind.PLAIN and self._index(_CALLS_A_MODULE, above) is not None and phase is not StepPhase.FETCHING:
+            kind = Kind.TENSORS
+        elif step_loops is not None and not _loops(above) <= step_loops:
+            kind = {Kind.SYNC: Kind.REPEATED_SYNC, Kind.PLAIN: Kind.HOST}.get(kind, kind)
+        return Place(frame, kind, call, phase)
+
+    def _kind_beneath(self, frames: list[Frame]) -> tuple[Kind, Frame]:
+        packages = [each for each in frames if each.library != "python"] or frames
+        innermost = [each for each in packages if each.library == packages[-1].library]
+        public = (each for each in innermost if not each.name.startswith(("_", "<")) and each.name not in _WRAPPERS)
+        call = next(public, innermost[-1])
+        for kind, pattern in _IN_A_LIBRARY.items():
+            if (index := self._index(pattern, frames)) is not None:
+                if kind is not Kind.MODEL:
+                    return kind, frames[index]
+                if self._index(_DRIVES_THE_GPU, packages[-1:]) is not None:
+                    return kind, call
+        drives_the_gpu = self._index(_DRIVES_THE_GPU, packages[-1:]) is not None and frames[0].file != "copy.py"
+        return Kind.MODEL if drives_the_gpu else Kind.HOST, call
+
+    def _index(self, pattern: re.Pattern[str], frames: Sequence[Frame]) -> int | None:
+        matching = self._matching[pattern]
+        return next((index for index, frame in enumerate(frames) if id(frame) in matching), None) if matching else None
+
+
+def _kind_in_the_text(frame: Frame | None) -> Kind:
+    if not frame or frame.source is None:
+        return Kind.UNREAD
+    code = frame.source.partition(" #")[0]
+    return next((kind for kind, pattern in _IN_THE_TEXT.items() if pattern.search(code)), Kind.PLAIN)
+
+
+def _loops(frames: Iterable[Frame]) -> set[tuple[str, int]]:
+    return {(frame.file, line) for frame in frames for line in frame.loops}

@@ -1,0 +1,88 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuwhy.model.stacks import Burst
+from gpuwhy.sampling.stack_watcher import samples_of
+from gpuwhy.signals.places import places_of
+from gpuwhy.sources.stacks.frames import condense, library_of
+from gpuwhy.sources.stacks.py_spy import Thread
+
+SOURCE = """\
+for epoch in range(9):
+    def norms(model):
+        total = 0
+        for name, p in (
+            model.named_parameters()
+        ):
+            # for each one
+
+            if p.grad is not None:
+                total += p.item()
+        return {
+            name: p.item()
+            for name, p in pairs
+        }
+    values = [each.item() for each in norms(model)]
+    loss.item()  # once for each step in the epoch
+    for each in values:
+        pass
+""".splitlines()
+
+
+def condensed(stacks, source=SOURCE):
+    fields = condense([Thread(1, True, Counter(stacks))], lambda _: source)
+    return Burst(job=1, pid=1, seconds=3, **samples_of(fields))
+
+
+def names(burst):
+    return [(count, [burst.frames[each].function for each in stack]) for count, stack in burst.threads[0].stacks]
+
+
+@pytest.mark.parametrize(("line", "loops"), [(3, ()), (10, (4,)), (12, (12,)), (15, (1, 15)), (16, (1,)), (99, ())])
+def test_the_loops_around_a_line(line, loops):
+    assert condensed({(("/train.py", line, "f"),): 1}).frames[0].loops == loops
+
+
+@pytest.mark.parametrize(
+    ("file", "library", "short"),
+    [
+        ("/home/a/jax/train.py", None, "/home/a/jax/train.py"),
+        ("/opt/conda/lib/python3.12/site-packages/torch/_tensor.py", "torch", "torch/_tensor.py"),
+        ("/usr/lib/python3/dist-packages/six.py", "six", "six.py"),
+        ("/usr/lib64/python3.9/http/client.py", "python", "http/client.py"),
+        ("<frozen runpy>", "python", "<frozen runpy>"),
+        ("/tmp/torchinductor_a/x/y.py", "python", "torchinductor_a/x/y.py"),
+    ],
+)
+def test_whose_file_it_is(file, library, short):
+    assert library_of(file) == (library, short)
+
+
+def test_torn_stacks_are_dropped():
+    whole, torn = (("/train.py", 1, "<module>"), ("/train.py", 3, "norms")), (("/train.py", 3, "norms"),)
+    assert names(condensed({whole: 9, torn: 2, (): 30})) == [(9, ["<module>", "norms"])]
+
+
+def test_a_forked_worker_does_not_stand_where_its_parent_did():
+    start = ("/usr/lib/python3.11/multiprocessing/process.py", 1, "run")
+    stack = (("/train.py", 1, "<module>"), start, ("/site-packages/torch/collate.py", 1, "collate"))
+    assert names(condensed({stack: 1})) == [(1, ["run", "collate"])]
+
+
+def test_a_comprehension_has_the_name_of_its_function_in_every_python():
+    stack = (("/train.py", 11, "norms"), ("/train.py", 12, "norms.<locals>.<dictcomp>"))
+    assert condensed({stack: 1}).frames[-1].name == "norms"
+
+
+FILES = st.text() | st.sampled_from(["/train.py", "/site-packages/", "/site-packages/torch/optim/x.py"])
+STACKS = st.lists(st.tuples(FILES, st.integers(-1, 5), st.text()), max_size=4).map(tuple)
+
+
+@given(st.dictionaries(STACKS, st.integers(1, 9), max_size=4), st.lists(st.text(), max_size=4))
+def test_any_frames_and_any_source_give_places_for_all_whole_samples(stacks, source):
+    burst = condensed(stacks, source)
+    counts = [sum(count for count, _ in thread.stacks) for thread in burst.threads]
+    assert [sum(places.values()) for places in places_of(burst).threads] == counts
