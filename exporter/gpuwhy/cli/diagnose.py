@@ -27,7 +27,7 @@ def register(commands: options.Commands) -> None:
     )
     options.add_json_flag(parser)
     parser.add_argument("--from", dest="recording", type=Path, metavar="FILE", help="diagnose a recording instead")
-    options.add_sampling_flags(parser)
+    options.add_sampling_flags(parser, stacks=True)
     add_log_flags(parser, level="error")
     parser.set_defaults(run=run)
 
@@ -43,21 +43,29 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _live(arguments: argparse.Namespace, config: "Config") -> "Window":
+    from gpuwhy.runtime.stacks import sampling_stacks
+
     watching.check_pids(arguments)
     seconds = arguments.duration or _DEFAULT_SECONDS
     with options.create_sampler(arguments, lambda: config, seconds, arguments.pid) as sampler:
         if watching.wait_for_drivers(sampler) or arguments.pid:
-            watching.watch(seconds + 0.5)
+            with sampling_stacks(sampler, config, arguments.pid):
+                watched = watching.watch(seconds + 0.5)
+            if sampler.stacks and watched >= seconds:
+                watching.wait_for_first_bursts(sampler.stacks)
         return sampler.window()
 
 
 def _recorded(arguments: argparse.Namespace) -> tuple["Window", list[int], list[str]]:
+    from gpuwhy.recording.format import HOLDS_STACKS
     from gpuwhy.recording.playback import Playback
 
-    recording = options.open_recording(arguments.recording)
+    recording = options.open_recording(arguments.recording, arguments.collect_stacks)
     window = Playback(recording, arguments.duration or _LONGEST_SECONDS).window_at(math.inf)
     header = recording.header
     notes = [f"Recorded at {header.recorded_at}.{' ' * bool(header.note)}{header.note}"]
+    if "stacks" in header.intervals:
+        notes.append(HOLDS_STACKS)
     if recording.is_cut_off:
         notes.append(f"The recording is cut off; its first {window.now:.0f} s are whole.")
     return window, arguments.pid or list(header.pids), notes

@@ -1,6 +1,8 @@
 import argparse
+import os
 import time
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from gpuwhy import __version__
@@ -28,8 +30,9 @@ def register(commands: options.Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from gpuwhy.recording.format import Header
+    from gpuwhy.recording.format import HOLDS_STACKS, Header
     from gpuwhy.recording.writer import RecordingWriter
+    from gpuwhy.runtime.stacks import sampling_stacks
 
     start_logging(arguments)
     config = options.read_config(arguments)
@@ -44,10 +47,12 @@ def run(arguments: argparse.Namespace) -> None:
         intervals=sampler.intervals,
     )
     try:
-        with arguments.file.open("xb", buffering=0) as file:
+        # A job's code is for no other user to read.
+        opener = partial(os.open, mode=0o600 if sampler.stacks else 0o666)
+        with open(arguments.file, "xb", buffering=0, opener=opener) as file:
             writer = RecordingWriter(file, header, time.monotonic())
             sampler.listen(writer.add)
-            with sampler:
+            with sampler, sampling_stacks(sampler, config, arguments.pid):
                 recorded = watching.watch(seconds + 0.5, lambda: writer.failure)
             writer.close()
     except OSError as error:
@@ -55,3 +60,5 @@ def run(arguments: argparse.Namespace) -> None:
     if writer.failure:
         raise UserError(f"{arguments.file} holds only the first {recorded:.0f} s: {writer.failure}")
     print(printable(f"Recorded {min(recorded, seconds):.0f} s in {arguments.file}"))
+    if sampler.stacks:
+        print(HOLDS_STACKS)

@@ -55,7 +55,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     from gpuwhy.cli.reloading import Settings
     from gpuwhy.runtime.monitor import Monitor
-    from gpuwhy.sampling.sampler import fastest_interval
+    from gpuwhy.runtime.stacks import asking
+    from gpuwhy.sampling.sampler import Sampler, fastest_interval
     from gpuwhy.web.address import describe, listen
 
     start_logging(arguments)
@@ -70,6 +71,9 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     from gpuwhy.web.app import create_app
 
     monitor = Monitor(source.window, lambda: settings.config, fastest_interval(arguments.window))
+    if isinstance(source, Sampler) and source.stacks:
+        log.info("stacks are on, so whoever can open the page or the API sees lines of the jobs' code")
+        monitor.listeners.append(asking(source.stacks))
     app, stop = create_app(monitor, settings.reloads), threading.Event()
     stack.callback(stop.set)
     threading.Thread(target=monitor.run, args=(stop,), name="diagnosis", daemon=True).start()
@@ -84,7 +88,7 @@ def _replay(arguments: argparse.Namespace) -> "Replay":
     from gpuwhy.recording import demo
     from gpuwhy.recording.playback import Playback, Replay
 
-    recording = options.open_recording(arguments.replay or demo.FILE)
+    recording = options.open_recording(arguments.replay or demo.FILE, arguments.collect_stacks)
     if arguments.demo:
         log.info("this is a demo with made-up GPUs, and not this machine")
         return Replay(Playback(recording, arguments.window, demo.laps(recording)), head_start=20)

@@ -13,8 +13,10 @@ from gpuwhy.errors import UserError
 
 if TYPE_CHECKING:
     from gpuwhy.sampling.sampler import Sampler
+    from gpuwhy.sampling.stack_watcher import StackWatcher
 
 _DRIVER_PATIENCE = 90
+_STACK_PATIENCE = 12
 
 
 def add_watch_flags(parser: options.Parser, longest: str, duration_help: str) -> None:
@@ -43,6 +45,14 @@ def wait_for_drivers(sampler: "Sampler") -> bool:
     while states() & {SourceState.STARTING, SourceState.STALE} and time.monotonic() < deadline:
         time.sleep(0.05)
     return SourceState.OK in states()
+
+
+def wait_for_first_bursts(stacks: "StackWatcher") -> None:
+    """A short look may end while a job's first stacks are still being sampled."""
+    deadline = time.monotonic() + _STACK_PATIENCE
+    with contextlib.suppress(KeyboardInterrupt):
+        while stacks.awaits_a_first_burst and time.monotonic() < deadline:
+            time.sleep(0.05)
 
 
 def watch(seconds: float, should_stop: Callable[[], object] = lambda: False) -> float:

@@ -6,6 +6,7 @@ MAGIC = "gpuwhy-recording"
 VERSION = 1
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_LINE_BYTES = 8 * 2**20
+HOLDS_STACKS = "The recording holds Python stacks, with the file names and source lines of the jobs' code."
 
 
 @dataclass(frozen=True, kw_only=True)

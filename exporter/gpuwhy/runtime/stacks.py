@@ -1,0 +1,37 @@
+"""Tells the sampler whose stacks the verdicts ask for."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Collection, Iterator
+
+from gpuwhy.config import Config
+from gpuwhy.diagnosis.code import suspects
+from gpuwhy.diagnosis.procedure import process_verdict
+from gpuwhy.runtime.monitor import Moment, Monitor
+from gpuwhy.sampling.sampler import Sampler
+from gpuwhy.sampling.stack_watcher import StackWatcher
+
+
+def asking(watcher: StackWatcher, pids: Collection[int] = ()) -> Callable[[Moment], None]:
+    """A listener for the monitor. Those of `pids` that are on no GPU are judged by themselves."""
+
+    def ask(moment: Moment) -> None:
+        verdicts = [each.verdict for each in moment.tracked]
+        alone = set(pids).difference(*(each.gpu.pids for each in verdicts))
+        watcher.ask(suspects([*verdicts, *(process_verdict(moment.facts.of_process(pid)) for pid in alone)]))
+
+    return ask
+
+
+@contextlib.contextmanager
+def sampling_stacks(sampler: Sampler, config: Config, pids: Collection[int]) -> Iterator[None]:
+    """For the commands that otherwise need no verdict until they have finished watching."""
+    stop = threading.Event()
+    if sampler.stacks:
+        monitor = Monitor(sampler.window, lambda: config, 1)
+        monitor.listeners.append(asking(sampler.stacks, pids))
+        threading.Thread(target=monitor.run, args=(stop,), name="diagnosis", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
