@@ -24,8 +24,8 @@ groups:
       summary: One cause keeps holding a GPU back.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has been held back by {{ $labels.cause }} for over 10m.
       action: |-
-        {{- if eq $labels.cause "cpu_loader" }}Add DataLoader workers, or make preprocessing cheaper.{{ end }}
-        {{- if eq $labels.cause "cpu_main" }}Find what the main thread does between steps, and move it out of the loop.{{ end }}
+        {{- if eq $labels.cause "cpu_loader" }}Add workers to the loader, or make preprocessing cheaper.{{ end }}
+        {{- if eq $labels.cause "cpu_main" }}`gpuwhy diagnose` names the line to move out of the loop.{{ end }}
         {{- if eq $labels.cause "cpu_quota" }}Raise or remove the job's CPU limit.{{ end }}
         {{- if eq $labels.cause "cpu_affinity" }}Give the job more cores.{{ end }}
         {{- if eq $labels.cause "cpu_contention" }}Move the other CPU load away, or reserve cores for the job.{{ end }}
@@ -43,8 +43,8 @@ groups:
         {{- if eq $labels.cause "small_kernels" }}Use a larger batch, or torch.compile.{{ end }}
         {{- if eq $labels.cause "no_tensor_cores" }}Use mixed precision.{{ end }}
         {{- if eq $labels.cause "straggler" }}Mend the cause of the slowest GPU of the job.{{ end }}
-        {{- if eq $labels.cause "hang" }}Run py-spy dump --nonblocking on every rank, then restart the job.{{ end }}
-        {{- if eq $labels.cause "application" }}Find the lock or the sleep with py-spy dump --nonblocking.{{ end }}
+        {{- if eq $labels.cause "hang" }}`gpuwhy diagnose` on each node shows the odd rank; then restart the job.{{ end }}
+        {{- if eq $labels.cause "application" }}`gpuwhy diagnose` names the line with the lock or the sleep.{{ end }}
         {{- if eq $labels.cause "clock" }}Reset the GPU's clock settings, or else power the node off and on.{{ end }} `gpuwhy diagnose` on the node gives the evidence.
   - alert: GpuBottleneckSevere
     expr: |
@@ -68,4 +68,4 @@ groups:
         {{- if eq $labels.cause "thermal" }}Check the GPU's cooling.{{ end }}
         {{- if eq $labels.cause "power" }}Check the GPU's power limit and the power supplies.{{ end }}
         {{- if eq $labels.cause "pcie" }}Use pinned memory, and check the link's width and generation.{{ end }}
-        {{- if eq $labels.cause "hang" }}Run py-spy dump --nonblocking on every rank, then restart the job.{{ end }} `gpuwhy diagnose` on the node gives the evidence.
+        {{- if eq $labels.cause "hang" }}`gpuwhy diagnose` on each node shows the odd rank; then restart the job.{{ end }} `gpuwhy diagnose` on the node gives the evidence.

@@ -77,6 +77,35 @@ def test_every_alert_has_a_whole_runbook():
         assert re.findall(r"\*\*(\w+)\.\*\* \S", text) == ["Meaning", "Impact", "Diagnosis", "Mitigation"]
 
 
+@pytest.mark.parametrize(
+    ("shares", "reason"),
+    [
+        (
+            {"idle": 0.04, "other_work": 0.72, "tensor": 0.17},
+            " It loses 72% of its peak to work outside the tensor cores.",
+        ),
+        ({"idle": 0.3, "other_work": 0.25, "tensor": 0.35}, " It loses 30% of its peak to idle time."),
+        ({}, ""),
+    ],
+)
+def test_a_low_mfu_comes_with_its_reason(tmp_path, shares, reason):
+    case = next(each for each in CASES if each.alert == "GpuMfuLow")
+    uuid = re.search(r'uuid="([^"]+)"', next(iter(case.fires)))[1]
+    series = {f'gpu_peak_share_ratio{{gpu="0",uuid="{uuid}",part="{part}"}}': share for part, share in shares.items()}
+    series['gpu_peak_share_ratio{gpu="1",uuid="another",part="clock"}'] = 0.99
+    labels = {"job": "gpuwhy", "instance": "node1", "gpu": "0", "uuid": uuid, "severity": "warning", "subsystem": "gpu"}
+    annotations = {
+        "summary": "A training GPU uses little of its peak FLOPS.",
+        "description": "GPU 0 of node1 has an MFU of 39.9%, below 40%."
+        f" This is an estimate, or an upper bound on a GPU without tensor counters.{reason}",
+        "action": "`gpuwhy diagnose` on the node shows where the GPU's peak goes, and the step that this calls for.",
+    }
+    alerts = [{"exp_labels": labels, "exp_annotations": annotations}]
+    check = {"eval_time": f"{case.fires_by_minute}m", "alertname": case.alert, "exp_alerts": alerts}
+    test = {"interval": "1m", "input_series": inputs(case.fires | series), "alert_rule_test": [check]}
+    run_promtool(tmp_path, SHIPPED, [test])
+
+
 def test_links_come_only_from_the_config(tmp_path):
     assert "_url" not in "".join(rule_files(Config()).values())
     bases = {"runbook_url": "https://wiki.example/runbooks", "grafana_url": "https://grafana.example/sub/"}
@@ -91,8 +120,7 @@ def test_links_come_only_from_the_config(tmp_path):
         annotations = {
             "summary": "A job holds its GPUs and makes no progress.",
             "description": f"GPU {gpu} of n:1 has done nothing but wait for over 10m.",
-            "action": "`gpuwhy diagnose` names the suspect here."
-            " Take `py-spy dump --nonblocking` of each rank, then restart the job.",
+            "action": "`gpuwhy diagnose` on each node shows where its ranks stand. Then restart the job.",
             "runbook_url": "https://wiki.example/runbooks#gpujobhung",
             "dashboard_url": f"https://grafana.example/sub/d/gpuwhy-{link}",
         }

@@ -55,6 +55,7 @@ def exporter(nvml_library, tmp_path_factory):
         running.scrape_when(lambda scrape: scrape.select("gpu_mig_activity_ratio"))
         running.scrape_when(lambda scrape: (scrape.get("gpu_observed_seconds_total", signal="sm") or 0) > 2)
         running.scrape_when(lambda scrape: scrape.select("gpu_busiest_thread_ratio"))
+        running.scrape_when(lambda scrape: scrape.select("gpu_peak_share_ratio"))
         yield running
 
 

@@ -1,12 +1,20 @@
 """A diagnosis as text. It is made from the JSON, so the two cannot disagree."""
 
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import Any
 
 from gpuwhy.cli.look import paint
 from gpuwhy.text import counted, percent, printable, shorten
 
 _SOURCE_WIDTH, _BAR_WIDTH = 56, 40
+_PEAK_PARTS = {
+    "tensor": ("#", "tensor math"),
+    "clock": ("~", "clock"),
+    "other_work": ("=", "other work"),
+    "empty_sms": ("-", "empty SMs"),
+    "idle": (".", "idle"),
+}
 
 
 def render(diagnosis: dict[str, Any]) -> str:
@@ -15,7 +23,7 @@ def render(diagnosis: dict[str, Any]) -> str:
         busy = "" if gpu["busy_ratio"] is None else f"  busy {percent(gpu['busy_ratio'])}"
         job = f"   {_job_name(gpu['job'])}" if gpu["job"] else ""
         head = f"GPU {gpu['gpu']}  {gpu['model'].removeprefix('NVIDIA ')}{busy}{job}"
-        blocks.append([head, *filter(None, map(_workload, gpu["workloads"])), *_finding(gpu)])
+        blocks.append([head, *filter(None, map(_workload, gpu["workloads"])), *_finding(gpu), *_peak(gpu)])
     for each in diagnosis["jobs"]:
         job = each["job"]
         blocks.append([*([_job_name(job), *_time(job)] if job else []), *_finding(each)])
@@ -54,6 +62,17 @@ def _code(places: list[dict[str, Any]]) -> Iterator[str]:
         whose = "the main thread's" if each["thread"] == "main" else "the workers'"
         columns = (where.ljust(max(map(len, wheres))), source.ljust(max(map(len, sources))))
         yield f"  {'   '.join(filter(None, columns))}   {percent(each['share'])} of {whose} time"
+
+
+def _peak(gpu: dict[str, Any]) -> Iterator[str]:
+    if not (peak := gpu["peak"]) or gpu["cause"] in ("idle", "no_work"):
+        return
+    edges = [round(_BAR_WIDTH * edge) for edge in accumulate((peak[part] for part in _PEAK_PARTS), initial=0)]
+    lengths = (end - start for start, end in pairwise(edges))
+    yield f"Peak: [{''.join(mark * length for (mark, _), length in zip(_PEAK_PARTS.values(), lengths, strict=True))}]"
+    yield "  " + "  ".join(f"{mark} {name} {peak[part]:.0%}" for part, (mark, name) in _PEAK_PARTS.items())
+    if gpu["peak_action"]:
+        yield f"  {gpu['peak_action']}"
 
 
 def _finding(finding: dict[str, Any]) -> Iterator[str]:

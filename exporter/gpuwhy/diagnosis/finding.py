@@ -1,7 +1,7 @@
 """What a rule finds, and the verdict on a GPU that is made of it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from gpuwhy.diagnosis import figures
@@ -9,6 +9,7 @@ from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.stages import Pipeline, Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.stacks import Frame
 from gpuwhy.model.workload import Workload
@@ -92,6 +93,8 @@ class Verdict:
     serves: bool = False
     jobs: frozenset[JobKey] = frozenset()
     workloads: tuple[Workload, ...] = ()
+    peak: Breakdown = field(default_factory=dict)
+    """Where the GPU's peak goes. It is empty without the counters."""
 
     @property
     def losses(self) -> dict[Cause, float]:

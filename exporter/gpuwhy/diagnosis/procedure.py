@@ -109,6 +109,7 @@ def _alone(facts: GpuFacts, rules: Sequence[Rule]) -> Verdict:
         serves=facts.serves,
         jobs=frozenset(facts.work.job_keys),
         workloads=facts.work.workloads,
+        peak=facts.peak_shares,
     )
 
 

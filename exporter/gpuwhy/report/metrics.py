@@ -7,7 +7,7 @@ from gpuwhy.diagnosis.finding import Confidence
 from gpuwhy.diagnosis.tracker import Tracked
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import GpuId
-from gpuwhy.model.metric import Counter, Gauge, Label, Record
+from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +34,14 @@ class VerdictMetrics(GpuId):
     current: VerdictInfo
     causes: tuple[CauseMetrics, ...]
     bottleneck_code: Annotated[int, Gauge("The current cause as a number, for state timelines. Each keeps its number.")]
+    peak_share_ratio: Annotated[
+        Breakdown,
+        Gauge(
+            "Where the GPU's peak goes: `idle`, `empty_sms`, `other_work`, `clock` and `tensor`, which sum to 1."
+            " From GPM or DCGM.",
+            by="part",
+        ),
+    ]
     busiest_thread_ratio: Annotated[
         float | None,
         Gauge("CPU share of the job's busiest thread, without spinning helpers. Only while the GPU waits."),
@@ -48,6 +56,7 @@ def verdict_metrics(tracked: Tracked) -> VerdictMetrics:
         uuid=verdict.gpu.uuid,
         current=VerdictInfo(cause=current, pattern=finding.pattern or "", confidence=finding.confidence),
         bottleneck_code=current.code,
+        peak_share_ratio=verdict.peak,
         busiest_thread_ratio=verdict.pipeline.busiest_thread if verdict.pipeline else None,
         causes=tuple(
             _cause_metrics(cause, cause is current, lost.get(cause, 0))

@@ -1,13 +1,16 @@
 """A verdict as JSON, which the terminal and the page are drawn from."""
 
 import math
+from itertools import accumulate, pairwise
 from typing import Any
 
 from gpuwhy.diagnosis.evidence import FarNumaNode
 from gpuwhy.diagnosis.finding import Blamed, Finding, Verdict
 from gpuwhy.diagnosis.stages import READING, UNSEEN, WRITING, Pipeline
 from gpuwhy.model.job import Wait
+from gpuwhy.model.metric import Breakdown
 from gpuwhy.report.advice import advice
+from gpuwhy.report.peak import peak_action
 from gpuwhy.report.sentences import sentence
 from gpuwhy.signals.job import Usage
 from gpuwhy.text import printable
@@ -35,7 +38,14 @@ def gpu_json(verdict: Verdict) -> dict[str, Any]:
         "lost_ratio": round(verdict.lost_ratio, 4),
         "workloads": [{name: printable(text) for name, text in each.names.items()} for each in verdict.workloads],
         **finding_json(verdict),
+        "peak": _rounded_to_a_whole(verdict.peak) if verdict.peak else None,
+        "peak_action": peak_action(verdict),
     }
+
+
+def _rounded_to_a_whole(shares: Breakdown) -> Breakdown:
+    edges = [round(edge, 4) for edge in accumulate(shares.values(), initial=0)]
+    return {part: round(end - start, 4) for part, (start, end) in zip(shares, pairwise(edges), strict=True)}
 
 
 def finding_json(verdict: Verdict) -> dict[str, Any]:

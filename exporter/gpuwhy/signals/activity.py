@@ -10,7 +10,7 @@ from statistics import fmean
 from gpuwhy.diagnosis import figures
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown, known
-from gpuwhy.signals.series import Series, share, weighted_mean
+from gpuwhy.signals.series import Series, quotient, share, weighted_mean
 
 _UNITS = ("graphics", "sm", "tensor", "dram", "fp32")
 # Payload bytes a second for each lane, by PCIe generation.
@@ -192,6 +192,15 @@ class Activity:
                 cycles += active_share * between(earlier, later) * (end - start)
                 seconds += end - start
         return share(cycles, seconds * reference) if reference else None
+
+    def mfu(self, reference: float | None) -> float | None:
+        """The estimate: the tensor cores' activity, at the clock that the GPU had over the clock of its peak."""
+        if "tensor" not in self.units:
+            return None
+        if self.gpm:
+            return self.at_clock("tensor", reference)
+        clock = quotient(self.at_clock("busy", reference), self.utilization) if self.utilization else 0
+        return None if clock is None else min(self.units["tensor"] * clock, 1)
 
     def _mean(self, signal: str) -> float | None:
         """The active share of the time in which the signal could be read."""

@@ -6,11 +6,12 @@ Each figure is worked out when it is first asked for, and is kept for as long as
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from gpuwhy.config import Config, Role
 from gpuwhy.diagnosis import figures
 from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.window import Window
 from gpuwhy.signals.activity import Activity
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus, residents
@@ -159,6 +160,17 @@ class GpuFacts:
         model = self.gpu.model
         is_measured = is_hopper(model) and model not in self.host.config.gpus.rated_clocks
         return (is_measured and self.gpu.max_clock_hertz.get("sm")) or self.rated_clock_hertz
+
+    @property
+    def peak_shares(self) -> Breakdown:
+        """From the peak down to the MFU estimate in four steps, each of which is a part of the one before."""
+        activity, units = self.activity, self.activity.units
+        levels = (1, activity.busy, units.get("sm"), units.get("tensor"), activity.mfu(self.mfu_clock_hertz), 0)
+        measured = [each for each in levels if each is not None]
+        if len(measured) < len(levels):
+            return {}
+        steps = (upper - lower for upper, lower in pairwise(accumulate(measured, min)))
+        return dict(zip(("idle", "empty_sms", "other_work", "clock", "tensor"), steps, strict=True))
 
     @cached_property
     def is_link_degraded(self) -> bool | None:

@@ -9,7 +9,7 @@ from gpuwhy.model.window import SourceState
 from gpuwhy.signals.facts import Facts, GpuFacts
 from gpuwhy.signals.identity import shares
 from gpuwhy.signals.mig import MigSignals, mig_signals
-from gpuwhy.signals.series import quotient, share
+from gpuwhy.signals.series import share
 from gpuwhy.signals.xid import XidSignals, xid_signals
 
 
@@ -113,13 +113,10 @@ def _answering(own: GpuFacts, facts: Facts) -> GpuSignals:
 
 
 def _mfu(facts: GpuFacts) -> Breakdown:
-    activity, reference = facts.whole_window, facts.mfu_clock_hertz
-    if facts.work.reported_mfu is not None or "tensor" not in activity.units:
+    if facts.work.reported_mfu is not None:
         return known(reported=facts.work.reported_mfu)
-    if activity.gpm:
-        return known(tensor_activity=activity.at_clock("tensor", reference))
-    clock = quotient(activity.at_clock("busy", reference), activity.utilization) if activity.utilization else 0
-    return known(dcgm=None if clock is None else min(activity.units["tensor"] * clock, 1))
+    activity = facts.whole_window
+    return known(**{"tensor_activity" if activity.gpm else "dcgm": activity.mfu(facts.mfu_clock_hertz)})
 
 
 def mfu_advice(facts: GpuFacts) -> str | None:

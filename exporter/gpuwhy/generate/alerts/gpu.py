@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from gpuwhy.config import Config, Role, Severity
 from gpuwhy.generate.alerts.rule import GPU, PERCENT, SAME_GPU, Queries, Rule, number
 from gpuwhy.quantities import format_duration, format_ratio
+from gpuwhy.report.peak import LOSSES
 
 
 def rules(config: Config) -> Iterator[Rule]:
@@ -57,8 +58,18 @@ def _efficiency(config: Config) -> Iterator[Rule]:
         ),
         summary="A training GPU uses little of its peak FLOPS.",
         description=f"{GPU} has an MFU of {PERCENT}, below {format_ratio(limit)}."
-        " This is an estimate, or an upper bound on a GPU without tensor counters.",
-        action="`gpuwhy diagnose` on the node says whether the GPU waits, is shared, or runs unfused kernels.",
+        f" This is an estimate, or an upper bound on a GPU without tensor counters.{_largest_loss(query)}",
+        action="`gpuwhy diagnose` on the node shows where the GPU's peak goes, and the step that this calls for.",
+    )
+
+
+def _largest_loss(query: Queries) -> str:
+    """It is looked up for the annotation, since a label that changes would restart the alert's hold."""
+    shares = query.series("gpu_peak_share_ratio", "instance=%q", "uuid=%q", 'part!="tensor"')
+    words = "".join(f'{{{{ if eq .Labels.part "{part}" }}}}{text}{{{{ end }}}}' for part, text in LOSSES.items())
+    return (
+        f"{{{{ range printf `topk(1, {shares})` $labels.instance $labels.uuid | query }}}}"
+        f" It loses {{{{ .Value | humanizePercentage }}}} of its peak to {words}.{{{{ end }}}}"
     )
 
 

@@ -26,8 +26,7 @@ def rules(config: Config) -> Iterator[Rule]:
         hold=hold,
         summary="A job holds its GPUs and makes no progress.",
         description=f"{GPU} has done nothing but wait for over {format_duration(hold)}.",
-        action="`gpuwhy diagnose` names the suspect here."
-        " Take `py-spy dump --nonblocking` of each rank, then restart the job.",
+        action="`gpuwhy diagnose` on each node shows where its ranks stand. Then restart the job.",
         dashboard="workload",
     )
 

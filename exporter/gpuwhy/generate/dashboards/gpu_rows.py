@@ -106,7 +106,7 @@ def _workloads() -> Table:
         keys={"instance": Key("Node", 170), "gpu": GPU, "workload": replace(WORKLOAD, pixels=None)},
         columns=(Column(title="Share", query=series("gpu_share_ratio"), unit="percentunit", pixels=70),),
         absent="Nobody",
-        width=12,
+        width=8,
     )
 
 
@@ -179,6 +179,17 @@ def gpu_row(limits: Thresholds) -> Row:
                 width=8,
             ),
             Chart(
+                title="Where the peak goes",
+                description="The mean over the node's GPUs. For `idle` see the verdicts; for `empty_sms` use a larger"
+                " batch; for `other_work` fuse kernels; for `clock` check the cooling and the power limit.",
+                unit="percentunit",
+                queries={"{{part}}": f"avg by (instance, part) ({series('gpu_peak_share_ratio')})"},
+                stacked=True,
+                top=1,
+                absent="Needs Hopper or DCGM",
+                width=8,
+            ),
+            Chart(
                 title="MIG instances",
                 description="MIG gives no utilization or verdict. If one is mostly empty, use a smaller profile.",
                 unit="percentunit",
@@ -188,7 +199,7 @@ def gpu_row(limits: Thresholds) -> Row:
                 },
                 top=1,
                 absent="No MIG",
-                width=12,
+                width=8,
             ),
             _workloads(),
         ),

@@ -3,6 +3,13 @@ import { element, fill, format, withCode } from "./elements.js";
 
 const EVERY_MS = 2500;
 const PATIENCE_MS = 5000;
+const PEAK_PARTS = {
+  tensor: ["tensor math", "#56A64B"],
+  clock: ["clock", "#E02F44"],
+  other_work: ["other work", "#3274D9"],
+  empty_sms: ["empty SMs", "#E0B400"],
+  idle: ["idle", "#9A9CA5"],
+};
 
 function coloured(made, colour, share) {
   made.style.setProperty("--cause", colour);
@@ -27,6 +34,25 @@ function owner({ user, hpc_job, workload_namespace, workload_pod, workload_conta
   return [user, hpc_job && `Slurm job ${hpc_job}`, pod, workload_container];
 }
 
+// A source line is no sentence of ours, so a backtick in it stays a backtick.
+function place({ file, line, function: name, source, share, thread }) {
+  const whose = thread === "main" ? "the main thread's" : "the workers'";
+  const where = element("span", "", `${file.split("/").pop()}:${line} in ${name}`);
+  where.title = file;
+  const about = element("div", "quiet", where, `, ${format.ratio(share)} of ${whose} time`);
+  return element("div", "place", about, source && element("code", "", source));
+}
+
+function peak({ peak: shares, peak_action: action }) {
+  const parts = Object.entries(PEAK_PARTS);
+  const bar = parts.map(([part, [, colour]]) => coloured(element("span"), colour, shares[part]));
+  const key = parts.map(([part, [name, colour]]) =>
+    coloured(element("span", "", `${name} ${Math.round(100 * shares[part])}%`), colour),
+  );
+  const step = action && element("p", "quiet", withCode(action));
+  return element("div", "peak", element("div", "parts", bar), element("div", "key quiet", key), step);
+}
+
 function gpuCard(gpu, colours) {
   const about = [gpu.model.replace(/^NVIDIA /, ""), ...gpu.workloads.flatMap(owner)];
   about.push(gpu.job && `${gpu.job.name} (pid ${gpu.job.pid})`);
@@ -43,8 +69,11 @@ function gpuCard(gpu, colours) {
     element("div", "quiet", about.filter(Boolean).join(" · ")),
     element("p", "verdict", gpu.cause === "unknown" ? `Cannot tell: ${gpu.title}` : gpu.title),
     gpu.subsystem !== "none" && element("div", "quiet", `${gpu.cause}, ${gpu.confidence} confidence`),
+    gpu.code.map(place),
     list(gpu.evidence),
     gpu.action && element("p", "action", element("b", "", "Do: "), withCode(gpu.action)),
+    gpu.speedup_limit && element("p", "", `Up to ${gpu.speedup_limit} times faster`),
+    gpu.peak && !["idle", "no_work"].includes(gpu.cause) && peak(gpu),
     more.length > 0 && element("details", "", element("summary", "", "What else was checked"), list(more)),
   );
   return coloured(card, colours[gpu.cause]);

@@ -16,7 +16,7 @@ groups:
     annotations:
       summary: A job holds its GPUs and makes no progress.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has done nothing but wait for over 10m.
-      action: '`gpuwhy diagnose` names the suspect here. Take `py-spy dump --nonblocking` of each rank, then restart the job.'
+      action: '`gpuwhy diagnose` on each node shows where its ranks stand. Then restart the job.'
   - alert: GpuJobStraggler
     expr: |
       (
@@ -34,8 +34,8 @@ groups:
       summary: A few nodes hold up a whole job.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} is held back by {{ $labels.cause }}, unlike at least half of the nodes of {{ $labels.workload }}, which wait for it.
       action: |-
-        {{- if eq $labels.cause "cpu_loader" }}Add DataLoader workers, or make preprocessing cheaper.{{ end }}
-        {{- if eq $labels.cause "cpu_main" }}Find what the main thread does between steps, and move it out of the loop.{{ end }}
+        {{- if eq $labels.cause "cpu_loader" }}Add workers to the loader, or make preprocessing cheaper.{{ end }}
+        {{- if eq $labels.cause "cpu_main" }}`gpuwhy diagnose` names the line to move out of the loop.{{ end }}
         {{- if eq $labels.cause "cpu_quota" }}Raise or remove the job's CPU limit.{{ end }}
         {{- if eq $labels.cause "cpu_affinity" }}Give the job more cores.{{ end }}
         {{- if eq $labels.cause "cpu_contention" }}Move the other CPU load away, or reserve cores for the job.{{ end }}

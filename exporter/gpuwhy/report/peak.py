@@ -1,0 +1,40 @@
+"""The step that the largest share of a GPU's peak calls for."""
+
+from gpuwhy.diagnosis.finding import Verdict
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.pattern import Pattern
+
+LOSSES = {
+    "idle": "idle time",
+    "empty_sms": "empty SMs",
+    "other_work": "work outside the tensor cores",
+    "clock": "a clock below that of its peak",
+}
+STEPS = {
+    "idle": "end the GPU's waiting first",
+    "empty_sms": "use a larger batch, so that each kernel fills the GPU",
+    "other_work": "fuse kernels with a compiler (torch.compile or jax.jit)",
+    "clock": "check its cooling, its power limit and its clock settings",
+}
+_FOR_SERVERS = {
+    "idle": "send it more requests, or end what it waits for",
+    "empty_sms": "raise the server's limit on requests or tokens in a batch",
+    "other_work": "decoding mostly moves data, so batch more requests or use quantized weights",
+}
+
+
+def peak_action(verdict: Verdict) -> str | None:
+    """It is None where the tensor cores take the largest share, and where the GPU has no work of its own to judge."""
+    finding, peak = verdict.finding, verdict.peak
+    if not peak or finding.cause in (Cause.IDLE, Cause.NO_WORK, Cause.STARTING) or finding.may_become:
+        return None
+    if (part := max(peak, key=peak.__getitem__)) == "tensor":
+        return None
+    step = (verdict.serves and _FOR_SERVERS.get(part)) or STEPS[part]
+    if finding.pattern is Pattern.LIGHT_LOAD:
+        step = _FOR_SERVERS["idle"]
+    elif finding.cause is Cause.NO_TENSOR_CORES and part == "other_work":
+        step = "use mixed precision"
+    elif finding.cause in (Cause.STRAGGLER, Cause.HANG, Cause.INTERCONNECT):  # a collective's kernel uses few SMs
+        step = STEPS["idle"]
+    return f"the largest share goes to {LOSSES[part]}: {step}"
