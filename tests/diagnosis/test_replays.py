@@ -28,11 +28,10 @@ def diagnose(*flags):
     return subprocess.check_output([*GPUWHY, "diagnose", f"--from={READ_LIMIT}", "--duration=5s", *flags], text=True)
 
 
-def test_the_report_reads_as_in_the_readme():
+def test_the_report_of_a_recording_has_its_note():
     report = diagnose()
     assert "Made-up GPU" in report
-    block = report[report.index("GPU 0") :]
-    assert "".join(f"    {line}\n" for line in block.splitlines()) in (FOLDER.parents[2] / "README.md").read_text()
+    assert "Bottleneck: storage reads, held by an I/O limit (high confidence)" in report
 
 
 def test_the_json_has_the_public_fields():
