@@ -15,7 +15,8 @@ import time
 from pathlib import Path
 
 from tests import nvml_double
-from tests.bench.node import LIGHT, STARVED, Node, cpu_seconds, pss_mebibytes, send
+from tests.bench import stacks
+from tests.bench.node import LIGHT, STARVED, Node, cpu_seconds, pss_mebibytes, send, starved_jobs
 from tests.lab.rig import CORES, Group
 from tests.support.processes import GPUWHY, Exporter, Process, eventually, fetch, free_port
 
@@ -77,10 +78,6 @@ def healthy(stack, folder, arguments):
         yield f"scrape time, {name}: {own:.1f} against {theirs:.1f} ms", own / theirs, limit
 
 
-def starved_jobs(threads):
-    return [(settings | {"sleeping_threads": threads // 8 - 3}, faults) for settings, faults in STARVED.values()] * 2
-
-
 def starved(stack, folder, arguments):
     ours = Node(stack, folder, starved_jobs(2000)).gpuwhy()
     yield "CPU with 8 starved GPUs and 2,000 threads, %", cpu_percent([ours], arguments.scrapes)[0], 3
@@ -104,7 +101,7 @@ def slowdown(stack, folder, arguments):
     gpus = nvml_double.NvmlDouble(
         nvml_double.build(folder), folder / "state", nvml_double.HGX_H100 | {"utilization": 50}
     )
-    command = (arguments.python, Path(__file__).with_name("loader_job.py"), folder / "batches")
+    command = (arguments.python, Path(__file__).with_name("loader_job.py"), folder / "batches", 3)
     job = stack.enter_context(Group(command, folder / "job.log", gpus.environment))
     gpus.set(0, pids=job.popen.pid)
     ours = stack.enter_context(Exporter(folder / "log", "--window=30s", environment=gpus.environment))
@@ -155,7 +152,10 @@ def start(stack, folder, _):
 
 
 def main():
-    parts = {part.__name__: part for part in (healthy, starved, growth, slowdown, start)}
+    parts = {
+        part.__name__: part
+        for part in (healthy, starved, growth, slowdown, start, stacks.stacks_cpu, stacks.stacks_slowdown)
+    }
     parser = argparse.ArgumentParser(prog="python -m tests.bench.cost", description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="a Python that has nvitop-exporter and torch")
     parser.add_argument("--only", choices=parts, action="append")

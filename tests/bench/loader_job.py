@@ -1,4 +1,4 @@
-"""A DataLoader job whose workers fill both cores. It keeps its number of batches in the file that it is given."""
+"""A DataLoader job whose workers never rest. Usage: FILE WORKERS. It keeps its number of batches in the file."""
 
 import ctypes
 import os
@@ -17,5 +17,6 @@ class Images(torch.utils.data.IterableDataset):
 ctypes.CDLL("libnvidia-ml.so.1")
 torch.set_num_threads(1)
 counter = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
-for number, _ in enumerate(torch.utils.data.DataLoader(Images(), batch_size=None, num_workers=3, prefetch_factor=8)):
+loader = torch.utils.data.DataLoader(Images(), batch_size=None, num_workers=int(sys.argv[2]), prefetch_factor=8)
+for number, _ in enumerate(loader):
     os.pwrite(counter, number.to_bytes(8), 0)

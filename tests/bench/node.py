@@ -26,6 +26,10 @@ _COLLECTORS = "cpu loadavg pressure meminfo vmstat diskstats filesystem mountsta
 _NVITOP = "import nvitop_exporter.cli as cli; cli.get_ip_address = lambda: '127.0.0.1'; cli.main()"
 
 
+def starved_jobs(threads):
+    return [(settings | {"sleeping_threads": threads // 8 - 3}, faults) for settings, faults in STARVED.values()] * 2
+
+
 class Node:
     def __init__(self, stack, folder, jobs, times=1, starved=True):
         """`jobs` are the settings and faults for each GPU. `times` multiplies devices, mounts and processes.

@@ -1,0 +1,95 @@
+"""What stacks cost the machine and the job. `cost.py` runs these parts."""
+
+import contextlib
+import json
+import os
+import statistics
+import threading
+import time
+from pathlib import Path
+
+from gpuwhy.model.stacks import Suspect
+from gpuwhy.sampling.isolation import ThreadIsolation
+from gpuwhy.sampling.stack_watcher import StackWatcher
+from gpuwhy.sources.probe import Probe, Roots
+from tests import nvml_double
+from tests.bench.node import LIGHT, Node, cpu_seconds, pss_mebibytes, starved_jobs
+from tests.lab.rig import CORES, Group
+from tests.support.processes import children_of, eventually
+
+WINDOW_SECONDS = 30
+
+
+def _ended_children_seconds(process):
+    fields = Path(f"/proc/{process.popen.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def _spent(exporter):
+    """It waits for a moment between bursts, in which no child's time is missed."""
+    eventually(lambda: len(children_of(exporter.popen.pid)) == 1)
+    return cpu_seconds(exporter) + _ended_children_seconds(exporter)
+
+
+def stacks_cpu(_, folder, arguments):
+    """Two exporters side by side, of which one has stacks on. The time counts from before the first burst."""
+    for name, jobs, seconds, limit in (
+        ("starved", starved_jobs(400), 40 * arguments.scrapes, 1),
+        ("fed", [(LIGHT, {})] * 8, 15 * arguments.scrapes, 0.05),
+    ):
+        (folder / name).mkdir()
+        with contextlib.ExitStack() as stack:
+            node = Node(stack, folder / name, jobs, starved=name == "starved")
+            exporters = node.gpuwhy(), node.gpuwhy("--collector.stacks")
+            started, before = time.monotonic(), [cpu_seconds(each) for each in exporters]
+            time.sleep(seconds)
+            plain, sampling = (_spent(each) - then for each, then in zip(exporters, before, strict=True))
+            gpus = json.loads(exporters[1].fetch("/api/v1/diagnosis")[2])["gpus"]
+            print(f"  {sum(bool(gpu['code']) for gpu in gpus)} GPUs have `code`;", end=" ")
+            print(f"the samplers took {_ended_children_seconds(exporters[1]):.2f} s;", end=" ")
+            print("MiB without and with stacks: {:.0f}, {:.0f}".format(*map(pss_mebibytes, exporters)))
+            yield (
+                f"CPU for stacks with 8 {name} GPUs, %",
+                100 * (sampling - plain) / (time.monotonic() - started),
+                limit,
+            )
+
+
+def stacks_slowdown(_, folder, arguments):
+    """One job runs on, while bursts take turns with rests of the same length."""
+    os.sched_setaffinity(0, CORES)
+    environment = nvml_double.NvmlDouble(nvml_double.build(folder), folder / "state", nvml_double.H100).environment
+    for workers, kind in ((1, "with a free core"), (3, "that fills both cores")):
+        counter = folder / f"batches-{workers}"
+        command = (arguments.python, Path(__file__).with_name("loader_job.py"), counter, workers)
+        with Group(command, folder / "job.log", environment) as job:
+            eventually(lambda counter=counter: int.from_bytes(counter.read_bytes()) > 50)
+            pairs = []
+            for _ in range(4 * arguments.scrapes):
+                seconds, *sampled = _rates(job, counter, lambda: _burst(job.popen.pid))
+                pairs.append((sampled, _rates(job, counter, lambda seconds=seconds: time.sleep(seconds))[1:]))
+        for index, what in enumerate(("batches", "CPU time")):
+            losses = [100 * (1 - sampled[index] / alone[index]) for sampled, alone in pairs]
+            loss, margin = statistics.fmean(losses), 2 * statistics.stdev(losses) / len(losses) ** 0.5
+            yield f"{what} lost in a burst, job {kind}, % (±{margin:.1f})", loss, 1
+            # `serve` rests for at least a window between two bursts of one job.
+            share = seconds / (seconds + WINDOW_SECONDS)
+            yield f"  the same over `serve`'s bursts and rests, % (±{margin * share:.1f})", loss * share, 1
+
+
+def _rates(job, counter, meanwhile):
+    def progress():
+        return time.monotonic(), int.from_bytes(counter.read_bytes()), cpu_seconds(job)
+
+    started, *before = progress()
+    meanwhile()
+    ended, *after = progress()
+    return ended - started, *((now - then) / (ended - started) for now, then in zip(after, before, strict=True))
+
+
+def _burst(pid):
+    watcher, probe, bursts = StackWatcher(WINDOW_SECONDS, is_budgeted=True), Probe(Roots(), ThreadIsolation()), ()
+    watcher.ask([Suspect(pid=pid, workers=tuple(children_of(pid)))])
+    while not (bursts := watcher.read(probe).bursts):
+        watcher.pause(threading.Event(), 1)
+    assert [each.trouble for each in bursts] == [None, None]
