@@ -1,0 +1,75 @@
+"""Each linear or convolutional layer is one made-up kernel on the way forward, and two on the way back."""
+
+import sys
+import types
+
+import torch
+
+from made_up_cuda import Plan, attach
+from made_up_cuda.stream import Call
+
+QUEUE_SECONDS = 0.06
+EMPTY_CACHE_SECONDS = 0.05
+WAITING = ("item", "cpu", "tolist", "nonzero", "__float__", "__int__", "__bool__")
+layers_to_go_back = 0
+
+
+def forward(*arguments, **keywords):
+    global layers_to_go_back
+    layers_to_go_back += torch.is_grad_enabled()
+    return Plan(arguments, keywords, kernels=1)
+
+
+def backward(*arguments, **keywords):
+    global layers_to_go_back
+    layers, layers_to_go_back = layers_to_go_back, 0
+    return Plan(arguments, keywords, kernels=2 * layers)
+
+
+def is_cuda(value):
+    return isinstance(value, str | torch.device) and str(value).startswith("cuda")
+
+
+def to(tensor, *arguments, **keywords):
+    values = (*arguments, *keywords.values())
+    # Accelerate believes that it runs on the CPU, but this is where it would copy a batch to the GPU.
+    copies = sys._getframe(1).f_code.co_name == "send_to_device"
+    copies |= any(is_cuda(value) or (isinstance(value, str) and value == "cpu") for value in values)
+    arguments = ["cpu" if is_cuda(value) else value for value in arguments]
+    keywords = {name: "cpu" if is_cuda(value) else value for name, value in keywords.items()}
+    return Plan((tensor, *arguments), keywords, waits=copies and not keywords.get("non_blocking"))
+
+
+def cuda(tensor, device=None, non_blocking=False):
+    return Plan((tensor, "cpu"), {}, waits=not non_blocking)
+
+
+def with_globals(function, **replaced):
+    """The copy has the frame of the real function."""
+    return types.FunctionType(function.__code__, function.__globals__ | replaced, None, function.__defaults__)
+
+
+def install():
+    attach(QUEUE_SECONDS)
+    for name in ("linear", "conv1d", "conv2d"):
+        setattr(torch.nn.functional, name, Call(getattr(torch.nn.functional, name), forward))
+    torch.addmm = Call(torch.addmm, forward)
+    engine = torch.autograd.Variable._execution_engine
+    torch.autograd.Variable._execution_engine = types.SimpleNamespace(
+        run_backward=Call(engine.run_backward, backward),
+        queue_callback=engine.queue_callback,
+        is_checkpoint_valid=engine.is_checkpoint_valid,
+    )
+
+    for name in WAITING:
+        setattr(torch.Tensor, name, Call(getattr(torch.Tensor, name)))
+    torch.Tensor.to, torch.Tensor.cuda = Call(torch.Tensor.to, to), Call(torch.Tensor.to, cuda)
+
+    nothing = type(None)
+    torch._C._cuda_synchronize = Call(nothing)
+    torch._C._cuda_emptyCache = Call(
+        nothing, lambda: Plan((), {}, waits=True, seconds_after_waiting=EMPTY_CACHE_SECONDS)
+    )
+    torch.cuda._exchange_device = torch.cuda._maybe_exchange_device = lambda _: -1
+    torch.cuda.synchronize = with_globals(torch.cuda.synchronize, _lazy_init=nothing)
+    torch.cuda.empty_cache = with_globals(torch.cuda.empty_cache, is_initialized=lambda: True)

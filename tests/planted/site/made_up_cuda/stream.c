@@ -1,0 +1,129 @@
+/* The queue of a made-up GPU. It is in C so that a wait leaves no Python frame, as with real CUDA. */
+#define Py_LIMITED_API 0x030A0000
+#include <Python.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RING_SIZE 512
+#define SYNC_SECONDS 30e-6
+
+/* The NVML stand-in reads the ring, and the runner also reads the total of seconds that follows it. */
+static volatile struct { double ring[RING_SIZE][2], total; } *busy;
+static double empty_at, depth;
+static unsigned slot;
+static PyObject *method_type;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+static void spin_until(double deadline) {
+    if (now() >= deadline) return;
+    Py_BEGIN_ALLOW_THREADS
+    while (now() < deadline) {}
+    Py_END_ALLOW_THREADS
+}
+
+/* A launch blocks while the queue is full. Kernels that follow each other without a gap share a slot. */
+static void launch(double seconds) {
+    spin_until(empty_at - depth);
+    double start = now();
+    if (start > empty_at) busy->ring[++slot % RING_SIZE][0] = empty_at = start;
+    busy->ring[slot % RING_SIZE][1] = empty_at += seconds;
+    busy->total += seconds;
+}
+
+/* An optimizer keeps its step counts on the host, so it does not wait when it reads them. */
+static int called_by_optimizer(void) {
+    PyFrameObject *frame = PyEval_GetFrame();
+    if (!frame) return 0;
+    PyObject *code = (PyObject *)PyFrame_GetCode(frame), *file = PyObject_GetAttrString(code, "co_filename");
+    const char *path = PyUnicode_AsUTF8AndSize(file, NULL);
+    int found = path && strstr(path, "/torch/optim/");
+    Py_DecRef(file);
+    Py_DecRef(code);
+    return found;
+}
+
+/* A process that has launched nothing, such as a loader's worker, has only tensors on the host. */
+static void drain(double extra) {
+    if (!empty_at || called_by_optimizer()) return;
+    double start = now();
+    spin_until((start > empty_at ? start : empty_at) + SYNC_SECONDS + extra);
+}
+
+static void forget(void) { empty_at = 0; }
+
+typedef struct { PyObject_HEAD PyObject *function, *plan; } Call;
+
+static int call_init(Call *self, PyObject *arguments, PyObject *keywords) {
+    if (!PyArg_ParseTuple(arguments, "O|O", &self->function, &self->plan)) return -1;
+    Py_IncRef(self->function);
+    Py_IncRef(self->plan);
+    return 0;
+}
+
+/* Without a plan, a call waits for the GPU. Otherwise the plan gives the fields of `Plan` for these arguments. */
+static PyObject *call_call(Call *self, PyObject *arguments, PyObject *keywords) {
+    if (!self->plan) {
+        drain(0);
+        return PyObject_Call(self->function, arguments, keywords);
+    }
+    int kernels, waits;
+    double seconds, extra;
+    PyObject *result = NULL, *plan = PyObject_Call(self->plan, arguments, keywords);
+    if (plan && PyArg_ParseTuple(plan, "O!O!idpd", &PyTuple_Type, &arguments, &PyDict_Type, &keywords, &kernels,
+                                 &seconds, &waits, &extra)) {
+        if (waits) drain(extra);
+        while (kernels--) launch(seconds);
+        result = PyObject_Call(self->function, arguments, keywords);
+    }
+    Py_DecRef(plan);
+    return result;
+}
+
+static PyObject *call_bind(PyObject *self, PyObject *instance, PyObject *type) {
+    if (!instance || instance == Py_None) return Py_NewRef(self);
+    return PyObject_CallFunctionObjArgs(method_type, self, instance, NULL);
+}
+
+static PyObject *call_attribute(Call *self, PyObject *name) {
+    PyObject *found = PyObject_GenericGetAttr((PyObject *)self, name);
+    if (found || !self->function) return found;
+    PyErr_Clear();
+    return PyObject_GetAttr(self->function, name);
+}
+
+static PyObject *attach(PyObject *module, PyObject *arguments) {
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "sd", &path, &depth)) return NULL;
+    int file = open(path, O_RDWR);
+    void *mapped = mmap(NULL, sizeof *busy, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (mapped == MAP_FAILED) return PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
+    close(file);
+    busy = mapped;
+    Py_RETURN_NONE;
+}
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, PyType_GenericNew}, {Py_tp_init, call_init},          {Py_tp_call, call_call},
+    {Py_tp_descr_get, call_bind},   {Py_tp_getattro, call_attribute}, {0},
+};
+static PyType_Spec spec = {"made_up_cuda.stream.Call", sizeof(Call), 0, Py_TPFLAGS_DEFAULT, slots};
+static PyMethodDef functions[] = {{"attach", attach, METH_VARARGS}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stream", NULL, -1, functions};
+
+PyMODINIT_FUNC PyInit_stream(void) {
+    PyObject *types = PyImport_ImportModule("types");
+    if (!types || !(method_type = PyObject_GetAttrString(types, "MethodType"))) return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (!module || PyModule_AddObjectRef(module, "Call", PyType_FromSpec(&spec))) return NULL;
+    pthread_atfork(NULL, NULL, forget);
+    return module;
+}
