@@ -1,0 +1,76 @@
+"""Runs one job on the made-up GPU, and the real `gpuwhy diagnose` beside it."""
+
+import contextlib
+import json
+import os
+import signal
+import struct
+import subprocess
+import time
+
+from tests.nvml_double import H100, NvmlDouble
+from tests.support.processes import GPUWHY, Process, eventually
+
+RING_BYTES = 512 * 16
+# A job counts as stepping steadily once it has queued this much work.
+WARM_UP_SECONDS = 1
+DUTY_ONLY_SECONDS = 4
+SMALL_AND_OFFLINE = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
+    "JAX_PLATFORMS": "cpu",
+    "CUDA_VISIBLE_DEVICES": "",
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+class Group(Process):
+    """It ends together with its workers."""
+
+    def __exit__(self, *_):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.popen.pid, signal.SIGTERM)
+        # Python's resource tracker survives that signal, and removes the semaphores of spawned workers.
+        time.sleep(0.3)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.popen.pid, signal.SIGKILL)
+        self.popen.wait()
+
+
+def queued_seconds(busy_file):
+    return struct.unpack_from("d", busy_file.read_bytes(), RING_BYTES)[0]
+
+
+def busy_share(busy_file, since):
+    """If the ring has gone round since then, the share is that of the time which it still holds."""
+    spans, now = list(struct.iter_unpack("dd", busy_file.read_bytes()[:RING_BYTES])), time.monotonic()
+    since = max(since, min(start for start, _ in spans))
+    return sum(max(min(end, now) - max(start, since), 0) for start, end in spans) / (now - since)
+
+
+def run_trial(job, script, python, library, environment, log_file, duty_only):
+    """Gives the true busy share, and the diagnosis unless `duty_only` is set."""
+    folder = script.parent.parent
+    busy_file = folder / "busy"
+    busy_file.write_bytes(bytes(RING_BYTES + 8))
+    gpus = NvmlDouble(library, folder / "nvml.state", H100 | {"utilization": 100, "pids": "", "busy_file": busy_file})
+    made_up = {"MADE_UP_BUSY_FILE": str(busy_file), "MADE_UP_KERNEL_MS": str(job.kernel_ms)}
+    environment = environment | SMALL_AND_OFFLINE | gpus.environment | made_up | {"TMPDIR": str(folder)}
+    with Group((python, script), log_file, environment, cwd=script.parent, process_group=0) as process:
+        gpus.set(0, pids=process.popen.pid)
+        eventually(lambda: queued_seconds(busy_file) > WARM_UP_SECONDS or process.popen.poll() is not None, 120)
+        assert process.popen.poll() is None, process.log[-2000:]
+        start = time.monotonic()
+        diagnosis = time.sleep(DUTY_ONLY_SECONDS) if duty_only else diagnose(gpus.environment)
+        assert process.popen.poll() is None, process.log[-2000:]
+        return busy_share(busy_file, start), diagnosis
+
+
+def diagnose(environment):
+    command = (*GPUWHY, "diagnose", "--json")
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
