@@ -38,10 +38,14 @@ def test_a_saturated_loader_thread_is_no_spinner():
     )
 
 
-def test_workers_that_are_replaced_every_second_add_up():
-    finding = finding_of(scene(0.4, lambda second: [STARVED_MAIN, thread(200 + second, running=0.97, handoff=1)]))
-    assert finding.cause == "cpu_loader"
-    assert "persistent_workers" in finding.action
+@pytest.mark.parametrize("name", ["pt_data_worker", "python"])
+def test_workers_that_are_replaced_every_second_add_up(name):
+    def threads(second):
+        return [STARVED_MAIN, thread(200 + second, name=name, running=0.97, handoff=1)]
+
+    finding = finding_of(scene(0.4, threads))
+    assert (finding.cause, finding.pattern) == ("cpu_loader", "worker_restarts")
+    assert ("persistent_workers" in finding.action) == (name == "pt_data_worker")
 
 
 def test_a_short_stall_is_not_lost_in_the_mean():
