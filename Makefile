@@ -2,7 +2,7 @@
 LISTEN ?= 127.0.0.1:19473
 BIN := .venv/bin
 
-.PHONY: run test frameworks bench bench-client bench-scale lint generate lock hardware lab figures demo soak fuzz cluster tools clean
+.PHONY: run test frameworks bench bench-client bench-scale lint generate lock hardware lab planted figures demo soak fuzz cluster tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
@@ -44,6 +44,9 @@ hardware: .venv/runtime.installed
 
 lab: .venv/dev.installed .venv-lab/installed
 	$(BIN)/python -m tests.lab --python .venv-lab/bin/python $(ARGS)
+
+planted: .venv/dev.installed .venv-lab/installed
+	$(BIN)/python -m tests.planted --python .venv-lab/bin/python $(ARGS)
 
 figures: .venv/dev.installed
 	$(BIN)/python -m tests.diagnosis.sweep $(ARGS)
