@@ -8,7 +8,7 @@ from gpuwhy.model.stacks import Frame
 from gpuwhy.signals.places import Kind, Place
 from gpuwhy.signals.stacks import Shares, share_of
 
-COMPUTING = (Kind.GC, Kind.EMPTY_CACHE, Kind.COMPILE, Kind.SAVE, Kind.FILES, Kind.HOST)
+COMPUTING = (Kind.GC, Kind.EMPTY_CACHE, Kind.COMPILE, Kind.SAVE, Kind.FILES, Kind.HOST, Kind.CONDITION)
 WAITING = (Kind.SLEEP, Kind.LOCK, Kind.NETWORK)
 # Any of these may hide a wait for the GPU, as `if loss > limit:` and the call of a jitted function do.
 UNCLEAR = (Kind.PLAIN, Kind.TENSORS, Kind.UNREAD)

@@ -8,7 +8,7 @@ _BY_FRAMEWORK = {
     Framework.TRAINER: {
         Pattern.LAUNCH_OVERHEAD: 'raise per_device_train_batch_size, or set torch_compile_mode="reduce-overhead"',
         Pattern.LOADING_IN_MAIN: "set dataloader_num_workers in TrainingArguments, or prepare the data beforehand",
-        Pattern.HOST_SYNC: "fetch these values only every logging_steps (in on_log), joined with torch.stack",
+        Pattern.HOST_SYNC: "keep these values on the GPU, and fetch them in one call every logging_steps",
         Pattern.ALLOCATOR_CHURN: "unset torch_empty_cache_steps, and take empty_cache() out of the callbacks",
         Pattern.COMPILING: "pad the batches to a few fixed lengths (pad_to_multiple_of in the data collator)",
         Pattern.FEW_WORKERS: "raise dataloader_num_workers in TrainingArguments",

@@ -27,6 +27,7 @@ class Kind(Enum):
     SLEEP = auto()
     LOCK = auto()  # or a queue, as when it waits for the loader's workers
     HOST = auto()  # a library that computes on the CPU, or a loop of the job's own within the step
+    CONDITION = auto()  # a test in such a loop, which waits for the GPU each time if it is on a tensor
     TENSORS = auto()  # a line of tensor code, which may launch kernels, wait for them, or compute on the CPU
     PLAIN = auto()  # a line with no library beneath it and no telling word in it
     UNREAD = auto()  # the same, but its text could not be read
@@ -117,6 +118,7 @@ _DRIVES_THE_GPU = re.compile(
 )
 _CALLS_A_MODULE = re.compile(r"torch/nn/modules/module.py:.*_call_impl")
 _TAKES_A_STEP = re.compile(rf"{_CALLS_A_MODULE.pattern}|torch/optim/|torch/_tensor.py:.*backward")
+_CONDITION = re.compile(r"(if|elif|while|assert)\b")
 _WRAPPERS = ("wrapper", "inner", "decorate_context", "fetch")
 
 
@@ -164,7 +166,8 @@ class _Reader:
         elif kind is Kind.PLAIN and self._index(_CALLS_A_MODULE, above) is not None and phase is not StepPhase.FETCHING:
             kind = Kind.TENSORS
         elif step_loops is not None and not _loops(above) <= step_loops:
-            kind = {Kind.SYNC: Kind.REPEATED_SYNC, Kind.PLAIN: Kind.HOST}.get(kind, kind)
+            own = Kind.CONDITION if frame and _CONDITION.match(frame.source or "") else Kind.HOST
+            kind = {Kind.SYNC: Kind.REPEATED_SYNC, Kind.PLAIN: own}.get(kind, kind)
         return Place(frame, kind, call, phase)
 
     def _kind_beneath(self, frames: list[Frame]) -> tuple[Kind, Frame]:

@@ -29,7 +29,7 @@ from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals.cores import Cores
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.places import Kind, StepPhase
-from gpuwhy.signals.stacks import Shares
+from gpuwhy.signals.stacks import Shares, share_of
 
 _COMPILERS = re.compile(r"cc1(plus)?|ptxas|nvcc|cicc|cudafe\+\+|fatbinary|hipcc|clang(\+\+|-\d+)?")
 _PATTERN_OF = {
@@ -83,13 +83,14 @@ def _main_pattern(facts: GpuFacts, pipeline: Pipeline) -> tuple[Pattern | None, 
     thread, activity = pipeline.main.threads[0], facts.activity
     if compilers := _compilers(pipeline):
         return Pattern.COMPILING, (compilers,)
-    in_stacks = _pattern_in_stacks(pipeline.host_work)
+    in_stacks = _pattern_in_stacks(work := pipeline.host_work)
     if in_stacks and in_stacks is not Pattern.HOST_COMPUTE:
         return in_stacks, ()
     reads = thread.rate(lambda each: each.read_calls) or 0
     if reads >= figures.LOADER_READS and not pipeline.loader_count and not facts.serves:
         return Pattern.LOADING_IN_MAIN, (ReadsItsData(reads),)
-    if in_stacks:
+    # Only tensor code launches kernels, so other lines that fill the gap rule that out.
+    if in_stacks or share_of(work, Kind.TENSORS) < figures.MAJORITY * sum(work.values()):
         return in_stacks, ()
     # Loading, compiling and tuning all touch new host memory. The two patterns below do not.
     if (thread.rate(lambda each: each.minor_faults) or 0) >= figures.NEW_MEMORY_FAULTS:
