@@ -412,6 +412,9 @@ THREADS = {
     "zombie_leader": Case(scene(0.4, [thread(101, PID, running=1, sleeps=0)]), "cpu_main"),
 }
 NETWORK = {
+    "a_thread_that_reports_under_a_lock": Case(
+        scene(0.5, [thread(PID, running=0.5, lock=0.5), thread(101, PID, socket=1)], job=received(1000)), "network"
+    ),
     "a_tracker_in_the_loop": Case(
         scene(0.4, [thread(PID, running=0.4, socket=1), *workers(2, handoff=1)], job=received(300 * MIB)),
         "network",
@@ -561,6 +564,14 @@ CODE = {
         "host_compute",
         says="split(text)",
         never_says="loss > limit",
+    ),
+    "tests_each_score_beside_tiny_kernels": Case(
+        stands(
+            PYTORCH_LOOP | {line("if score > threshold:", inner_loop=True): 50},
+            inside={"graphics": 0.5, "sm": 0.1, "tensor": 0.01, "dram": 0.02},
+        ),
+        "cpu_main",
+        says="if score > threshold:",
     ),
     "has_a_comment_on_its_line": Case(
         stands(PYTORCH_LOOP | {line("tally(rows)  # no gc.collect() here"): 50}), "cpu_main", "host_compute"

@@ -144,7 +144,7 @@ _FOR_SERVERS = {
 _WHEN_THE_LINE_IS_KNOWN = {
     "no_progress": _STANDS_APART,
     "main_thread_computes": "move what this line does out of the loop, or run it rarely",
-    "waits_on_tcp": "make this call from a background thread, or less often",
+    "waits_on_tcp": "make this call less often, or so that the loop need not wait for it",
     "nothing_to_do": "if that is not meant, find out why the job does not get past that line",
     **dict.fromkeys(("application_waits", "unseen_waits"), "find out what that line waits for, and start it earlier"),
 }

@@ -20,7 +20,9 @@ def waits_on_tcp(facts: GpuFacts, holdup: Holdup) -> Finding:
     traffic: list[Evidence] = [] if received is None else [TcpTraffic(received)]
     if holdup.stage.is_main and not facts.serves and (is_quiet or holdup.pipeline.loader_count):
         return holdup.finding(Cause.NETWORK, *(traffic if is_quiet else []), pattern=Pattern.BLOCKING_CALL)
-    pattern = None if holdup.stage.is_main or facts.serves else Pattern.REMOTE_DATA
+    # Threads of the main process that receive next to nothing may be sending results instead of loading.
+    may_report = is_quiet and all(thread.pid == holdup.job.pid for thread in holdup.stage.threads)
+    pattern = None if holdup.stage.is_main or facts.serves or may_report else Pattern.REMOTE_DATA
     links = [FullLink(each.device, max(each.utilization_ratio.values(), default=0)) for each in facts.host.interfaces]
     if (fullest := max(links, key=lambda link: link.share, default=None)) and fullest.share >= figures.FULL:
         return holdup.finding(Cause.NETWORK, *traffic, fullest, pattern=pattern)
