@@ -57,6 +57,14 @@ def against_label(run, source, found, is_privileged):
         )
 
 
+def planted_line(run, found):
+    """`found` is one GPU's JSON from `diagnose`, which has sampled the job's stacks."""
+    name, function = f"{run.name}: the first line of code", next((each["function"] for each in found["code"]), None)
+    if unseen := [each for each in found["blind_spots"] if each.startswith("the job's code")]:
+        return check(name, unseen[0], None, None)
+    return check(name, function, run.function, function == run.function)
+
+
 def compute_ratio(load, scrape, uuid, graphics_percent):
     reference = None if graphics_percent is None else graphics_percent / 100
     name = f"{load}: compute ratio against GPM's graphics activity"

@@ -31,11 +31,24 @@ def run(job, arguments, report, uuid):
     try:
         with contextlib.ExitStack() as stack:
             recorded = JobRun(job, arguments, report, uuid, stack).record()
+            _diagnose(job, arguments.job_seconds, report, uuid)
         report["jobs"].append(_judge(job, arguments.out / job.name, recorded, report, uuid))
     except NotRunError as reason:
         report["checks"].append(checks.check(f"{job.name} runs", str(reason), None, None))
     except Exception as error:  # the other jobs are still worth running
         report["checks"].append(checks.check(f"{job.name} runs", repr(error), None, False))
+
+
+def _diagnose(job, seconds, report, uuid):
+    """It comes after the recordings, so that they hold neither its load nor the paths of this machine."""
+    if job.function:
+        command = (*GPUWHY, "diagnose", "--json", "--no-collector.client", f"--duration={seconds}s")
+        gpus = json.loads(subprocess.check_output(command, timeout=seconds + 120))["gpus"]
+        found = next(gpu for gpu in gpus if gpu["uuid"] == uuid)
+        report["checks"] += [
+            *checks.against_label(job, "stacks", found, os.geteuid() == 0),
+            checks.planted_line(job, found),
+        ]
 
 
 def _judge(job, folder, recorded, report, uuid):

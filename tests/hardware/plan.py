@@ -20,7 +20,7 @@ def chosen(pattern):
 
 def expected_seconds(name, arguments):
     if name in RUNS:
-        return arguments.job_seconds + _AROUND_A_JOB
+        return arguments.job_seconds * (2 if RUNS[name].function else 1) + _AROUND_A_JOB
     return 4 * (arguments.seconds / 2 + _AROUND_A_LOAD) if name == SLOWDOWN else arguments.seconds + _AROUND_A_LOAD
 
 
