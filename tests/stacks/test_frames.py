@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 
 import pytest
@@ -8,7 +9,7 @@ from gpuwhy.model.stacks import Burst
 from gpuwhy.sampling.stack_watcher import samples_of
 from gpuwhy.signals.places import places_of
 from gpuwhy.sources.stacks.frames import condense, library_of
-from gpuwhy.sources.stacks.py_spy import Thread
+from gpuwhy.sources.stacks.py_spy import Thread, parse
 
 SOURCE = """\
 for epoch in range(9):
@@ -59,6 +60,22 @@ def test_the_loops_around_a_line(line, loops):
 )
 def test_whose_file_it_is(file, library, short):
     assert library_of(file) == (library, short)
+
+
+@pytest.mark.parametrize(
+    ("name", "root", "tid", "is_first"),
+    [
+        ('Thread 71 "MainThread"', "main", 71, True),
+        ('Thread 0x7FA9233E1240 "MainThread"', "main", None, True),
+        ('Thread 0x7FA9233E1240 "rank0"', "<module>", None, True),
+        ("Thread 0x7FA9233E1240", "_run_module_as_main", None, True),
+        ('Thread 72 "Thread-1 (fill)"', "_bootstrap", 72, False),
+    ],
+)
+def test_the_first_thread_is_known_under_every_python_and_name(name, root, tid, is_first):
+    frames = [{"file": "/train.py", "line": 1, "name": each} for each in (root, "step")]
+    document = {"shared": {"frames": frames}, "profiles": [{"name": name, "samples": [[0, 1], [0, 1], []]}]}
+    assert parse(json.dumps(document))[0][:2] == (tid, is_first)
 
 
 def test_torn_stacks_are_dropped():

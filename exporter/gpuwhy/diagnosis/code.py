@@ -24,7 +24,7 @@ from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Framework, Pattern
 from gpuwhy.model.stacks import Frame, Suspect
 from gpuwhy.signals.places import Kind, Place, StepPhase
-from gpuwhy.signals.stacks import Shares
+from gpuwhy.signals.stacks import JobStacks, Shares
 
 _MOST_PLACES = 5
 # Under a quota, a crowd or a shortage of memory, samples pile up wherever the job happens to be, so those are missing.
@@ -58,7 +58,7 @@ def with_code(case: Case, finding: Finding) -> Finding:
         return finding
     stage = finding.stage or pipeline.main
     if not (shares := pipeline.places(stage)):
-        return replace(finding, blind_spots=(*finding.blind_spots, UnseenStacks(stacks.trouble)))
+        return replace(finding, blind_spots=(*finding.blind_spots, _unseen(stacks)))
     blamed, evidence = _blamed(case, pipeline, stage, finding), list[Evidence]()
     lines = blame.by_line(blamed)
     if blamed:
@@ -108,6 +108,10 @@ def with_the_odd_rank(ranks: Sequence[Rank], finding: Finding) -> Finding:
         evidence=(*finding.evidence, *(RanksStandAt(tuple(gpus), *where) for where, gpus in by_size)),
         code=slow or (code[odd] if odd is not None and stands_apart else ()),
     )
+
+
+def _unseen(stacks: JobStacks) -> Evidence:
+    return Unseen(Blindness.THREADS_IN_STACKS) if stacks.bursts and not stacks.trouble else UnseenStacks(stacks.trouble)
 
 
 def _asks_for_stacks(finding: Finding, serves: bool) -> bool:

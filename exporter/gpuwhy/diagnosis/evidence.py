@@ -463,6 +463,7 @@ class Blindness(Enum):
     COLLECTIVES = auto()
     OTHER_NODES = auto()
     SOURCE = auto()
+    THREADS_IN_STACKS = auto()
 
 
 class UnseenStacks(Evidence):

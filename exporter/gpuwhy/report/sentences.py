@@ -42,7 +42,8 @@ _BLINDNESS = {
     Blindness.UNITS: "how well its kernels fill it; that needs Hopper or newer, or dcgm-exporter",
     Blindness.COLLECTIVES: "whether it waits for another rank in a collective, which looks the same",
     Blindness.OTHER_NODES: "ranks on other nodes, one of which may be slow as well",
-    Blindness.SOURCE: "the text of these lines; the file has changed since the job began, or its user cannot read it",
+    Blindness.SOURCE: "the text of these lines; the file is gone, has changed, or cannot be read by the job's user",
+    Blindness.THREADS_IN_STACKS: "the job's code: the threads at fault are not among those sampled, or run no Python",
 }
 _TROUBLES = {
     None: "its stacks have not been sampled yet",

@@ -85,11 +85,8 @@ def _can_change_user() -> bool:
 def _burst(spy: PySpy, process: Process, job: Process) -> dict[str, Any]:
     threads = spy.threads()
     tids = process.host_tids({each.tid for each in threads if each.tid})
-    # A process that has not imported `threading` has no names for its threads.
     threads = [
-        each._replace(
-            tid=tids.get(each.tid), is_first=each.is_first or len(threads) == 1 or tids.get(each.tid) == process.pid
-        )
+        each._replace(tid=tids.get(each.tid), is_first=each.is_first or tids.get(each.tid) == process.pid)
         for each in threads
     ]
     fields = condense(threads, partial(source_lines, owner=job))

@@ -11,7 +11,8 @@ from gpuwhy.sources.stacks.process import Process
 
 SECONDS, RATE = 3, 30
 PATIENCE_SECONDS = SECONDS + 7
-_THREAD = re.compile(r'Thread (?:(?P<tid>\d+)|\S+)(?P<is_first> "MainThread"$)?')
+_THREAD = re.compile(r"Thread (?:(?P<tid>\d+)\b|\S+)")
+_ENTRY_POINTS = ("<module>", "_run_module_as_main")
 _TROUBLES = {
     b"Permission Denied": "denied",
     b"Permission denied": "denied",
@@ -73,5 +74,8 @@ def parse(speedscope: bytes) -> list[Thread]:
     for profile in document["profiles"]:
         if name := _THREAD.match(profile["name"]):
             stacks = Counter(tuple(frames[index] for index in sample) for sample in profile["samples"])
-            threads.append(Thread(name["tid"] and int(name["tid"]), bool(name["is_first"]), stacks))
+            # A job can rename its first thread, which has no name at all until `threading` is imported.
+            from_the_start = sum(count for stack, count in stacks.items() if stack and stack[0][2] in _ENTRY_POINTS)
+            is_first = profile["name"].endswith(' "MainThread"') or 2 * from_the_start > stacks.total()
+            threads.append(Thread(name["tid"] and int(name["tid"]), is_first, stacks))
     return threads
