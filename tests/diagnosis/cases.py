@@ -573,6 +573,18 @@ CODE = {
         "cpu_main",
         says="if score > threshold:",
     ),
+    **{
+        f"waits_in_{name}": Case(
+            stands({line(source): 57, line("gc.collect()"): 43}, 0.57),
+            "cpu_main",
+            "garbage_collection",
+            never_says=name,
+        )
+        for name, source in (("isfinite", "if not math.isfinite(loss):"), ("asarray", "seen = np.asarray(output)"))
+    },
+    "converts_an_array_or_a_tensor": Case(
+        stands(PYTORCH_LOOP | {line("order = ids.tolist()"): 50}), "cpu_main", says="ids.tolist()"
+    ),
     "has_a_comment_on_its_line": Case(
         stands(PYTORCH_LOOP | {line("tally(rows)  # no gc.collect() here"): 50}), "cpu_main", "host_compute"
     ),

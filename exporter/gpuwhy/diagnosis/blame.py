@@ -11,7 +11,7 @@ from gpuwhy.signals.stacks import Shares, share_of
 COMPUTING = (Kind.GC, Kind.EMPTY_CACHE, Kind.COMPILE, Kind.SAVE, Kind.FILES, Kind.HOST, Kind.CONDITION)
 WAITING = (Kind.SLEEP, Kind.LOCK, Kind.NETWORK)
 # Any of these may hide a wait for the GPU, as `if loss > limit:` and the call of a jitted function do.
-UNCLEAR = (Kind.PLAIN, Kind.TENSORS, Kind.UNREAD)
+UNCLEAR = (Kind.PLAIN, Kind.TENSORS, Kind.TO_LIST, Kind.UNREAD, Kind.NUMERIC)
 _FOR_THE_GPU = (Kind.MODEL, Kind.SYNC, Kind.REPEATED_SYNC, Kind.COPY)
 
 
@@ -55,9 +55,12 @@ def without_a_hidden_wait(main: Shares, idle: float | None) -> dict[Place, float
     if idle is None:
         return unclear
     unaccounted = 1 - idle - share_of(main, *_FOR_THE_GPU)
-    frame = _the_wait(unclear, unaccounted)
-    share = by_line(unclear).get(frame, 0)
-    return _without(unclear, frame) if abs(share - unaccounted) < min(share, 2 * figures.SAMPLING_ERROR) else unclear
+    # A line that names a library for the CPU is the least likely to be that wait.
+    for suspects in (_only(unclear, set(UNCLEAR) - {Kind.NUMERIC}), unclear):
+        frame = _the_wait(suspects, unaccounted)
+        if abs((share := by_line(suspects).get(frame, 0)) - unaccounted) < min(share, 2 * figures.SAMPLING_ERROR):
+            return _without(unclear, frame)
+    return unclear
 
 
 def by_line(shares: Shares) -> dict[Frame | None, float]:

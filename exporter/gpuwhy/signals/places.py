@@ -29,6 +29,8 @@ class Kind(Enum):
     HOST = auto()  # a library that computes on the CPU, or a loop of the job's own within the step
     CONDITION = auto()  # a test in such a loop, which waits for the GPU each time if it is on a tensor
     TENSORS = auto()  # a line of tensor code, which may launch kernels, wait for them, or compute on the CPU
+    NUMERIC = auto()  # a line that names a library for the CPU, which must wait if it is given a tensor
+    TO_LIST = auto()  # the same call fetches a tensor from the GPU and converts an array on the host
     PLAIN = auto()  # a line with no library beneath it and no telling word in it
     UNREAD = auto()  # the same, but its text could not be read
 
@@ -83,15 +85,16 @@ _IN_A_LIBRARY = _patterns(
     MODEL=r"torch/(nn|autograd|optim|amp|distributed)/|torch/_tensor.py:.*backward",
 )
 _IN_THE_TEXT = _patterns(
-    GC=r"\bgc\.collect\(",
+    GC=r"\bgc\.collect\(|(?<![.\w])collect\(\)",
     SLEEP=r"\bsleep\(",
     LOCK=r"\.(acquire|wait)\(|^with [\w.]*(?i:lock)\b",
     NETWORK=r"\.(recv|recv_into|sendall|connect)\(",
-    SYNC=r"\.(item|cpu|synchronize|block_until_ready)\(\)|^(?!.*\bnp\.).*\.tolist\(\)"
-    r"|(?<![.\w])(float|int|bool)\([^,]*(loss|grad|norm)",
+    SYNC=r"\.(item|cpu|synchronize|block_until_ready)\(\)"
+    r"|(?<![.\w])(float|int|bool|math\.\w+)\([^,]*(loss|grad|norm)",
     COPY=r"\.(to|cuda)\(",
     FILES=r"\bopen\(|\.(read|readinto|readline|write|flush)\(|\b(fsync|fdatasync|pread|fromfile|tofile)\(",
-    HOST=r"(?<![.\w])((np|numpy|cv2|pickle|hashlib|zlib|math|random|re)\.|(sorted|sum)\()",
+    NUMERIC=r"(?<![.\w])((np|numpy|cv2|pickle|hashlib|zlib|math|random|re)\.|(sorted|sum)\()",
+    TO_LIST=r"\.tolist\(\)",
     TENSORS=r"(?<![.\w])(torch|F|jnp|jax|nn|lax)\.",
 )
 _PHASES = {
@@ -118,6 +121,7 @@ _DRIVES_THE_GPU = re.compile(
 )
 _CALLS_A_MODULE = re.compile(r"torch/nn/modules/module.py:.*_call_impl")
 _TAKES_A_STEP = re.compile(rf"{_CALLS_A_MODULE.pattern}|torch/optim/|torch/_tensor.py:.*backward")
+_IN_A_LOOP = {Kind.SYNC: Kind.REPEATED_SYNC, Kind.NUMERIC: Kind.HOST, Kind.TO_LIST: Kind.CONDITION}
 _CONDITION = re.compile(r"(if|elif|while|assert)\b")
 _WRAPPERS = ("wrapper", "inner", "decorate_context", "fetch")
 
@@ -167,7 +171,7 @@ class _Reader:
             kind = Kind.TENSORS
         elif step_loops is not None and not _loops(above) <= step_loops:
             own = Kind.CONDITION if frame and _CONDITION.match(frame.source or "") else Kind.HOST
-            kind = {Kind.SYNC: Kind.REPEATED_SYNC, Kind.PLAIN: own}.get(kind, kind)
+            kind = (_IN_A_LOOP | {Kind.PLAIN: own}).get(kind, kind)
         return Place(frame, kind, call, phase)
 
     def _kind_beneath(self, frames: list[Frame]) -> tuple[Kind, Frame]:

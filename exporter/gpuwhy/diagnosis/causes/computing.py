@@ -39,6 +39,7 @@ _PATTERN_OF = {
     Kind.SYNC: Pattern.HOST_SYNC,
     Kind.REPEATED_SYNC: Pattern.HOST_SYNC,
     Kind.HOST: Pattern.HOST_COMPUTE,
+    Kind.NUMERIC: Pattern.HOST_COMPUTE,
     Kind.PLAIN: Pattern.HOST_COMPUTE,
 }
 
