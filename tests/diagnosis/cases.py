@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuwhy.model.gpu import GpuProduct, GpuSetup
 from gpuwhy.model.inference import DcgmActivity
@@ -13,7 +13,7 @@ from gpuwhy.model.storage import Disk, Disks, Filesystem, Filesystems, NfsExport
 from gpuwhy.model.training import JobReport, JobReports, Progress
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import Usage, Workload, Workloads
-from tests.support.made_up_stacks import BACKWARD, FORWARD, burst, line, with_bursts
+from tests.support.made_up_stacks import BACKWARD, FORWARD, beside_a_thread, burst, line, with_bursts
 from tests.support.scenes import HEALTHY_INSIDE, PID, json_of, scene, thread
 
 MIB = 2**20
@@ -531,6 +531,7 @@ LOADER = "torch/utils/data/dataloader.py:__next__"
 TRAIN = ("trainer.train()", "transformers/trainer.py:train")
 FIT = ("trainer.fit(model)", "lightning/pytorch/trainer/trainer.py:fit")
 SAVE = "torch/serialization.py:save"
+JOINS = tuple(replace(each, loops=()) for each in line("loop.join()", "threading.py:join"))
 JAX_STEP = {line("float(loss)", "jax/_src/array.py:_value"): 50}
 
 
@@ -585,6 +586,18 @@ CODE = {
     "converts_an_array_or_a_tensor": Case(
         stands(PYTORCH_LOOP | {line("order = ids.tolist()"): 50}), "cpu_main", says="ids.tolist()"
     ),
+    **{
+        f"loops_in_a_thread_under_python_{version}": Case(
+            with_bursts(
+                scene(0.2, [thread(PID, running=0, lock=1), thread(101, PID, running=1, sleeps=0)]),
+                (10, beside_a_thread(JOINS, line("gc.collect()"), tid)),
+            ),
+            "cpu_main",
+            "garbage_collection",
+            never_says="join",
+        )
+        for version, tid in (("3_10", None), ("3_11", 101))
+    },
     "has_a_comment_on_its_line": Case(
         stands(PYTORCH_LOOP | {line("tally(rows)  # no gc.collect() here"): 50}), "cpu_main", "host_compute"
     ),

@@ -33,6 +33,13 @@ def burst(counts, job=PID, pid=None, gpu_busy=0.5, **values):
     return Burst(job=job, pid=pid or job, seconds=3, gpu_busy=gpu_busy, frames=frames, threads=threads, **values)
 
 
+def beside_a_thread(first, other, tid):
+    """A burst in which the first thread stands in one stack, and another thread in another."""
+    both = burst({first: 90, other: 90})
+    (own, theirs) = both.threads[0].stacks
+    return replace(both, threads=(replace(both.threads[0], stacks=(own,)), ThreadStacks(tid=tid, stacks=(theirs,))))
+
+
 def with_bursts(window, *bursts):
     """Each comes with the second at which it ended."""
     samples = tuple(Sample(at, Stacks(bursts=(each,))) for at, each in bursts) or (Sample(window.now, Stacks()),)

@@ -157,9 +157,17 @@ def _driver(job: JobProfile) -> ThreadProfile | None:
     """The process's first thread, unless that has ended or only waits for another one to end."""
     own = [thread for thread in job.threads if thread.pid == job.pid]
     leader = next((thread for thread in own if thread.tid == job.pid), None)
-    if leader and (engagement(leader.usage) > figures.HEARTBEAT or leader.rate(lambda each: each.sleeps) != 0):
+    has_left = job.stacks is not None and job.stacks.only_joins
+    if (
+        leader
+        and not has_left
+        and (engagement(leader.usage) > figures.HEARTBEAT or leader.rate(lambda each: each.sleeps) != 0)
+    ):
         return leader
     awake = [each for each in own if each is not leader and each.presence > figures.LASTING and not _is_a_helper(each)]
+    if job.stacks and has_left:
+        awake = [each for each in awake if job.stacks.of_threads([(each.pid, each.tid)])]
+        return max(awake, key=lambda each: engagement(each.usage), default=leader)
     # Beside a first thread, one that never sleeps is more likely to poll than to drive the GPU.
     return min((each for each in awake if not (leader and _spins(each))), key=lambda each: each.tid, default=leader)
 

@@ -26,6 +26,7 @@ class Kind(Enum):
     NETWORK = auto()
     SLEEP = auto()
     LOCK = auto()  # or a queue, as when it waits for the loader's workers
+    JOIN = auto()  # outside any loop, it waits for another thread to end
     HOST = auto()  # a library that computes on the CPU, or a loop of the job's own within the step
     CONDITION = auto()  # a test in such a loop, which waits for the GPU each time if it is on a tensor
     TENSORS = auto()  # a line of tensor code, which may launch kernels, wait for them, or compute on the CPU
@@ -75,8 +76,9 @@ _IN_A_LIBRARY = _patterns(
     r"|flax/(serialization|training/checkpoints)|\w+/.*[:.](_?save_checkpoint|save_pretrained|save_model)$",
     GC=r".*:(garbage_collection_cuda|clear_device_cache|release_memory)$",
     EMPTY_CACHE=r"torch/(cuda|accelerator)/memory.py:empty_cache",
+    JOIN=r"threading.py:(.*join|_shutdown)$",
     LOCK=r"torch/utils/data/dataloader.py:.*_get_data|multiprocessing/(queues|synchronize|pool).py:.*(get|wait|next|__)$"
-    r"|(queue|concurrent/futures/_base).py|threading.py:.*(wait|join|acquire)",
+    r"|(queue|concurrent/futures/_base).py|threading.py:.*(wait|acquire)",
     NETWORK=r"(socket|ssl|http/client|urllib/request).py|(urllib3|requests|httpx|botocore|grpc)/",
     COPY=r"\w+/.*[:.](_prepare_input|send_to_device|move_data_to_device|device_put)$",
     SYNC=r"torch/cuda/(__init__|streams).py:.*synchronize|torch/_tensor.py:.*__(format|repr|array)__"
@@ -165,7 +167,9 @@ class _Reader:
         frame, beneath = stack[depth - 1] if depth else None, [each for each in stack[depth:] if each.library]
         phase = next((each for each, pattern in _PHASES.items() if self._index(pattern, stack) is not None), None)
         kind, call = self._kind_beneath(beneath) if beneath else (_kind_in_the_text(frame), None)
-        if phase is StepPhase.FETCHING and kind in (Kind.MODEL, Kind.SYNC, Kind.COPY, Kind.TENSORS):
+        if kind is Kind.JOIN and (_loops(above) or phase):
+            kind = Kind.LOCK
+        elif phase is StepPhase.FETCHING and kind in (Kind.MODEL, Kind.SYNC, Kind.COPY, Kind.TENSORS):
             kind = Kind.HOST  # a loader's tensors are on the CPU
         elif kind is Kind.PLAIN and self._index(_CALLS_A_MODULE, above) is not None and phase is not StepPhase.FETCHING:
             kind = Kind.TENSORS

@@ -41,6 +41,11 @@ class JobStacks:
     def has_data_loader(self) -> bool:
         return any(each.has_data_loader for (_, each), _ in self.bursts)
 
+    @property
+    def only_joins(self) -> bool:
+        """Whether the process's first thread has left the work to others."""
+        return share_of(self.of_threads([(self.pid, self.pid)]), Kind.JOIN) >= figures.FULL
+
     def of_threads(self, threads: Collection[tuple[int, int]]) -> Shares:
         """The threads are given as (pid, tid). A worker process that has since been replaced counts like its heir."""
         has_workers, tids = any(pid != self.pid for pid, _ in threads), {tid for _, tid in threads}
