@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gpuwhy.model.stacks import Burst
 from gpuwhy.sampling.stack_watcher import samples_of
 from gpuwhy.signals.places import places_of
-from gpuwhy.sources.stacks.frames import condense, library_of
+from gpuwhy.sources.stacks.frames import condense, library_of, own_package
 from gpuwhy.sources.stacks.py_spy import Thread, parse
 
 SOURCE = """\
@@ -76,6 +76,29 @@ def test_the_first_thread_is_known_under_every_python_and_name(name, root, tid, 
     frames = [{"file": "/train.py", "line": 1, "name": each} for each in (root, "step")]
     document = {"shared": {"frames": frames}, "profiles": [{"name": name, "samples": [[0, 1], [0, 1], []]}]}
     assert parse(json.dumps(document))[0][:2] == (tid, is_first)
+
+
+@pytest.mark.parametrize(
+    ("files", "package"),
+    [
+        (["/usr/bin/train", "/site-packages/mine/cli.py", "/site-packages/torch/x.py"], "mine"),
+        (["<frozen runpy>", "/site-packages/mine/__main__.py"], "mine"),
+        (["/usr/bin/vllm", "/site-packages/vllm/cli.py"], None),
+        (["/train.py", "/site-packages/wandb/log.py"], None),
+        (["<frozen runpy>", "/site-packages/launcher/run.py", "/train.py"], None),
+    ],
+)
+def test_an_installed_job_is_its_own_code(files, package):
+    threads = [Thread(1, True, Counter({tuple((file, 1, "f") for file in files): 1}))]
+    own = [
+        each["file"] for each in condense(threads, lambda _: [], own_package(threads))["frames"] if not each["library"]
+    ]
+    assert (own_package(threads), own) == (package, [each for each in files if "mine" in each or each == "/train.py"])
+
+
+@pytest.mark.parametrize(("function", "source"), [("norms", "total = 0"), ("step", None)])
+def test_a_relative_name_must_lead_to_the_same_function(function, source):
+    assert condensed({(("train.py", 3, function),): 1}).frames[0].source == source
 
 
 def test_torn_stacks_are_dropped():

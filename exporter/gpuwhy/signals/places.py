@@ -189,6 +189,8 @@ class _Reader:
                     return kind, frames[index]
                 if self._index(_DRIVES_THE_GPU, packages[-1:]) is not None:
                     return kind, call
+        if frames[-1].file == "<string>":  # the code of `python -c`, whose text is not known
+            return Kind.UNREAD, call
         drives_the_gpu = self._index(_DRIVES_THE_GPU, packages[-1:]) is not None and frames[0].file != "copy.py"
         return Kind.MODEL if drives_the_gpu else Kind.HOST, call
 

@@ -9,9 +9,9 @@ import threading
 from functools import partial
 from typing import Any
 
-from gpuwhy.sources.stacks.frames import condense
+from gpuwhy.sources.stacks.frames import condense, own_package
 from gpuwhy.sources.stacks.process import Process, start_ticks
-from gpuwhy.sources.stacks.py_spy import PySpy
+from gpuwhy.sources.stacks.py_spy import PySpy, Thread
 from gpuwhy.sources.stacks.source_file import source_lines
 
 # They hold for this process, and for each py-spy that it starts.
@@ -69,9 +69,11 @@ def _sample(program: str, job: Process, processes: list[Process]) -> dict[int, d
         os.setgroups(job.groups)
         os.setgid(job.gid)
         os.setuid(job.uid)
+    sampled = {each: spy.threads() for each, spy in (spies | again).items() if not troubles[each]}
+    package = own_package(sampled.get(job, ()))
     return {
-        each.pid: {"trouble": troubles[each]} if troubles[each] else _burst(spy, each, job)
-        for each, spy in (spies | again).items()
+        each.pid: _burst(sampled[each], each, job, package) if each in sampled else {"trouble": troubles[each]}
+        for each in processes
     }
 
 
@@ -82,14 +84,13 @@ def _can_change_user() -> bool:
     return capabilities & kill_setgid_setuid == kill_setgid_setuid
 
 
-def _burst(spy: PySpy, process: Process, job: Process) -> dict[str, Any]:
-    threads = spy.threads()
+def _burst(threads: list[Thread], process: Process, job: Process, package: str | None) -> dict[str, Any]:
     tids = process.host_tids({each.tid for each in threads if each.tid})
     threads = [
         each._replace(tid=tids.get(each.tid), is_first=each.is_first or tids.get(each.tid) == process.pid)
         for each in threads
     ]
-    fields = condense(threads, partial(source_lines, owner=job))
+    fields = condense(threads, partial(source_lines, owner=job), package)
     return fields | {"frameworks": process.frameworks} if fields["threads"] else {"trouble": "failed"}
 
 

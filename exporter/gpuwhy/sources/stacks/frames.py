@@ -15,27 +15,40 @@ RawStack = tuple[RawFrame, ...]
 LONGEST_PATH, LONGEST_NAME, LONGEST_SOURCE = 300, 100, 200
 _DEEPEST, _MOST_THREADS, _MOST_FRAMES, _MOST_FILES = 150, 32, 2000, 40
 _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages)/(?=[^/])|.*/(?=transformers_modules/)", re.DOTALL)
-_STANDARD = re.compile(r".*/lib(?:64)?/python\d[\d.]*t?/|.*/(?=torchinductor_)|(?=<|$)", re.DOTALL)
+# The standard library, generated code, and the commands that pip writes.
+_STANDARD = re.compile(r".*/lib(?:64)?/python\d[\d.]*t?/|.*/(?=torchinductor_)|(?=<|$)|.*/bin/(?=[\w-]+$)", re.DOTALL)
 _LOOP = re.compile(r"(?:async )?for\b|while\b")
 _COMPREHENSION = re.compile(r"\bfor \S.{0,80} in\b")
+_DEFINITION = re.compile(r"(?:async def|def|class) +(\w+)")
+# These start other people's code, or are servers whose users have no code of their own in them.
+_RUNS_OTHERS = re.compile(
+    r"torch\w*|transformers|trl|\w*lightning|accelerate|deepspeed|jax|vllm|sglang|text_generation_server|ray|celery"
+    r"|dask|distributed|joblib|submitit|ipykernel\w*|IPython|debugpy|_?pytest|[ug]\w+corn"
+)
 _NO_NAME = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
 
-def condense(threads: Iterable[Thread], lines_of: Callable[[str], list[str]]) -> dict[str, Any]:
+def condense(
+    threads: Iterable[Thread], lines_of: Callable[[str], list[str]], package: str | None = None
+) -> dict[str, Any]:
+    """The files of `package` count as the job's own code."""
     files: dict[str, list[str]] = {}
     places: dict[tuple[Any, ...], int] = {}
 
     @cache
     def place(file: str, line: int, function: str) -> int | None:
         library, short = library_of(file)
-        if library:
+        if library and library != package:
             fields: tuple[Any, ...] = (short[-LONGEST_PATH:], function[-LONGEST_NAME:], library[:LONGEST_NAME])
         else:
             if file not in files and len(files) < _MOST_FILES:
                 files[file] = lines_of(file)
             lines = files.get(file, [])
             source = lines[line - 1].strip()[:LONGEST_SOURCE] if 0 < line <= len(lines) else None
-            loops = _loops_around(lines, line) if source else ()
+            loops, around = _blocks_around(lines, line) if source else ((), "")
+            # After a change of folder, a relative name may lead to another file.
+            if not file.startswith("/") and around != function.rpartition(".")[2]:
+                source, loops = None, ()
             fields = (file[-LONGEST_PATH:], function[-LONGEST_NAME:], None, line, source, loops)
         return places.setdefault(fields, len(places)) if len(places) < _MOST_FRAMES else places.get(fields)
 
@@ -49,6 +62,15 @@ def condense(threads: Iterable[Thread], lines_of: Callable[[str], list[str]]) ->
             condensed.append({"tid": thread.tid, "is_first": thread.is_first, "stacks": kept})
     names = ("file", "function", "library", "line", "source", "loops")
     return {"frames": [dict(zip(names, fields, strict=False)) for fields in places], "threads": condensed}
+
+
+def own_package(threads: Iterable[Thread]) -> str | None:
+    """The package that a job was started from, if it has no code outside of installed packages."""
+    stacks = [stack for thread in threads if thread.is_first for stack, _ in _whole(thread.stacks).most_common()]
+    files = dict.fromkeys(file for stack in stacks for file, _, _ in stack)
+    libraries = [library for library, _ in map(library_of, files) if library != "python"]
+    first = libraries[0] if libraries and None not in libraries else None
+    return None if not first or _RUNS_OTHERS.fullmatch(first) else first
 
 
 def library_of(file: str) -> tuple[str | None, str]:
@@ -85,8 +107,11 @@ def _named(stack: RawStack) -> list[RawFrame]:
     return named
 
 
-def _loops_around(lines: list[str], line: int) -> tuple[int, ...]:
-    """Goes by indentation, since the job's Python may have newer syntax than this one can parse."""
+def _blocks_around(lines: list[str], line: int) -> tuple[tuple[int, ...], str]:
+    """The loops around a line, and its function.
+
+    It goes by indentation, since the job's Python may have newer syntax than this one can parse.
+    """
     own, *following = [_code(each) for each in lines[line - 1 : line + 3]]
     # A comprehension may have its `for` on a later line.
     same_statement = takewhile(lambda each: not each.endswith((":", "(", "[", "{")), following)
@@ -98,11 +123,11 @@ def _loops_around(lines: list[str], line: int) -> tuple[int, ...]:
             break
         text = _code(lines[number - 1])
         if text and not text.startswith((")", "]", "}")) and _indent(lines[number - 1]) < depth:
-            if text.startswith(("def ", "async def ", "class ")):
-                break
+            if definition := _DEFINITION.match(text):
+                return tuple(reversed(loops)), definition[1]
             depth = _indent(lines[number - 1])
             loops += [number] if _LOOP.match(text) else []
-    return tuple(reversed(loops))
+    return tuple(reversed(loops)), "<module>"
 
 
 def _code(line: str) -> str:
