@@ -69,8 +69,11 @@ class StackWatcher:
                 # The job pays with a long rest, so that a sampler that ran wild takes no other job's turn.
                 self._due_at[suspect.pid] = now + max(_REST_AFTER_TROUBLE, _MOST_AT_ONCE * cost / _CPU_BUDGET)
             else:
+                # Each job has the same share of the budget, so one with many threads has fewer turns.
                 self._credit -= cost - _USUAL_COST
-                self._due_at[suspect.pid] = now + self._rest
+                self._due_at[suspect.pid] = now + max(
+                    self._rest, self._is_budgeted * len(suspects) * cost / _CPU_BUDGET
+                )
         self._due_at = {pid: at for pid, at in self._due_at.items() if pid in suspects or at > now}
         # Jobs that have had no burst come first, and then the one that has been due for longest.
         for pid in sorted(suspects.keys() - self._running, key=lambda pid: self._due_at.get(pid, -math.inf)):
