@@ -24,9 +24,9 @@ _FOR_SERVERS = {
 
 
 def peak_action(verdict: Verdict) -> str | None:
-    """It is None where the tensor cores take the largest share, and where the GPU has no work of its own to judge."""
+    """It is None where the tensor cores take the largest share, and where there is no steady work or no verdict."""
     finding, peak = verdict.finding, verdict.peak
-    if not peak or finding.cause in (Cause.IDLE, Cause.NO_WORK, Cause.STARTING) or finding.may_become:
+    if not peak or finding.cause in (Cause.IDLE, Cause.NO_WORK, Cause.STARTING, Cause.UNKNOWN):
         return None
     if (part := max(peak, key=peak.__getitem__)) == "tensor":
         return None
