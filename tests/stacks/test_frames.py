@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuwhy.model.stacks import Burst
+from gpuwhy.model.stacks import Burst, Frame, ThreadStacks
 from gpuwhy.sampling.stack_watcher import samples_of
 from gpuwhy.signals.places import places_of
 from gpuwhy.sources.stacks.frames import condense, library_of, own_package
@@ -99,6 +99,13 @@ def test_an_installed_job_is_its_own_code(files, package):
 @pytest.mark.parametrize(("function", "source"), [("norms", "total = 0"), ("step", None)])
 def test_a_relative_name_must_lead_to_the_same_function(function, source):
     assert condensed({(("train.py", 3, function),): 1}).frames[0].source == source
+
+
+@pytest.mark.parametrize(("source", "index"), [("x" * 5000, 0), ("x", 1), ("x", -1)], ids=range(3))
+def test_a_burst_from_a_damaged_recording_is_refused(source, index):
+    frames = (Frame(file="/train.py", function="f", source=source),)
+    with pytest.raises(ValueError, match="frame"):
+        Burst(job=1, pid=1, seconds=3, frames=frames, threads=(ThreadStacks(stacks=((1, (index,)),)),))
 
 
 def test_torn_stacks_are_dropped():

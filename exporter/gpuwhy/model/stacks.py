@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from gpuwhy.model.metric import Record
 
+# The longest path that is sampled, if a recording has had to escape each of its characters.
+_LONGEST_TEXT = 3000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Suspect:
@@ -75,6 +78,10 @@ class Burst:
         stacks = (each for thread in self.threads for each in thread.stacks)
         if not all(count > 0 and all(0 <= index < len(self.frames) for index in stack) for count, stack in stacks):
             raise ValueError("a stack names a frame that is not there")
+        if any(
+            len(text or "") > _LONGEST_TEXT for each in self.frames for text in (each.file, each.function, each.source)
+        ):
+            raise ValueError("a frame's text is longer than any that is sampled")
 
 
 @dataclass(frozen=True, kw_only=True)
