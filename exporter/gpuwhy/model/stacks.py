@@ -88,5 +88,5 @@ class Burst:
 class Stacks(Record):
     """The bursts that ended since the reading before."""
 
-    kept_seconds = 600  # many waiting jobs take turns, so a job's newest burst can be older than the window
+    kept_seconds = 1800  # many waiting jobs take turns, so a job's newest burst can be older than the window
     bursts: tuple[Burst, ...] = ()
