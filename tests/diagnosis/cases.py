@@ -598,6 +598,18 @@ CODE = {
         )
         for version, tid in (("3_10", None), ("3_11", 101))
     },
+    "waits_inside_c_beside_some_computing": Case(
+        stands(
+            {line("batch = next(batches)", "queue.py:get"): 90},
+            0.2,
+            [WAITS, thread(200, running=0.2, socket=0.8)],
+            burst({line("row = cursor.fetchone()"): 72, line("image = decode(row)"): 18}, pid=200),
+        ),
+        "network",
+        "remote_data",
+        says="fetchone",
+        never_says="decode",
+    ),
     "has_a_comment_on_its_line": Case(
         stands(PYTORCH_LOOP | {line("tally(rows)  # no gc.collect() here"): 50}), "cpu_main", "host_compute"
     ),

@@ -42,10 +42,14 @@ def host_work(main: Shares, idle: float | None) -> Shares:
 
 
 def waits(shares: Shares, kinds: Collection[Kind], least: float, unclear: Shares) -> Shares:
-    """The places of these kinds. A wait inside C has no mark, so failing that, any place that could hide one."""
-    for places in (_only(shares, kinds), _only(shares, {*kinds, Kind.HOST, Kind.FILES}) | dict(unclear)):
-        if sum(places.values()) >= least:
-            return places
+    """The places of these kinds. A wait inside C has no mark, so failing that, the largest that could hide one."""
+    if sum((marked := _only(shares, kinds)).values()) >= least:
+        return marked
+    possible, lines, total = _only(shares, {*kinds, Kind.HOST, Kind.FILES}) | dict(unclear), set(), 0.0
+    for frame, share in by_line(possible).items():
+        lines.add(frame)
+        if (total := total + share) >= least:
+            return {place: each for place, each in possible.items() if place.frame in lines}
     return {}
 
 

@@ -94,7 +94,7 @@ _IN_THE_TEXT = _patterns(
     SYNC=r"\.(item|cpu|synchronize|block_until_ready)\(\)"
     r"|(?<![.\w])(float|int|bool|math\.\w+)\([^,]*(loss|grad|norm)",
     COPY=r"\.(to|cuda)\(",
-    FILES=r"\bopen\(|\.(read|readinto|readline|write|flush)\(|\b(fsync|fdatasync|pread|fromfile|tofile)\(",
+    FILES=r"\bopen\(|\.(read|readinto|readline|write|flush)\(|\b(fsync|fdatasync|p(read|write)v?|fromfile|tofile)\(",
     NUMERIC=r"(?<![.\w])((np|numpy|cv2|pickle|hashlib|zlib|math|random|re)\.|(sorted|sum)\()",
     TO_LIST=r"\.tolist\(\)",
     TENSORS=r"(?<![.\w])(torch|F|jnp|jax|nn|lax)\.",
