@@ -5,6 +5,8 @@ import json
 import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -14,8 +16,6 @@ from tests.support.confined import NOBODY, as_user
 from tests.support.processes import GPUWHY, eventually
 from tests.support.tools import ROOT, tool
 from tests.web.test_page import QUIET
-
-pytestmark = pytest.mark.alone
 
 PLANTED = "time.sleep(0.2)  # `<img src=x>` \x1b[2J"
 SHOWN = PLANTED.replace("\x1b", "\\x1b")
@@ -49,15 +49,19 @@ def served(exporter):
     return json.loads(exporter.fetch("/api/v1/diagnosis")[2])["gpus"][0]
 
 
-@pytest.mark.parametrize(("uid", "capabilities"), [(USER, ()), (NOBODY, CAPABILITIES), (NOBODY, ())])
-def test_diagnose_without_root(gpus, tmp_path, nvml_library, uid, capabilities):
-    user = as_user(uid, capabilities, [tmp_path, nvml_library])
-    (gpu,) = json.loads(gpuwhy(gpus, "diagnose", "--json", "--duration=10s", user=user))["gpus"]
-    if uid == USER or capabilities:
+@pytest.mark.alone
+def test_diagnose_without_root(gpus, tmp_path, nvml_library):
+    def diagnose(uid, capabilities):
+        user = as_user(uid, capabilities, [tmp_path, nvml_library])
+        return json.loads(gpuwhy(gpus, "diagnose", "--json", "--no-collector.client", user=user))["gpus"][0]
+
+    with ThreadPoolExecutor() as pool:
+        owner, capable, stranger = pool.map(diagnose, (USER, NOBODY, NOBODY), ((), CAPABILITIES, ()))
+    yama = Path("/proc/sys/kernel/yama/ptrace_scope")
+    for gpu in (capable,) if yama.exists() and int(yama.read_text()) else (capable, owner):
         assert [(each["function"], each["line"], each["source"]) for each in gpu["code"]] == [("finish_step", 6, SHOWN)]
-    else:
-        assert gpu["code"] == []
-        assert sum(each.startswith("the job's code: gpuwhy may not read") for each in gpu["blind_spots"]) == 1
+    assert stranger["code"] == []
+    assert sum(each.startswith("the job's code: gpuwhy may not read") for each in stranger["blind_spots"]) == 1
 
 
 def test_serve_shows_code_only_when_it_is_switched_on_and_never_in_a_metric(gpus, serve):
@@ -75,10 +79,11 @@ def test_serve_shows_code_only_when_it_is_switched_on_and_never_in_a_metric(gpus
         assert page.locator("img").count() == 0
 
 
+@pytest.mark.alone
 def test_a_recording_holds_stacks_only_when_asked_and_says_so(gpus, serve, tmp_path):
     plain, file = tmp_path / "plain.gpuwhy", tmp_path / "stacks.gpuwhy"
-    with subprocess.Popen([*GPUWHY, "record", plain, "--duration=12s"], env=os.environ | gpus.environment):
-        assert "holds Python stacks" in gpuwhy(gpus, "record", file, "--duration=12s", "--collector.stacks")
+    with subprocess.Popen([*GPUWHY, "record", plain, "--duration=16s"], env=os.environ | gpus.environment):
+        assert "holds Python stacks" in gpuwhy(gpus, "record", file, "--duration=16s", "--collector.stacks")
     assert b"finish_step" not in gzip.decompress(plain.read_bytes())
     assert (b"hunter2" in gzip.decompress(file.read_bytes()), file.stat().st_mode & 0o077) == (False, 0)
 
