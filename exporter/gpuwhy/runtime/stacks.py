@@ -11,6 +11,9 @@ from gpuwhy.runtime.monitor import Moment, Monitor
 from gpuwhy.sampling.sampler import Sampler
 from gpuwhy.sampling.stack_watcher import StackWatcher
 
+# With fewer idle cores than this, a burst takes its CPU time from the jobs.
+_ROOM_FOR_A_BURST = 0.1
+
 
 def asking(watcher: StackWatcher, pids: Collection[int] = ()) -> Callable[[Moment], None]:
     """A listener for the monitor. Those of `pids` that are on no GPU are judged by themselves."""
@@ -18,7 +21,9 @@ def asking(watcher: StackWatcher, pids: Collection[int] = ()) -> Callable[[Momen
     def ask(moment: Moment) -> None:
         verdicts = [each.verdict for each in moment.tracked]
         alone = set(pids).difference(*(each.gpu.pids for each in verdicts))
-        watcher.ask(suspects([*verdicts, *(process_verdict(moment.facts.of_process(pid)) for pid in alone)]))
+        found = list(suspects([*verdicts, *(process_verdict(moment.facts.of_process(pid)) for pid in alone)]))
+        free = moment.facts.host.cores.free if found else None
+        watcher.ask(found, is_host_full=free is not None and free < _ROOM_FOR_A_BURST)
 
     return ask
 

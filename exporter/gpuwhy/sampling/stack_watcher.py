@@ -35,7 +35,11 @@ _PATIENCE_SECONDS = py_spy.PATIENCE_SECONDS + 5
 
 class StackWatcher:
     def __init__(self, window: float, is_budgeted: bool) -> None:
-        """Without a budget, each job's bursts follow one another. With it, a job gets at most one in each window."""
+        """With a budget, a job gets at most one burst in each window.
+
+        Without one its bursts follow one another, unless the host is full. They may then take that share of each core.
+        """
+        self._is_host_full = False
         self._is_budgeted, self._rest = is_budgeted, window if is_budgeted else 0
         self._suspects: dict[int, Suspect] = {}
         self._due_at: dict[int, float] = {}
@@ -46,8 +50,9 @@ class StackWatcher:
         self._credit, self._credited_at = _MOST_SAVED, time.monotonic()
         self._wake = threading.Event()
 
-    def ask(self, suspects: Iterable[Suspect]) -> None:
+    def ask(self, suspects: Iterable[Suspect], is_host_full: bool = False) -> None:
         """Any thread may call it. These replace the suspects that were asked for before."""
+        self._is_host_full = is_host_full
         before, self._suspects = self._suspects, {each.pid: each for each in suspects}
         if self._suspects.keys() - before.keys():
             self._wake.set()
@@ -55,6 +60,12 @@ class StackWatcher:
     @property
     def awaits_a_first_burst(self) -> bool:
         return bool(self._suspects.keys() - self._published)
+
+    @property
+    def _cores_to_spend(self) -> float:
+        if self._is_budgeted:
+            return _CPU_BUDGET
+        return _CPU_BUDGET * (os.cpu_count() or 1) if self._is_host_full else math.inf
 
     def read(self, probe: Probe) -> Stacks:
         now, suspects, bursts = time.monotonic(), self._suspects, []
@@ -71,9 +82,7 @@ class StackWatcher:
             else:
                 # Each job has the same share of the budget, so one with many threads has fewer turns.
                 self._credit -= cost - _USUAL_COST
-                self._due_at[suspect.pid] = now + max(
-                    self._rest, self._is_budgeted * len(suspects) * cost / _CPU_BUDGET
-                )
+                self._due_at[suspect.pid] = now + max(self._rest, len(suspects) * cost / self._cores_to_spend)
         self._due_at = {pid: at for pid, at in self._due_at.items() if pid in suspects or at > now}
         # Jobs that have had no burst come first, and then the one that has been due for longest.
         for pid in sorted(suspects.keys() - self._running, key=lambda pid: self._due_at.get(pid, -math.inf)):

@@ -58,6 +58,12 @@ class CoreLoad:
         allowed = {core: share for low, high in ranges for core, share in busy.items() if low <= core <= high}
         return Cores(allowed, {core: busy[core] for core in busy.keys() - allowed.keys()}, used)
 
+    @property
+    def free(self) -> float | None:
+        """The host's idle cores in the newest interval."""
+        busy = self._busy_around([])
+        return sum(1 - share for share in busy.values()) if busy else None
+
     def _busy_around(self, times: list[float]) -> dict[int, float]:
         """Each core's mean over the intervals that hold these times, or else over the last."""
         if not self._pairs:
