@@ -154,7 +154,16 @@ def start(stack, folder, _):
 def main():
     parts = {
         part.__name__: part
-        for part in (healthy, starved, growth, slowdown, start, stacks.stacks_cpu, stacks.stacks_slowdown)
+        for part in (
+            healthy,
+            starved,
+            growth,
+            slowdown,
+            start,
+            stacks.stacks_cpu,
+            stacks.stacks_slowdown,
+            stacks.stacks_diagnose,
+        )
     }
     parser = argparse.ArgumentParser(prog="python -m tests.bench.cost", description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="a Python that has nvitop-exporter and torch")

@@ -4,8 +4,10 @@ import contextlib
 import json
 import os
 import statistics
+import subprocess
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 from gpuwhy.model.stacks import Suspect
@@ -15,7 +17,7 @@ from gpuwhy.sources.probe import Probe, Roots
 from tests import nvml_double
 from tests.bench.node import LIGHT, Node, cpu_seconds, pss_mebibytes, starved_jobs
 from tests.lab.rig import CORES, Group
-from tests.support.processes import children_of, eventually
+from tests.support.processes import GPUWHY, children_of, eventually
 
 WINDOW_SECONDS = 30
 
@@ -68,13 +70,38 @@ def stacks_slowdown(_, folder, arguments):
             for _ in range(4 * arguments.scrapes):
                 seconds, *sampled = _rates(job, counter, lambda: _burst(job.popen.pid))
                 pairs.append((sampled, _rates(job, counter, lambda seconds=seconds: time.sleep(seconds))[1:]))
-        for index, what in enumerate(("batches", "CPU time")):
-            losses = [100 * (1 - sampled[index] / alone[index]) for sampled, alone in pairs]
-            loss, margin = statistics.fmean(losses), 2 * statistics.stdev(losses) / len(losses) ** 0.5
+        for what, loss, margin in _losses(pairs):
             yield f"{what} lost in a burst, job {kind}, % (±{margin:.1f})", loss, 1
             # `serve` rests for at least a window between two bursts of one job.
             share = seconds / (seconds + WINDOW_SECONDS)
             yield f"  the same over `serve`'s bursts and rests, % (±{margin * share:.1f})", loss * share, 1
+
+
+def stacks_diagnose(stack, folder, arguments):
+    """A job that fills both cores runs on, while the real `diagnose` takes turns with and without stacks."""
+    os.sched_setaffinity(0, CORES)
+    gpus = nvml_double.NvmlDouble(nvml_double.build(folder), folder / "state", nvml_double.H100 | {"utilization": 50})
+    command = (arguments.python, Path(__file__).with_name("loader_job.py"), counter := folder / "batches", 3)
+    job = stack.enter_context(Group(command, folder / "job.log", gpus.environment))
+    gpus.set(0, pids=job.popen.pid)
+    eventually(lambda: int.from_bytes(counter.read_bytes()) > 50)
+
+    def diagnose(has_stacks):
+        flag = "--collector.stacks" if has_stacks else "--no-collector.stacks"
+        found = subprocess.check_output([*GPUWHY, "diagnose", "--json", flag], env=os.environ | gpus.environment)
+        assert bool(json.loads(found)["gpus"][0]["code"]) == has_stacks
+
+    turns = [partial(diagnose, has_stacks) for has_stacks in (True, False)]
+    pairs = [[_rates(job, counter, each)[1:] for each in turns] for _ in range(arguments.scrapes)]
+    for what, loss, margin in _losses(pairs):
+        yield f"{what} lost to stacks in `diagnose`, % (±{margin:.1f})", loss, 1
+
+
+def _losses(pairs):
+    """Each comes with two standard errors."""
+    for index, what in enumerate(("batches", "CPU time")):
+        losses = [100 * (1 - sampled[index] / alone[index]) for sampled, alone in pairs]
+        yield what, statistics.fmean(losses), 2 * statistics.stdev(losses) / len(losses) ** 0.5
 
 
 def _rates(job, counter, meanwhile):
