@@ -9,7 +9,7 @@ import contextlib
 import sys
 from functools import partial
 
-from gpuwhy.diagnosis import figures
+from gpuwhy.signals import figures
 from tests.diagnosis.cases import CASES
 from tests.diagnosis.stories import STORIES
 from tests.gpu_runs import LOADS, LOADS_RECORDING

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from gpuwhy.diagnosis import figures
+from gpuwhy.signals import figures
 from tests.diagnosis.sweep import FAR, MADE_UP, NAMES, RECORDED, changes
 
 NEEDED_BY = dict(

@@ -7,8 +7,8 @@ the GPU's idle share while the stacks were sampled, or None if that is not known
 from collections import defaultdict
 from collections.abc import Collection
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.model.stacks import Frame
+from gpuwhy.signals import figures
 from gpuwhy.signals.places import Place, PlaceKind
 from gpuwhy.signals.stacks import Shares, share_of
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from gpuwhy.diagnosis import blame, figures
+from gpuwhy.diagnosis import blame
 from gpuwhy.diagnosis.case import Case, Rank
 from gpuwhy.diagnosis.evidence import (
     BlindSpot,
@@ -23,6 +23,7 @@ from gpuwhy.diagnosis.stages import Pipeline, Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Framework, Pattern
 from gpuwhy.model.stacks import Frame, StackTarget
+from gpuwhy.signals import figures
 from gpuwhy.signals.places import Place, PlaceKind, StepPhase
 from gpuwhy.signals.stacks import JobStacks, Shares
 

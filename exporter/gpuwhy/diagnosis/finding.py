@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.stages import Pipeline, Stage
 from gpuwhy.model.cause import Cause
@@ -13,6 +12,7 @@ from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.stacks import Frame
 from gpuwhy.model.workload import Workload
+from gpuwhy.signals import figures
 from gpuwhy.signals.identity import JobKey
 
 # Fixing one of these causes shortens the kernels themselves, and not just the time between them.

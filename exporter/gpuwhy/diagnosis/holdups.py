@@ -5,13 +5,13 @@ Only the job's own threads count. An average over the host, such as iowait, neve
 
 from dataclasses import replace
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Holdup
 from gpuwhy.diagnosis.causes import checkpoints, cpu, memory, serving
 from gpuwhy.diagnosis.evidence import ThreadActivity
 from gpuwhy.diagnosis.finding import Confidence
 from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS, WRITING, Pipeline, Stage, engagement
 from gpuwhy.model.job import Wait
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 
 

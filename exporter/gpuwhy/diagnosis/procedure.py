@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from gpuwhy.diagnosis import code, figures, support
+from gpuwhy.diagnosis import code, support
 from gpuwhy.diagnosis.case import Case, Holdup, Rank, Rule
 from gpuwhy.diagnosis.causes import (
     checkpoints,
@@ -31,6 +31,7 @@ from gpuwhy.diagnosis.finding import Confidence, Finding, Verdict
 from gpuwhy.diagnosis.holdups import holdups
 from gpuwhy.diagnosis.stages import busiest, pipelines
 from gpuwhy.model.cause import Cause
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
 

@@ -7,8 +7,9 @@ from functools import cached_property
 from operator import attrgetter
 from statistics import median_high
 
-from gpuwhy.diagnosis import blame, figures
+from gpuwhy.diagnosis import blame
 from gpuwhy.model.job import Wait
+from gpuwhy.signals import figures
 from gpuwhy.signals.cores import allowed_cores
 from gpuwhy.signals.job import JobProfile, ThreadProfile, ThreadUsage, mean_usage
 from gpuwhy.signals.stacks import Shares, share_of

@@ -6,7 +6,6 @@ It also adjusts the confidence. It never changes the cause or the pattern.
 from collections.abc import Iterable
 from dataclasses import replace
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import cpu, memory, presence, reported, serving
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, NotWaitedFor, Unseen
@@ -14,6 +13,7 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import UNSEEN, Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import mode
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.finding import Verdict
 from gpuwhy.diagnosis.ledger import Ledger
 from gpuwhy.diagnosis.procedure import verdicts
 from gpuwhy.model.cause import Cause
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 
 

@@ -11,9 +11,9 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from statistics import fmean
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.signals import figures
 from gpuwhy.signals.series import Series, quotient, share, weighted_mean
 
 _UNITS = ("graphics", "sm", "tensor", "dram", "fp32")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.model.cpu import CpuTimes
 from gpuwhy.model.window import Sample
+from gpuwhy.signals import figures
 from gpuwhy.signals.host import core_shares
 from gpuwhy.signals.job import JobProfile, ThreadProfile
 from gpuwhy.signals.series import Series

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.errors import Contain, uncontained
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.window import Window
 from gpuwhy.settings.config import Config, Role
 from gpuwhy.settings.thresholds import Thresholds
+from gpuwhy.signals import figures
 from gpuwhy.signals.activity import Activity
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus, residents
 from gpuwhy.signals.host_facts import HostFacts

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.model.job import Cgroup, Job, ThreadTime, Wait
 from gpuwhy.model.window import Sample
+from gpuwhy.signals import figures
 from gpuwhy.signals.series import Series, weighted_mean
 from gpuwhy.signals.stacks import JobStacks
 

@@ -7,8 +7,8 @@ well* in an interval if its GPU does real work and is fed, or nearly so. Otherwi
 import math
 from dataclasses import dataclass, replace
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.settings.thresholds import Thresholds
+from gpuwhy.signals import figures
 from gpuwhy.signals.activity import Activity
 
 

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.model.pattern import Framework
 from gpuwhy.model.stacks import Burst, StackFailure, ThreadStacks
 from gpuwhy.model.window import Sample
+from gpuwhy.signals import figures
 from gpuwhy.signals.places import BurstPlaces, Place, PlaceKind
 from gpuwhy.signals.series import weighted_mean
 

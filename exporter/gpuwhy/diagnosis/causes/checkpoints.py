@@ -3,7 +3,6 @@
 A save into the page cache is mostly CPU time, so it shows by the bytes written rather than by waits for the disk.
 """
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import reported
 from gpuwhy.diagnosis.evidence import CopiesFromTheGpu, JobIo, ThreadActivity
@@ -11,6 +10,7 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import WRITING, Pipeline
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.places import PlaceKind
 from gpuwhy.signals.stacks import share_of

@@ -1,11 +1,11 @@
 """Explains why a GPU runs below its rated clock: because of heat, because of power, or for no reason that it flags."""
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import software
 from gpuwhy.diagnosis.evidence import Evidence, Heat, LowClock, NotThrottled, PowerBrake, PowerLimit
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.model.cause import Cause
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.peaks import stock_power_limit
 

@@ -3,7 +3,6 @@
 A GPU that waits in an NCCL collective spins and looks busy, so these rules compare it with its siblings.
 """
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Rank, across_ranks
 from gpuwhy.diagnosis.causes import interconnect
 from gpuwhy.diagnosis.causes.ranks import blocking, holds_others_up, intensity, main_thread_waits, spinning
@@ -11,6 +10,7 @@ from gpuwhy.diagnosis.evidence import DoesLess, DoesNothing, Evidence, GoesOnAlo
 from gpuwhy.diagnosis.finding import Confidence, Finding, SlowRank
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
+from gpuwhy.signals import figures
 
 
 @across_ranks

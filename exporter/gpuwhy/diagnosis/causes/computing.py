@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Holdup, when_threads_are
 from gpuwhy.diagnosis.evidence import (
     BehindOwnThreads,
@@ -26,6 +25,7 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import LOADER_NAME, Pipeline, engagement
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 from gpuwhy.signals.cores import Cores
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.places import PlaceKind, StepPhase

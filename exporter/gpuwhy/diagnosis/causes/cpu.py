@@ -4,12 +4,12 @@ A quota, a narrow affinity and other processes all look the same from the thread
 of each core tell them apart.
 """
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case, Holdup, when_threads_are
 from gpuwhy.diagnosis.evidence import BusyCores, Confined, FarNumaNode, ThreadActivity, Throttled
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import Stage
 from gpuwhy.model.cause import Cause
+from gpuwhy.signals import figures
 from gpuwhy.signals.cores import Cores
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile

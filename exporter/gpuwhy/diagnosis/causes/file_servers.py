@@ -2,7 +2,6 @@
 
 from statistics import mode
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Holdup
 from gpuwhy.diagnosis.evidence import (
     BusiestServer,
@@ -15,6 +14,7 @@ from gpuwhy.diagnosis.evidence import (
 )
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.storage import MEASURED_BY
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.storage import StorageSignals
 

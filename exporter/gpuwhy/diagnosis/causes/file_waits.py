@@ -5,9 +5,9 @@ Threads sleep uninterruptibly for many other reasons too, so storage is blamed o
 
 from dataclasses import replace
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.causes import file_servers, storage
 from gpuwhy.model.job import Wait
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile, ThreadProfile
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Rank, across_ranks
 from gpuwhy.diagnosis.causes.ranks import spinning
 from gpuwhy.diagnosis.evidence import (
@@ -18,6 +17,7 @@ from gpuwhy.diagnosis.evidence import (
 )
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.model.cause import Cause
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.network import PortSignals
 from gpuwhy.signals.series import total

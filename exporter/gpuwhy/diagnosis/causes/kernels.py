@@ -1,6 +1,5 @@
 """Judges how well the kernels use a GPU that is fed."""
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import clocks
 from gpuwhy.diagnosis.evidence import BlindSpot, Busy, Evidence, Fp32Units, SharingProcesses, Units, Unseen
@@ -8,6 +7,7 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import pipelines
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.gpu_series import residents
 

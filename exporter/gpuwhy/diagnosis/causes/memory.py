@@ -3,13 +3,13 @@
 To a thread, swapping and a thrashing page cache look like a slow disk. Only the memory counters tell them apart.
 """
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Holdup, when_threads_are
 from gpuwhy.diagnosis.evidence import AtMemoryLimit, MemoryStalls, SwapIsInactive, Swapping, ThreadActivity
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
 

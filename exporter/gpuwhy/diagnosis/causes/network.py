@@ -1,11 +1,11 @@
 """Explains why threads wait on a TCP connection."""
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Holdup, when_threads_are
 from gpuwhy.diagnosis.evidence import Evidence, FullLink, TcpLoss, TcpTraffic, ThreadActivity
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.series import share
 

@@ -1,6 +1,5 @@
 """Blames copies between the host and the GPU, during which the GPU counts as utilized but computes nothing."""
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import reported
 from gpuwhy.diagnosis.evidence import Copies, CopiesCountAsBusy, Evidence, LinkIsDegraded, LinkReplays, PcieLink
@@ -8,6 +7,7 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import PINNING_NAME
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.evidence import (
     BlindSpot,
@@ -18,6 +17,7 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.stages import BLOCKED, LOADER_NAME, MPS_DAEMON, engagement
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.gpu_series import residents
 

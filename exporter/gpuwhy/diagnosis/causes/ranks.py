@@ -1,12 +1,12 @@
 """Tells whether one rank of a job works, waits for the others, or holds them up."""
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Rank
 from gpuwhy.diagnosis.evidence import DoesNothing, EmptySms, Evidence, LowPower, WaitsForNoResource
 from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 
 
 def main_thread_waits(rank: Rank, *waits: Wait) -> float:

@@ -3,9 +3,9 @@
 They are measured on the host and not on the GPU, so they support a verdict but seldom decide one.
 """
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.evidence import BlindSpot, Reported, Unseen
 from gpuwhy.model.cause import Cause
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 
 _PHASE_BY_CAUSE = {

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import kernels
 from gpuwhy.diagnosis.evidence import (
@@ -19,6 +18,7 @@ from gpuwhy.diagnosis.evidence import (
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 
 

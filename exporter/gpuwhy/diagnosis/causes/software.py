@@ -1,6 +1,5 @@
 """Explains why a GPU waits although no resource holds the job's threads up."""
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Case
 from gpuwhy.diagnosis.causes import serving
 from gpuwhy.diagnosis.evidence import (
@@ -18,6 +17,7 @@ from gpuwhy.diagnosis.stages import UNSEEN, Pipeline, engagement
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import ThreadUsage
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from gpuwhy.diagnosis import figures
 from gpuwhy.diagnosis.case import Holdup, when_threads_are
 from gpuwhy.diagnosis.causes import checkpoints, file_servers, reported
 from gpuwhy.diagnosis.evidence import AtIoLimit, BusiestDisk, Evidence, JobIo, SmallReads, ThreadActivity
@@ -11,6 +10,7 @@ from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Cgroup, IoLimit, Wait
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.storage import StorageKind
+from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
 from gpuwhy.signals.series import quotient
