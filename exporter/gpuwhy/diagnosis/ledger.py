@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from gpuwhy.diagnosis.finding import Verdict
 from gpuwhy.model.cause import Cause
-from gpuwhy.signals.phase import Interval
+from gpuwhy.signals.intervals import Interval
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Keeps an account for each job, from the GPUs' readings and ledgers. It touches no disk.
 
-Each span of a GPU's time is counted in two steps: as held once its jobs are known, and as lost, by cause, once its
+Each interval of a GPU's time is counted in two steps: as held once its jobs are known, and as lost, by cause, once its
 verdict is final.
 """
 
@@ -12,9 +12,9 @@ from dataclasses import replace
 
 from gpuwhy.diagnosis.tracker import Tracked
 from gpuwhy.history.counters import Counters
+from gpuwhy.history.holdings import Holding, Holdings
 from gpuwhy.history.open_account import OpenAccount, without_open_time
 from gpuwhy.history.query import Query
-from gpuwhy.history.spans import Span, Spans
 from gpuwhy.history.sums import count_the_same_time
 from gpuwhy.model.account import Account
 from gpuwhy.model.training import Progress
@@ -40,14 +40,14 @@ class Bookkeeper:
         self._node, self._claim = printable(node), claim
         self.counters = Counters()
         self._lock = threading.Lock()
-        self._spans: dict[str, Spans] = {}
+        self._holdings: dict[str, Holdings] = {}
         self._open: list[OpenAccount] = []
         self._closed: list[OpenAccount] = []
         self._stored: list[OpenAccount] = []
         """The accounts that an earlier run of the exporter saved as running, and whose jobs are not yet found again."""
         self._awaiting_verdict: dict[int, list[tuple[OpenAccount, Holder]]] = {}
-        """The jobs that held each span whose verdict is still open, by the span's `id()`."""
-        self._holding: dict[str, list[OpenAccount]] = {}
+        """The jobs that held each interval whose verdict is still open, by the interval's `id()`."""
+        self._on_gpu: dict[str, list[OpenAccount]] = {}
         """The jobs that hold each GPU now, by its UUID."""
         self._progress: dict[tuple[int, int], Progress] = {}
         """The totals that have been counted for each training client, by its pid and number."""
@@ -62,7 +62,7 @@ class Bookkeeper:
             self._last, self._offset = (facts, tracked), time_of_day - facts.host.now
             for gpu in facts.gpus:
                 if gpu.gpu.uuid:
-                    self._spans.setdefault(gpu.gpu.uuid, Spans()).add(gpu)
+                    self._holdings.setdefault(gpu.gpu.uuid, Holdings()).add(gpu)
             self._update(facts, tracked, facts.host.now)
 
     def close(self) -> None:
@@ -120,22 +120,22 @@ class Bookkeeper:
         return [*self._closed, *self._stored, *self._open]
 
     def _update(self, facts: Facts, tracked: Sequence[Tracked], now: float) -> None:
-        """Counts the spans whose jobs or verdicts have become known, and ends the accounts of jobs that are gone."""
+        """Counts the intervals whose jobs or verdicts are now known, and ends the accounts of jobs that are gone."""
         readings, time_of_day = facts.window.samples(Workloads), facts.host.now + self._offset
         ledgers = {each.verdict.gpu.uuid: each.ledger for each in tracked}
-        # The spans of all GPUs are counted in the order of time, so that the ranks of one job find the same account.
-        named = [span for spans in self._spans.values() for span in spans.named(readings, now)]
+        # All GPUs are counted in the order of time, so that the ranks of one job find the same account.
+        named = [holding for holdings in self._holdings.values() for holding in holdings.named(readings, now)]
         processes: dict[str, set[str]] = {}
-        for span in sorted(named, key=lambda each: each.end):
-            self._hold(span, processes)
+        for holding in sorted(named, key=lambda each: each.interval.end):
+            self._hold(holding, processes)
         for job in (each for each in self._open if each.row in processes):
             job.account.processes = sorted(processes[job.row]) or job.account.processes
-        for uuid in self._spans.keys() & ledgers.keys():
-            for span in self._spans[uuid].booked(ledgers[uuid]):
-                for job, holder in self._awaiting_verdict.pop(id(span)):
-                    job.book(span, holder, span.end + self._offset)
-        for uuid in self._spans.keys() - ledgers.keys():  # the driver has forgotten this GPU
-            self._holding.pop(uuid, None)
+        for uuid in self._holdings.keys() & ledgers.keys():
+            for holding in self._holdings[uuid].booked(ledgers[uuid]):
+                for job, holder in self._awaiting_verdict.pop(id(holding)):
+                    job.book(holding, holder, holding.interval.end + self._offset)
+        for uuid in self._holdings.keys() - ledgers.keys():  # the driver has forgotten this GPU
+            self._on_gpu.pop(uuid, None)
         self._find_the_stored()
         self._end_the_stored(time_of_day)
         self._count_reports(facts)
@@ -143,39 +143,40 @@ class Bookkeeper:
         self.counters.take(self._open, time_of_day)
         self._close_ended(time_of_day)
 
-    def _hold(self, span: Span, processes: dict[str, set[str]]) -> None:
-        """Counts the span as held by each of its jobs, and adds their processes to `processes`, by row id."""
-        at, holding = span.end + self._offset, []
+    def _hold(self, holding: Holding, processes: dict[str, set[str]]) -> None:
+        """Counts the interval as held by each of its jobs, and adds their processes to `processes`, by row id."""
+        interval = holding.interval
+        at, holders = interval.end + self._offset, []
         self._first_named = at if self._first_named is None else self._first_named
-        for holder in filter(None, map(self._claim, span.holders)):
-            job = self._account_for(holder, span, at)
+        for holder in filter(None, map(self._claim, holding.holders)):
+            job = self._account_for(holder, holding, at)
             job.name(holder)
-            job.hold(span, holder, self._node, at)
+            job.hold(holding, holder, self._node, at)
             processes.setdefault(job.row, set()).update(_process_ids(holder))
             job.account.processes = sorted({*job.account.processes, *_process_ids(holder)})
-            holding.append((job, holder))
-        if span.is_down:
-            for job in set(self._holding.get(span.gpu.uuid, ())) - {each for each, _ in holding}:
+            holders.append((job, holder))
+        if interval.activity is None:
+            for job in set(self._on_gpu.get(interval.gpu.uuid, ())) - {each for each, _ in holders}:
                 # The outage counts as the job's unwatched time only if the job is still there when the GPU is back.
-                job.out_of_sight[span.gpu.uuid] = at - (span.end - span.start)
-        self._holding[span.gpu.uuid] = [job for job, _ in holding]
-        if span.watched and span.holders:
-            self._awaiting_verdict[id(span)] = holding
+                job.out_of_sight[interval.gpu.uuid] = at - (interval.end - interval.start)
+        self._on_gpu[interval.gpu.uuid] = [job for job, _ in holders]
+        if interval.seconds and holding.holders:
+            self._awaiting_verdict[id(holding)] = holders
 
-    def _account_for(self, holder: Holder, span: Span, at: float) -> OpenAccount:
-        """Finds or opens the holder's account, and books the time before this span that gpuwhy could not watch."""
-        began, job = at - (span.end - span.start), self._known(holder, at)
+    def _account_for(self, holder: Holder, holding: Holding, at: float) -> OpenAccount:
+        """Finds or opens the holder's account, and books the time before this interval that gpuwhy could not watch."""
+        began, job = at - (holding.interval.end - holding.interval.start), self._known(holder, at)
         if job is None:
             account = Account(
                 id=printable(holder.id), workload=printable(holder.workload), started=began, last_seen=began
             )
             self._open.append(job := OpenAccount(account=account, key=holder.key, first_watched=began))
-        if span.is_first:
+        if holding.is_first:
             job.was_there_first = True
             if holder.age_seconds is not None:
                 job.account.started = max(min(job.account.started, at - holder.age_seconds), 0)
                 job.head_start += job.miss(at - holder.age_seconds, began, holder.share)
-        job.miss(job.out_of_sight.pop(span.gpu.uuid, began), began, holder.share)
+        job.miss(job.out_of_sight.pop(holding.interval.gpu.uuid, began), began, holder.share)
         return job
 
     def _known(self, holder: Holder, at: float) -> OpenAccount | None:
@@ -204,8 +205,8 @@ class Bookkeeper:
                 if not count_the_same_time(stored.account, job.account):
                     job.continue_from(stored.row, stored.account)
                 elif job.take_over(stored.row, stored.account):  # That account has settled the open time.
-                    for holding in self._awaiting_verdict.values():
-                        holding[:] = [each for each in holding if each[0] is not job]
+                    for holders in self._awaiting_verdict.values():
+                        holders[:] = [each for each in holders if each[0] is not job]
 
     def _end_the_stored(self, now: float) -> None:
         """Ends the restored accounts whose jobs have not been found again, and later stops looking for those jobs."""
@@ -246,10 +247,10 @@ class Bookkeeper:
         """Marks as ended each job that holds no GPU and that Slurm no longer lists."""
         slurm = facts.window.latest(SlurmJobs)
         living = {each.job for each in slurm.jobs} if slurm else set()
-        holding = {each.row for jobs in self._holding.values() for each in jobs}
+        on_a_gpu = {each.row for jobs in self._on_gpu.values() for each in jobs}
         for job in self._open:
             account = job.account
-            if account.ended is None and job.row not in holding and account.slurm_job not in living:
+            if account.ended is None and job.row not in on_a_gpu and account.slurm_job not in living:
                 account.ended, account.end_was_seen = account.last_seen, not job.out_of_sight
                 job.changes += 1
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gpuwhy.diagnosis.finding import Verdict
 from gpuwhy.history.finding_counters import FindingMetrics, finding_key
-from gpuwhy.history.spans import Span
+from gpuwhy.history.holdings import Holding
 from gpuwhy.history.sums import add_period, clarity, clarity_of, period_at, summed, summed_findings
 from gpuwhy.model.account import Account, AccountGpu, GpuTime, Loss, Period, add_to
 from gpuwhy.model.cause import Cause
@@ -87,36 +87,43 @@ class OpenAccount:
         account.user = account.user or printable(holder.user)
         account.program = account.program or next((printable(each.name) for each in holder.processes), "")
 
-    def hold(self, span: Span, holder: Holder, node: str, at: float) -> None:
-        """Counts the job's share of the span as held, with its energy and VRAM. The span ends at time of day `at`."""
-        account, gpu, held = self.account, span.gpu, span.watched * holder.share
-        unwatched = (span.end - span.start - span.watched) * holder.share
-        counts = {} if span.mfu is None else {"estimated_peak_seconds": span.mfu * held, "estimated_seconds": held}
+    def hold(self, holding: Holding, holder: Holder, node: str, at: float) -> None:
+        """Counts the job's share of the interval as held, with its energy and VRAM. It ends at time of day `at`."""
+        account, interval = self.account, holding.interval
+        gpu, held = interval.gpu, interval.seconds * holder.share
+        unwatched = (interval.end - interval.start - interval.seconds) * holder.share
+        counts = (
+            {} if holding.mfu is None else {"estimated_peak_seconds": holding.mfu * held, "estimated_seconds": held}
+        )
         if not holder.processes and "estimated_seconds" in account.counts:
             counts = {"estimated_seconds": held}
         if not any(each.uuid == gpu.uuid for each in account.devices):
             account.devices.append(AccountGpu(node=node, gpu=gpu.gpu, uuid=gpu.uuid, model=printable(gpu.model)))
             account.gpus = len(account.devices)
         more = Period(
-            start=0, held_seconds=held, unwatched_seconds=unwatched, busy_seconds=span.busy * held, counts=counts
+            start=0,
+            held_seconds=held,
+            unwatched_seconds=unwatched,
+            busy_seconds=holding.interval.busy * held,
+            counts=counts,
         )
-        self._add(more, span, at)
+        self._add(more, holding, at)
         account.open_seconds += held
         account.shared_seconds += held * (holder.share < 1)
         account.last_seen, account.ended, account.end_was_seen = max(account.last_seen, at), None, True
-        if span.watched:
+        if holding.interval.seconds:
             account.busy_seconds = (account.busy_seconds or 0) + more.busy_seconds
-        if span.energy_joules is not None:
-            account.energy_joules = (account.energy_joules or 0) + span.energy_joules * holder.share
-            self.uncounted_joules = (self.uncounted_joules or 0) + span.energy_joules * holder.share
+        if holding.interval.activity and (joules := holding.interval.activity.energy_joules) is not None:
+            account.energy_joules = (account.energy_joules or 0) + joules * holder.share
+            self.uncounted_joules = (self.uncounted_joules or 0) + joules * holder.share
         sizes = [gpu.process_memory_bytes[pid] for pid in holder.pids if pid in gpu.process_memory_bytes]
         vram = sum(sizes) if sizes else gpu.memory_used_bytes if holder.processes and holder.share == 1 else None
         if vram:
             account.peak_vram_bytes = max(account.peak_vram_bytes or 0, vram)
 
-    def book(self, span: Span, holder: Holder, at: float) -> None:
-        """Counts the job's share of the span's losses, now that the span's verdict is final."""
-        account, held, entry = self.account, span.watched * holder.share, span.entry
+    def book(self, holding: Holding, holder: Holder, at: float) -> None:
+        """Counts the job's share of the interval's losses, now that the interval's verdict is final."""
+        account, held, entry = self.account, holding.interval.seconds * holder.share, holding.entry
         account.open_seconds = max(account.open_seconds - held, 0)
         self.changes += 1
         if not entry or not entry.lost:
@@ -130,10 +137,10 @@ class OpenAccount:
             shared = {cause: each for cause, each in lost.items() if cause in (Cause.THERMAL, Cause.POWER, Cause.CLOCK)}
             lost = shared | {Cause.UNKNOWN: sum(each for cause, each in lost.items() if cause not in shared)}
         lost = {cause: seconds for cause, seconds in lost.items() if seconds}
-        self._add(Period(start=0, lost_seconds={cause.value: each for cause, each in lost.items()}), span, at)
+        self._add(Period(start=0, lost_seconds={cause.value: each for cause, each in lost.items()}), holding, at)
         for cause, seconds in lost.items():
-            self._add_to_findings(cause, seconds, None if is_anothers else verdict, span.end)
-            key = finding_key(span.gpu, cause, self._episodes[cause].pattern, finding_for(verdict, cause))
+            self._add_to_findings(cause, seconds, None if is_anothers else verdict, holding.interval.end)
+            key = finding_key(holding.interval.gpu, cause, self._episodes[cause].pattern, finding_for(verdict, cause))
             self.uncounted_findings[key] = self.uncounted_findings.get(key, 0) + seconds
 
     def count(self, counts: dict[str, float]) -> None:
@@ -173,13 +180,13 @@ class OpenAccount:
         self.miss(stored.last_seen, own.last_seen, stored.gpus)
         return True
 
-    def _add(self, more: Period, span: Span, at: float) -> None:
+    def _add(self, more: Period, holding: Holding, at: float) -> None:
         """Adds time to the account's totals, to its GPU, to its timeline and to what the metrics take next."""
-        device = next(each for each in self.account.devices if each.uuid == span.gpu.uuid)
+        device = next(each for each in self.account.devices if each.uuid == holding.interval.gpu.uuid)
         for each in (self.account, device, self.uncounted):
             each.add_time(more)
         add_to(self.account.counts, more.counts)
-        add_period(period_at(self.account, at - (span.end - span.start) / 2), more)
+        add_period(period_at(self.account, at - (holding.interval.end - holding.interval.start) / 2), more)
         self.changes += 1
 
     def _add_to_findings(self, cause: Cause, seconds: float, verdict: Verdict | None, now: float) -> None:

@@ -4,17 +4,16 @@ GPM is NVML's GPU Performance Monitoring, which Hopper and newer GPUs have. It g
 the GPU, such as the SMs (streaming multiprocessors), the tensor cores and the VRAM (`dram`).
 """
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from statistics import fmean
 
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown, known
 from gpuwhy.signals import figures
-from gpuwhy.signals.series import Series, quotient, share, weighted_mean
+from gpuwhy.signals.series import Series, quotient, share
 
 _UNITS = ("graphics", "sm", "tensor", "dram", "fp32")
 # One lane carries this many bytes a second, by PCIe generation.
@@ -183,15 +182,13 @@ class Activity:
         widest = max((each.pcie_lanes.get("current", 0) for each in other_gpus if each.model == gpu.model), default=0)
         return generation < top_generation or lanes < top_lanes / 2 or lanes < min(widest, top_lanes)
 
-    def idle_between(self, start: float, end: float) -> float | None:
-        """Returns the GPU's idle share between two times, from the intervals that overlap them or else the nearest."""
-        samples = self.series.samples
-        first = max(bisect_right(samples, start, key=lambda sample: sample.at) - 1, 0)
-        overlapping = takewhile(lambda pair: pair[0].at < end, pairwise(samples[first:]))
-        parts = [(min(pair[1].at, end) - max(pair[0].at, start), Activity(Series(pair)).busy) for pair in overlapping]
-        known_parts = [(seconds, busy) for seconds, busy in parts if busy is not None and seconds > 0]
-        busy = weighted_mean(known_parts) if known_parts else Activity(Series(samples[max(first - 1, 0) :][:2])).busy
-        return None if busy is None else 1 - busy
+    @property
+    def energy_joules(self) -> float | None:
+        """Returns the energy used, from the driver's counter if it rose, or else from the power."""
+        first, last = self.series.samples[0].value, self.series.latest
+        if (start := first.energy_joules_total) is not None and (end := last.energy_joules_total or 0) > start:
+            return end - start
+        return None if last.power_watts is None else last.power_watts * self.seconds
 
     def at_clock(
         self, signal: str, reference: float | None, between: Callable[[float, float], float] = _middle

@@ -16,11 +16,12 @@ from gpuwhy.settings.config import Config, Role
 from gpuwhy.settings.thresholds import Thresholds
 from gpuwhy.signals import figures
 from gpuwhy.signals.activity import Activity
+from gpuwhy.signals.course import Course, first_course, next_course, start_up_proof_seconds
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus, residents
 from gpuwhy.signals.host_facts import HostFacts
+from gpuwhy.signals.intervals import Interval, idle_between, interval_of
 from gpuwhy.signals.job import JobProfile, job_profile
 from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz
-from gpuwhy.signals.phase import Interval, Phase, first_phase, interval_of, next_phase, start_up_proof_seconds
 from gpuwhy.signals.series import Series, quotient
 from gpuwhy.signals.stacks import JobStacks, job_stacks
 from gpuwhy.signals.work import Work, work_on
@@ -36,8 +37,8 @@ class GpuFacts:
     work: Work
     whole_window: Activity
     """The metrics cover this activity. It has no readings if the GPU is down."""
-    earlier: Phase | None = None
-    """This is the job's phase at the end of the previous window."""
+    earlier: Course | None = None
+    """This is the job's course at the end of the previous window."""
 
     @property
     def limits(self) -> Thresholds:
@@ -47,23 +48,32 @@ class GpuFacts:
     def is_up(self) -> bool:
         return bool(self.whole_window.series.samples)
 
-    @cached_property
-    def new_intervals(self) -> list[Interval]:
-        """Returns the intervals between readings that the previous window's phase has not yet taken in."""
-        until = self.earlier.until if self.earlier else -math.inf
-        pairs = (pair for pair in pairwise(self.whole_window.series.samples) if pair[1].at > until)
-        return [each for pair in pairs if (each := interval_of(Activity(Series(pair), self.work.dcgm), self.limits))]
+    def intervals_since(self, since: float) -> list[Interval]:
+        pairs = (pair for pair in pairwise(self.whole_window.series.samples) if pair[1].at > since)
+        return [interval_of(Activity(Series(pair), self.work.dcgm), self.limits) for pair in pairs]
 
     @cached_property
-    def phase(self) -> Phase | None:
-        """Returns the job's phase after the newest reading, or None for a GPU that has never answered."""
+    def new_intervals(self) -> list[Interval]:
+        """Returns the intervals with a busy share that the previous window did not have."""
+        return [
+            each for each in self.intervals_since(self.earlier.until if self.earlier else -math.inf) if each.seconds
+        ]
+
+    @cached_property
+    def intervals(self) -> list[Interval]:
+        """Returns the intervals with a busy share in the judged time."""
+        return [each for each in self.intervals_since(self.judged_since) if each.seconds]
+
+    @cached_property
+    def course(self) -> Course | None:
+        """Returns the job's course after the newest reading, or None for a GPU that has never answered."""
         if not self.is_up:
             return self.earlier
         at, gpu = next(each for each in self.whole_window.series.samples if each.value.answered)
-        phase = self.earlier or first_phase(at, frozenset(gpu.pids), gpu.memory_used_bytes or 0, was_seen_to_come=False)
+        course = self.earlier or first_course(at, frozenset(gpu.pids), gpu, was_seen_to_come=False)
         for interval in self.new_intervals:
-            phase = next_phase(phase, interval, self._in_view, self.limits)
-        return phase
+            course = next_course(course, interval, self._in_view, self.limits)
+        return course
 
     @property
     def _in_view(self) -> float:
@@ -78,24 +88,24 @@ class GpuFacts:
     @cached_property
     def _is_new(self) -> bool:
         """Returns whether gpuwhy may have seen the job's start-up: it saw the job come, or found it young."""
-        if not self.phase or not self.phase.pids:
+        if not self.course or not self.course.pids:
             return False
-        newest = (readings[-1] for pid in self.phase.pids if (readings := self.host.job_readings.get(pid)))
-        ages = [job.age_seconds - (at - self.phase.came_at) for at, job in newest if job.age_seconds is not None]
-        return self.phase.was_seen_to_come or max(ages, default=math.inf) < figures.YOUNG_SECONDS
+        newest = (readings[-1] for pid in self.course.pids if (readings := self.host.job_readings.get(pid)))
+        ages = [job.age_seconds - (at - self.course.came_at) for at, job in newest if job.age_seconds is not None]
+        return self.course.was_seen_to_come or max(ages, default=math.inf) < figures.YOUNG_SECONDS
 
     @property
     def start_up_seconds(self) -> float | None:
         """Returns for how long the job has been starting, or None if it does not count as starting."""
-        if not self.phase or self.phase.steady_since is not None or not self._is_new:
+        if not self.course or self.course.steady_since is not None or not self._is_new:
             return None
-        seconds = self.phase.until - self.phase.came_at
+        seconds = self.course.until - self.course.came_at
         return seconds if seconds < figures.LONGEST_START_SECONDS else None
 
     @property
     def quiet_seconds(self) -> float:
         """Returns for how long the GPU has done no work, whether it idled or only spun."""
-        return self.phase.until - self.phase.quiet_since if self.phase and self.phase.quiet_since is not None else 0
+        return self.course.until - self.course.quiet_since if self.course and self.course.quiet_since is not None else 0
 
     @cached_property
     def judged_since(self) -> float:
@@ -103,17 +113,19 @@ class GpuFacts:
 
         The time before a job came, its start-up, and trouble that it has left behind say nothing about it now.
         """
-        if not self.phase:
+        if not self.course:
             return -math.inf
-        came_at = self.phase.came_at if self.phase.was_seen_to_come and self.phase.pids else None
-        steady_since = self.phase.steady_since if self._is_new else None
-        return max((at for at in (came_at, steady_since, self.phase.recovered_at) if at is not None), default=-math.inf)
+        came_at = self.course.came_at if self.course.was_seen_to_come and self.course.pids else None
+        steady_since = self.course.steady_since if self._is_new else None
+        return max(
+            (at for at in (came_at, steady_since, self.course.recovered_at) if at is not None), default=-math.inf
+        )
 
     @property
     def has_recovered(self) -> bool:
         """Returns whether the job has worked well for long enough since a stall that is still in the window."""
         return bool(
-            self.phase and self.phase.well_since == self.judged_since and self.activity is not self.whole_window
+            self.course and self.course.well_since == self.judged_since and self.activity is not self.whole_window
         )
 
     @cached_property
@@ -202,7 +214,7 @@ class GpuFacts:
         judged = (
             [each for each in readings[pid] if each.at - each.value.seconds / 2 >= self.judged_since] for pid in pids
         )
-        jobs = filter(None, (job_profile(own, self.activity.idle_between) for own in judged))
+        jobs = filter(None, (job_profile(own, partial(idle_between, self.intervals)) for own in judged))
         return [replace(job, stacks=self.stacks(job.pid)) for job in jobs]
 
     def stacks(self, pid: int | None) -> JobStacks | None:
@@ -211,7 +223,7 @@ class GpuFacts:
             return None
         own = [each for each in self.host.bursts.get(pid, ()) if each.at >= self.judged_since]
         start = self.host.now - self.host.window_seconds
-        return job_stacks(pid, own, start, self.activity.busy, self.activity.idle_between)
+        return job_stacks(pid, own, start, self.activity.busy, partial(idle_between, self.intervals))
 
 
 class Facts:
@@ -220,10 +232,10 @@ class Facts:
     def __init__(
         self, window: Window, config: Config, earlier: "Facts | None" = None, contain: Contain = uncontained
     ) -> None:
-        """Continues each job's phase from `earlier`, the previous window's facts, or else from this window alone."""
+        """Continues each job's course from `earlier`, the previous window's facts, or else from this window alone."""
         self.window = window
-        self._phases = {
-            each.gpu.uuid: contain("verdict", partial(getattr, each, "phase"), None)
+        self._courses = {
+            each.gpu.uuid: contain("verdict", partial(getattr, each, "course"), None)
             for each in (earlier.gpus if earlier else ())
         }
         answering = {series.latest.uuid: series for series in gpu_series(window) if series.latest.answered}
@@ -247,5 +259,5 @@ class Facts:
             gpu=gpu,
             work=work,
             whole_window=Activity(series, work.dcgm),
-            earlier=self._phases.get(gpu.uuid),
+            earlier=self._courses.get(gpu.uuid),
         )

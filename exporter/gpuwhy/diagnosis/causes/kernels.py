@@ -68,7 +68,7 @@ def fed(case: Case) -> Finding | None:
         blind_spots=blind_spots,
         settle_seconds=0 if facts.has_recovered else None,
         # A stall that has only just begun is too short to move the mean, so its time is not booked yet.
-        open_since=facts.phase.stalled_since if facts.phase else None,
+        open_since=facts.course.stalled_since if facts.course else None,
     )
 
 

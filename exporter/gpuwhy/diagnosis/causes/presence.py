@@ -117,18 +117,18 @@ def starts(case: Case) -> Finding | None:
     It is active if it has recently arrived, taken more VRAM or run kernels, or if its threads are at work. A job that
     merely holds the GPU is left to the later rules.
     """
-    facts, phase = case.facts, case.facts.phase
-    if not phase or (seconds := facts.start_up_seconds) is None or _has_begun(case, seconds):
+    facts, course = case.facts, case.facts.course
+    if not course or (seconds := facts.start_up_seconds) is None or _has_begun(case, seconds):
         return None
-    has_just_stirred = phase.until - phase.stirred_at <= facts.proof_seconds
+    has_just_stirred = course.until - course.stirred_at <= facts.proof_seconds
     if not has_just_stirred and not _is_preparing(case):
         return None
     evidence: tuple[Evidence, ...] = (NoStepsYet(seconds), *([case.holdup.evidence] if case.holdup else []))
     # A job that was there before gpuwhy looked may have taken steps already.
-    confidence = Confidence.HIGH if phase.was_seen_to_come else Confidence.MEDIUM
+    confidence = Confidence.HIGH if course.was_seen_to_come else Confidence.MEDIUM
     # The time since the first kernels stays unbooked, since they may turn out to be steps. If they began as soon as the
     # job came, it may have had no start-up on the GPU at all.
-    open_since = -math.inf if phase.first_work_at == phase.came_at else phase.first_work_at
+    open_since = -math.inf if course.first_work_at == course.came_at else course.first_work_at
     return Finding(Cause.STARTING, evidence, confidence, open_since=open_since)
 
 
@@ -142,7 +142,7 @@ def _has_begun(case: Case, seconds: float) -> bool:
         return True
     waits_for_batches = holdup and any(thread.name == LOADER_NAME for thread in holdup.stage.threads)
     has_stepped = any(each.steps_total > 1 for each in facts.work.reports)
-    # The first batch is slow in any job. Once the GPU has more to do, the phase sees its steps by itself.
+    # The first batch is slow in any job. Once the GPU has more to do, the course sees its steps by itself.
     return bool(waits_for_batches or has_stepped) and seconds > facts.proof_seconds and facts.is_unused
 
 
