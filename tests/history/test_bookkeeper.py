@@ -124,6 +124,20 @@ def test_pods_of_two_users_with_one_name_have_an_account_each():
     assert {each.user: each.held_seconds for each in kept(seen).accounts(Query())[0]} == {"user1": 20, "user2": 30}
 
 
+def test_a_slurm_id_that_another_user_gets_next_is_another_job():
+    story = Story((EMPTY * 6, replace(FED, pid=1) * 20, EMPTY * 8, replace(FED, pid=2) * 30, EMPTY * 6))
+    seen = with_owners(story.windows, lambda at, pids: [owner(pid, job="7", user=f"user{pid}") for pid in pids])
+    assert {each.user: each.held_seconds for each in kept(seen).accounts(Query())[0]} == {"user1": 20, "user2": 30}
+
+
+@pytest.mark.parametrize(("days", "tasks"), [(3, [2]), (60, [1, 1])])
+def test_an_array_id_that_comes_again_weeks_later_is_another_array(days, tasks):
+    first = replace(made_up_account("7_0"), workload="slurm:7_0")
+    times = {name: getattr(first, name) + days * 86_400 for name in ("started", "last_seen")}
+    found = Query(id="7").answer([first, replace(first, id="7_1", workload="slurm:7_1", **times)])
+    assert [len(each.tasks) for each in found.jobs] == tasks
+
+
 def test_a_held_verdict_on_a_process_that_has_gone_is_not_shown_to_its_neighbour():
     story = Story((replace(READS, beside=99) * 40, replace(FED, pid=99) * 4))
     seen = with_owners(story.windows, lambda at, pids: [owner(pid, user=f"user{pid}") for pid in pids])

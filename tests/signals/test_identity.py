@@ -6,7 +6,7 @@ from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.mig import MigInstance
 from gpuwhy.model.workload import Owner, Workload
 from gpuwhy.signals.holders import workload_shares
-from gpuwhy.signals.identity import JobKey, job_keys, uses
+from gpuwhy.signals.identity import JobId, job_id, uses
 
 GPU = Gpu(gpu=0, uuid="GPU-made-up")
 
@@ -15,37 +15,36 @@ def on_the_gpu(*pids, **names):
     return Workload(gpu=0, uuid=GPU.uuid, pids=pids, **names)
 
 
-def keys(**names):
-    return job_keys(Workload(gpu=0, uuid="GPU-made-up", **names))
-
-
 def pod(name):
-    (key,) = keys(user="root", workload_namespace="ml", workload_pod=name)
-    return key
+    return job_id(on_the_gpu(1, user="root", workload_namespace="ml", workload_pod=name), 1)
 
 
 @pytest.mark.parametrize(
     "name",
     [
         *("llama-master-0", "llama-worker-12", "llama-launcher", "llama-3", "llama-0-1-x7k2p"),
-        *("llama-7d4b9c8f6d-x7k2p", "llama-head", "llama-worker1"),
+        *("llama-7d4b9c8f6d-x7k2p", "llama-head", "llama-worker1", "llama-1041-x7k2p"),
     ],
 )
-def test_the_pods_of_one_job_share_a_key(name):
-    assert pod(name) == JobKey("pod:ml/llama")
+def test_the_pods_of_one_job_share_an_id(name):
+    assert pod(name) == JobId("pod:ml/llama")
 
 
 @pytest.mark.parametrize(
-    "name", ["llama", "llama-70b", "llama-train", "worker", "gpt-2-small", "gpt-2-large", "llama-head-tuned"]
+    "name",
+    [
+        *("llama", "llama-70b", "llama-train", "worker", "gpt-2-small", "gpt-2-large", "llama-head-tuned"),
+        *("exp-1041", "exp-2207", "exp-007", "run-20261231", "nightly-29123456-x7k2p"),
+    ],
 )
 def test_other_words_stay_in_the_name(name):
-    assert pod(name).workload == f"pod:ml/{name}"
+    assert pod(name).owner == f"pod:ml/{name}"
 
 
 def test_one_users_processes_are_one_job_only_if_they_were_launched_together():
-    assert keys(user="a", pids=(1,)) != keys(user="a", pids=(2,))
-    assert keys(user="a", pids=(1,), launches=("ranks 5",)) == keys(user="a", pids=(2,), launches=("ranks 5",))
-    assert keys(user="a", launches=("ranks 5",)) != keys(user="b", launches=("ranks 5",))
+    a, b = on_the_gpu(1, 2, user="a"), on_the_gpu(3, user="b")
+    assert job_id(a, 1) == job_id(replace(a, gpu=1, uuid="another"), 1) != job_id(a, 2)
+    assert job_id(a, 1, "ranks 5") == job_id(a, 2, "ranks 5") != job_id(b, 3, "ranks 5")
 
 
 def test_a_pod_does_not_use_the_allocation_of_its_sibling():

@@ -13,7 +13,7 @@ from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.stacks import Frame
 from gpuwhy.model.workload import Workload
 from gpuwhy.signals import figures
-from gpuwhy.signals.identity import JobKey
+from gpuwhy.signals.identity import JobId
 
 # Fixing one of these causes shortens the kernels themselves, and not just the time between them.
 _IN_THE_KERNELS = (Cause.VRAM_BANDWIDTH, Cause.VRAM_CAPACITY, Cause.SMALL_KERNELS, Cause.NO_TENSOR_CORES)
@@ -103,7 +103,7 @@ class Verdict:
     serves: bool = False
     engine: str = ""
     """This names the engine of the GPU's inference server, if it is known."""
-    jobs: frozenset[JobKey] = frozenset()
+    jobs: frozenset[JobId] = frozenset()
     workloads: tuple[Workload, ...] = ()
     peak: Breakdown = field(default_factory=dict)
     """This splits the GPU's peak FLOPS as `GpuFacts.peak_shares` does. It is empty without profiling counters."""

@@ -127,7 +127,7 @@ def _alone(facts: GpuFacts, rules: Sequence[Rule]) -> Verdict:
         finding=code.with_code(case, support.completed(case, finding, _runners_up(case, finding, ranked[1:]))),
         serves=facts.serves,
         engine=facts.work.server.engine if facts.serves and facts.work.server else "",
-        jobs=frozenset(facts.work.job_keys),
+        jobs=facts.jobs,
         workloads=facts.work.workloads,
         peak=facts.peak_shares,
     )
@@ -162,8 +162,8 @@ def _beside_its_siblings(rank: Rank, ranks: Sequence[Rank]) -> Verdict:
     facts = rank.facts
     if not facts.is_up or facts.activity.seconds < figures.WARM_UP_SECONDS:
         return rank.alone
-    keys = facts.work.job_keys
-    siblings = [each for each in ranks if each is not rank and each.facts.is_up and keys & each.facts.work.job_keys]
+    keys = facts.jobs
+    siblings = [each for each in ranks if each is not rank and each.facts.is_up and keys & each.facts.jobs]
     across = _first(_ACROSS_RANKS, Case(facts=facts, ranks=(rank, *siblings)))
     finding = code.with_the_odd_rank((rank, *siblings), across) if across else rank.alone.finding
     if facts.is_fed and finding.cause is not Cause.INTERCONNECT:

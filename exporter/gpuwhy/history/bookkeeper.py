@@ -21,6 +21,7 @@ from gpuwhy.model.training import Progress
 from gpuwhy.model.workload import SlurmJobs, Workloads
 from gpuwhy.signals.facts import Facts
 from gpuwhy.signals.holders import Holder
+from gpuwhy.signals.identity import scheduled_job_id
 from gpuwhy.text import printable
 
 MOST_IN_MEMORY = 1000
@@ -80,7 +81,12 @@ class Bookkeeper:
         with self._lock:
             own = {each.row for each in self._in_memory}
             self._stored += [
-                OpenAccount(account=without_open_time(each), key="", row=row)
+                OpenAccount(
+                    account=without_open_time(each),
+                    job=scheduled_job_id(each.workload, each.slurm_job),
+                    row=row,
+                    is_followed=False,
+                )
                 for row, each in running.items()
                 if row not in own
             ]
@@ -170,7 +176,7 @@ class Bookkeeper:
             account = Account(
                 id=printable(holder.id), workload=printable(holder.workload), started=began, last_seen=began
             )
-            self._open.append(job := OpenAccount(account=account, key=holder.key, first_watched=began))
+            self._open.append(job := OpenAccount(account=account, job=holder.job, first_watched=began))
         if holding.is_first:
             job.was_there_first = True
             if holder.age_seconds is not None:
@@ -182,25 +188,25 @@ class Bookkeeper:
     def _known(self, holder: Holder, at: float) -> OpenAccount | None:
         """Returns the open account of the holder's job, or None if the job is new.
 
-        A scheduler's job is found by its key. Any other launch has the same key each time that it is started, so only
+        A scheduler's job is found by its id. Any other launch has the same id each time that it is started, so only
         its processes and their ages show that it is the same run.
         """
         newest_first, names = self._open[::-1], _process_ids(holder)
-        same_key = (each for each in newest_first if each.key == holder.key)
-        if holder.is_scheduled and (same_job := next((each for each in same_key if each.admits(holder)), None)):
+        same_id = (each for each in newest_first if each.job == holder.job)
+        if holder.is_scheduled and (same_job := next((each for each in same_id if each.admits(holder.user)), None)):
             return same_job
         same_process = (each for each in newest_first if names.intersection(each.account.processes))
         if found := next((each for each in same_process if each.may_be_renamed_to(holder)), None):
             return found
         # Another rank of the same launch started before its siblings were last seen. A new launch started after that.
         started = at - (math.inf if holder.age_seconds is None else holder.age_seconds)
-        running = (each for each in newest_first if each.key == holder.key and each.account.ended is None)
-        return next((each for each in running if started <= each.account.last_seen and each.admits(holder)), None)
+        running = (each for each in newest_first if each.job == holder.job and each.account.ended is None)
+        return next((each for each in running if started <= each.account.last_seen and each.admits(holder.user)), None)
 
     def _find_the_stored(self) -> None:
         """Merges each restored account into the open account of the same job, if there is one."""
         for stored in list(self._stored):
-            if job := next((each for each in self._open if _is_the_same_job(stored.account, each)), None):
+            if job := next((each for each in self._open if _continues(stored, each)), None):
                 self._stored.remove(stored)
                 if not count_the_same_time(stored.account, job.account):
                     job.continue_from(stored.row, stored.account)
@@ -272,19 +278,18 @@ def _has_pid(account: Account, pid: int) -> bool:
     return any(each.startswith(f"{pid}@") for each in account.processes)
 
 
-def _is_the_same_job(stored: Account, job: OpenAccount) -> bool:
+def _continues(stored: OpenAccount, job: OpenAccount) -> bool:
     """Returns whether an open account continues a restored one.
 
     A job that is known to have begun long after the stored one was last seen is a new job under the old name.
     """
-    current = job.account
-    if (job.head_start or not job.was_there_first) and current.started > stored.last_seen + _OPEN_SECONDS:
+    earlier, current = stored.account, job.account
+    if (job.head_start or not job.was_there_first) and current.started > earlier.last_seen + _OPEN_SECONDS:
         return False
-    if stored.slurm_job:
-        return stored.slurm_job == current.slurm_job
-    if stored.workload.startswith("pod:"):
-        return stored.workload == current.workload and len({stored.user, current.user} - {""}) < 2
-    return not set(stored.processes).isdisjoint(current.processes)
+    shares_a_process = not set(earlier.processes).isdisjoint(current.processes)
+    return (
+        stored.job == job.job and (shares_a_process or stored.admits(current.user)) if stored.job else shares_a_process
+    )
 
 
 def _gains(before: Progress, now: Progress, peak_flops: float | None) -> dict[str, float]:

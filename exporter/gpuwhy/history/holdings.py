@@ -39,11 +39,13 @@ class Holdings:
         self._until: float | None = None
         self._pids: tuple[int, ...] = ()
         self._running: dict[int, Workload] = {}
+        self._launches: dict[int, str] = {}
         self._unnamed: list[Holding] = []
         self._unbooked: list[Holding] = []
 
     def add(self, facts: GpuFacts) -> None:
         """Queues the GPU's new intervals, or one for the time in which it has been down."""
+        self._launches = facts.work.launches
         for each in facts.intervals_since(-math.inf if self._until is None else self._until):
             gpu, start = each.gpu, each.start if self._until is None else self._until
             if gpu.processes is not None:
@@ -80,14 +82,14 @@ class Holdings:
             if not pids and not allocated:
                 # A Slurm job keeps its GPU when its last process has just left it.
                 allocated = [each for each in workloads if each.slurm and each.slurm.gpus]
-            holding.holders = holders(gpu, pids, running, allocated, gpu.process_busy_ratio)
+            holding.holders = holders(gpu, pids, running, allocated, self._launches)
             del self._unnamed[0]
             if holding.interval.seconds and holding.holders:
                 self._unbooked.append(holding)
             yield holding
 
     def booked(self, ledger: Ledger) -> list[Holding]:
-        """Returns the named intervals whose verdict has just become final. An interval that will never get one has no entry."""
+        """Returns the named intervals whose verdict is now final. One that will never get one has no entry."""
         entries = {each.interval.end: each for each in ledger.entries}
         for holding in (*self._unbooked, *self._unnamed):
             holding.entry = entries.get(holding.interval.end, holding.entry)

@@ -12,6 +12,7 @@ from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.report.losses import described, finding_for, usual_loss
 from gpuwhy.signals.holders import Holder
+from gpuwhy.signals.identity import JobId
 from gpuwhy.text import printable
 
 # Losses to one cause that are no further apart than this are one episode.
@@ -36,10 +37,12 @@ class OpenAccount:
     """An account that is still being counted, together with the state that the counting needs."""
 
     account: Account
-    key: str
-    """This is the `key` of the job's `Holder`."""
+    job: JobId | None
+    """It is None for a restored account of a job that no scheduler has named."""
     row: str = field(default_factory=lambda: uuid.uuid4().hex)
     """The history stores the account under this id."""
+    is_followed: bool = True
+    """It is false for an account that has been restored, but not yet found again."""
     first_watched: float = 0
     was_there_first: bool = False
     """This is true if the job already held a GPU when gpuwhy first looked."""
@@ -61,9 +64,14 @@ class OpenAccount:
         """Whether the job's names are final, so that the metrics and the history can use them."""
         return self.account.ended is not None or self.account.last_seen - self.first_watched >= _NAMED_WITHIN_SECONDS
 
-    def admits(self, holder: Holder) -> bool:
-        """Returns whether the holder's user fits this account, since the pods of two users can have the same name."""
-        return bool(holder.slurm_job) or len({self.account.user, printable(holder.user)} - {""}) < 2
+    def admits(self, user: str) -> bool:
+        """Returns whether a job of the same id and this user is this job, since schedulers give out ids again.
+
+        While a Slurm job runs, its processes may be of several users.
+        """
+        account = self.account
+        is_listed = account.slurm_job and account.ended is None and self.is_followed
+        return bool(is_listed) or len({account.user, printable(user)} - {""}) < 2
 
     def may_be_renamed_to(self, holder: Holder) -> bool:
         """Returns whether this account may take the names of a holder that has one of its processes.
@@ -78,7 +86,7 @@ class OpenAccount:
         Names can turn up late, as a pod's or an array task's does. They can also vanish just before a job ends, so a
         name that is missing does not replace one that is known.
         """
-        account, self.key = self.account, holder.key
+        account, self.job = self.account, holder.job
         if holder.is_scheduled and not (account.array and holder.id == holder.slurm_job):
             account.id, account.slurm_job = printable(holder.id), printable(holder.slurm_job)
             account.workload = printable(holder.workload)

@@ -12,6 +12,8 @@ SHORTEST_PERIOD = 4
 MOST_PERIODS = 48
 _CONFIDENCES = ("low", "medium", "high")
 _MOST_TASKS = 1000
+# Slurm uses its ids again, so a task that starts this long after all the others belongs to another array.
+_LONGEST_BREAK_IN_AN_ARRAY = 14 * 86_400
 
 
 def period_at(account: Account, time: float) -> Period:
@@ -126,15 +128,20 @@ def summed_findings(losses: Iterable[Loss]) -> list[Loss]:
 
 
 def with_arrays_summed(accounts: Sequence[Account], wanted_id: str) -> list[Account]:
-    """Returns the accounts, the newest first, with the tasks of the array `wanted_id` summed into one for each user."""
-    by_user: dict[str, list[Account]] = {}
-    for task in (each for each in accounts if each.array == wanted_id):
-        by_user.setdefault(task.user, []).append(task)
+    """Returns the accounts, the newest first, with the tasks of each array `wanted_id` summed into one."""
+    arrays: list[list[Account]] = []
+    until = -math.inf
+    for task in sorted((each for each in accounts if each.array == wanted_id), key=lambda it: (it.user, it.started)):
+        if not arrays or task.user != arrays[-1][0].user or task.started > until + _LONGEST_BREAK_IN_AN_ARRAY:
+            arrays.append([])
+            until = -math.inf
+        arrays[-1].append(task)
+        until = max(until, task.last_seen)
     sums = [
         replace(
             summed(tasks), id=wanted_id, workload=f"slurm:{wanted_id}", slurm_job=wanted_id, tasks=_task_parts(tasks)
         )
-        for tasks in by_user.values()
+        for tasks in arrays
     ]
     return sorted([*sums, *(each for each in accounts if each.array != wanted_id)], key=lambda each: -each.started)
 

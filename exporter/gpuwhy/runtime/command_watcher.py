@@ -20,6 +20,7 @@ from gpuwhy.sampling.sampler import Sampler
 from gpuwhy.settings.config import Config
 from gpuwhy.signals.facts import Facts
 from gpuwhy.signals.holders import Holder
+from gpuwhy.signals.identity import JobId
 from gpuwhy.sources.host_reader import Roots
 from gpuwhy.sources.isolation import ThreadIsolation
 from gpuwhy.sources.job.task import live_folder, text_or_empty
@@ -129,9 +130,8 @@ class CommandWatcher:
         share = holder.share * len(own) / len(holder.processes)
         return replace(
             holder,
-            key=self._id,
+            job=JobId(self._id),
             id=self._id,
-            is_scheduled=True,
             slurm_job="",
             processes=own,
             share=share,

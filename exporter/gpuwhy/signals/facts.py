@@ -18,7 +18,9 @@ from gpuwhy.signals import figures
 from gpuwhy.signals.activity import Activity
 from gpuwhy.signals.course import Course, first_course, next_course, start_up_proof_seconds
 from gpuwhy.signals.gpu_series import gpu_series, known_gpus, residents
+from gpuwhy.signals.holders import Holder, holders
 from gpuwhy.signals.host_facts import HostFacts
+from gpuwhy.signals.identity import JobId
 from gpuwhy.signals.intervals import Interval, idle_between, interval_of
 from gpuwhy.signals.job import JobProfile, job_profile
 from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz
@@ -205,6 +207,16 @@ class GpuFacts:
         """Returns whether the PCIe link is degraded, or None if that is unknown or the GPU had too little load."""
         is_under_load = (self.whole_window.utilization or 0) >= figures.LINK_UNDER_LOAD
         return self.whole_window.is_link_degraded(self.host.gpus) if is_under_load else None
+
+    @cached_property
+    def holders(self) -> list[Holder]:
+        running = {pid: each for each in self.work.workloads for pid in each.pids}
+        allocated = [each for each in self.work.workloads if not each.pids]
+        return holders(self.gpu, residents(self.gpu, self.host.gpus), running, allocated, self.work.launches)
+
+    @property
+    def jobs(self) -> frozenset[JobId]:
+        return frozenset(each.job for each in self.holders)
 
     @cached_property
     def processes(self) -> list[JobProfile]:

@@ -6,27 +6,28 @@ from dataclasses import dataclass, replace
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.workload import GpuProcess, Workload
-from gpuwhy.signals.identity import UNNAMED, scheduler_id, workload_name
+from gpuwhy.signals.identity import UNNAMED, JobId, job_id, scheduler_id, workload_name
 
 
 @dataclass(frozen=True, kw_only=True)
 class Holder:
     """Describes one job on one GPU."""
 
-    key: str
-    """The key identifies the job, and is the same on each of its GPUs."""
+    job: JobId
     id: str
     """Users know the job by this id: its scheduler's, or else `pid-` and a process id."""
     workload: str
     user: str = ""
-    is_scheduled: bool = False
-    """This is true for a Slurm job or a pod, which outlives its processes."""
     slurm_job: str = ""
     """This is Slurm's own job number, which differs from `id` for a task of an array."""
     processes: tuple[GpuProcess, ...] = ()
     age_seconds: float | None = None
     """The job has held the GPU for at most this long."""
     share: float = 1
+
+    @property
+    def is_scheduled(self) -> bool:
+        return not self.job.launch
 
     @property
     def pids(self) -> list[int]:
@@ -38,27 +39,28 @@ def holders(
     pids: Collection[int],
     running: Mapping[int, Workload],
     allocated: Sequence[Workload],
-    busy_by_pid: Mapping[int, float],
+    launches: Mapping[int, str],
 ) -> list[Holder]:
     """Returns the jobs that run these pids on the GPU, or those that it is allocated to if there are no pids.
 
-    `running` names the workload of each known pid.
+    `running` names the workload of each known pid, and `launches` has what the processes report of their launch.
     """
     if not pids:
         return [replace(_holder(each, None), share=1 / len(allocated)) for each in allocated]
     # A process that cannot be seen belongs to the job that has the GPU, if there is only one.
     owner = allocated[0] if len(allocated) == 1 else None
-    by_key: dict[str, Holder] = {}
+    by_job: dict[JobId, Holder] = {}
     for pid in sorted(pids):
         workload = running.get(pid, owner)
         seen = (each for each in (workload.members if workload else ()) if each.pid == pid)
-        process = next(seen, None) or GpuProcess(pid=pid)
-        holder = _holder(workload, process)
-        if earlier := by_key.get(holder.key):
+        # Recordings of 0.1.0 have the launches only for the whole workload.
+        process = next(seen, None) or GpuProcess(pid=pid, launch=min(workload.launches, default="") if workload else "")
+        holder = _holder(workload, replace(process, launch=process.launch or launches.get(pid, "")))
+        if earlier := by_job.get(holder.job):
             holder = replace(earlier, processes=(*earlier.processes, process))
-        by_key[holder.key] = holder
-    found = list(by_key.values())
-    shares = _shares(gpu, [each.pids for each in found], busy_by_pid)
+        by_job[holder.job] = holder
+    found = list(by_job.values())
+    shares = _shares(gpu, [each.pids for each in found], gpu.process_busy_ratio)
     return [each if share == 1 else replace(each, share=share) for each, share in zip(found, shares, strict=True)]
 
 
@@ -73,21 +75,20 @@ def workload_shares(gpu: Gpu, workloads: Sequence[Workload], busy_by_pid: Mappin
 def _holder(workload: Workload | None, process: GpuProcess | None) -> Holder:
     name, processes = workload_name(workload) if workload else UNNAMED, (process,) if process else ()
     user, age = workload.user if workload else "", process.age_seconds if process else None
-    if workload and (job_id := scheduler_id(workload)):
-        slurm = workload.slurm
-        return Holder(
-            key=f"slurm:{workload.hpc_job}" if workload.hpc_job else name,
-            id=job_id,
-            workload=name,
-            user=(slurm and slurm.user) or user,
-            is_scheduled=True,
-            slurm_job=workload.hpc_job,
-            processes=processes,
-            age_seconds=slurm.age_seconds if slurm and (slurm.gpus or not process) else age,
-        )
-    pid, launch = (process.pid, process.launch) if process else (0, "")
-    key = f"{name} {launch or f'process {pid}'}"
-    return Holder(key=key, id=f"pid-{pid}", workload=name, user=user, processes=processes, age_seconds=age)
+    pid = process.pid if process else 0
+    job = job_id(workload, pid, process.launch if process else "")
+    if not workload or job.launch:
+        return Holder(job=job, id=f"pid-{pid}", workload=name, user=user, processes=processes, age_seconds=age)
+    slurm = workload.slurm
+    return Holder(
+        job=job,
+        id=scheduler_id(workload),
+        workload=name,
+        user=(slurm and slurm.user) or user,
+        slurm_job=workload.hpc_job,
+        processes=processes,
+        age_seconds=slurm.age_seconds if slurm and (slurm.gpus or not process) else age,
+    )
 
 
 def _shares(gpu: Gpu, jobs: Iterable[Sequence[int]], busy_by_pid: Mapping[int, float]) -> list[float]:

@@ -1,29 +1,29 @@
-"""Defines what counts as the same job, for its name in metrics, for its ranks, and for its lost time."""
+"""Defines what counts as the same job, for verdicts, accounts, metrics and commands."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpuwhy.model.training import JobReport
 from gpuwhy.model.workload import Owner, Workload
 
 # Kubernetes makes the random parts of names from these characters, so that they spell no words such as `small`.
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
 # This matches what controllers append to the name of each rank's pod. The first line is for Kubeflow, KubeRay and
-# SkyPilot, the second for indexed Jobs, JobSets and StatefulSets, and the third for Deployments.
+# SkyPilot, the second for StatefulSets, indexed Jobs and JobSets, and the third for Deployments. A longer number, or
+# one with a leading zero, is a run's id or a date.
 _RANK_SUFFIX = re.compile(
     rf"-(?:(?:master|worker|launcher|head)(?:-?\d+|-{_RANDOM}{{5}})?"
-    rf"|\d+(?:-\d+)?(?:-{_RANDOM}{{5}})?"
+    rf"|(?:\d{{1,2}}-)?(?:(?:0|[1-9]\d?\d?)|(?:0|[1-9]\d{{0,3}})-{_RANDOM}{{5}})"
     rf"|[b-df-hj-np-tv-z2-9]{{8,10}}-{_RANDOM}{{5}})$"
 )
 
 
-@dataclass(frozen=True, order=True)
-class JobKey:
-    """Two processes belong to one job if their keys are equal."""
+@dataclass(frozen=True)
+class JobId:
+    """Two processes belong to one job if these are equal."""
 
-    workload: str
-    """This is the value of the `workload` label, which is the same on all of the job's nodes."""
+    owner: str
+    """The Slurm job, the pods' common name, the container or the user."""
     launch: str = ""
     """A user or a container can run many jobs. Without a scheduler, the launcher or the process tells them apart."""
 
@@ -58,14 +58,17 @@ def scheduler_id(workload: Workload) -> str:
     return workload_name(workload).partition(":")[2] if workload.hpc_job or workload.workload_pod else ""
 
 
-def job_keys(workload: Workload, reports: Iterable[JobReport] = ()) -> set[JobKey]:
-    """Returns the keys of the workload's jobs: one for a scheduler's job, and otherwise one for each launch."""
-    name = workload_name(workload)
-    if scheduler_id(workload):
-        return {JobKey(name)}
-    reported = {f"ranks {each.launch}" for each in reports if each.launch and each.pid in workload.pids}
-    launches = {*workload.launches, *reported} or {f"process {min(workload.pids, default=0)} on {workload.uuid}"}
-    return {JobKey(name, launch) for launch in launches}
+def job_id(workload: Workload | None, pid: int, launch: str = "") -> JobId:
+    """Returns the job of a process. `launch` is what it has in common with the other ranks, if it is one."""
+    name = workload_name(workload) if workload else UNNAMED
+    scheduled = workload and scheduled_job_id(name, workload.hpc_job)
+    return scheduled or JobId(name, launch or f"process {pid}")
+
+
+def scheduled_job_id(name: str, slurm_job: str) -> JobId | None:
+    """Returns the job of a workload with this name, if a scheduler has named it. That job outlives its processes."""
+    # The name of an array's task turns up later than its job number.
+    return JobId(f"slurm:{slurm_job}") if slurm_job else JobId(name) if name.startswith("pod:") else None
 
 
 def uses(running: Owner, allocation: Owner) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import fmean
 
 from gpuwhy.model.gpu import Gpu
@@ -11,7 +10,6 @@ from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import Workload, Workloads
 from gpuwhy.settings.config import Config, Role
-from gpuwhy.signals.identity import JobKey, job_keys
 from gpuwhy.signals.inference import ServerSignals
 from gpuwhy.signals.peaks import peak_flops
 from gpuwhy.signals.training import TrainingSignals
@@ -32,12 +30,10 @@ class Work:
     reported_mfu: float | None = None
     mfu_problem: str | None = None
 
-    @cached_property
-    def job_keys(self) -> set[JobKey]:
-        """Returns the keys of the jobs that run on the GPU, or of those that it is allocated to if none runs."""
-        reports = [each.report for each in self.reports]
-        running = [each for each in self.workloads if each.pids]
-        return {key for workload in running or self.workloads for key in job_keys(workload, reports)}
+    @property
+    def launches(self) -> dict[int, str]:
+        """Returns the launch that each rank reports, by pid, in the form of `GpuProcess.launch`."""
+        return {each.report.pid: f"ranks {each.report.launch}" for each in self.reports if each.report.launch}
 
 
 def work_on(
