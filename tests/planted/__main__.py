@@ -11,8 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests import nvml_double
-from tests.planted import environments, scores, services
+from tests.planted import environments, scores
 from tests.planted.trial import run_trial
 
 SETS = ("known", "held_out")
@@ -38,11 +37,7 @@ def run_jobs(jobs, arguments):
     results, lab_python = [], Path(shutil.which(arguments.python)).absolute()
     needs_jax = any(job.framework == "jax" for _, job in jobs)
     jax_python = environments.jax_python(arguments.other_python) if needs_jax else None
-    # Checkpoints should reach a disk, and /tmp may be in memory.
-    with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="gpuwhy-") as name, services.serving() as urls:
-        folder = Path(name).resolve()
-        library = nvml_double.build(folder)
-        environment = urls | {"PYTHONPATH": str(environments.build_site_packages(folder))}
+    with environments.stage() as (folder, library, environment):
         for set_name, job in jobs:
             saved = arguments.out / set_name / job.name
             saved.parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,7 @@ class Job:
     cause: str = "none"
     patterns: tuple[str, ...] = ()
     thread: str = "main"
+    wait: str = "spin"  # It is "sleep" for a job that waits for the GPU as with CUDA's blocking sync.
 
     @property
     def is_healthy(self):
@@ -25,18 +26,22 @@ class Job:
 
     def copy(self, set_name, folder):
         """Writes the code without its markers, and gives the script and the planted (file, line) pairs."""
-        source = Path(__file__).parent / set_name / self.name
-        files = {"train.py": source.with_suffix(".py")}
-        if source.is_dir():
-            files = {path.relative_to(source): path for path in source.rglob("*.py")}
         planted = set()
-        for name, path in files.items():
-            text, target = path.read_text(), folder / name
-            target.parent.mkdir(parents=True, exist_ok=True)
+        for text, target in files_to_copy(Path(__file__).parent / set_name / self.name, folder):
             target.write_text(MARKER.sub("", text))
             planted |= {(str(target), line) for line in planted_lines(text)}
         assert bool(planted) != self.is_healthy, f"the markers of {self.name} contradict its cause"
         return folder / "train.py", planted
+
+
+def files_to_copy(source, folder):
+    """Gives the text of each of a job's files and its place in `folder`, whose subfolders it creates."""
+    files = {"train.py": source.with_suffix(".py")}
+    if source.is_dir():
+        files = {path.relative_to(source): path for path in source.rglob("*.py")}
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        yield path.read_text(), folder / name
 
 
 def planted_lines(text):

@@ -7,11 +7,13 @@ import signal
 import struct
 import subprocess
 import time
+from typing import NamedTuple
 
 from tests.nvml_double import H100, NvmlDouble
 from tests.support.processes import GPUWHY, Process, eventually
 
 RING_BYTES = 512 * 16
+LEDGER = struct.Struct("4d8d2i")
 # A job counts as stepping steadily once it has queued this much work.
 WARM_UP_SECONDS = 1
 DUTY_ONLY_SECONDS = 4
@@ -30,6 +32,10 @@ SMALL_AND_OFFLINE = {
 class Group(Process):
     """It ends together with its workers."""
 
+    @property
+    def has_ended(self):
+        return self.popen.poll() is not None
+
     def __exit__(self, *_):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.popen.pid, signal.SIGTERM)
@@ -40,8 +46,36 @@ class Group(Process):
         self.popen.wait()
 
 
-def queued_seconds(busy_file):
-    return struct.unpack_from("d", busy_file.read_bytes(), RING_BYTES)[0]
+class Ledger(NamedTuple):
+    """What stream.c keeps after the ring. Its times are those of the monotonic clock."""
+
+    queued_seconds: float
+    first_launch: float
+    empty_at: float
+    idle_charged: float
+    idle: list[float]
+    section: int
+    pid: int
+
+    @classmethod
+    def read(cls, busy_file):
+        values = LEDGER.unpack_from(busy_file.read_bytes(), RING_BYTES)
+        return cls(*values[:4], list(values[4:-2]), *values[-2:])
+
+    def idle_by_section(self, now):
+        """Gives the seconds in which no work was queued. Section 0 is all that lies outside the others."""
+        idle = self.idle.copy()
+        idle[self.section] += max(now, self.empty_at) - self.first_launch - self.queued_seconds - self.idle_charged
+        return idle
+
+
+def made_up_gpu(job, folder, library):
+    """Gives the GPU, its busy file, and the environment in which the job uses it."""
+    busy_file = folder / "busy"
+    busy_file.write_bytes(bytes(RING_BYTES + LEDGER.size))
+    gpus = NvmlDouble(library, folder / "nvml.state", H100 | {"utilization": 100, "pids": "", "busy_file": busy_file})
+    made_up = {"MADE_UP_BUSY_FILE": str(busy_file), "MADE_UP_KERNEL_MS": str(job.kernel_ms), "MADE_UP_WAIT": job.wait}
+    return gpus, busy_file, SMALL_AND_OFFLINE | gpus.environment | made_up | {"TMPDIR": str(folder)}
 
 
 def busy_share(busy_file, since):
@@ -53,19 +87,14 @@ def busy_share(busy_file, since):
 
 def run_trial(job, script, python, library, environment, log_file, duty_only):
     """Gives the true busy share, and the diagnosis unless `duty_only` is set."""
-    folder = script.parent.parent
-    busy_file = folder / "busy"
-    busy_file.write_bytes(bytes(RING_BYTES + 8))
-    gpus = NvmlDouble(library, folder / "nvml.state", H100 | {"utilization": 100, "pids": "", "busy_file": busy_file})
-    made_up = {"MADE_UP_BUSY_FILE": str(busy_file), "MADE_UP_KERNEL_MS": str(job.kernel_ms)}
-    environment = environment | SMALL_AND_OFFLINE | gpus.environment | made_up | {"TMPDIR": str(folder)}
-    with Group((python, script), log_file, environment, cwd=script.parent, process_group=0) as process:
+    gpus, busy_file, made_up = made_up_gpu(job, script.parent.parent, library)
+    with Group((python, script), log_file, environment | made_up, cwd=script.parent, process_group=0) as process:
         gpus.set(0, pids=process.popen.pid)
-        eventually(lambda: queued_seconds(busy_file) > WARM_UP_SECONDS or process.popen.poll() is not None, 120)
-        assert process.popen.poll() is None, process.log[-2000:]
+        eventually(lambda: Ledger.read(busy_file).queued_seconds > WARM_UP_SECONDS or process.has_ended, 120)
+        assert not process.has_ended, process.log[-2000:]
         start = time.monotonic()
         diagnosis = time.sleep(DUTY_ONLY_SECONDS) if duty_only else diagnose(gpus.environment)
-        assert process.popen.poll() is None, process.log[-2000:]
+        assert not process.has_ended, process.log[-2000:]
         return busy_share(busy_file, start), diagnosis
 
 

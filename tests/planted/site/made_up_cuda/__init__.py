@@ -1,5 +1,6 @@
 """A made-up GPU. Frameworks compute on the CPU, while their calls queue made-up work and wait for it."""
 
+import builtins
 import ctypes
 import os
 from typing import NamedTuple
@@ -24,4 +25,6 @@ def attach(queue_seconds):
     """A launch blocks while more than `queue_seconds` of work is queued."""
     # Outside the host's PID namespace, gpuwhy looks for a process that has loaded a GPU library.
     ctypes.CDLL("libnvidia-ml.so.1")
-    stream.attach(os.environ["MADE_UP_BUSY_FILE"], queue_seconds)
+    stream.attach(os.environ["MADE_UP_BUSY_FILE"], queue_seconds, os.environ["MADE_UP_WAIT"] == "sleep")
+    # The copy of a job that is run names it without an import.
+    builtins.section = stream.Section

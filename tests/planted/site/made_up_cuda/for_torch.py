@@ -1,12 +1,13 @@
 """Each linear or convolutional layer is one made-up kernel on the way forward, and two on the way back."""
 
+import os
 import sys
 import types
 
 import torch
 
 from made_up_cuda import Plan, attach
-from made_up_cuda.stream import Call
+from made_up_cuda.stream import Call, Section
 
 QUEUE_SECONDS = 0.06
 EMPTY_CACHE_SECONDS = 0.05
@@ -49,8 +50,16 @@ def with_globals(function, **replaced):
     return types.FunctionType(function.__code__, function.__globals__ | replaced, None, function.__defaults__)
 
 
+def time_waits_for_workers(number):
+    """Trainer and Lightning fetch batches themselves, so the job has no line at which to time this."""
+    iterator = torch.utils.data.dataloader._MultiProcessingDataLoaderIter
+    iterator._get_data = Section(number, iterator._get_data)
+
+
 def install():
     attach(QUEUE_SECONDS)
+    if number := int(os.environ.get("MADE_UP_LOADER_SECTION", 0)):
+        time_waits_for_workers(number)
     for name in ("linear", "conv1d", "conv2d"):
         setattr(torch.nn.functional, name, Call(getattr(torch.nn.functional, name), forward))
     torch.addmm = Call(torch.addmm, forward)

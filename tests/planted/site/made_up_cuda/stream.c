@@ -3,18 +3,26 @@
 #include <Python.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 #define RING_SIZE 512
+#define SECTIONS 8
 #define SYNC_SECONDS 30e-6
 
-/* The NVML stand-in reads the ring, and the runner also reads the total of seconds that follows it. */
-static volatile struct { double ring[RING_SIZE][2], total; } *busy;
+/* The NVML stand-in reads the ring, and `Ledger` in trial.py reads what follows it. */
+static volatile struct {
+    double ring[RING_SIZE][2], total, first_launch, empty_at, idle_charged, idle[SECTIONS];
+    int section, pid;
+} *busy;
 static double empty_at, depth;
 static unsigned slot;
+static int sleeps, section;
+static sem_t never_posted;
+static pthread_t main_thread;
 static PyObject *method_type;
 
 static double now(void) {
@@ -23,20 +31,41 @@ static double now(void) {
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-static void spin_until(double deadline) {
+/* Blocking sync waits for an event and not on a timer, so the sleeping wait is on a futex. */
+static void wait_until(double deadline) {
     if (now() >= deadline) return;
+    struct timespec until = {deadline, (deadline - (time_t)deadline) * 1e9};
     Py_BEGIN_ALLOW_THREADS
-    while (now() < deadline) {}
+    while (now() < deadline)
+        if (sleeps) sem_clockwait(&never_posted, CLOCK_MONOTONIC, &until);
     Py_END_ALLOW_THREADS
 }
 
 /* A launch blocks while the queue is full. Kernels that follow each other without a gap share a slot. */
 static void launch(double seconds) {
-    spin_until(empty_at - depth);
+    wait_until(empty_at - depth);
     double start = now();
+    if (!empty_at) {
+        busy->first_launch = start;
+        busy->section = section;
+        busy->pid = getpid();
+    }
     if (start > empty_at) busy->ring[++slot % RING_SIZE][0] = empty_at = start;
-    busy->ring[slot % RING_SIZE][1] = empty_at += seconds;
+    busy->ring[slot % RING_SIZE][1] = busy->empty_at = empty_at += seconds;
     busy->total += seconds;
+}
+
+/* Charges the GPU's idle time since the last switch to the section that the main thread leaves, and returns that one. */
+static int switch_to(int next) {
+    int left = section;
+    if (!pthread_equal(pthread_self(), main_thread)) return left;
+    section = next;
+    if (!empty_at) return left;
+    double time = now(), idle = (time > empty_at ? time : empty_at) - busy->first_launch - busy->total;
+    busy->idle[left] += idle - busy->idle_charged;
+    busy->idle_charged = idle;
+    busy->section = next;
+    return left;
 }
 
 /* An optimizer keeps its step counts on the host, so it does not wait when it reads them. */
@@ -55,7 +84,7 @@ static int called_by_optimizer(void) {
 static void drain(double extra) {
     if (!empty_at || called_by_optimizer()) return;
     double start = now();
-    spin_until((start > empty_at ? start : empty_at) + SYNC_SECONDS + extra);
+    wait_until((start > empty_at ? start : empty_at) + SYNC_SECONDS + extra);
 }
 
 static void forget(void) { empty_at = 0; }
@@ -100,14 +129,46 @@ static PyObject *call_attribute(Call *self, PyObject *name) {
     return PyObject_GetAttr(self->function, name);
 }
 
+/* `with Section(number):` times a block, and `Section(number, function)` is a method that times its calls. */
+typedef struct { PyObject_HEAD PyObject *function; int number, outer; } Section;
+
+static int section_init(Section *self, PyObject *arguments, PyObject *keywords) {
+    PyObject *function = NULL;
+    if (!PyArg_ParseTuple(arguments, "i|O", &self->number, &function)) return -1;
+    Py_IncRef(self->function = function);
+    if (self->number > 0 && self->number < SECTIONS) return 0;
+    PyErr_SetString(PyExc_ValueError, "no such section");
+    return -1;
+}
+
+static PyObject *section_enter(PyObject *self, PyObject *nothing) {
+    ((Section *)self)->outer = switch_to(((Section *)self)->number);
+    Py_RETURN_NONE;
+}
+
+static PyObject *section_exit(PyObject *self, PyObject *error) {
+    switch_to(((Section *)self)->outer);
+    Py_RETURN_NONE;
+}
+
+static PyObject *section_call(Section *self, PyObject *arguments, PyObject *keywords) {
+    if (!self->function) return PyErr_Format(PyExc_TypeError, "this section has no function");
+    int outer = switch_to(self->number);
+    PyObject *result = PyObject_Call(self->function, arguments, keywords);
+    switch_to(outer);
+    return result;
+}
+
 static PyObject *attach(PyObject *module, PyObject *arguments) {
     const char *path;
-    if (!PyArg_ParseTuple(arguments, "sd", &path, &depth)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "sdp", &path, &depth, &sleeps)) return NULL;
     int file = open(path, O_RDWR);
     void *mapped = mmap(NULL, sizeof *busy, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (mapped == MAP_FAILED) return PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
     close(file);
     busy = mapped;
+    main_thread = pthread_self();
+    sem_init(&never_posted, 0, 0);
     Py_RETURN_NONE;
 }
 
@@ -116,6 +177,14 @@ static PyType_Slot slots[] = {
     {Py_tp_descr_get, call_bind},   {Py_tp_getattro, call_attribute}, {0},
 };
 static PyType_Spec spec = {"made_up_cuda.stream.Call", sizeof(Call), 0, Py_TPFLAGS_DEFAULT, slots};
+static PyMethodDef section_methods[] = {
+    {"__enter__", section_enter, METH_NOARGS}, {"__exit__", section_exit, METH_VARARGS}, {0},
+};
+static PyType_Slot section_slots[] = {
+    {Py_tp_new, PyType_GenericNew}, {Py_tp_init, section_init},       {Py_tp_call, section_call},
+    {Py_tp_descr_get, call_bind},   {Py_tp_methods, section_methods}, {0},
+};
+static PyType_Spec section_spec = {"made_up_cuda.stream.Section", sizeof(Section), 0, Py_TPFLAGS_DEFAULT, section_slots};
 static PyMethodDef functions[] = {{"attach", attach, METH_VARARGS}, {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stream", NULL, -1, functions};
 
@@ -124,6 +193,7 @@ PyMODINIT_FUNC PyInit_stream(void) {
     if (!types || !(method_type = PyObject_GetAttrString(types, "MethodType"))) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (!module || PyModule_AddObjectRef(module, "Call", PyType_FromSpec(&spec))) return NULL;
+    if (PyModule_AddObjectRef(module, "Section", PyType_FromSpec(&section_spec))) return NULL;
     pthread_atfork(NULL, NULL, forget);
     return module;
 }
