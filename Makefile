@@ -7,7 +7,7 @@ QUICK := not frameworks and not cluster and not slurm and not deployed and not e
 # The tests start hundreds of Pythons, each of which would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test frameworks bench bench-client bench-history bench-scale lint generate lock hardware lab planted figures demo soak fuzz cluster slurm deployed engines prometheus3 day tools clean
+.PHONY: run test frameworks bench bench-client bench-history bench-scale lint generate lock hardware lab planted mixed figures demo soak fuzz cluster slurm deployed engines prometheus3 day tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
@@ -65,6 +65,9 @@ lab: .venv/dev.installed .venv-lab/installed
 
 planted: .venv/dev.installed .venv-lab/installed
 	$(BIN)/python -m tests.planted --python .venv-lab/bin/python $(ARGS)
+
+mixed: .venv/dev.installed .venv-lab/installed
+	$(BIN)/python -m tests.planted.mixed --python .venv-lab/bin/python $(ARGS)
 
 figures: .venv/dev.installed
 	$(BIN)/python -m tests.diagnosis.sweep $(ARGS)
