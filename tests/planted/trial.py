@@ -85,21 +85,28 @@ def busy_share(busy_file, since):
     return sum(max(min(end, now) - max(start, since), 0) for start, end in spans) / (now - since)
 
 
-def run_trial(job, script, python, library, environment, log_file, duty_only):
-    """Gives the true busy share, and the diagnosis unless `duty_only` is set."""
+@contextlib.contextmanager
+def running(job, script, python, library, environment, log_file):
+    """Gives the GPU and its busy file once the job steps steadily."""
     gpus, busy_file, made_up = made_up_gpu(job, script.parent.parent, library)
     with Group((python, script), log_file, environment | made_up, cwd=script.parent, process_group=0) as process:
         gpus.set(0, pids=process.popen.pid)
         eventually(lambda: Ledger.read(busy_file).queued_seconds > WARM_UP_SECONDS or process.has_ended, 120)
         assert not process.has_ended, process.log[-2000:]
+        yield gpus, busy_file
+        assert not process.has_ended, process.log[-2000:]
+
+
+def run_trial(job, script, python, library, environment, log_file, duty_only):
+    """Gives the true busy share, and the diagnosis unless `duty_only` is set."""
+    with running(job, script, python, library, environment, log_file) as (gpus, busy_file):
         start = time.monotonic()
         diagnosis = time.sleep(DUTY_ONLY_SECONDS) if duty_only else diagnose(gpus.environment)
-        assert not process.has_ended, process.log[-2000:]
         return busy_share(busy_file, start), diagnosis
 
 
-def diagnose(environment):
-    command = (*GPUWHY, "diagnose", "--json")
+def diagnose(environment, *flags):
+    command = (*GPUWHY, "diagnose", "--json", *flags)
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
