@@ -23,7 +23,7 @@ class Scans(Dataset):
 model = nn.Sequential(nn.Linear(256, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 10)).to("cuda")
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 session, url = requests.Session(), os.environ["TRACKER_URL"]
-for step, (images, labels) in enumerate(DataLoader(Scans(), batch_size=13, num_workers=1)):
+for step, (images, labels) in enumerate(DataLoader(Scans(), batch_size=11, num_workers=1)):
     loss = nn.functional.cross_entropy(model(images.to("cuda")), labels.to("cuda"))
     optimizer.zero_grad()
     loss.backward()
