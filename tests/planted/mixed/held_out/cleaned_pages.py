@@ -24,7 +24,7 @@ class Pages(torch.utils.data.Dataset):
 class LossCurve(TrainerCallback):
     def on_log(self, args, state, control, **kwargs):
         plt.plot([entry["loss"] for entry in state.log_history])  # planted: plot
-        plt.savefig("loss.png", dpi=150)  # planted: plot
+        plt.savefig("loss.png", dpi=220)  # planted: plot
         plt.close()
 
 

@@ -19,7 +19,7 @@ class Status(threading.Thread):
             with self.lock:
                 self.changed.clear()
                 print(self.values)
-                time.sleep(0.25)  # planted: lock
+                time.sleep(0.2)  # planted: lock
 
     def update(self, **values):
         with self.lock:  # planted: lock

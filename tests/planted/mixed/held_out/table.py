@@ -27,7 +27,7 @@ JOBS = (
         12,
         (Problem("logger", 0.25, NETWORK), Problem("empty_cache", 0.18, HOST), Problem("collect", 0.17, HOST)),
     ),
-    Job("transcriber", 17, (Problem("load", 0.28, WORKERS, in_workers=True), Problem("compare", 0.19, HOST))),
+    Job("transcriber", 18, (Problem("load", 0.28, WORKERS, in_workers=True), Problem("compare", 0.19, HOST))),
     Job(
         "bucket_tiles",
         16,

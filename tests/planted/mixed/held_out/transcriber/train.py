@@ -16,7 +16,6 @@ if __name__ == "__main__":
     model = nn.Sequential(nn.Linear(32, 32), nn.GELU(), nn.Linear(32, 32), nn.GELU(), nn.Linear(32, 28)).to("cuda")
     optimizer = torch.optim.AdamW(model.parameters())
     loader = torch.utils.data.DataLoader(Utterances("speech.flac"), batch_size=8, num_workers=1)
-    hypothesis, reference = (random.choices("abcdefgh", k=900) for _ in range(2))
     for step, frames in enumerate(loader):
         logits = model(frames.to("cuda"))
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), torch.randint(28, (len(frames) * 64,)))
@@ -24,4 +23,5 @@ if __name__ == "__main__":
         loss.backward()
         optimizer.step()
         print(step, loss.item(), end=" ")
+        hypothesis, reference = (random.choices("abcdefgh", k=800) for _ in range(2))
         print(similarity(hypothesis, reference))
