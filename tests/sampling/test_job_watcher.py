@@ -1,5 +1,7 @@
 """Real processes, with more threads and more jobs than can all be looked at every time."""
 
+import os
+import signal
 import sys
 
 from gpuwhy.sampling.job_watcher import JobWatcher
@@ -37,3 +39,13 @@ def test_many_jobs_take_turns_and_none_is_left_out(cleanup, tmp_path):
     assert {len(turn) for turn in turns} == {3}
     for first in range(7):
         assert {pid for turn in turns[first : first + 3] for pid in turn} == set(pids)
+
+
+def test_a_worker_is_in_the_first_reading_even_if_only_one_pass_was_made(cleanup, tmp_path):
+    code = "import os, time\nif os.fork(): os.wait()\ntime.sleep(0.6); print(os.getpid(), flush=True); time.sleep(20)"
+    job = cleanup.enter_context(Process((sys.executable, "-c", code), tmp_path / "log"))
+    worker = eventually(lambda: int(job.log or 0))
+    cleanup.callback(os.kill, worker, signal.SIGKILL)
+    tree = ProcessTree(reader_of("").roots, job.popen.pid, from_driver=False)
+    tree.sample(ProcessTable("/proc"), ())
+    assert {thread.pid for thread in tree.flush().threads} == {job.popen.pid, worker}

@@ -137,7 +137,7 @@ from gpuwhy.diagnosis import procedure
 from gpuwhy.signals import host_facts
 from gpuwhy.web import trend
 host_facts.interface_signals = trend.Trend.add = lambda *_: 1 / 0
-procedure.RULES = (lambda case: 1 / case.facts.gpu.gpu and None, *procedure.RULES)
+procedure.pipeline_of = lambda facts: 1 / facts.gpu.gpu and None
 raise SystemExit(main())
 """
 

@@ -10,6 +10,7 @@ import pytest
 from gpuwhy.sources.job import calls, waits
 from gpuwhy.sources.job.calls import numbered_calls
 from gpuwhy.sources.job.descriptors import Descriptors
+from gpuwhy.sources.job.pipes import Pipes
 from gpuwhy.sources.job.task import read_stat, text_or_empty
 from gpuwhy.sources.job.waits import read_wait
 from tests.support.processes import Process, eventually
@@ -89,7 +90,7 @@ def test_a_real_wait(tmp_path, cleanup, monkeypatch, has_function, code, state, 
             pytest.skip("this kernel or sandbox refuses the call")
         assert "ready" in job.log
         assert read_stat(folder).state == state
-        return read_wait(folder, state, Descriptors()) == (expected, None)
+        return read_wait(folder, state, Descriptors(Pipes("/proc", lambda _: []))) == (expected, None, None)
 
     eventually(is_seen, timeout=20)
 
@@ -132,11 +133,12 @@ def test_a_made_up_wait(tree, state, function, call, arguments, expected):
     }
     tree.write_all(files)
     mount = "/data" if expected.startswith("remote") and call != "close" else None
-    assert read_wait(str(tree.root), state, Descriptors()) == (expected, mount)
+    assert read_wait(str(tree.root), state, Descriptors(Pipes("/proc", lambda _: []))) == (expected, mount, None)
 
 
 @pytest.mark.parametrize(
-    ("state", "function", "files"), [("R", "0", []), ("S", "futex_wait", ["wchan"]), ("S", "pipe_read", ["wchan"])]
+    ("state", "function", "files"),
+    [("R", "0", []), ("S", "futex_wait", ["wchan"]), ("S", "unix_stream_read", ["wchan"])],
 )
 def test_the_common_waits_cost_at_most_one_file(monkeypatch, state, function, files):
     read = []

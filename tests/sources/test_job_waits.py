@@ -10,6 +10,7 @@ import pytest
 
 from gpuwhy.sources.job import waits
 from gpuwhy.sources.job.descriptors import Descriptors
+from gpuwhy.sources.job.pipes import Pipes
 from gpuwhy.sources.job.task import is_gpu_process, parse_stat, read_stat, text_or_empty
 from gpuwhy.sources.job.waits import read_wait
 from tests.support.processes import eventually
@@ -57,14 +58,14 @@ def test_what_a_thread_waits_for(monkeypatch, has_function, block, expected):
     event = threading.Event()
     thread = threading.Thread(target=block, args=(ends | {"event": event},), daemon=True)
     thread.start()
-    folder, descriptors = f"{SELF}/task/{thread.native_id}", Descriptors()
+    folder, descriptors = f"{SELF}/task/{thread.native_id}", Descriptors(Pipes("/proc", lambda _: []))
 
     def seen():
         time.sleep(0.05)  # until then it may only be waiting for Python's own lock
         return read_wait(folder, read_stat(folder).state, descriptors)
 
     try:
-        eventually(lambda: seen() == seen() == (expected, None), timeout=20)
+        eventually(lambda: seen() == seen() == (expected, None, None), timeout=20)
     finally:
         event.set()
         for end in ends.values():
@@ -94,7 +95,7 @@ def test_what_a_thread_waits_for(monkeypatch, has_function, block, expected):
 )
 def test_waits_that_cannot_be_brought_about_here(tree, state, function, call, expected):
     tree.write_all({"task/wchan": function} | ({"task/syscall": call} if call else {}))
-    assert read_wait(f"{tree.root}/task", state, None) == (expected and (expected, None))
+    assert read_wait(f"{tree.root}/task", state, None) == (expected and (expected, None, None))
 
 
 def test_a_name_cannot_forge_the_fields_after_it():

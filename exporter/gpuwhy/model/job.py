@@ -63,6 +63,8 @@ class ThreadTime:
     """Is how much of the whole process's memory is swapped out."""
     remote_mount: str | None = None
     """Names the remote mount point on which the thread was most often seen waiting, by the job's own path."""
+    piped_to: str | None = None
+    """Names a program that the thread waited for through a pipe. Its wait for a resource counts as the thread's."""
     children_running: float | None = None
     """Is the CPU time of reaped children that were too brief to be followed. Only a process's leader has it."""
 
@@ -130,6 +132,15 @@ class Job:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LeftVram:
+    """Names a GPU with much VRAM in use, although none of the processes that its driver lists is alive."""
+
+    uuid: str
+    pids: tuple[int, ...] = ()
+    """These processes have its device open and are on no GPU's list, as the workers of a killed job are."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Jobs(Record):
     """Holds the jobs that were being watched: those whose GPU waits, and those asked for by pid.
 
@@ -141,3 +152,4 @@ class Jobs(Record):
     """Lists the pids whose files in /proc do not answer."""
     unwatched: tuple[int, ...] = ()
     """Lists the pids that are not watched because their GPU has more processes than its share of the limit."""
+    left_vram: tuple[LeftVram, ...] = ()

@@ -12,6 +12,7 @@ import time
 from gpuwhy.model.job import Wait
 from gpuwhy.sources.host_reader import link_target
 from gpuwhy.sources.job.calls import DescriptorArgument
+from gpuwhy.sources.job.pipes import Pipes
 from gpuwhy.sources.job.remote_mounts import RemoteMounts
 from gpuwhy.sources.job.task import text_or_empty
 
@@ -50,8 +51,8 @@ class Descriptors:
     The methods take the thread's own /proc folder, since a leader that has ended shows no descriptors.
     """
 
-    def __init__(self) -> None:
-        self._sockets, self._mounts = TcpSockets(), RemoteMounts()
+    def __init__(self, pipes: Pipes) -> None:
+        self.pipes, self._sockets, self._mounts = pipes, TcpSockets(), RemoteMounts()
 
     def wait_in(self, folder: str, kind: DescriptorArgument, arguments: list[int]) -> Wait | None:
         """Returns what a thread waits for in a system call whose `arguments` name descriptors in the way `kind` says.

@@ -38,6 +38,7 @@ class Thread:
         self._since_flush: Counter[str] = Counter()
         self._waits: dict[Wait, float] = {}
         self._mounts: dict[str, int] = {}
+        self._piped_to: str | None = None
         # The first interval's child time is discarded, since a long-lived child may be reaped before it is found.
         self._discards_child_time = True
 
@@ -88,7 +89,7 @@ class Thread:
         } | ({"queued": schedule[1]} if schedule else {})
         before, elapsed = self._totals, now - self.visited_at
         self._totals, self.name = totals, stat.name
-        wait, mount = read_wait(self.folder, stat.state, self._descriptors) or (None, None)
+        wait, mount, program = read_wait(self.folder, stat.state, self._descriptors) or (None, None, None)
         ran = totals["running"] - before.get("running", totals["running"])
         # A loader that waits for a slow server hardly computes, so on a socket any CPU time counts as activity.
         if wait not in _AT_REST or ran > (0 if wait is Wait.SOCKET else _ACTIVE_SHARE * elapsed):
@@ -103,6 +104,7 @@ class Thread:
                 self._waits[wait] = self._waits.get(wait, 0) + elapsed
             if mount:
                 self._mounts[mount] = self._mounts.get(mount, 0) + 1
+            self._piped_to = program or self._piped_to
 
     def flush(self) -> ThreadTime | None:
         """Returns how the thread spent its time since the last flush, or None if it was not hot or not sampled."""
@@ -112,6 +114,7 @@ class Thread:
             return None
         spent, waits, mounts = self._since_flush, self._waits, self._mounts
         self._since_flush, self._waits, self._mounts = Counter(), {}, {}
+        piped_to, self._piped_to = self._piped_to, None
         knows_children, self._discards_child_time = self.pid == self.tid and not self._discards_child_time, False
         if self._details is None:
             return None
@@ -136,5 +139,6 @@ class Thread:
             allowed_cpus=details.allowed_cpus,
             swap_bytes=details.swap_bytes,
             remote_mount=max(mounts, key=mounts.__getitem__, default=None),
+            piped_to=piped_to,
             children_running=round(spent["of_children"], 4) if knows_children else None,
         )

@@ -11,6 +11,7 @@ from gpuwhy.sources.job.cgroup import read_cgroup
 from gpuwhy.sources.job.child_times import ChildTimes, is_worth_following
 from gpuwhy.sources.job.descriptors import Descriptors
 from gpuwhy.sources.job.network import read_network
+from gpuwhy.sources.job.pipes import Pipes
 from gpuwhy.sources.job.task import ProcStat, age_of, is_gpu_process, live_folder, numbered_entries, read_stat
 from gpuwhy.sources.job.thread import Thread
 from gpuwhy.sources.processes import ProcessTable
@@ -31,10 +32,14 @@ class ProcessTree:
     def __init__(self, roots: Roots, pid: int, from_driver: bool) -> None:
         """`from_driver` says that a GPU driver gave the pid, which may then belong to another PID namespace."""
         self._roots, self._pid = roots, pid
-        self._descriptors = Descriptors()
+        self._table: ProcessTable | None = None
+        self._descriptors = Descriptors(
+            Pipes(roots.procfs, lambda of: self._table.children_of(of) if self._table else [])
+        )
         self._threads: dict[int, Thread] = {}
         self._processes: dict[int, ProcStat] = {}
         """This holds each followed process's stat as it was first read."""
+        self._just_found: set[int] = set()
         self._child_times = ChildTimes(roots.procfs, pid)
         self.flushed_at = time.monotonic()
         stat = read_stat(f"{roots.procfs}/{pid}")
@@ -57,7 +62,7 @@ class ProcessTree:
 
         A child in `other_jobs` drives another GPU, so it is a job of its own and is not followed.
         """
-        now = time.monotonic()
+        now, self._table = time.monotonic(), process_table
         due = sorted([each for each in self._threads.values() if each.due_at <= now], key=attrgetter("due_at"))
         main = [each for each in due if each.tid == self._pid]
         hot = [each for each in due if each.is_hot and each.tid != self._pid]
@@ -76,6 +81,11 @@ class ProcessTree:
         folder = self._live_folder(self._pid)
         if folder is None:
             return Job(pid=self._pid, visible=False)
+        # A costly pass is followed by a long rest. Without a second visit, new workers would be missing meanwhile, and
+        # the main thread would seem to wait for nobody.
+        for pid in self._just_found & self._processes.keys():
+            self._threads[pid].visit(now)
+        self._just_found.clear()
         self._discard_reaped_time()
         times = filter(None, map(Thread.flush, self._threads.values()))
         # A first thread that has ended is still followed, but its times are left out.
@@ -139,6 +149,7 @@ class ProcessTree:
     def _add_process(self, pid: int, stat: ProcStat) -> None:
         if len(self._threads) < MAX_THREADS:
             self._processes[pid] = stat
+            self._just_found.add(pid)
             self._threads[pid] = Thread(f"{self._roots.procfs}/{pid}", pid, pid, self._descriptors)
             self._add_threads(pid)
             self._threads[pid].visit(time.monotonic())

@@ -9,9 +9,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gpuwhy.model.job import Wait
+from gpuwhy.sources.host_reader import link_target
 from gpuwhy.sources.job.calls import Call, DescriptorArgument, parse_call
 from gpuwhy.sources.job.descriptors import Descriptors
-from gpuwhy.sources.job.task import text_or_empty
+from gpuwhy.sources.job.task import read_stat, text_or_empty
 
 # Kernel function names are internals, so they are matched loosely. The first match wins.
 _FUNCTIONS = (
@@ -36,15 +37,17 @@ _FUNCTIONS = (
 _FROZEN_IN_PLACE = re.compile(r"futex_(do_)?wait|nanosleep|sigtimedwait|unix_stream_(data_wait|read_generic)")
 # For these interruptible waits the kernel function is enough, and the system call is not read.
 _NEEDS_NO_CALL = {Wait.LOCK, Wait.SLEEP, Wait.HANDOFF, Wait.REQUESTS, Wait.DISK}
+_MOST_PIPES = 3
 _REMOTE = {Wait.READ: Wait.REMOTE_READ, Wait.WRITE: Wait.REMOTE_WRITE}
 
 
 class Waiting(NamedTuple):
     wait: Wait
     remote_mount: str | None = None
+    piped_to: str | None = None
 
 
-def read_wait(folder: str, state: str, descriptors: Descriptors) -> Waiting | None:
+def read_wait(folder: str, state: str, descriptors: Descriptors, pipes_left: int = _MOST_PIPES) -> Waiting | None:
     """Returns what a thread waits for, or None if it is not asleep or woke before its system call could be read."""
     if state in "Tt":
         return Waiting(Wait.STOPPED)
@@ -54,12 +57,32 @@ def read_wait(folder: str, state: str, descriptors: Descriptors) -> Waiting | No
     function = by_function(name)
     if function is Wait.STOPPED or (state == "D" and _FROZEN_IN_PLACE.search(name)):
         return Waiting(Wait.STOPPED)
-    if function and function in (_NEEDS_NO_CALL if state == "S" else (Wait.RECLAIM, Wait.LOCK)):
+    if function and "pipe" not in name and function in (_NEEDS_NO_CALL if state == "S" else (Wait.RECLAIM, Wait.LOCK)):
         return Waiting(function)
     text = text_or_empty(f"{folder}/syscall")
     if state == "S" and function is not Wait.REMOTE_READ and text.startswith("running"):
         return None
-    return _by_call(folder, state, function, text, descriptors)
+    if state == "S" and pipes_left and (waiting := _through_a_pipe(folder, text, descriptors, pipes_left - 1)):
+        return waiting
+    return Waiting(function) if function and "pipe" in name else _by_call(folder, state, function, text, descriptors)
+
+
+def _through_a_pipe(folder: str, text: str, descriptors: Descriptors, pipes_left: int) -> Waiting | None:
+    """If the thread reads or writes a pipe to another program, returns the resource that this one waits for."""
+    call, arguments = parse_call(text)
+    if call.file != 0 or not (pipe := link_target(f"{folder}/fd/{arguments[0]}")).startswith("pipe:"):
+        return None
+    other = descriptors.pipes.other_end(
+        int(folder.partition("/task/")[0].rpartition("/")[2]), pipe, call.blocked is Wait.READ
+    )
+    if not other or not (stat := read_stat(other)):
+        # Standard input or output that leads out of sight may lead to any resource.
+        return Waiting(Wait.HIDDEN) if arguments[0] <= 2 else None
+    theirs = read_wait(other, stat.state, descriptors, pipes_left)
+    if not theirs or theirs.wait in (Wait.LOCK, Wait.SLEEP, Wait.STOPPED):
+        return Waiting(Wait.HANDOFF, piped_to=stat.name)
+    wait = Wait.SOCKET if theirs.wait is Wait.REQUESTS else theirs.wait
+    return Waiting(wait, theirs.remote_mount, theirs.piped_to or stat.name)
 
 
 def _by_call(folder: str, state: str, function: Wait | None, text: str, descriptors: Descriptors) -> Waiting:
