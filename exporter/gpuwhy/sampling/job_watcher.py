@@ -10,13 +10,14 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from gpuwhy.model.job import Job, Jobs
+from gpuwhy.model.job import Job, Jobs, LeftVram
 from gpuwhy.model.window import Window
 from gpuwhy.signals.activity import Activity
 from gpuwhy.signals.gpu_series import gpu_series, residents
 from gpuwhy.signals.series import Series
 from gpuwhy.sources.host_reader import HostReader
 from gpuwhy.sources.isolation import ThreadIsolation
+from gpuwhy.sources.job import left_vram
 from gpuwhy.sources.job.tree import ProcessTree
 from gpuwhy.sources.processes import ProcessTable
 
@@ -35,6 +36,7 @@ _MOST_PROCESSES = 64
 _PASS_PATIENCE, _READING_PATIENCE = 0.25, 1.0
 # Watching starts a little before a GPU counts as waiting, so that the evidence is there in time.
 _MARGIN = 0.03
+_LEFT_FOR_READINGS, _SEARCH_SECONDS = 4, 120
 
 
 @dataclass
@@ -64,6 +66,8 @@ class JobWatcher:
         self._watches: dict[int, _Watch] = {}
         self._isolation = ThreadIsolation(_READING_PATIENCE)
         self._process_table: ProcessTable | None = None
+        self._search = ThreadIsolation(_READING_PATIENCE)
+        self._left: tuple[float, tuple[LeftVram, ...]] = (0, ())
         self._next_pass = 0.0
         self._cpu_seconds = 0.0
 
@@ -99,7 +103,25 @@ class JobWatcher:
             jobs=tuple(each for each in answers.values() if isinstance(each, Job)),
             blocked=tuple(pid for pid, watch in self._watches.items() if watch.missed_readings > 1),
             unwatched=tuple(sorted(unwatched)),
+            left_vram=self._left_vram(reader.roots.procfs),
         )
+
+    def _left_vram(self, procfs: str) -> tuple[LeftVram, ...]:
+        """Reads every process's descriptors, so it runs on a thread of its own, and seldom."""
+        all_series = gpu_series(self._current_window())
+        # A job that ends takes a moment to free its VRAM.
+        recent = [each.samples[-_LEFT_FOR_READINGS:] for each in all_series if len(each.samples) >= _LEFT_FOR_READINGS]
+        unused = [each for each in recent if not Activity(Series(each)).utilization]
+        gpus = [each[-1].value for each in unused if all(left_vram.is_left(procfs, gpu) for _, gpu in each)]
+        searched_at, found = self._left
+        if [each.uuid for each in gpus] != [
+            each.uuid for each in found
+        ] or time.monotonic() - searched_at > _SEARCH_SECONDS:
+            listed = {pid for each in all_series for pid in each.latest.pids}
+            answer = self._search([0], lambda _: left_vram.who_keeps(procfs, gpus, listed))[0] if gpus else ()
+            found = answer if isinstance(answer, tuple) else tuple(LeftVram(uuid=each.uuid) for each in gpus)
+            self._left = time.monotonic(), found
+        return found
 
     def pause(self, stop: threading.Event, seconds: float) -> None:
         """Spends the time between two readings on passes over the threads."""

@@ -1,0 +1,42 @@
+"""Finds who keeps a GPU's VRAM after its job has gone: https://github.com/pytorch/pytorch/issues/5736.
+
+A forked worker inherits the open device, so the driver frees nothing until the last of them has ended.
+"""
+
+from collections.abc import Collection, Sequence
+
+from gpuwhy.model.gpu import Gpu
+from gpuwhy.model.job import LeftVram
+from gpuwhy.sources.host_reader import link_target
+from gpuwhy.sources.job.task import live_folder, numbered_entries, shows_the_whole_host
+from gpuwhy.sources.processes import ancestors
+
+# A desktop or an old driver's reserve takes less.
+_LEAST_BYTES, _LEAST_SHARE = 2**30, 0.1
+_MOST_DESCRIPTORS, _MOST_PIDS = 256, 16
+# Monitoring daemons open the GPU's device too, but not this one.
+_OF_CUDA = "/dev/nvidia-uvm"
+
+
+def is_left(procfs: str, gpu: Gpu) -> bool:
+    """Returns whether the GPU's VRAM is held, and by no listed process. Only the host's /proc shows that one ended."""
+    least = max(_LEAST_BYTES, _LEAST_SHARE * (gpu.memory_size_bytes or 0))
+    if gpu.processes is None or gpu.mig_enabled or (gpu.memory_used_bytes or 0) < least:
+        return False
+    return not gpu.pids or (not any(live_folder(procfs, pid) for pid in gpu.pids) and shows_the_whole_host(procfs))
+
+
+def who_keeps(procfs: str, gpus: Sequence[Gpu], listed: Collection[int]) -> tuple[LeftVram, ...]:
+    """`listed` are the processes of all GPUs. They and their descendants open every GPU that they may use."""
+    opened = {pid: _devices(f"{procfs}/{pid}/fd") for pid in numbered_entries(procfs)}
+    users = [pid for pid, own in opened.items() if _OF_CUDA in own and set(ancestors(procfs, pid)).isdisjoint(listed)]
+
+    def on(gpu: Gpu) -> list[int]:
+        return sorted(pid for pid in users if any(f"/dev/{name}" in opened[pid] for name in gpu.aliases))
+
+    return tuple(LeftVram(uuid=gpu.uuid, pids=tuple(on(gpu)[:_MOST_PIDS])) for gpu in gpus)
+
+
+def _devices(folder: str) -> set[str]:
+    targets = (link_target(f"{folder}/{number}") for number in sorted(numbered_entries(folder))[:_MOST_DESCRIPTORS])
+    return {each for each in targets if each.startswith("/dev/nvidia")}
