@@ -5,6 +5,7 @@ import json
 import os
 import statistics
 import subprocess
+import tempfile
 import threading
 import time
 from functools import partial
@@ -20,6 +21,7 @@ from tests.lab.rig import CORES, Group
 from tests.support.processes import GPUWHY, children_of, eventually
 
 WINDOW_SECONDS = 30
+LINES_WITHIN_SECONDS = 300
 
 
 def _ended_children_seconds(process):
@@ -36,25 +38,37 @@ def _spent(exporter):
 def stacks_cpu(_, folder, arguments):
     """Two exporters side by side, of which one has stacks on. The time counts from before the first burst."""
     for name, jobs, seconds, limit in (
-        ("starved", starved_jobs(400), 40 * arguments.scrapes, 1),
-        ("fed", [(LIGHT, {})] * 8, 15 * arguments.scrapes, 0.05),
+        ("starved, 50 threads each,", starved_jobs(400), 40 * arguments.scrapes, 1),
+        ("starved, 200 threads each,", starved_jobs(1600), 40 * arguments.scrapes, 1),
+        ("fed,", [(LIGHT, {})] * 8, 15 * arguments.scrapes, 0.05),
     ):
-        (folder / name).mkdir()
         with contextlib.ExitStack() as stack:
-            node = Node(stack, folder / name, jobs, starved=name == "starved")
+            node = Node(stack, Path(tempfile.mkdtemp(dir=folder)), jobs, starved=name != "fed,")
             exporters = node.gpuwhy(), node.gpuwhy("--collector.stacks")
             started, before = time.monotonic(), [cpu_seconds(each) for each in exporters]
-            time.sleep(seconds)
+            with_lines = _first_lines(exporters, seconds)
             plain, sampling = (_spent(each) - then for each, then in zip(exporters, before, strict=True))
-            gpus = json.loads(exporters[1].fetch("/api/v1/diagnosis")[2])["gpus"]
-            print(f"  {sum(bool(gpu['code']) for gpu in gpus)} GPUs have `code`;", end=" ")
+            print(f"  seconds until each GPU had lines: {sorted(with_lines.values())};", end=" ")
             print(f"the samplers took {_ended_children_seconds(exporters[1]):.2f} s;", end=" ")
             print("MiB without and with stacks: {:.0f}, {:.0f}".format(*map(pss_mebibytes, exporters)))
             yield (
-                f"CPU for stacks with 8 {name} GPUs, %",
+                f"CPU for stacks with 8 GPUs, {name} %",
                 100 * (sampling - plain) / (time.monotonic() - started),
                 limit,
             )
+            if name != "fed,":
+                late = len(jobs) - sum(each <= LINES_WITHIN_SECONDS for each in with_lines.values())
+                yield f"  GPUs without lines after {LINES_WITHIN_SECONDS} s", late, 0
+
+
+def _first_lines(exporters, seconds):
+    """Waits, and gives the second in which each GPU first had lines. Both exporters are asked, so that both pay."""
+    started, found = time.monotonic(), {}
+    while time.monotonic() < started + seconds:
+        time.sleep(15)
+        answers = [json.loads(each.fetch("/api/v1/diagnosis")[2]) for each in exporters]
+        found = {it["gpu"]: round(time.monotonic() - started) for it in answers[1]["gpus"] if it["code"]} | found
+    return found
 
 
 def stacks_slowdown(_, folder, arguments):
@@ -72,9 +86,6 @@ def stacks_slowdown(_, folder, arguments):
                 pairs.append((sampled, _rates(job, counter, lambda seconds=seconds: time.sleep(seconds))[1:]))
         for what, loss, margin in _losses(pairs):
             yield f"{what} lost in a burst, job {kind}, % (±{margin:.1f})", loss, 1
-            # `serve` rests for at least a window between two bursts of one job.
-            share = seconds / (seconds + WINDOW_SECONDS)
-            yield f"  the same over `serve`'s bursts and rests, % (±{margin * share:.1f})", loss * share, 1
 
 
 def stacks_diagnose(stack, folder, arguments):
@@ -117,6 +128,8 @@ def _rates(job, counter, meanwhile):
 def _burst(pid):
     watcher, reader, bursts = StackWatcher(WINDOW_SECONDS, is_budgeted=True), HostReader(Roots(), ThreadIsolation()), ()
     watcher.ask([StackTarget(pid=pid, workers=tuple(children_of(pid)))])
+    watcher.read(reader)
+    watcher.close()  # It would start the next burst at once.
     while not (bursts := watcher.read(reader).bursts):
         watcher.pause(threading.Event(), 1)
     assert [each.trouble for each in bursts] == [None, None]

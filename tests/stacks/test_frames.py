@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from gpuwhy.model.stacks import Burst, Frame, ThreadStacks
 from gpuwhy.sampling.stack_watcher import samples_of
-from gpuwhy.signals.places import places_of
+from gpuwhy.signals.stacks import sliced
 from gpuwhy.sources.stacks.frames import condense, library_of, own_package
 from gpuwhy.sources.stacks.py_spy import Thread, parse
 
@@ -34,7 +34,7 @@ for epoch in range(9):
 
 
 def condensed(stacks, source=SOURCE):
-    fields = condense([Thread(1, True, Counter(stacks))], lambda _: source)
+    fields = condense([Thread(1, True, [*Counter(stacks).elements()])], lambda _: source)
     return Burst(job=1, pid=1, seconds=3, **samples_of(fields))
 
 
@@ -89,7 +89,7 @@ def test_the_first_thread_is_known_under_every_python_and_name(name, root, tid, 
     ],
 )
 def test_an_installed_job_is_its_own_code(files, package):
-    threads = [Thread(1, True, Counter({tuple((file, 1, "f") for file in files): 1}))]
+    threads = [Thread(1, True, [tuple((file, 1, "f") for file in files)])]
     own = [
         each["file"] for each in condense(threads, lambda _: [], own_package(threads))["frames"] if not each["library"]
     ]
@@ -106,6 +106,12 @@ def test_a_burst_from_a_damaged_recording_is_refused(source, index):
     frames = (Frame(file="/train.py", function="f", source=source),)
     with pytest.raises(ValueError, match="frame"):
         Burst(job=1, pid=1, seconds=3, frames=frames, threads=(ThreadStacks(stacks=((1, (index,)),)),))
+
+
+def test_samples_keep_their_order():
+    first, second = (("/train.py", 1, "<module>"),), (("/train.py", 15, "<module>"),)
+    (thread,) = condense([Thread(1, True, [first, (), second, second, first])], lambda _: SOURCE)["threads"]
+    assert thread["order"] == [0, 1, 1, 0]
 
 
 def test_torn_stacks_are_dropped():
@@ -132,4 +138,4 @@ STACKS = st.lists(st.tuples(FILES, st.integers(-1, 5), st.text()), max_size=4).m
 def test_any_frames_and_any_source_give_places_for_all_whole_samples(stacks, source):
     burst = condensed(stacks, source)
     counts = [sum(count for count, _ in thread.stacks) for thread in burst.threads]
-    assert [sum(places.values()) for places in places_of(burst).threads] == counts
+    assert [sum(sum(each.counts.values()) for each in own) for own in sliced(3, burst, ()).threads] == counts

@@ -137,7 +137,7 @@ def test_no_sampler_outlives_a_gpuwhy_that_is_killed(start_job, py_spy_that, cle
     code = f"""
 from gpuwhy.sampling import stack_watcher as module
 module.find_py_spy = lambda: {str(tmp_path / "py-spy")!r}
-module.StackWatcher(30, False).start(module.StackTarget(pid={job.pid}), "/proc")
+module.StackWatcher(30, False).start(module.StackTarget(pid={job.pid}), 10, "/proc")
 module.time.sleep(600)"""
     parent = cleanup.enter_context(Process((sys.executable, "-c", code), tmp_path / "log"))
     pid = eventually(lambda: (tmp_path / "pid").read_text() and its_pid())

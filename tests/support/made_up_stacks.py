@@ -1,6 +1,7 @@
 """Made-up bursts for the made-up windows."""
 
 import zlib
+from collections import Counter
 from dataclasses import replace
 
 from gpuwhy.model.stacks import Burst, Frame, Stacks, ThreadStacks
@@ -31,6 +32,14 @@ def burst(counts, job=PID, pid=None, gpu_busy=0.5, **values):
     stacks = tuple((count, tuple(map(frames.index, stack))) for stack, count in counts.items())
     threads = (ThreadStacks(tid=pid or job, is_first=True, stacks=stacks),) if stacks else ()
     return Burst(job=job, pid=pid or job, seconds=3, gpu_busy=gpu_busy, frames=frames, threads=threads, **values)
+
+
+def timed_burst(seconds, **values):
+    """From the count of each stack in each second."""
+    whole = burst(sum(map(Counter, seconds), Counter()), **values)
+    stacks = list(dict.fromkeys(stack for each in seconds for stack in each))
+    order = tuple(stacks.index(stack) for each in seconds for stack in Counter(each).elements())
+    return replace(whole, seconds=len(seconds), threads=(replace(whole.threads[0], order=order),))
 
 
 def beside_a_thread(first, other, tid):

@@ -21,6 +21,8 @@ class StackTarget:
     """Lists the pids of the worker processes that are blamed. Each burst samples one of them."""
     gpu_busy: float | None = None
     """Is the GPU's busy share in the verdict that asks for the stacks."""
+    is_urgent: bool = False
+    """Is true if no sample yet is from a time when the GPU waited as it does now, as when a rare stall begins."""
 
 
 class StackFailure(StrEnum):
@@ -65,6 +67,8 @@ class ThreadStacks:
     """Is true for the thread that the process began with."""
     stacks: tuple[tuple[int, tuple[int, ...]], ...]
     """Pairs how often each stack was seen with its frames, outermost first, as indexes into the burst's `frames`."""
+    order: tuple[int, ...] = ()
+    """Lists the samples in the order of time, as indexes into `stacks`. Recordings before 0.3.0 lack it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +91,8 @@ class Burst:
         stacks = (each for thread in self.threads for each in thread.stacks)
         if not all(count > 0 and all(0 <= index < len(self.frames) for index in stack) for count, stack in stacks):
             raise ValueError("a stack names a frame that is not there")
+        if not all(0 <= index < len(thread.stacks) for thread in self.threads for index in thread.order):
+            raise ValueError("a sample names a stack that is not there")
         if any(
             len(text or "") > _LONGEST_TEXT for each in self.frames for text in (each.file, each.function, each.source)
         ):

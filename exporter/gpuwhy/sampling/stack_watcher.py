@@ -19,34 +19,38 @@ from typing import Any
 
 from gpuwhy.model.stacks import Burst, Frame, StackFailure, Stacks, StackTarget, ThreadStacks
 from gpuwhy.sources.host_reader import HostReader
+from gpuwhy.sources.job.task import numbered_entries
 from gpuwhy.sources.stacks import py_spy
 
 log = logging.getLogger(__name__)
 
-# The budget is a share of one core. While no job waits, up to `_MOST_SAVED` CPU seconds can be saved up from it.
-_CPU_BUDGET, _MOST_SAVED = 0.006, 0.4
-# A burst is charged this many CPU seconds until its real cost is known.
-_USUAL_COST = 0.15
+# The budget is a share of one core. While no job waits, up to `_MOST_SAVED` CPU seconds can be saved up from it. They
+# keep a job that has just begun to wait under constant watch for a minute or two.
+_CPU_BUDGET, _MOST_SAVED = 0.006, 1.2
+# Only urgent bursts may spend these last CPU seconds.
+_RESERVE = 0.3
+# These CPU seconds were measured: for starting a burst, for one sample, and for each thread in that sample.
+_START_COST, _SAMPLE_COST, _THREAD_COST = 0.05, 0.0005, 0.0001
+# A burst's samples may cost this many CPU seconds, within these rates. `_EAGER` is for a short look at an idle core.
+_USUAL, _EAGER, _LOWEST_RATE = (0.1, 10), (0.5, 30), 3
 _MOST_AT_ONCE = 8
 _REST_AFTER_TROUBLE = 300.0
 # The child waits for py-spy, and then reads source files, which may be on a mount that does not answer.
-_PATIENCE_SECONDS = py_spy.PATIENCE_SECONDS + 5
+_READING_PATIENCE = 5
 
 
 class StackWatcher:
     """Implements the `stacks` source. It schedules each target's bursts of samples, which child processes take."""
 
     def __init__(self, window: float, is_budgeted: bool) -> None:
-        """If `is_budgeted`, a job gets at most one burst in each window, within `_CPU_BUDGET` for all jobs.
-
-        Otherwise a job's bursts follow one another. While the host has no idle core, they are spaced to use
-        `_CPU_BUDGET` of each core.
-        """
-        self._is_host_full = False
-        self._is_budgeted, self._rest = is_budgeted, window if is_budgeted else 0
+        """A job's bursts follow one another, but if `is_budgeted`, only as far as `_CPU_BUDGET` allows for all jobs."""
+        self._is_host_full, self._is_budgeted = False, is_budgeted
+        self._seconds = min(max(round(window / 6), 3), 5)
         self._targets: dict[int, StackTarget] = {}
         self._due_at: dict[int, float] = {}
-        self._running: set[int] = set()
+        self._sample_costs: dict[int, float] = {}
+        self._running: dict[int, float] = {}
+        """Each burst that is under way has been charged this much, until its real cost is known."""
         self._sampled: set[int] = set()
         self._published: set[int] = set()
         self._finished: deque[tuple[StackTarget, list[Burst], float]] = deque()
@@ -57,19 +61,13 @@ class StackWatcher:
         """Replaces the set of processes to sample. Any thread may call this."""
         self._is_host_full = is_host_full
         before, self._targets = self._targets, {each.pid: each for each in targets}
-        if self._targets.keys() - before.keys():
+        if any(pid not in before or each.is_urgent > before[pid].is_urgent for pid, each in self._targets.items()):
             self._wake.set()
 
     @property
     def awaits_a_first_burst(self) -> bool:
         """Tells whether any target still has no burst in the window."""
         return bool(self._targets.keys() - self._published)
-
-    @property
-    def _cores_to_spend(self) -> float:
-        if self._is_budgeted:
-            return _CPU_BUDGET
-        return _CPU_BUDGET * (os.cpu_count() or 1) if self._is_host_full else math.inf
 
     def read(self, reader: HostReader) -> Stacks:
         """Returns the bursts that have finished since the last reading, and starts those that are due."""
@@ -79,29 +77,46 @@ class StackWatcher:
         while self._finished:
             target, own, cost = self._finished.popleft()
             bursts += own
-            self._running.discard(target.pid)
-            self._sampled.add(target.pid)
-            if any(each.trouble for each in own if each.pid == target.pid):
-                # After a failure the job gets a long rest instead of a charge to the shared budget, so that a runaway
-                # sampler takes no other job's turn.
-                self._due_at[target.pid] = now + max(_REST_AFTER_TROUBLE, _MOST_AT_ONCE * cost / _CPU_BUDGET)
-            else:
-                # Each job has the same share of the budget, so one with many threads has fewer turns.
-                self._credit -= cost - _USUAL_COST
-                self._due_at[target.pid] = now + max(self._rest, len(targets) * cost / self._cores_to_spend)
+            self._settle(target.pid, own, cost, now)
         self._due_at = {pid: at for pid, at in self._due_at.items() if pid in targets or at > now}
-        # Jobs that have had no burst come first, and then the one that has been due for longest.
-        for pid in sorted(targets.keys() - self._running, key=lambda pid: self._due_at.get(pid, -math.inf)):
-            can_afford = self._credit > 0 or not self._is_budgeted
-            if self._due_at.get(pid, now) <= now and can_afford and len(self._running) < _MOST_AT_ONCE:
-                self._credit -= _USUAL_COST
-                self._due_at[pid] = math.inf
-                self._running.add(pid)
-                self.start(targets[pid], reader.roots.procfs)
+        self._sample_costs = {pid: each for pid, each in self._sample_costs.items() if pid in self._due_at}
+        # Jobs that have had no burst come first, then urgent ones, and then the one that has been due for longest.
+        waiting = (each for pid, each in targets.items() if self._due_at.get(pid, now) <= now)
+        for each in sorted(
+            waiting, key=lambda it: (it.pid in self._due_at, not it.is_urgent, self._due_at.get(it.pid))
+        ):
+            is_pressing = each.is_urgent or each.pid not in self._due_at
+            can_afford = self._credit > (0 if is_pressing else _RESERVE) or not self._is_budgeted
+            if can_afford and len(self._running) < _MOST_AT_ONCE:
+                allowance, highest = _USUAL if self._is_budgeted or self._is_host_full else _EAGER
+                cost = self._sample_costs.get(each.pid) or _guessed_sample_cost(reader.roots.procfs, each.pid)
+                rate = min(max(int(allowance / cost / self._seconds), _LOWEST_RATE), highest)
+                # A first guess counts native threads too, so it must not hold up the other jobs.
+                charge = _START_COST + min(
+                    cost * rate * self._seconds, allowance if each.pid not in self._due_at else 3
+                )
+                self._credit -= charge
+                self._due_at[each.pid], self._running[each.pid] = math.inf, charge
+                self.start(each, rate, reader.roots.procfs)
         return Stacks(bursts=tuple(bursts))
 
-    def start(self, target: StackTarget, procfs: str) -> None:
-        threading.Thread(target=self._burst, args=(target, procfs), daemon=True).start()
+    def _settle(self, pid: int, bursts: list[Burst], cost: float, now: float) -> None:
+        """Charges a finished burst its real cost, and notes when the job's next one is due."""
+        charged = self._running.pop(pid)
+        self._sampled.add(pid)
+        own = [each for each in bursts if each.pid == pid]
+        if any(each.trouble for each in own):
+            # After a failure the job gets a long rest instead of a charge to the shared budget, so that a runaway
+            # sampler takes no other job's turn.
+            self._due_at[pid] = now + max(_REST_AFTER_TROUBLE, _MOST_AT_ONCE * cost / _CPU_BUDGET)
+            return
+        self._credit -= cost - charged
+        self._due_at[pid] = now
+        samples = max((len(thread.order) for each in own for thread in each.threads), default=0)
+        self._sample_costs[pid] = max((cost - _START_COST) / max(samples, 1), _SAMPLE_COST)
+
+    def start(self, target: StackTarget, rate: int, procfs: str) -> None:
+        threading.Thread(target=self._burst, args=(target, rate, procfs), daemon=True).start()
 
     def finish(self, target: StackTarget, bursts: list[Burst], cpu_seconds: float) -> None:
         """Queues a target's bursts for the next reading, and wakes the poller to take that reading at once."""
@@ -121,14 +136,16 @@ class StackWatcher:
         self.ask(())
         self._wake.set()
 
-    def _burst(self, target: StackTarget, procfs: str) -> None:
+    def _burst(self, target: StackTarget, rate: int, procfs: str) -> None:
         """Samples a target and one of its workers, chosen at random."""
-        started, cost = time.monotonic(), _USUAL_COST
+        started, cost = time.monotonic(), _START_COST
         answers: dict[Any, dict[str, Any]] = {target.pid: {"trouble": StackFailure.NO_PY_SPY}}
         try:
             if program := find_py_spy():
                 worker = random.sample(target.workers, min(len(target.workers), 1))
-                answer = json.loads(self._ask_a_child(program, procfs, *map(str, (target.pid, *worker))))
+                answer = json.loads(
+                    self._ask_a_child(*map(str, (program, self._seconds, rate, procfs, target.pid, *worker)))
+                )
                 answers, cost = answer["bursts"], answer["cpu_seconds"]
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
             log.debug("sampling process %d failed", target.pid, exc_info=error)
@@ -148,13 +165,17 @@ class StackWatcher:
                 start_new_session=True,  # This lets it be killed together with its py-spy.
             )
             try:
-                return child.communicate(timeout=_PATIENCE_SECONDS)[0]
+                return child.communicate(timeout=py_spy.patience(self._seconds) + _READING_PATIENCE)[0]
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGKILL)
                 # If the child is stuck on a dead mount, the subprocess module reaps it later.
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.communicate(timeout=1)
+
+
+def _guessed_sample_cost(procfs: str, pid: int) -> float:
+    return _SAMPLE_COST + _THREAD_COST * len(numbered_entries(f"{procfs}/{pid}/task"))
 
 
 def find_py_spy() -> str | None:
@@ -182,8 +203,8 @@ def samples_of(fields: dict[str, Any]) -> dict[str, Any]:
     def frame(file: str, function: str, loops: Iterable[int] = (), **rest: Any) -> Frame:
         return Frame(file=sys.intern(file), function=sys.intern(function), loops=tuple(loops), **rest)
 
-    def thread(stacks: list[Any], **rest: Any) -> ThreadStacks:
-        return ThreadStacks(stacks=tuple((count, tuple(stack)) for count, stack in stacks), **rest)
+    def thread(stacks: list[Any], order: list[int], **rest: Any) -> ThreadStacks:
+        return ThreadStacks(stacks=tuple((count, tuple(stack)) for count, stack in stacks), order=tuple(order), **rest)
 
     return {
         "frameworks": tuple(fields.get("frameworks", ())),

@@ -1,6 +1,6 @@
 """Runs as a child process that takes one burst of stack samples from one job, and prints the result as JSON.
 
-Its arguments are PY_SPY PROCFS PID [WORKER_PID]. It imports little, so that it starts fast.
+Its arguments are PY_SPY SECONDS RATE PROCFS PID [WORKER_PID]. It imports little, so that it starts fast.
 """
 
 import json
@@ -9,6 +9,7 @@ import resource
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -26,7 +27,7 @@ _LIMITS = {
 }
 
 
-def main(program: str, procfs: str, *pids: str) -> None:
+def main(program: str, seconds: str, rate: str, procfs: str, *pids: str) -> None:
     for kind, limit in _LIMITS.items():
         hard = resource.getrlimit(kind)[1]
         resource.setrlimit(kind, (limit if hard == resource.RLIM_INFINITY else min(limit, hard),) * 2)
@@ -34,7 +35,8 @@ def main(program: str, procfs: str, *pids: str) -> None:
     found = {int(pid): _find(procfs, int(pid)) for pid in pids}
     bursts = {pid: {"trouble": each} for pid, each in found.items() if isinstance(each, str)}
     if isinstance(job := found[int(pids[0])], Process):
-        bursts |= _sample(program, job, [each for each in found.values() if isinstance(each, Process)])
+        spy_on = partial(PySpy, program, int(seconds), int(rate))
+        bursts |= _sample(spy_on, job, [each for each in found.values() if isinstance(each, Process)])
     used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     print(json.dumps({"bursts": bursts, "cpu_seconds": sum(each.ru_utime + each.ru_stime for each in used)}))
 
@@ -58,16 +60,18 @@ def _find(procfs: str, pid: int) -> Process | str:
         return "ended"
 
 
-def _sample(program: str, job: Process, processes: list[Process]) -> dict[int, dict[str, Any]]:
+def _sample(
+    spy_on: Callable[[Process, bool], PySpy], job: Process, processes: list[Process]
+) -> dict[int, dict[str, Any]]:
     """Runs py-spy on all the processes at once, and returns the fields of each one's burst by pid.
 
     If it can, this runs py-spy as the job's user, and then becomes that user for good to read the source files.
     """
     as_owner = job.uid != 0 and _can_change_user()
-    spies = {each: PySpy(program, each, as_owner) for each in processes}
+    spies = {each: spy_on(each, as_owner) for each in processes}
     troubles = {each: spy.wait() for each, spy in spies.items()}
     # Under Yama, and in some containers, even a job's own user may not read it. Our own privileges are then tried.
-    again = {each: PySpy(program, each, False) for each in processes if as_owner and troubles[each] == "denied"}
+    again = {each: spy_on(each, False) for each in processes if as_owner and troubles[each] == "denied"}
     troubles |= {each: spy.wait() for each, spy in again.items()}
     # The samples of a worker that has ended are still good. Those of a job that has ended are dropped, since there is
     # nothing left to fix.

@@ -62,20 +62,25 @@ def condense(
 
     condensed = []
     # The main thread comes first. Threads with many different stacks come before those that only wait.
-    for thread in sorted(threads, key=lambda each: (not each.is_first, -len(each.stacks)))[:_MOST_THREADS]:
-        stacks: Counter[tuple[int | None, ...]] = Counter()
-        for stack, count in _whole_stacks(thread.stacks).most_common():
-            stacks[tuple(index_of(*frame) for frame in _with_names(_since_the_fork(stack))[-_DEEPEST:])] += count
-        if kept := [(count, stack) for stack, count in stacks.items() if None not in stack]:
-            condensed.append({"tid": thread.tid, "is_first": thread.is_first, "stacks": kept})
+    for thread in sorted(threads, key=lambda each: (not each.is_first, -len(set(each.samples))))[:_MOST_THREADS]:
+        whole = _whole_stacks(thread.samples)
+        indexed = {
+            stack: tuple(index_of(*frame) for frame in _with_names(_since_the_fork(stack))[-_DEEPEST:])
+            for stack, _ in Counter(whole).most_common()
+        }
+        if samples := [indexed[stack] for stack in whole if None not in indexed[stack]]:
+            counts = Counter(samples)
+            numbers = {stack: number for number, stack in enumerate(counts)}
+            stacks, order = [(count, stack) for stack, count in counts.items()], [numbers[each] for each in samples]
+            condensed.append({"tid": thread.tid, "is_first": thread.is_first, "stacks": stacks, "order": order})
     names = ("file", "function", "library", "line", "source", "loops")
     return {"frames": [dict(zip(names, fields, strict=False)) for fields in indexes], "threads": condensed}
 
 
 def own_package(threads: Iterable[Thread]) -> str | None:
     """Returns the installed package that a job was started from, or None if the job has code outside of packages."""
-    stacks = [stack for thread in threads if thread.is_first for stack, _ in _whole_stacks(thread.stacks).most_common()]
-    files = dict.fromkeys(file for stack in stacks for file, _, _ in stack)
+    stacks = Counter(stack for thread in threads if thread.is_first for stack in _whole_stacks(thread.samples))
+    files = dict.fromkeys(file for stack, _ in stacks.most_common() for file, _, _ in stack)
     libraries = [library for library, _ in map(library_of, files) if library != "python"]
     first = libraries[0] if libraries and None not in libraries else None
     return None if not first or _RUNS_OTHERS.fullmatch(first) else first
@@ -93,17 +98,14 @@ def library_of(file: str) -> tuple[str | None, str]:
     return ("python", file[folder.end() :]) if folder else (None, file)
 
 
-def _whole_stacks(stacks: Counter[RawStack]) -> Counter[RawStack]:
+def _whole_stacks(samples: list[RawStack]) -> list[RawStack]:
     """Keeps only the stacks that start at the thread's usual outermost function.
 
     A stack that changed while py-spy read it lacks its outer frames, so it starts somewhere else.
     """
-    roots: Counter[tuple[str, str]] = Counter()
-    for stack, count in stacks.items():
-        if stack:
-            roots[stack[0][0], stack[0][2]] += count
+    roots = Counter((stack[0][0], stack[0][2]) for stack in samples if stack)
     usual = max(roots, key=roots.__getitem__, default=None)
-    return Counter({stack: count for stack, count in stacks.items() if stack and (stack[0][0], stack[0][2]) == usual})
+    return [stack for stack in samples if stack and (stack[0][0], stack[0][2]) == usual]
 
 
 def _since_the_fork(stack: RawStack) -> RawStack:

@@ -8,12 +8,10 @@ import os
 import re
 import subprocess
 import time
-from collections import Counter, namedtuple
+from collections import namedtuple
 
 from gpuwhy.sources.stacks.process import Process
 
-SECONDS, RATE = 3, 30
-PATIENCE_SECONDS = SECONDS + 7
 _THREAD = re.compile(r"Thread (?:(?P<tid>\d+)\b|\S+)")
 _ENTRY_POINTS = ("<module>", "_run_module_as_main")
 _TROUBLES = {
@@ -25,22 +23,27 @@ _TROUBLES = {
     b"Failed to find a python interpreter": "unknown_python",
 }
 
-# `stacks` counts each stack, which is a tuple of (file, line, function) from the outermost frame on.
-Thread = namedtuple("Thread", ["tid", "is_first", "stacks"])
+# `samples` lists the stacks in the order of time. Each is a tuple of (file, line, function), outermost first.
+Thread = namedtuple("Thread", ["tid", "is_first", "samples"])
+
+
+def patience(seconds: int) -> float:
+    """Returns how long a run of these seconds may take. py-spy waits a random time between its samples."""
+    return 2 * seconds + 4
 
 
 class PySpy:
     """Starts one run of py-spy. Its output goes to files in memory, whose size RLIMIT_FSIZE bounds."""
 
-    def __init__(self, program: str, process: Process, as_owner: bool) -> None:
+    def __init__(self, program: str, seconds: int, rate: int, process: Process, as_owner: bool) -> None:
         self._output, self._errors = os.memfd_create("stacks"), os.memfd_create("errors")
         # The program is run through a descriptor, since the job's user may have no access to its folder.
         executable = os.open(program, os.O_RDONLY)
-        self._deadline = time.monotonic() + PATIENCE_SECONDS
+        self._deadline = time.monotonic() + patience(seconds)
         self._child = subprocess.Popen(
             [
                 *("py-spy", "record", "--nonblocking", "--idle", "--full-filenames", "--format=speedscope"),
-                *(f"--pid={process.pid}", f"--rate={RATE}", f"--duration={SECONDS}"),
+                *(f"--pid={process.pid}", f"--rate={rate}", f"--duration={seconds}"),
                 f"--output=/proc/self/fd/{self._output}",
             ],
             executable=f"/proc/self/fd/{executable}",
@@ -79,10 +82,10 @@ def parse(speedscope: bytes) -> list[Thread]:
     threads = []
     for profile in document["profiles"]:
         if name := _THREAD.match(profile["name"]):
-            stacks = Counter(tuple(frames[index] for index in sample) for sample in profile["samples"])
+            samples = [tuple(frames[index] for index in sample) for sample in profile["samples"]]
             # The main thread is also recognized by its outermost frame. A job can rename that thread, and it has no
             # name at all until `threading` is imported.
-            from_the_start = sum(count for stack, count in stacks.items() if stack and stack[0][2] in _ENTRY_POINTS)
-            is_first = profile["name"].endswith(' "MainThread"') or 2 * from_the_start > stacks.total()
-            threads.append(Thread(name["tid"] and int(name["tid"]), is_first, stacks))
+            from_the_start = sum(stack[0][2] in _ENTRY_POINTS for stack in samples if stack)
+            is_first = profile["name"].endswith(' "MainThread"') or 2 * from_the_start > len(samples)
+            threads.append(Thread(name["tid"] and int(name["tid"]), is_first, samples))
     return threads
