@@ -284,6 +284,8 @@ groups:
         {{- if eq $finding "loader_threads" }}CPU, in the data loader, whose threads share one core{{ end }}
         {{- if eq $finding "thread_pools" }}CPU, in the data loader, whose thread pools crowd each other{{ end }}
         {{- if eq $finding "decoder_processes" }}CPU, in the data loader, which starts a process for each sample{{ end }}
+        {{- if eq $finding "kernel_time" }}CPU, in the data loader, whose time is mostly the Linux kernel's{{ end }}
+        {{- if eq $finding "split_model" }}the model is split over GPUs that wait for each other{{ end }}
         {{- if eq $finding "io_limit" }}storage I/O, held by an I/O limit{{ end }}
         {{- if eq $finding "slow_device" }}storage I/O, on a slow or crowded device{{ end }}
         {{- if eq $finding "small_files" }}storage I/O, of many small files{{ end }}
@@ -300,6 +302,7 @@ groups:
         {{- if eq $finding "shm_full" }}the loader has stopped, and /dev/shm is full{{ end }}
         {{- if eq $finding "paused" }}the job is paused{{ end }}
         {{- if eq $finding "allocated" }}the GPU is allocated, but no process uses it{{ end }}
+        {{- if eq $finding "left_vram" }}no job uses the GPU, but its VRAM is still held{{ end }}
         {{- if eq $finding "shared_gpu" }}the GPU is fed, but processes take turns on it{{ end }}
         {{- if eq $finding "light_load" }}a lightly loaded server{{ end }}
         {{- if eq $finding "gpu_full" }}requests queue for a GPU that is fully used{{ end }}
@@ -351,6 +354,8 @@ groups:
         {{- if eq $finding "loader_threads" }}Load in worker processes instead of threads; each takes RAM, and an iterable data set must be split among them or its samples repeat.{{ end }}
         {{- if eq $finding "thread_pools" }}Give each worker one thread: start the job with OMP_NUM_THREADS=1, which limits its main process too.{{ end }}
         {{- if eq $finding "decoder_processes" }}Decode with a library inside the worker, or decode the data set once beforehand.{{ end }}
+        {{- if eq $finding "kernel_time" }}Look for page faults, copies or many small system calls; `sudo perf top` shows the kernel's busiest functions.{{ end }}
+        {{- if eq $finding "split_model" }}If the model fits one GPU, give each GPU a whole copy; otherwise use tensor parallelism, or a pipeline with several batches in flight; that can change the results or need more VRAM, so try a short run first.{{ end }}
         {{- if eq $finding "io_limit" }}Raise the job's I/O limit; a faster disk will not help.{{ end }}
         {{- if eq $finding "slow_device" }}Use faster local NVMe, but keep checkpoints on storage that outlives the job.{{ end }}
         {{- if eq $finding "small_files" }}Pack the samples into large shards (WebDataset, Parquet, TFRecord); that changes how they are shuffled.{{ end }}
@@ -367,6 +372,7 @@ groups:
         {{- if eq $finding "shm_full" }}Restart it with a larger /dev/shm (docker run --shm-size, or an emptyDir of medium Memory in a pod).{{ end }}
         {{- if eq $finding "paused" }}Unless its owner or the scheduler meant that, resume it (`kill -CONT PID`, `scontrol resume JOB` or `docker unpause CONTAINER`).{{ end }}
         {{- if eq $finding "allocated" }}Request fewer GPUs; end the job only if it does no other work.{{ end }}
+        {{- if eq $finding "left_vram" }}`sudo fuser -v /dev/nvidia*` shows who has it open; end those processes only if a killed job has left them.{{ end }}
         {{- if eq $finding "shared_gpu" }}Give each a GPU of its own, if they must run faster.{{ end }}
         {{- if eq $finding "light_load" }}Nothing to do.{{ end }}
         {{- if eq $finding "gpu_full" }}Add GPUs or replicas, or serve a quantized model, which changes the answers.{{ end }}

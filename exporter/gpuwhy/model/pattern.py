@@ -44,6 +44,9 @@ class Pattern(StrEnum):
     KV_CACHE_FULL = "kv_cache_full"
     SLOTS_FULL = "slots_full"
     FRONT_END = "front_end"
+    KERNEL_TIME = "kernel_time"
+    SPLIT_MODEL = "split_model"
+    LEFT_VRAM = "left_vram"
 
 
 class Framework(StrEnum):
@@ -132,6 +135,16 @@ TRAITS = {
         "decode with a library inside the worker, or decode the data set once beforehand",
         within=_LOADER,
     ),
+    Pattern.KERNEL_TIME: Traits(
+        "{title}, whose time is mostly the Linux kernel's",
+        "look for page faults, copies or many small system calls; `sudo perf top` shows the kernel's busiest functions",
+        within=_LOADER,
+    ),
+    Pattern.SPLIT_MODEL: Traits(
+        "the model is split over GPUs that wait for each other",
+        "if the model fits one GPU, give each GPU a whole copy; otherwise use tensor parallelism, or a pipeline with"
+        f" several batches in flight; {caveats.TRY_FIRST}",
+    ),
     Pattern.IO_LIMIT: Traits(
         "{title}, held by an I/O limit", "raise the job's I/O limit; a faster disk will not help", within=_STORAGE
     ),
@@ -198,6 +211,10 @@ TRAITS = {
     ),
     Pattern.ALLOCATED: Traits(
         "the GPU is allocated, but no process uses it", "request fewer GPUs; end the job only if it does no other work"
+    ),
+    Pattern.LEFT_VRAM: Traits(
+        "no job uses the GPU, but its VRAM is still held",
+        "`sudo fuser -v /dev/nvidia*` shows who has it open; end those processes only if a killed job has left them",
     ),
     Pattern.SHARED_GPU: Traits(
         "{title}, but processes take turns on it", "give each a GPU of its own, if they must run faster", within=_FED

@@ -1,0 +1,16 @@
+"""Turns lost time into an upper limit on the speed-up."""
+
+import math
+
+# The limit allows for this much more lost time than was measured. Over a few slow steps, the busy share of an H200 was
+# up to 7% above its mean.
+_MARGIN = 0.1
+# The driver counts busy time in whole percents, so a useful share under 2% gives no meaningful limit.
+_LEAST_USEFUL = 0.02
+
+
+def speedup_limit(saved: float | None) -> float | None:
+    """Returns how many times faster a job could be without this share of its time, rounded up to a tenth."""
+    if not saved or 1 - saved < _LEAST_USEFUL:
+        return None
+    return math.ceil(round(10 * (1 + (1 + _MARGIN) * saved / (1 - saved)), 2)) / 10
