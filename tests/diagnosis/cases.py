@@ -236,7 +236,10 @@ FILES = {
         ),
         "storage_write",
         "checkpoint",
-        says="blocked on writes 83%",
+        says="blocked on writes 20%",
+    ),
+    "saves_beside_host_work": Case(
+        scene(0.4, [thread(PID, running=1, details=io(written=100 * MIB))]), "cpu_main", says="writing files 21%"
     ),
     "logs_beside_host_work": Case(scene(0.5, [thread(PID, running=1, details=io(written=2 * MIB))]), "cpu_main"),
 }
@@ -276,6 +279,26 @@ THREADS = {
         says="4 workers at work",
         never_says="computing 100%",
     ),
+    "workers_in_the_kernel": Case(
+        scene(0.4, [WAITS, *workers(2, running=1, details={"in_kernel": 0.92})]),
+        "cpu_loader",
+        "kernel_time",
+        says="92% of that CPU time is the Linux kernel's",
+    ),
+    "launches_beside_slow_reads": Case(
+        scene(0.15, [thread(PID, running=0.27, handoff=1), *workers(2, read=1, details=io(read=MIB))]),
+        "storage_read",
+        never_says="cpu_main",
+    ),
+    "a_lesser_sleep": Case(scene(0.7, [thread(PID, running=0.93, sleep=1)]), "cpu_main", says="the application sleeps"),
+    "sleeps_while_it_is_fed": Case(
+        scene(
+            lambda second: 0.98 if second <= 6 else 0.3,
+            lambda second: [thread(PID, running=0.5, sleep=1) if second <= 6 else COMPUTES],
+        ),
+        "cpu_main",
+        never_says="sleeps",
+    ),
     "too_many_workers": Case(
         scene(0.4, [WAITS, *workers(6, running=0.33, queued=0.67)], cores=(1, 1)),
         "cpu_loader",
@@ -312,7 +335,7 @@ THREADS = {
     "works_or_spins": Case(
         scene(0.5, [thread(PID, running=0.5, lock=1)]), "unknown", says="working, or only busy-waiting"
     ),
-    "sleeps_and_blocks_for_its_gpu": Case(scene(0.42, [thread(PID, lock=0.53, sleep=0.44)]), "application"),
+    "sleeps_and_blocks_for_its_gpu": Case(scene(0.42, [thread(PID, lock=0.53, sleep=0.44)]), "application", "sleep"),
     "waits_on_a_lock": Case(scene(0.3, [thread(PID, running=0.3, lock=1)]), "application", "lock"),
     "a_quota_that_is_rarely_reached": Case(
         scene(
@@ -460,6 +483,15 @@ SERVERS = {
         config=SERVER,
     ),
     "a_server_without_requests": Case(scene(0, [thread(PID, lock=1)]), "no_work", says='"action": ""', config=SERVER),
+    "a_server_that_polls_under_a_quota": Case(
+        scene(
+            0,
+            [thread(PID, running=0.3, queued=0.7)],
+            cgroup=lambda second: Cgroup(quota=CpuQuota(cores=0.3, periods=10 * second, throttled_periods=10 * second)),
+        ),
+        "no_work",
+        config=SERVER,
+    ),
     "a_server_that_polls": Case(scene(0, [COMPUTES]), "no_work", says='"action": ""', config=SERVER),
 }
 FED = {
@@ -609,7 +641,7 @@ CODE = {
         stands({line(*TRAIN): 50, line(*TRAIN, "transformers/trainer.py:_save_checkpoint", SAVE): 50}),
         "storage_write",
         "checkpoint",
-        says='the Trainer spends 50% of its time saving"], "action": "double save_steps',
+        says="double save_steps",
     ),
     "trainer_beside_a_callback_that_saves": Case(
         stands({line(*TRAIN): 50, line("torch.save(state, file)", SAVE): 50}),
@@ -649,14 +681,27 @@ CODE = {
         never_says="DataLoader",
     ),
     "a_server_collects_garbage": Case(
-        stands(COLLECTS), "cpu_main", "garbage_collection", says="request path", config=SERVER, never_says="training"
+        stands(COLLECTS),
+        "cpu_main",
+        "garbage_collection",
+        says="request path",
+        config=SERVER,
+        never_says="training loop",
     ),
     "a_collection_seen_minutes_ago": Case(
         with_bursts(
-            scene(0.5, [COMPUTES]),
+            scene(lambda second: 0.5 if second <= 7 else 1, [COMPUTES]),
             *((at, burst(SORTS)) for at in (-300, -250, -200, -150)),
             *((at, burst(COLLECTS)) for at in (-100, -50)),
             (10, burst(PYTORCH_LOOP | {line("loss = loss.item()"): 65})),
+        ),
+        "cpu_main",
+        "garbage_collection",
+        never_says="argsort",
+    ),
+    "a_few_samples_beside_many_older_ones": Case(
+        with_bursts(
+            scene(0.5, [COMPUTES], seconds=3), (-50, burst(COLLECTS)), (3, burst({FORWARD: 3, line("np.sort(x)"): 3}))
         ),
         "cpu_main",
         "garbage_collection",

@@ -1,10 +1,13 @@
 """Made-up jobs over minutes, as a running exporter follows them at its default window."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 
+from gpuwhy.diagnosis.code import stack_targets
 from tests.support.made_up_readings import COMPUTES, LISTENS, WAITS, io, power, workers
+from tests.support.made_up_stacks import BACKWARD, line, timed_burst, with_bursts
 from tests.support.replays import moments
 from tests.support.scenes import HEALTHY_INSIDE, PID, readings_of, thread
 from tests.support.stepped import window_of
@@ -24,6 +27,8 @@ class Part:
     inside: dict | None = None
     beside: int | None = None
     """The pid of a second process on the GPU."""
+    stacks: dict | None = None
+    """The main thread's samples in each second. They come in bursts of 5 s."""
 
     def __mul__(self, seconds):
         return replace(self, seconds=seconds)
@@ -38,6 +43,9 @@ SAVES = Part(0, (thread(PID, write=1, details=io(written=GIB)),))
 SPINS = Part(1, inside={"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0})
 RESTS = Part(0, (thread(PID, running=0, lock=1),), vram=GIB)
 SERVES = Part(0.1, (LISTENS,))
+COLLECT, SORT = line("gc.collect()"), line("order = np.sort(scores)", "numpy/_core/fromnumeric.py:sort")
+STEPS = Part(1, stacks={BACKWARD: 10})
+COLLECTS, SORTS = Part(0, stacks={COLLECT: 10}), Part(0, stacks={SORT: 10})
 
 
 @dataclass
@@ -83,16 +91,32 @@ class Story:
             memory_used_bytes=lambda at: round(part(at).vram),
             **listed | self.gpu,
         )
-        return [
-            window_of([each for each in readings if now - self.window <= each[0] <= now], self.window)
-            for now in range(2, len(steps), 2)
-        ]
+        sampled = {end: [part(at).stacks for at in range(end - 4, end + 1)] for end in range(5, len(steps), 5)}
+        bursts = [(end, timed_burst(seconds)) for end, seconds in sampled.items() if all(seconds)]
+
+        def window(now):
+            plain = window_of([each for each in readings if now - self.window <= each[0] <= now], self.window)
+            return with_bursts(plain, *(each for each in bursts if each[0] <= now)) if bursts else plain
+
+        return list(map(window, range(2, len(steps), 2)))
 
     def told(self):
         """Each cause with the second at which it was first shown, and the last state."""
         shown = [(moment.facts.host.now, moment.tracked[0]) for moment in moments(self.windows)]
         runs = groupby(shown, key=lambda each: each[1].verdict.finding.cause)
         return [(cause, next(run)[0]) for cause, run in runs], shown[-1][1]
+
+    def booked(self):
+        """The whole seconds that each pattern lost."""
+        entries = (entry for moment in moments(self.windows) for entry in moment.tracked[0].ledger.entries)
+        lost = Counter()
+        for finding, seconds in (each for entry in entries for each in entry.lost):
+            lost[finding.pattern or finding.cause] += seconds
+        return {name: round(seconds) for name, seconds in lost.items() if seconds >= 0.5}
+
+    def is_sampled(self):
+        *_, last = moments(self.windows)
+        return bool(list(stack_targets([(last.facts.gpus[0], last.tracked[0].verdict)])))
 
     def shown(self):
         return " ".join(cause for cause, _ in groupby(cause for cause, _ in self.told()[0] if cause != "unknown"))
@@ -145,5 +169,7 @@ STORIES = {
     "changes_within_a_long_window": Story((FED * 30, READS * 22), "none storage_read", window=120),
     "recovers_with_dips": Story((READS * 40, Part([0.96, 0.96, 0.96, 0.96, 0.84, 0.84]) * 12), "storage_read none"),
     "stalls_in_a_rhythm": Story((READS * 12, *(FED * 12, READS * 12) * 6), "storage_read none storage_read"),
+    "stalls_in_two_ways": Story((STEPS * 10, COLLECTS * 6, STEPS * 9, SORTS * 8, STEPS * 27), "none cpu_main none"),
+    "stalled_minutes_ago": Story((FED * 20, SAVES * 6, FED * 240), "none storage_write none"),
     "a_hot_light_server": Story((SERVES * 100,), "thermal", gpu=power(1500, 200, sw_thermal=1)),
 }

@@ -44,6 +44,10 @@ def _followed(path, seconds):
     return [(each.verdict.finding.cause, each.verdict.finding.pattern) for each in last.tracked]
 
 
+def _told(story):
+    return story.shown(), story.booked(), story.is_sampled()
+
+
 def _judged(case):
     return (*_said(case.window, **case.config), case.is_worded_right())
 
@@ -55,7 +59,7 @@ RECORDED = {
 }
 SERVED = {f"{name}, served": partial(_followed, *each) for name, each in RECORDINGS.items()}
 MADE_UP = {name: partial(_judged, case) for name, case in CASES.items()} | {
-    name: story.shown for name, story in STORIES.items()
+    name: partial(_told, story) for name, story in STORIES.items()
 }
 
 

@@ -7,11 +7,17 @@ from pytest import approx
 
 from gpuwhy.model.gpu import Gpus
 from gpuwhy.model.gpu_health import GpuHealth
+from gpuwhy.model.inference import Servers
 from gpuwhy.model.network import Nic, Nics
 from gpuwhy.model.rdma import Port, Ports
 from gpuwhy.model.storage import Disk, Filesystem, Filesystems, NfsExports, StorageKind
 from gpuwhy.model.window import Sample
 from gpuwhy.model.workload import Workload, Workloads, WorkloadUsage
+from gpuwhy.sources.endpoints import engines
+from tests.diagnosis.cases import stands
+from tests.support.endpoints import vllm
+from tests.support.made_up_readings import COMPUTES
+from tests.support.made_up_stacks import FORWARD, line
 from tests.support.scenes import HEALTHY_INSIDE, PID, finding_of, findings_of, scene, thread
 
 WAITING = {"sm": 0.2, "tensor": 0.1, "dram": 0.05, "fp32": 0.01}
@@ -176,6 +182,40 @@ def test_ranks_in_the_pods_of_one_job_hold_each_other_up():
         pair(0.3, READING, WAITING, WAITING, jobs=("", ""), pods=("gpt-2-small", "gpt-2-large"))[1].cause
         == "small_kernels"
     )
+
+
+def one_process_on_two_gpus(window):
+    return with_gpus(window, lambda gpu, _: (gpu, replace(gpu, gpu=1, uuid="GPU-made-up-b")))
+
+
+@pytest.mark.parametrize(
+    ("stacks", "expected"),
+    [
+        ({line("token = logits.argmax().item()"): 96, FORWARD: 4}, ("straggler", "split_model")),
+        ({line("loss.item()"): 48, line("gc.collect()"): 52}, ("cpu_main", "garbage_collection")),
+        (None, ("unknown", None)),
+    ],
+)
+def test_gpus_that_work_by_turns_wait_for_each_other(stacks, expected):
+    window = stands(stacks, 0.48) if stacks else scene(0.48, [COMPUTES])
+    assert [(each.cause, each.pattern) for each in findings_of(one_process_on_two_gpus(window))] == [expected] * 2
+
+
+def test_a_server_with_a_queue_gets_the_same_verdict_on_several_gpus_as_on_one():
+    def beside(second):
+        server = replace(engines.parse("s", vllm(second)), was_found=True, listener_of=(PID,))
+        both = [replace(each, pids=(PID,)) for each in workloads("1", "1").workloads]
+        return [Servers(servers=(server,)), Workloads(workloads=tuple(both))]
+
+    window = scene(1, [], inside=WAITING, beside=beside)
+    found = [finding_of(window), *findings_of(one_process_on_two_gpus(window))]
+    assert [(each.cause, each.pattern) for each in found] == [("small_kernels", "slots_full")] * 3
+
+
+def test_any_process_of_a_launch_names_all_of_its_gpus():
+    found = pair(0.3, READING, WAITING, WAITING, jobs=("", ""), launches=(("ranks 5",), ("ranks 5",)))
+    assert [each.job_ids for each in found] == [[f"pid-{PID}", f"pid-{PID + 1}"]] * 2
+    assert [each.job_ids for each in pair(1, [], {}, {}, jobs=("1", "2"))] == [["1", "pid-100"], ["2", "pid-101"]]
 
 
 def on_a_server(wait="read", write_ms=0, read_ms=8, metadata_ms=0.1, again=0, mounts=()):

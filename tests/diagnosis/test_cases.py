@@ -1,10 +1,11 @@
 import re
+from typing import get_args
 
 import pytest
 
 from gpuwhy.cli.terminal import render
 from gpuwhy.diagnosis.evidence import Evidence
-from gpuwhy.diagnosis.procedure import RULES
+from gpuwhy.diagnosis.finding import Rule
 from gpuwhy.model.pattern import TRAITS, Pattern
 from gpuwhy.report.advice import BY_RULE
 from gpuwhy.report.sentences import SENTENCES
@@ -32,19 +33,16 @@ def test_each_pattern_has_a_row_and_a_case_that_finds_it():
     found = {case.pattern for case in CASES.values()}
     found |= {gpu["pattern"] for each in RECORDINGS.values() for gpu in diagnosed(*each)}
     found |= {pattern for _, pattern, _ in QUEUES.values()}
-    # A link's width is tested with the copies.
-    assert set(TRAITS) == set(Pattern) == found - {None} | {"degraded_link"}
+    # A link's width is tested with the copies, a split model across GPUs, and VRAM that is left with its source.
+    assert set(TRAITS) == set(Pattern) == found - {None} | {"degraded_link", "split_model", "left_vram"}
 
 
 def test_each_rule_has_a_title_and_each_kind_of_evidence_a_sentence():
-    assert {rule.__name__ for rule in RULES} <= set(BY_RULE)
-    assert len({rule.__name__ for rule in RULES}) == len(RULES)
+    assert set(get_args(Rule)) <= set(BY_RULE)
     assert set(Evidence.__subclasses__()) == set(SENTENCES)
 
 
-def test_the_manual_lists_the_rules_in_order_and_every_pattern():
-    table = (ROOT / "docs/procedure.md").read_text().partition("Rules, in order")[2].partition("\n\n")[0]
-    assert re.findall(r"`(\w+)`", table) == [rule.__name__ for rule in RULES]
+def test_the_manual_has_every_pattern():
     assert [each for each in Pattern if f"`{each}`" not in (ROOT / "docs/diagnosis.md").read_text()] == []
 
 

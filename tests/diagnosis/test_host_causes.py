@@ -170,9 +170,9 @@ def test_without_utilization_there_is_no_verdict():
     assert cause(0, [STARVED_MAIN], busy_seconds_total=None, observed_seconds_total={}) == "unknown"
 
 
-def test_a_verdict_names_its_runners_up_and_what_it_ruled_out():
-    finding = finding_of(scene(0.4, [STARVED_MAIN, thread(200, running=0.2, read=1)]))
-    assert finding.also == ["cpu_loader: workers are computing 20% of the time"]
+def test_a_verdict_names_its_lesser_findings_and_what_it_ruled_out():
+    finding = finding_of(scene(0.2, [STARVED_MAIN, thread(200, running=0.4, read=1)]))
+    assert finding.also == ["cpu_loader: workers are computing 40% of the time"]
     assert finding.ruled_out == ["network"]
 
 

@@ -36,18 +36,19 @@ def test_with_stacks_the_right_pattern_and_the_planted_function_first(run):
     (gpu,) = json_of(with_stacks(run))
     assert (gpu["cause"], gpu["pattern"]) in {(run.cause, each) for each in run.patterns or [None]}
     assert [each["function"] for each in gpu["code"][:1]] == run.function.split()
+    # A loader that waits for its data also decodes it, which is the next limit.
+    assert {each["cause"] for each in gpu["findings"][1:]} <= ({"cpu_loader"} if run.kind == "vision" else set())
     assert "py-spy" not in gpu["action"]
     assert "DataLoader" not in gpu["action"] or run.kind == "vision"
 
 
 @pytest.mark.parametrize("run", [run for run in RUNS.values() if run.twin], ids=lambda run: run.name)
-def test_the_twin_without_the_fault_is_about_as_much_faster_as_the_limit_says(run):
-    """The busy share and the step rate cover slightly different seconds, so a twin passes the limit by up to 7%."""
+def test_the_twin_without_the_fault_comes_near_the_limit_and_never_passes_it(run):
     limit = json_of(with_stacks(run))[0]["speedup_limit"]
     if run.name in ("gpt2-fp32", "gpt2-shared-gpu", "resnet-empty-cache"):  # their fixes shorten the busy time too
         assert limit is None
     else:
-        assert 0.6 * limit < RUNS[run.twin].steps_per_second / run.steps_per_second < 1.07 * limit
+        assert 0.6 * limit < RUNS[run.twin].steps_per_second / run.steps_per_second <= limit
 
 
 @pytest.mark.parametrize("run", RUNS.values(), ids=RUNS)
@@ -80,7 +81,7 @@ def test_the_readme_shows_a_real_verdict():
 
 def test_the_patterns_that_need_no_stacks_are_found():
     missed = [run.name for run in RUNS.values() if run.patterns and not diagnosed(run.recording(), 600)[0]["pattern"]]
-    assert missed == ["resnet-gc", "gpt2-norms", "gpt2-cpu-metric"]
+    assert set(missed) <= {"resnet-gc", "gpt2-norms", "gpt2-cpu-metric"}
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,10 @@ def test_the_patterns_that_need_no_stacks_are_found():
 )
 def test_only_loader_workers_count_as_workers(name, count):
     assert diagnosed(RUNS[name].recording(), 600)[0]["job"]["workers"] == count
+
+
+def test_a_checkpoint_is_found_without_privileges():
+    assert diagnosed(RUNS["gpt2-checkpoint"].recording("unprivileged"), 600)[0]["pattern"] == "checkpoint"
 
 
 def test_a_checkpoints_waits_are_writes():

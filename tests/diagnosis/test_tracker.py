@@ -95,7 +95,7 @@ def test_two_causes_in_one_thread_share_the_gap():
 
 
 def test_what_the_evidence_leaves_open_is_not_booked_to_the_cause_and_lowers_the_confidence():
-    partly = thread(PID, running=0.2, read=0.5, lock=0.5, details=io(read=GIB))
+    partly = thread(PID, running=0.2, read=0.5, hidden=0.5, details=io(read=GIB))
     assert lost(Story((Part(0.2, (partly,)) * 100,))) == {"storage_read": approx(40), "unknown": approx(40)}
     assert finding_of(scene(0.2, [partly])).confidence == "medium"
 

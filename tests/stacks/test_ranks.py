@@ -39,7 +39,8 @@ def standing(window, *stacks, at=130):
 
 
 def asked_for(window):
-    return list(stack_targets(verdicts(Facts(window, Config()).gpus)))
+    gpus = Facts(window, Config()).gpus
+    return list(stack_targets(list(zip(gpus, verdicts(gpus), strict=True))))
 
 
 def test_in_a_hang_the_rank_that_stands_apart_is_shown():

@@ -1,201 +1,76 @@
-"""Adds the lines of code to a finding, and says whose stacks are worth sampling. It never changes the cause."""
+"""Says whose stacks are worth sampling, and what the samples so far leave open."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from gpuwhy.diagnosis import blame
-from gpuwhy.diagnosis.case import Case, Rank
-from gpuwhy.diagnosis.evidence import (
-    BlindSpot,
-    Evidence,
-    GoesOnAlone,
-    InCall,
-    InPhase,
-    MissingRank,
-    RanksStandAt,
-    StandsAt,
-    Unseen,
-    UnseenStacks,
-)
-from gpuwhy.diagnosis.finding import BlamedLine, Finding, SlowRank, Verdict
-from gpuwhy.diagnosis.stages import Pipeline, Stage
+from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Unseen, UnseenStacks
+from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.stages import Pipeline
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Framework, Pattern
-from gpuwhy.model.stacks import Frame, StackTarget
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.model.stacks import StackFailure, StackTarget
 from gpuwhy.signals import figures
-from gpuwhy.signals.places import Place, PlaceKind, StepPhase
-from gpuwhy.signals.stacks import JobStacks, Shares
+from gpuwhy.signals.facts import GpuFacts
 
-_MOST_PLACES = 5
-# These are the kinds of places that each cause can blame, and `cpu_main` takes its own from `blame.host_work`. CPU
-# limits, contention and a lack of memory are left out, since they stall a job wherever it happens to be.
-_KINDS = {
-    Cause.CPU_MAIN: (),
-    Cause.CPU_LOADER: (
-        *blame.COMPUTING,
-        *blame.UNCLEAR,
-        PlaceKind.MODEL,
-        PlaceKind.SYNC,
-        PlaceKind.REPEATED_SYNC,
-        PlaceKind.COPY,
-    ),
-    Cause.STORAGE_READ: (PlaceKind.FILES,),
-    Cause.STORAGE_WRITE: (PlaceKind.SAVE, PlaceKind.FILES),
-    Cause.NETWORK: (PlaceKind.NETWORK,),
-    Cause.PCIE: (PlaceKind.COPY, PlaceKind.SYNC),
-    Cause.APPLICATION: (PlaceKind.SLEEP, PlaceKind.LOCK),
-}
-# These patterns narrow down the kinds that their cause can blame.
-_FINER_KINDS = {
-    Pattern.SLEEP: (PlaceKind.SLEEP,),
-    Pattern.LOCK: (PlaceKind.LOCK,),
-    Pattern.PAGEABLE_COPIES: (PlaceKind.COPY,),
-}
+# A lack of CPUs or memory stalls a job wherever it happens to be, so no line is at fault.
+_SHORTAGES = (Cause.CPU_QUOTA, Cause.CPU_AFFINITY, Cause.CPU_CONTENTION, Cause.SWAP, Cause.MEMORY_PRESSURE)
 
 
-def stack_targets(verdicts: Sequence[Verdict]) -> Iterator[StackTarget]:
-    """Yields the processes that the verdicts blame, and all ranks of a job in which one rank waits for another."""
-    waiting = {key for each in verdicts if _waits_for_a_rank(each.finding) for key in each.jobs}
-    for verdict in verdicts:
-        finding, pipeline = verdict.finding, verdict.pipeline
-        if pipeline and _asks_for_stacks(finding, verdict.serves):
-            pids = {each.pid for each in finding.stage.threads} if finding.stage else set()
-            yield StackTarget(
-                pid=pipeline.job.pid, workers=tuple(pids - {pipeline.job.pid}), gpu_busy=verdict.busy_ratio
-            )
-        elif (_waits_for_a_rank(finding) or waiting & verdict.jobs) and (pid := _process(verdict)):
-            yield StackTarget(pid=pid, gpu_busy=verdict.busy_ratio)
+def stack_targets(judged: Sequence[tuple[GpuFacts, Verdict]], is_for_all: bool = False) -> Iterator[StackTarget]:
+    """Yields the processes that are blamed or lately stalled, and all ranks of a job in which one waits for another.
 
-
-def with_code(case: Case, finding: Finding) -> Finding:
-    """Returns the finding with the blamed lines and the evidence from the job's stacks.
-
-    If stacks are on and wanted but do not show the threads in question, it adds a blind spot that says why.
+    With `is_for_all`, it yields those that have not stalled yet too.
     """
-    pipeline = case.pipeline
-    if not pipeline or not (stacks := pipeline.job.stacks) or not _asks_for_stacks(finding, case.facts.serves):
-        return finding
-    stage = finding.stage or pipeline.main
-    if not (shares := pipeline.places(stage)):
-        return replace(finding, blind_spots=(*finding.blind_spots, _unseen(stacks)))
-    blamed, evidence = _blamed(case, pipeline, stage, finding), list[Evidence]()
-    lines = blame.by_line(blamed)
-    if blamed:
-        top = next(iter(lines))
-        evidence += _call({place: share for place, share in blamed.items() if place.frame == top}, stage)
-    elif finding.cause not in _KINDS and (place := _usual_place(shares)).frame:
-        evidence.append(StandsAt(place.frame, place.call))
-    if stacks.framework in (Framework.TRAINER, Framework.LIGHTNING):
-        evidence += _phase(pipeline.places(pipeline.main), stacks.framework)
-    least = figures.NOTEWORTHY * max(lines.values(), default=0)
-    code = [BlamedLine(frame, share, stage.is_main) for frame, share in lines.items() if frame and share >= least]
-    unread = [Unseen(BlindSpot.SOURCE)] if any(each.frame.source is None for each in code) else []
-    return replace(
-        finding,
-        code=tuple(code[:_MOST_PLACES]),
-        evidence=(*finding.evidence, *evidence),
-        blind_spots=(*finding.blind_spots, *unread),
-    )
+    waiting = {job for _, each in judged if waits_for_a_rank(each.finding) for job in each.jobs}
+    for facts, verdict in judged:
+        blamed, cause = [each for each in verdict.findings if has_lines(each, facts.serves)], verdict.finding.cause
+        lately = facts.course and facts.course.waited_at > facts.host.now - figures.WATCHED_FOR_SECONDS
+        trains = not facts.serves and verdict.finding.pattern is not Pattern.LIGHT_LOAD
+        may_stall = trains and cause.subsystem in ("none", "gpu") and (lately or is_for_all or cause is Cause.STARTING)
+        if (pid := process_of(verdict)) and (blamed or may_stall or waiting & verdict.jobs):
+            workers = (*{thread.pid for each in blamed if each.stage for thread in each.stage.threads} - {pid},)
+            yield StackTarget(pid=pid, workers=workers, gpu_busy=verdict.busy_ratio, is_urgent=_is_new(facts, pid))
 
 
-def with_the_odd_rank(ranks: Sequence[Rank], finding: Finding) -> Finding:
-    """Adds to a straggler or a hang where the job's ranks stand in their code, grouped by line.
-
-    `ranks` begins with the GPU that the finding is about. The finding's `code` becomes that of the rank which this GPU
-    waits for: the one that the evidence names, or else the only one that stands apart from all the others.
-    """
-    if not _waits_for_a_rank(finding):
-        return finding
-    groups: dict[tuple[Frame | None, Frame | None], list[int]] = defaultdict(list)
-    code: dict[int, tuple[BlamedLine, ...]] = {}
-    for rank in sorted(ranks, key=lambda each: each.facts.gpu.gpu):
-        facts = rank.facts
-        stacks = facts.stacks(_process(rank.alone))
-        # Where a rank stood before the job stopped says nothing of the hang.
-        since = facts.host.now - max(facts.quiet_seconds, facts.host.window_seconds)
-        if shares := stacks.newest_since(0 if finding.cause is Cause.STRAGGLER else since) if stacks else None:
-            place = _usual_place(shares)
-            groups[place.frame, place.call].append(facts.gpu.gpu)
-            own = (BlamedLine(place.frame, blame.by_line(shares)[place.frame], True),) if place.frame else ()
-            code[facts.gpu.gpu] = own if finding.cause is not Cause.STRAGGLER or facts.is_fed else ()
-        elif stacks and rank is ranks[0]:
-            finding = replace(finding, blind_spots=(*finding.blind_spots, UnseenStacks(stacks.trouble)))
-    by_size = sorted(groups.items(), key=lambda item: -len(item[1]))
-    odd = _named_rank(finding)
-    if odd is None and len(by_size) == 2 and len(by_size[0][1]) > len(by_size[1][1]) == 1:
-        odd = by_size[1][1][0]
-    stands_apart = len(groups) > 1 and [odd] in groups.values()
-    slow = next((each.verdict.finding.code for each in finding.evidence if isinstance(each, SlowRank)), ())
-    return replace(
-        finding,
-        evidence=(*finding.evidence, *(RanksStandAt(tuple(gpus), *where) for where, gpus in by_size)),
-        code=slow or (code[odd] if odd is not None and stands_apart else ()),
-    )
+def _is_new(facts: GpuFacts, pid: int) -> bool:
+    """Returns whether the GPU waits now, and none of its samples is from a time when it waited about as much."""
+    stacks = facts.stacks(pid)
+    if not stacks or not facts.intervals or 1 - facts.intervals[-1].busy < figures.NOTEWORTHY:
+        return False
+    seen = stacks.of_threads([(pid, pid)])
+    return bool(seen.slices) and not seen.during(facts.intervals[-1])
 
 
-def _unseen(stacks: JobStacks) -> Evidence:
-    """Returns the blind spot that says why the stacks do not show the threads in question."""
-    return Unseen(BlindSpot.THREADS_IN_STACKS) if stacks.bursts and not stacks.trouble else UnseenStacks(stacks.trouble)
+def sampled_until(facts: GpuFacts, pipeline: Pipeline | None) -> float | None:
+    """Returns the time after which samples may still come in, or None if none are expected."""
+    stacks = pipeline.job.stacks if pipeline and not facts.is_fed else None
+    if not stacks or stacks.trouble not in (None, StackFailure.ENDED):
+        return None
+    return max([facts.host.now - figures.SAMPLED_WITHIN_SECONDS, *(each.at for each in stacks.bursts[-1:])])
 
 
-def _asks_for_stacks(finding: Finding, serves: bool) -> bool:
-    """Returns whether lines of code can help to explain this finding."""
-    if finding.cause in (Cause.UNKNOWN, Cause.NO_WORK):
-        return bool(finding.stage) and not serves
-    return finding.cause in _KINDS
+def blind_spots(facts: GpuFacts, pipeline: Pipeline, findings: Sequence[Finding]) -> Iterator[Evidence]:
+    """Yields why findings lack their lines, or the text of those, although stacks are on."""
+    if not (stacks := pipeline.job.stacks):
+        return
+    stages = [each.stage for each in findings if each.stage and has_lines(each, facts.serves) and not each.code]
+    if unseen := [each for each in stages if not pipeline.places(each).shares]:
+        is_missed = stacks.bursts and not stacks.trouble and not pipeline.places(unseen[0]).slices
+        yield Unseen(BlindSpot.THREADS_IN_STACKS) if is_missed else UnseenStacks(stacks.trouble)
+    if any(line.frame.source is None for each in findings for line in each.code):
+        yield Unseen(BlindSpot.SOURCE)
 
 
-def _waits_for_a_rank(finding: Finding) -> bool:
+def has_lines(finding: Finding, serves: bool) -> bool:
+    is_at_rest = finding.pattern is Pattern.LIGHT_LOAD or (serves and finding.cause.subsystem == "none")
+    return finding.stage is not None and finding.cause not in _SHORTAGES and not is_at_rest
+
+
+def waits_for_a_rank(finding: Finding) -> bool:
     return finding.cause in (Cause.STRAGGLER, Cause.HANG) or finding.may_become is Cause.HANG
 
 
-def _process(verdict: Verdict) -> int | None:
-    """Returns the pid of the GPU's watched process, or else the first pid that the driver lists."""
-    return verdict.pipeline.job.pid if verdict.pipeline else next(iter(verdict.gpu.pids), None)
-
-
-def _named_rank(finding: Finding) -> int | None:
-    """Returns the index of the GPU that the finding's evidence names as the one being waited for."""
-    for each in finding.evidence:
-        if isinstance(each, SlowRank):
-            return each.verdict.gpu.gpu
-        if isinstance(each, GoesOnAlone | MissingRank):
-            return each.other_gpu
-    return None
-
-
-def _blamed(case: Case, pipeline: Pipeline, stage: Stage, finding: Finding) -> Shares:
-    """Returns the stage's places that fit the finding's cause, if they take enough time to be blamed."""
-    shares, idle = pipeline.places(stage), pipeline.idle_in_stacks
-    if finding.cause not in _KINDS:
-        return {}
-    kinds = _FINER_KINDS.get(finding.pattern) or _KINDS[finding.cause] if finding.pattern else _KINDS[finding.cause]
-    if not stage.is_main:
-        least = figures.MAJORITY * (case.holdup.share if case.holdup else 1)
-        return blame.waits(shares, kinds, least, blame.without_a_hidden_wait(shares, None))
-    if finding.cause is Cause.CPU_MAIN:
-        return pipeline.host_work
-    return blame.waits(shares, kinds, blame.least_to_blame(idle), blame.without_a_hidden_wait(shares, idle))
-
-
-def _usual_place(shares: Shares) -> Place:
-    """Returns the most sampled place on the most sampled line."""
-    frame = next(iter(blame.by_line(shares)))
-    return max((place for place in shares if place.frame == frame), key=shares.__getitem__)
-
-
-def _call(shares: Shares, stage: Stage) -> list[Evidence]:
-    """Returns evidence on the library call in which these places spend the most time, if there is one."""
-    calls: dict[Frame | None, float] = defaultdict(float)
-    for place, share in shares.items():
-        calls[place.call] += share
-    call = max(calls, key=calls.__getitem__)
-    return [InCall(stage.is_main, call, calls[call])] if call else []
-
-
-def _phase(main: Shares, framework: Framework) -> list[Evidence]:
-    """Returns evidence on the phase of a step that takes the most time, if its share is noteworthy."""
-    shares = {phase: sum(share for place, share in main.items() if place.phase is phase) for phase in StepPhase}
-    phase = max(shares, key=shares.__getitem__)
-    return [InPhase(framework, phase, shares[phase])] if shares[phase] >= figures.NOTEWORTHY else []
+def process_of(verdict: Verdict) -> int | None:
+    """Returns the pid of the GPU's watched process, or else of the one that holds the most VRAM."""
+    by_vram = sorted(verdict.gpu.pids, key=lambda pid: -verdict.gpu.process_memory_bytes.get(pid, 0))
+    return verdict.pipeline.job.pid if verdict.pipeline else next(iter(by_vram), None)

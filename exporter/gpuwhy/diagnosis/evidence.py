@@ -1,7 +1,6 @@
-"""Defines the evidence that a rule can give for its finding, which `report/sentences.py` turns into text.
+"""Defines the evidence for a finding. Its sentence in `report/sentences.py` says what each field means.
 
-A `share` or `busy` is a share of the time unless its class says otherwise. A `rate` is for each second, and counts
-bytes where it describes traffic.
+A `share` or `busy` is from 0 to 1. A `rate` is for each second, and counts bytes where it describes traffic.
 """
 
 from dataclasses import dataclass
@@ -10,9 +9,7 @@ from typing import dataclass_transform
 
 from gpuwhy.model.inference import NoMetricsReason
 from gpuwhy.model.job import IoLimit
-from gpuwhy.model.pattern import Framework
 from gpuwhy.model.stacks import Frame, StackFailure
-from gpuwhy.signals.places import StepPhase
 from gpuwhy.signals.storage import StorageSignals
 
 
@@ -24,9 +21,12 @@ class Evidence:
         dataclass(frozen=True)(cls)
 
 
-class ThreadActivity(Enum):
-    """Names what a thread spends its time on."""
-
+class Use(Enum):
+    # The GPU is busy.
+    KERNELS = auto()
+    LOW_CLOCK = auto()
+    FED = auto()  # Its kernels, with the little idle time between them.
+    # A thread is at work.
     COMPUTING = auto()
     QUEUED = auto()
     SWAPPING = auto()
@@ -34,12 +34,22 @@ class ThreadActivity(Enum):
     READING = auto()
     WRITING = auto()
     SAVING = auto()
+    COPYING = auto()
     ON_TCP = auto()
-    ON_REQUESTS = auto()
+    FRONT_END = auto()
+    # The main thread rests.
     ON_A_LOCK = auto()
     SLEEPING = auto()
     STOPPED = auto()
     ON_A_HANDOFF = auto()
+    SERVING = auto()
+    NO_WORK = auto()
+    # It cannot be told.
+    UNSEEN = auto()
+    WORKING_OR_SPINNING = auto()
+    FETCHING_RESULTS = auto()  # Much data comes from the GPU, to be saved or processed.
+    UNWATCHED = auto()
+    UNEXPLAINED = auto()
 
 
 # Evidence on the GPU.
@@ -50,8 +60,6 @@ class Busy(Evidence):
 
 
 class Units(Evidence):
-    """Gives the activity of the SMs, the tensor cores and the VRAM, each from 0 to 1."""
-
     sm: float | None
     tensor: float | None
     dram: float | None
@@ -62,8 +70,6 @@ class Fp32Units(Evidence):
 
 
 class LowClock(Evidence):
-    """The GPU's clock is below the rated one by the share `loss`."""
-
     loss: float
     rated_hertz: float
 
@@ -74,12 +80,9 @@ class Heat(Evidence):
 
 
 class PowerLimit(Evidence):
-    """The power limit of `watts` holds the clock down for this share of the time."""
-
     share: float
     watts: float
     stock_watts: float | None
-    """The stock limit is given only if the limit has been set below it."""
 
 
 class PowerBrake(Evidence):
@@ -87,8 +90,6 @@ class PowerBrake(Evidence):
 
 
 class NotThrottled(Evidence):
-    """The driver flags neither heat nor power as the reason for a low clock."""
-
     has_application_clocks: bool
 
 
@@ -96,14 +97,17 @@ class SharingProcesses(Evidence):
     busy_by_pid: dict[int, float | None]
 
 
+class VramIsLeft(Evidence):
+    used_bytes: int
+    size_bytes: int
+    pids: tuple[int, ...]
+
+
 class TinyKernels(Evidence):
     sms_in_use: float
-    """This share of the SMs is active while a kernel runs."""
 
 
 class VramSwings(Evidence):
-    """VRAM use falls sharply at this share of the readings, while the main thread spends time in the Linux kernel."""
-
     share_of_readings: float
     in_kernel: float
 
@@ -115,8 +119,6 @@ class Copies(Evidence):
 
 
 class CopiesCountAsBusy(Evidence):
-    """The GPU's utilization is above its time in kernels, because it also counts copies."""
-
     utilization: float
     computing: float
 
@@ -137,14 +139,10 @@ class LinkIsDegraded(Evidence):
 
 
 class LinkReplays(Evidence):
-    """The PCIe link sends this many packets a second again."""
-
     rate: float
 
 
 class FarNumaNode(Evidence):
-    """The job runs, or keeps its memory, away from the GPU's NUMA node."""
-
     node: int | None
     memory_share: float | None
     """This share of the job's memory is on the GPU's node. It is None if the job's CPUs are far instead."""
@@ -155,7 +153,7 @@ class FarNumaNode(Evidence):
 
 class ThreadsSpend(Evidence):
     is_main: bool
-    doing: ThreadActivity
+    use: Use
     share: float
 
 
@@ -166,10 +164,16 @@ class OnCpu(Evidence):
     own_work: float
 
 
-class ReadsItsData(Evidence):
-    """The main thread makes this many read calls a second, and the job has no loader workers."""
+class InKernel(Evidence):
+    share: float
 
+
+class ReadsItsData(Evidence):
     calls: float
+
+
+class PipedTo(Evidence):
+    program: str
 
 
 class Compilers(Evidence):
@@ -177,8 +181,6 @@ class Compilers(Evidence):
 
 
 class BehindOwnThreads(Evidence):
-    """The workers wait for a CPU that the job's own threads occupy."""
-
     share: float
 
 
@@ -188,20 +190,14 @@ class ThreadPools(Evidence):
 
 
 class BriefChildren(Evidence):
-    """Short-lived child processes use this many cores."""
-
     cores: float
 
 
 class WorkersReplaced(Evidence):
-    """This many different worker processes were seen in the judged time."""
-
     count: int
 
 
 class NoStepsYet(Evidence):
-    """The job came to the GPU this long ago, and has not yet begun steady work."""
-
     seconds: float
 
 
@@ -210,8 +206,6 @@ class Frozen(Evidence):
 
 
 class OtherThreads(Evidence):
-    """The busiest threads beside the main one have work for this share of the time."""
-
     share: float
 
 
@@ -225,38 +219,28 @@ class Workers(Evidence):
 
 
 class GlobalLock(Evidence):
-    """This many threads take turns on one core, as under Python's global lock."""
-
     threads: int
 
 
 class Throttled(Evidence):
-    """The job's cgroup has a quota of `cores`, and reached it in this share of its periods."""
-
     cores: float
     share_of_periods: float
 
 
 class Confined(Evidence):
-    """The job's allowed cores are this busy, while `idle_cores` are idle outside its affinity."""
-
     cores: int
     busy: float
     idle_cores: float
 
 
 class BusyCores(Evidence):
-    """The job's allowed cores are this busy, and the job itself gets `used_cores` of them."""
-
     cores: int
     busy: float
     used_cores: float
 
 
 class Reported(Evidence):
-    """The job reports through the client that it spends this share of its time in the phase."""
-
-    phase: str
+    what: str
     share: float
 
 
@@ -266,12 +250,6 @@ class Reported(Evidence):
 class InCall(Evidence):
     is_main: bool
     call: Frame
-    share: float
-
-
-class InPhase(Evidence):
-    framework: Framework
-    phase: StepPhase
     share: float
 
 
@@ -292,13 +270,10 @@ class RanksStandAt(Evidence):
 
 
 class Swapping(Evidence):
-    """The job has `faults` major faults a second while the host swaps in."""
-
     faults: float
     swapped_bytes: int
     swap_in_rate: float
     reached_limit: int | None
-    """This is the job's memory limit in bytes, if the job has hit it."""
 
 
 class SwapIsInactive(Evidence):
@@ -316,12 +291,9 @@ class MemoryStalls(Evidence):
 
 
 class AtMemoryLimit(Evidence):
-    """The job is at its limit, in bytes, and needs `refaults` evicted pages a second again."""
-
     limit: int
     refaults: float
     available_bytes: int
-    """The host has this much RAM available."""
 
 
 # Evidence on storage.
@@ -345,8 +317,6 @@ class SmallReads(Evidence):
 
 
 class AtIoLimit(Evidence):
-    """The job has reached a cgroup I/O limit. `rate` is in the limit's unit, and the rest describes the device."""
-
     limit: IoLimit
     rate: float
     latency: float | None
@@ -360,8 +330,6 @@ class BusiestServer(Evidence):
 
 
 class RepeatedCalls(Evidence):
-    """This many calls a second are sent to the file server again."""
-
     rate: float
 
 
@@ -375,8 +343,6 @@ class LostServers(Evidence):
 
 
 class RemoteWaits(Evidence):
-    """The threads wait on a remote or FUSE mount, which is named if it is known."""
-
     mountpoint: str | None
 
 
@@ -384,21 +350,15 @@ class RemoteWaits(Evidence):
 
 
 class TcpTraffic(Evidence):
-    """The job's network namespace receives this many bytes a second."""
-
     rate: float
 
 
 class TcpLoss(Evidence):
-    """Gives the share of received segments that are out of order, and that of sent segments that are repeated."""
-
     out_of_order: float
     repeated: float
 
 
 class FullLink(Evidence):
-    """A network interface runs at this share of its speed."""
-
     device: str
     share: float
 
@@ -412,8 +372,6 @@ class NvlinkErrors(Evidence):
 
 
 class FabricState(Evidence):
-    """The NVSwitch fabric is degraded or has failed."""
-
     state: str
 
 
@@ -448,14 +406,10 @@ class Queue(Evidence):
 
 
 class RequestSlots(Evidence):
-    """The server runs about this many requests at a time, however many wait."""
-
     requests: float
 
 
 class FrontEnd(Evidence):
-    """The server's thread that takes the requests uses this share of a core."""
-
     server: str
     share: float
 
@@ -467,8 +421,6 @@ class SilentServer(Evidence):
 
 
 class CacheUse(Evidence):
-    """This share of the server's KV cache is in use."""
-
     server: str
     share: float
 
@@ -481,8 +433,6 @@ class Preemptions(Evidence):
 
 
 class DoesNothing(Evidence):
-    """The GPU looks busy, but neither computes nor moves data."""
-
     busy: float
 
 
@@ -497,27 +447,24 @@ class LowPower(Evidence):
 
 
 class WaitsForNoResource(Evidence):
-    """The main thread waits on a lock, a pipe or something unseen, as it would in a collective on the CPU."""
-
     share: float
 
 
 class DoesLess(Evidence):
-    """This GPU does `ratio` times as much work in a busy second as the other GPU."""
-
     ratio: float
     other_gpu: int
 
 
 class GoesOnAlone(Evidence):
-    """The other GPU's rank makes progress while this one only spins."""
-
     other_gpu: int
 
 
-class NoWorkFor(Evidence):
-    """The job has made no progress for this long, which is not yet long enough for a hang."""
+class TakesTurns(Evidence):
+    gpus: tuple[int, ...]
+    busy: float
 
+
+class NoWorkFor(Evidence):
     seconds: float
     hang_after: float
 
@@ -527,8 +474,6 @@ class NoSteps(Evidence):
 
 
 class MissingRank(Evidence):
-    """This process is stopped, or has not reached the collective in which the other ranks wait."""
-
     pid: int
     other_gpu: int
     is_stopped: bool
@@ -546,6 +491,7 @@ class Unseen(Evidence):
 class BlindSpot(Enum):
     THREADS = auto()
     PROCESS_LIST = auto()
+    DEVICE_USERS = auto()
     MPS_CLIENTS = auto()
     WAITS = auto()
     KERNEL_WAITS = auto()
@@ -558,6 +504,7 @@ class BlindSpot(Enum):
     OTHER_NODES = auto()
     REPORTS = auto()
     OWN_ERROR = auto()
+    STACKS = auto()
     SOURCE = auto()
     THREADS_IN_STACKS = auto()
 
@@ -568,14 +515,10 @@ class UnseenStacks(Evidence):
 
 
 class HiddenProcess(Evidence):
-    """The driver lists this process, but gpuwhy cannot watch it."""
-
     pid: int
 
 
 class BlockedProcess(Evidence):
-    """Reading this process's files in /proc blocks."""
-
     pid: int
 
 
@@ -591,8 +534,6 @@ class UnseenLatency(Evidence):
 
 
 class NotWaitedFor(Evidence):
-    """Names a resource that the threads were seen not to wait for."""
-
     subsystem: str
     is_only_local: bool = False
     """This is true if some waits could not be seen, so that only local storage is ruled out."""

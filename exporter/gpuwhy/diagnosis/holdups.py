@@ -1,110 +1,191 @@
-"""Finds the threads that limit a waiting GPU, and ranks what they spend their time on.
+"""Splits the time in which the main thread keeps the GPU waiting by what it does, or its workers do, meanwhile."""
 
-Only the job's own threads count. An average over the host, such as iowait, never makes a holdup.
-"""
-
+from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuwhy.diagnosis.case import Holdup
-from gpuwhy.diagnosis.causes import checkpoints, cpu, memory, serving
-from gpuwhy.diagnosis.evidence import ThreadActivity
+from gpuwhy.diagnosis import lines
+from gpuwhy.diagnosis.causes import cpu, memory, pcie, storage
+from gpuwhy.diagnosis.causes.computing import running_compilers
+from gpuwhy.diagnosis.evidence import Use
 from gpuwhy.diagnosis.finding import Confidence
-from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS, WRITING, Pipeline, Stage, engagement
+from gpuwhy.diagnosis.lines import Piece
+from gpuwhy.diagnosis.part import SEEN_RESTS, Holdup
+from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS, UNSEEN, WRITING, Pipeline, Stage, engagement
 from gpuwhy.model.job import Wait
+from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.job import ThreadUsage
+from gpuwhy.signals.places import Place, PlaceKind
+from gpuwhy.signals.shares import Shares, only
+
+_RESTS = SEEN_RESTS | dict.fromkeys(UNSEEN, Use.UNSEEN)
+RESTS = (*SEEN_RESTS.values(), Use.UNSEEN, Use.NO_WORK)
 
 
-def holdups(facts: GpuFacts, pipeline: Pipeline) -> list[Holdup]:
-    """Returns the holdups with the one to blame first, or none if nothing takes enough of the threads' time.
+def of_the_job(facts: GpuFacts, pipeline: Pipeline) -> list[Holdup]:
+    """Returns the holdups. They cover the GPU's idle time as far as the threads' time shows it."""
+    gap, places = pipeline.job.judged_gap, pipeline.own_places
+    uses, for_workers, fetching = _main_uses(facts, pipeline), 0.0, frozenset[Place]()
+    if confidence := _workers_are_the_limit(facts, pipeline):
+        for_workers, fetching = _take_the_wait_for_workers(pipeline, uses)
+        places = {place: share for place, share in places.items() if place not in fetching}
+    pieces = _with_lines(facts, pipeline, uses, places)
+    # What the thread does while the GPU still has work costs nothing. Which use that is cannot be seen.
+    whole = max(for_workers + sum(each.share for each in pieces), gap)
+    found = [_of_the_main_thread(pipeline, each, each.share / whole) for each in pieces]
+    if confidence and for_workers:
+        found += _of_the_workers(facts, pipeline, for_workers / whole, confidence, fetching)
+    return found
 
-    Saturated workers are the limit if the main thread waits for them. Otherwise the main thread is. Workers that are
-    only partly busy are blamed, with less confidence, if the main thread has no holdup of its own.
+
+def _of_the_main_thread(pipeline: Pipeline, piece: Piece, idle: float) -> Holdup:
+    use, share, places, pattern = piece
+    holdup = Holdup(use=use, idle=idle, pipeline=pipeline, stage=pipeline.main, share=share, pattern=pattern)
+    # Unless the thread is always on a CPU, only its lines tell work from spinning with certainty.
+    if use is Use.COMPUTING and not places and engagement(pipeline.main.usage) < figures.FULL:
+        holdup = replace(holdup, confidence=Confidence.MEDIUM)
+    most = (max(share, sum(places.values())) + figures.SAMPLING_ERROR) / pipeline.job.judged_gap
+    return replace(holdup, places=places, seen_at=frozenset(places), may_recover=min(most, 1))
+
+
+def _by_resource(facts: GpuFacts, pipeline: Pipeline, stage: Stage, usage: ThreadUsage) -> dict[Use, float]:
+    """Regroups the kernel's states of a thread that is at work into what a user can fix.
+
+    Paging shows as disk waits plus time in the kernel. Waiting for a CPU behind the job's own threads is computing.
     """
-    main, workers = pipeline.main.usage, pipeline.workers if pipeline.waits_for_workers else None
-    load = engagement(workers.usage) if workers else 0
-    hands_over = main.waiting(*FOR_OTHER_THREADS)
-    if workers and load >= figures.FULL and hands_over >= figures.NOTEWORTHY * pipeline.gap:
-        return _ranked(facts, pipeline, workers, Confidence.HIGH)
-    if of_main := _of_the_main_thread(facts, pipeline):
-        return of_main
-    is_waited_for = hands_over >= figures.ENOUGH_TO_BLAME * pipeline.gap
-    least_load = figures.FULL if serving.may_rest(facts) else figures.MAJORITY if is_waited_for else figures.MOST
-    if workers and load >= least_load:
-        is_likely = is_waited_for and load >= figures.MOST
-        return _ranked(facts, pipeline, workers, Confidence.MEDIUM if is_likely else Confidence.LOW)
-    return []
-
-
-def _of_the_main_thread(facts: GpuFacts, pipeline: Pipeline) -> list[Holdup]:
-    """Returns the main thread's holdups, not counting the time in which it only spins for the GPU.
-
-    It has none if its own work is unclear or too little, or if it is a server's that may just be short of requests.
-    """
-    own, least = pipeline.own_work, figures.ENOUGH_TO_BLAME * pipeline.gap
-    is_full = engagement(pipeline.main.usage) >= figures.FULL
-    if not own or engagement(own) < least or pipeline.awaits_requests or (serving.may_rest(facts) and not is_full):
-        return []
-    ranked = _ranked(facts, pipeline, replace(pipeline.main, usage=own), Confidence.HIGH, least)
-    # Unless the thread is always on a CPU, its work cannot be told from spinning with certainty.
-    if ranked and ranked[0].doing is ThreadActivity.COMPUTING and not is_full:
-        ranked[0] = replace(ranked[0], confidence=ranked[0].confidence.at_most(Confidence.MEDIUM))
-    return ranked
-
-
-def _ranked(
-    facts: GpuFacts, pipeline: Pipeline, stage: Stage, confidence: Confidence, least: float | None = None
-) -> list[Holdup]:
-    """Returns the stage's activities as holdups: the one to blame first, and then the other noteworthy ones by share.
-
-    There are none unless the first takes the `least` share of the stage's time. A close rival lowers the confidence.
-    """
-    least, gap = figures.NOTEWORTHY if least is None else least, pipeline.gap
-    shares = _time_by_use(facts, pipeline, stage)
-    computing = shares.pop(ThreadActivity.COMPUTING)
-    longest, second, *_ = sorted(shares, key=shares.__getitem__, reverse=True)
-    # Some computing is always needed, so a wait is also named before longer computing if removing it would recover most
-    # of the GPU's idle time.
-    first = longest if shares[longest] >= max(least, min(computing, figures.MOST * gap)) else ThreadActivity.COMPUTING
-    rival = shares[second if first is longest else longest]
-    shares[ThreadActivity.COMPUTING] = computing
-    if shares[first] < least or not shares[first]:
-        return []
-    if rival >= max(figures.MOST * shares[first], figures.NOTEWORTHY):
-        confidence = confidence.at_most(Confidence.MEDIUM)
-    others = [doing for doing, share in shares.items() if doing is not first and share >= figures.NOTEWORTHY]
-    return [
-        Holdup(
-            pipeline=pipeline,
-            stage=stage,
-            doing=doing,
-            share=shares[doing],
-            explains=min(shares[doing] / gap, 1),
-            confidence=confidence,
-        )
-        for doing in (first, *sorted(others, key=shares.__getitem__, reverse=True))
-    ]
-
-
-def _time_by_use(facts: GpuFacts, pipeline: Pipeline, stage: Stage) -> dict[ThreadActivity, float]:
-    """Returns the stage's shares of time by activity, regrouped from the kernel's states into what a user can fix.
-
-    Paging shows as disk waits plus time in the kernel, and saving as write waits plus computing, so each pair is
-    merged. Waiting for a CPU behind the job's own threads counts as computing.
-    """
-    job, usage = pipeline.job, stage.usage
-    computing, queued, writing, shares = usage.running, usage.queued, usage.waiting(*WRITING), {}
+    computing, queued, shares = usage.running, usage.queued, {}
     reading = usage.waiting(Wait.READ, Wait.DISK, Wait.RECLAIM)
-    if (paging := reading + usage.in_kernel) and (doing := memory.kind_of_paging(facts, job, stage, paging)):
-        shares[doing], computing, reading = paging, computing - usage.in_kernel, 0
-    if (serializing := min(checkpoints.serializing(facts, pipeline), computing) if stage.is_main else 0) > writing:
-        shares[ThreadActivity.SAVING], computing, writing = serializing + writing, computing - serializing, 0
-    if queued and cpu.crowds_itself(facts, job, stage):
+    if (paging := reading + usage.in_kernel) and (use := memory.kind_of_paging(facts, pipeline.job, stage, paging)):
+        shares[use], computing, reading = paging, computing - usage.in_kernel, 0
+    if queued and cpu.crowds_itself(facts, pipeline.job, stage):
         computing, queued = computing + queued, 0
     return shares | {
-        ThreadActivity.READING: reading + usage.waiting(Wait.REMOTE_READ),
-        ThreadActivity.WRITING: writing,
-        ThreadActivity.ON_TCP: usage.waiting(Wait.SOCKET),
-        ThreadActivity.QUEUED: queued,
-        ThreadActivity.COMPUTING: computing,
+        Use.READING: reading + usage.waiting(Wait.REMOTE_READ),
+        Use.WRITING: usage.waiting(*WRITING),
+        Use.ON_TCP: usage.waiting(Wait.SOCKET),
+        Use.QUEUED: queued,
+        Use.COMPUTING: computing,
     }
+
+
+def _main_uses(facts: GpuFacts, pipeline: Pipeline) -> dict[Use, float]:
+    """Returns the shares of the judged time that the main thread spends on anything but waiting for the GPU."""
+    gap, own = pipeline.job.judged_gap, pipeline.own_work
+    # The work of a server that is short of requests holds nothing up.
+    if pipeline.awaits_requests or (facts.may_rest and engagement(pipeline.main.usage) < figures.FULL):
+        return {Use.NO_WORK if pipeline.has_stopped and not facts.queue else Use.SERVING: gap, Use.COMPUTING: 0}
+    if own is None:
+        return {Use.WORKING_OR_SPINNING: gap, Use.COMPUTING: 0}
+    uses = _by_resource(facts, pipeline, pipeline.main, own)
+    for wait, use in _RESTS.items():
+        label = _reason_to_rest(facts, pipeline, use)
+        uses[label] = uses.get(label, 0) + own.waiting(wait)
+    uses = {use: share * pipeline.to_judged_time for use, share in uses.items()}
+    # A save into the page cache is mostly CPU time.
+    if serializing := min(storage.serializing(facts, pipeline, uses[Use.WRITING]), uses[Use.COMPUTING]):
+        uses[Use.COMPUTING] -= serializing
+        use = Use.SAVING if serializing > uses[Use.WRITING] else Use.WRITING
+        uses[use] = uses.pop(Use.WRITING) + serializing
+    return uses
+
+
+def _reason_to_rest(facts: GpuFacts, pipeline: Pipeline, use: Use) -> Use:
+    """Returns what a rest of the main thread means, given what its server and its workers do."""
+    workers = pipeline.workers.usage if pipeline.workers else ThreadUsage()
+    # Workers that work between waits which cannot be seen may be filling a batch.
+    may_be_filling = min(workers.running, workers.waiting(*UNSEEN)) >= figures.NOTEWORTHY
+    if pipeline.has_stopped and not facts.queue and not may_be_filling:
+        return Use.NO_WORK
+    if facts.has_a_full_cache:
+        return Use.SERVING
+    if use is Use.UNSEEN or workers.waiting(*UNSEEN) >= figures.ENOUGH_TO_BLAME * pipeline.gap:
+        return Use.UNSEEN
+    if use is Use.ON_A_HANDOFF and running_compilers(pipeline):
+        return Use.COMPUTING
+    return Use.SERVING if facts.serves else use
+
+
+def _with_lines(facts: GpuFacts, pipeline: Pipeline, uses: dict[Use, float], places: Shares) -> list[Piece]:
+    waits, left = lines.waits_with_lines(uses, places, pipeline.main_places.is_typical)
+    pieces, computing = [], uses[Use.COMPUTING]
+    for each in waits:
+        # The CPU time of a call that mostly waits for a file or a peer goes with that wait.
+        extra = 0 if each.use in RESTS else min(max(sum(each.places.values()) - each.share, 0), computing)
+        pieces.append(each._replace(share=each.share + extra))
+        computing -= extra
+    busy = None if pipeline.job.idle is None else (1 - pipeline.gap) * pipeline.to_judged_time
+    pieces += lines.computing_by_pattern(computing, left, busy, pipeline.loads_in_main and not facts.serves)
+    return _by_traffic(facts, pipeline, pieces, left)
+
+
+def _by_traffic(facts: GpuFacts, pipeline: Pipeline, pieces: list[Piece], places: Shares) -> list[Piece]:
+    """Tells by the traffic or the job's reports what the thread does where it only seems to compute or rest.
+
+    A thread that waits for a copy spins or sleeps like any other.
+    """
+    looks = (Use.COMPUTING, Use.WORKING_OR_SPINNING, *RESTS) if not pipeline.awaits_requests else ()
+    unclear = [it for it in pieces if it.use in looks and (not it.places or it.pattern is Pattern.HOST_SYNC)]
+    if (share := sum(each.share for each in unclear)) < figures.WORTH_NAMING:
+        return pieces
+    saving = sum(each.share for each in pieces if each.use in (Use.SAVING, Use.WRITING))
+    if pcie.fill(facts, pipeline, share):
+        piece = Piece(Use.COPYING, share, only(places, [PlaceKind.COPY]))
+    elif facts.reported_share("checkpoint") - saving >= figures.ENOUGH_TO_BLAME * share:
+        piece = Piece(Use.SAVING, share, {})
+    elif storage.may_be_saving(facts, pipeline, share):
+        piece = Piece(Use.FETCHING_RESULTS, share, {})
+    else:
+        return pieces
+    return [*(each for each in pieces if each not in unclear), piece]
+
+
+def _workers_are_the_limit(facts: GpuFacts, pipeline: Pipeline) -> Confidence | None:
+    """Returns how sure it is that the main thread rests because its workers cannot keep up, or None if it does not."""
+    if not pipeline.workers or not pipeline.waits_for_workers:
+        return None
+    main, load = pipeline.main.usage, engagement(pipeline.workers.usage)
+    hands_over = main.waiting(*FOR_OTHER_THREADS)
+    if load >= figures.FULL and hands_over >= figures.NOTEWORTHY * pipeline.gap:
+        return Confidence.HIGH
+    is_waited_for = hands_over >= figures.ENOUGH_TO_BLAME * min(hands_over + main.waiting(Wait.SLEEP), pipeline.gap)
+    if load < (figures.FULL if facts.may_rest else figures.MAJORITY if is_waited_for else figures.MOST):
+        return None
+    return Confidence.MEDIUM if is_waited_for and load >= figures.MOST else Confidence.LOW
+
+
+def _take_the_wait_for_workers(pipeline: Pipeline, uses: dict[Use, float]) -> tuple[float, frozenset[Place]]:
+    """Takes that wait off the main thread's rests, and returns its share and its places.
+
+    Stacks show the wait in a DataLoader. Otherwise every rest counts, since a sleep may poll the workers' queue.
+    """
+    resting = only(pipeline.own_places, [PlaceKind.LOCK, PlaceKind.SLEEP])
+    rests = [use for use in (*RESTS, Use.WORKING_OR_SPINNING) if uses.get(use)]
+    others = {place: share for place, share in resting.items() if not place.is_loading and pipeline.has_data_loader}
+    taken = 0.0
+    for use in rests:
+        kind = PlaceKind.SLEEP if use is Use.SLEEPING else PlaceKind.LOCK
+        own = sum(only(others, [kind]).values()) if use in (Use.SLEEPING, Use.ON_A_LOCK, Use.ON_A_HANDOFF) else 0
+        taken, uses[use] = taken + max(uses[use] - own, 0), min(uses[use], own)
+    return taken, frozenset(resting.keys() - others.keys())
+
+
+def _of_the_workers(
+    facts: GpuFacts, pipeline: Pipeline, idle: float, confidence: Confidence, seen_at: frozenset[Place]
+) -> Iterator[Holdup]:
+    """Splits the share `idle` of the GPU's idle time by what the workers do."""
+    assert pipeline.workers
+    stage, shortfall = pipeline.workers, idle * (pipeline.job.idle or 1)
+    uses = _by_resource(facts, pipeline, stage, stage.usage)
+    uses = {use: share for use, share in uses.items() if share >= min(figures.NOTEWORTHY, max(uses.values()))}
+    waits, left = lines.waits_with_lines(uses, (seen := pipeline.places(stage)).shares, seen.is_typical)
+    pieces = [*waits, *([Piece(Use.COMPUTING, uses[Use.COMPUTING], left)] if Use.COMPUTING in uses else [])]
+    weights = [each.share / sum(uses.values()) for each in pieces]
+    # Some computing is always needed, so a wait that could make up most of the shortfall is charged first.
+    first = min(waits[0].share / shortfall, 1) if waits else 0
+    if first >= figures.MOST and first > weights[0]:
+        weights = [first, *(each * (1 - first) / (1 - weights[0]) for each in weights[1:])]
+    for each, weight in zip(pieces, weights, strict=True):
+        holdup = Holdup(use=each.use, idle=idle * weight, pipeline=pipeline, stage=stage, share=each.share)
+        may_recover = min((each.share / sum(uses.values()) + figures.SAMPLING_ERROR) / (1 - facts.busy), 1)
+        yield replace(holdup, places=each.places, seen_at=seen_at, may_recover=may_recover, confidence=confidence)

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Evidence
-from gpuwhy.diagnosis.finding import Finding, SlowRank
+from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.verdict import SlowRank
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 
 
 class Scope(StrEnum):
-    """Says where a problem lies."""
-
     JOB = "job"
     """The problem is in the job's own code or limits."""
     GPU = "gpu"
@@ -44,7 +43,6 @@ def origin_of(finding: Finding) -> Origin:
 
 
 def _named_by(evidence: Evidence, finding: Finding) -> Origin | None:
-    """Returns the origin that one piece of the finding's evidence points to, if any."""
     match evidence:
         case SlowRank(other):
             return origin_of(other.finding)

@@ -1,16 +1,18 @@
-"""Adds to a finding what else is known: more evidence, runners-up, what is ruled out, and what cannot be seen.
+"""Puts a verdict together, and adds what else is known: more evidence, what is ruled out, and what cannot be seen.
 
-It also adjusts the confidence. It never changes the cause or the pattern.
+It never changes a cause, a pattern or a share.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import mode
 
-from gpuwhy.diagnosis.case import Case
-from gpuwhy.diagnosis.causes import cpu, memory, presence, reported, serving
-from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, NotWaitedFor, Unseen
+from gpuwhy.diagnosis import code
+from gpuwhy.diagnosis import evidence as e
+from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Unseen
 from gpuwhy.diagnosis.finding import Confidence, Finding
-from gpuwhy.diagnosis.stages import UNSEEN, Stage
+from gpuwhy.diagnosis.stages import UNSEEN, Pipeline, Stage
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.signals import figures
@@ -18,61 +20,108 @@ from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
 
 _WORSE_ON_A_FAR_NODE = (Cause.CPU_LOADER, Cause.CPU_MAIN, Cause.CPU_AFFINITY, Cause.PCIE)
+# The job's own reports are measured on the host and not on the GPU, so they only support a finding.
+_WAIT_FOR_DATA = (Cause.STORAGE_READ, Cause.NETWORK, *(each for each in Cause if each.subsystem in ("cpu", "memory")))
+_REPORTED_AS = dict.fromkeys(_WAIT_FOR_DATA, "data_wait") | {Cause.PCIE: "copy", Cause.STORAGE_WRITE: "checkpoint"}
 
 
-def completed(case: Case, finding: Finding, runners_up: Iterable[Finding | None]) -> Finding:
-    """Returns the finding with its supporting evidence, runners-up, ruled-out resources and blind spots.
-
-    A matching report from the job raises the confidence by one step. A finding that explains only a lesser part of the
-    GPU's idle time is then limited to medium confidence.
-    """
-    facts, cause = case.facts, finding.cause
-    also = {each.cause: each for each in runners_up if each and each.cause not in (cause, Cause.NONE)}
-    more: list[Evidence | None] = [
-        serving.queue(facts),
-        cpu.far_numa_node(case) if cause in _WORSE_ON_A_FAR_NODE else None,
-    ]
-    confidence, explains = finding.confidence, min(finding.explains, 1)
-    if (report := reported.support_for(facts, cause)) and report not in finding.evidence:
-        more.insert(0, report)
-        confidence = Confidence.MEDIUM if confidence is Confidence.LOW else Confidence.HIGH
-    if 0 < explains < figures.MOST:
-        confidence = confidence.at_most(Confidence.MEDIUM)
-    ruled_out: tuple[Evidence, ...] = ()
-    blind_spots: tuple[Evidence, ...] = ()
-    if finding.stage and case.pipeline:
-        blind_spots = _blind_spots(case.pipeline.job)
-        ruled_out = _ruled_out(facts, finding.stage, {cause, *also}) if cause.subsystem != "none" else ()
-    of_the_work = (*presence.blind_spots(facts), *serving.blind_spots(facts), *reported.blind_spots(facts))
-    return replace(
-        finding,
-        evidence=(*finding.evidence, *(each for each in more if each and each not in finding.evidence)),
-        confidence=confidence,
-        explains=explains,
-        also=(*finding.also, *also.values()),
-        ruled_out=ruled_out,
-        blind_spots=(
-            *finding.blind_spots,
-            *(each for each in of_the_work if each not in finding.blind_spots),
-            *blind_spots,
-        ),
+def verdict(facts: GpuFacts, pipeline: Pipeline | None, findings: Sequence[Finding]) -> Verdict:
+    explained = sum(each.explains for each in findings if each.cause is not Cause.UNKNOWN)
+    minor = tuple(each for each in findings[1:] if each.is_minor)
+    shown = (findings[0], *(each for each in findings[1:] if not each.is_minor))
+    findings = tuple(_supported(facts, pipeline, each, explained) for each in shown)
+    stages = [each.stage for each in findings if each.stage]
+    is_named = findings[0].cause.subsystem != "none"
+    spots = [*(spot for each in findings for spot in each.blind_spots), *_of_the_work(facts)]
+    if stages and pipeline:
+        spots += [*_of_the_threads(pipeline.job), *code.blind_spots(facts, pipeline, findings)]
+    opens = (code.sampled_until(facts, pipeline), *(each.open_since for each in findings))
+    return Verdict(
+        gpu=facts.gpu,
+        busy_ratio=facts.activity.busy,
+        pipeline=pipeline,
+        findings=findings,
+        minor=minor,
+        remarks=tuple(each for each in _remarks(facts) if is_named and all(it.cause is not each[0] for it in findings)),
+        ruled_out=_ruled_out(facts, stages, {each.cause for each in findings}) if stages and is_named else (),
+        blind_spots=tuple(dict.fromkeys(spots)),
+        judged_until=facts.host.now,
+        open_since=min((each for each in opens if each is not None), default=None),
+        serves=facts.serves,
+        engine=facts.work.server.engine if facts.serves and facts.work.server else "",
+        jobs=facts.jobs,
+        workloads=facts.work.workloads,
+        peak=facts.peak_shares,
     )
 
 
-def _ruled_out(facts: GpuFacts, stage: Stage, suspected: set[Cause]) -> tuple[Evidence, ...]:
-    """Returns the resources that the stage was seen not to wait for, apart from the suspected ones.
+def own_error(facts: GpuFacts) -> Verdict:
+    spots = (Unseen(BlindSpot.OWN_ERROR),)
+    findings = (Finding("own_error", Cause.UNKNOWN, confidence=Confidence.LOW, blind_spots=spots),)
+    return Verdict(gpu=facts.gpu, findings=findings, blind_spots=spots, workloads=facts.work.workloads)
+
+
+def _supported(facts: GpuFacts, pipeline: Pipeline | None, finding: Finding, explained: float) -> Finding:
+    """A matching report from the job raises the confidence a step. Much unexplained idle time limits it to medium."""
+    confidence, more, what = finding.confidence, list[Evidence | None](), _REPORTED_AS.get(finding.cause, "")
+    report = e.Reported(what, facts.reported_share(what))
+    is_reported = report.share > figures.ENOUGH_TO_BLAME * finding.lost_ratio(facts.busy) and not facts.is_fed
+    if is_reported and report not in finding.evidence:
+        more.append(report)
+        confidence = Confidence.MEDIUM if confidence is Confidence.LOW else Confidence.HIGH
+    if finding.explains and explained < figures.MOST:
+        confidence = confidence.at_most(Confidence.MEDIUM)
+    more.append(e.Queue(facts.work.server.server, facts.queue) if facts.work.server and facts.queue else None)
+    more.append(_far_numa_node(facts, pipeline) if pipeline and finding.cause in _WORSE_ON_A_FAR_NODE else None)
+    if finding.stage and finding.cause.subsystem in ("storage", "network", "software"):
+        seen = [each.piped_to for thread in finding.stage.threads for each in thread.intervals]
+        more.append(e.PipedTo(program) if (program := mode(seen)) else None)
+    evidence = (*finding.evidence, *(each for each in more if each and each not in finding.evidence))
+    return replace(finding, evidence=evidence, confidence=confidence)
+
+
+def _far_numa_node(facts: GpuFacts, pipeline: Pipeline) -> e.FarNumaNode | None:
+    """A far node slows copies and preprocessing but never stops them, so it is evidence and never a cause."""
+    usage = next((each.usage for each in facts.work.workloads if pipeline.job.pid in each.pids), None)
+    local, node = usage.numa_local_ratio if usage else {}, facts.gpu.numa_node
+    if local.get("cpu") == 0:
+        return e.FarNumaNode(node, None)
+    return e.FarNumaNode(node, local["memory"]) if local.get("memory", 1) < figures.NOTEWORTHY else None
+
+
+def _remarks(facts: GpuFacts) -> Iterator[tuple[Cause, Evidence]]:
+    if (server := facts.work.server) and facts.has_a_full_cache:
+        yield Cause.VRAM_CAPACITY, e.CacheUse(server.server, server.usual_cache or 0)
+    if not facts.is_fed and facts.is_link_degraded:
+        yield Cause.PCIE, e.LinkIsDegraded()
+
+
+def _ruled_out(facts: GpuFacts, stages: Sequence[Stage], suspected: set[Cause]) -> tuple[Evidence, ...]:
+    """Returns the resources that the stages were seen not to wait for, apart from the suspected ones.
 
     Waits that cannot be seen may be for the network or a remote mount, so those are not ruled out beside them.
     """
-    is_unseen = stage.usage.waiting(*UNSEEN) >= figures.NOTEWORTHY
-    swap = None if Cause.SWAP in suspected else memory.inactive_swap(facts)
-    seen = [NotWaitedFor("cpu"), NotWaitedFor("storage", is_unseen), *([] if is_unseen else [NotWaitedFor("network")])]
+    is_unseen = max(each.usage.waiting(*UNSEEN) for each in stages) >= figures.NOTEWORTHY
+    used, traffic = facts.host.memory.swap_used_bytes, facts.host.swap_in_rate
+    swap = [] if Cause.SWAP in suspected or used is None or traffic is None else [e.SwapIsInactive(used, traffic)]
+    seen = [e.NotWaitedFor("cpu"), e.NotWaitedFor("storage", is_unseen), *[e.NotWaitedFor("network")] * (not is_unseen)]
     subsystems = {cause.subsystem for cause in suspected}
-    return (*([swap] if swap else []), *(each for each in seen if each.subsystem not in subsystems))
+    return (*swap, *(each for each in seen if each.subsystem not in subsystems))
 
 
-def _blind_spots(job: JobProfile) -> tuple[Evidence, ...]:
-    """Returns what could not be seen of the job's waits, I/O and limits."""
+def _of_the_work(facts: GpuFacts) -> Iterator[Evidence]:
+    """Yields what cannot be seen of the GPU's processes, its server and its job's reports."""
+    if watched := facts.host.watched:
+        yield from [e.BlockedProcess(pid) for pid in watched.blocked if pid in facts.gpu.pids][:1]
+        if unwatched := len(set(watched.unwatched).intersection(facts.gpu.pids)):
+            yield e.UnwatchedProcesses(unwatched, len(facts.gpu.pids))
+    if (server := facts.work.server) and server.silence:
+        yield e.SilentServer(server.server, server.engine, server.silence)
+    if any(each.report.unheard_seconds and each.steps_per_second is None for each in facts.work.reports):
+        yield Unseen(BlindSpot.REPORTS)
+
+
+def _of_the_threads(job: JobProfile) -> tuple[Evidence, ...]:
     waits = {wait for thread in job.threads for wait, share in thread.usage.waits.items() if share > figures.NOTEWORTHY}
     is_denied = job.total_rate(lambda each: each.read_calls) is None
     spots = {

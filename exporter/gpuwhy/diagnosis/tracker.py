@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import mode
 
-from gpuwhy.diagnosis.finding import Verdict
+from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.ledger import Ledger
 from gpuwhy.diagnosis.procedure import verdicts
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import Cause
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
@@ -15,17 +16,26 @@ from gpuwhy.signals.facts import GpuFacts
 
 @dataclass(frozen=True, kw_only=True)
 class Tracked:
-    """Holds what is remembered of one GPU from one window to the next."""
-
     verdict: Verdict
     """This verdict is shown. While it is held against newer ones, it keeps its own figures."""
     ledger: Ledger = field(default_factory=Ledger)
     dissent: tuple[tuple[float, Cause], ...] = ()
     """This lists the time and the cause of each fresh verdict since the last one that agreed with the shown one."""
+    rival: Verdict | None = None
+    """This is the newest of those verdicts."""
+
+    @property
+    def at_the_jobs_end(self) -> Verdict:
+        """Returns the verdict under which to book the time that is still open when the job ends.
+
+        `starting` becomes `unknown`, since the job's last kernels may have been its start-up or its only steps.
+        """
+        last = self.rival if self.rival and self.rival.finding.cause.subsystem != "none" else self.verdict
+        undecided = Finding("warming_up", Cause.UNKNOWN, confidence=Confidence.LOW)
+        return replace(last, findings=(undecided,)) if last.finding.cause is Cause.STARTING else last
 
 
 def advance(tracked: Iterable[Tracked], gpus: Sequence[GpuFacts]) -> tuple[Tracked, ...]:
-    """Judges the GPUs in a new window, and returns the next state of each."""
     before = {(each.verdict.gpu.gpu, each.verdict.gpu.uuid): each for each in tracked}
     pairs = zip(gpus, verdicts(gpus), strict=True)
     return tuple(follow(before.get((facts.gpu.gpu, facts.gpu.uuid)), facts, verdict) for facts, verdict in pairs)
@@ -42,44 +52,39 @@ def follow(state: Tracked | None, facts: GpuFacts, fresh: Verdict) -> Tracked:
     is_another_job = set(held.gpu.pids).isdisjoint(fresh.gpu.pids) and held.gpu.pids != fresh.gpu.pids
     suspicion_has_passed = held.finding.may_become not in (None, fresh.finding.may_become, fresh.finding.cause)
     if is_another_job or suspicion_has_passed:
-        ledger = ledger.booked(held.at_the_jobs_end)
+        ledger = ledger.booked(state.at_the_jobs_end if is_another_job else held)
+    elif held.finding.stage and not fresh.finding.stage:  # This time only waited for its samples.
+        ledger = ledger.booked(held, held.judged_until)
     ledger = ledger.adding(facts.new_intervals)
 
     dissent = (*state.dissent, (now, fresh.finding.cause))
     # A pattern may turn up at once, but gives way to another one, or to none, only as slowly as a cause does.
     agrees = fresh.finding.cause is held.finding.cause and held.finding.pattern in (None, fresh.finding.pattern)
-    if agrees or is_another_job or suspicion_has_passed or _prevails(dissent, _settling_seconds(held, fresh, facts)):
-        until = math.inf if fresh.finding.open_since is None else fresh.finding.open_since
-        state = Tracked(verdict=fresh, ledger=ledger.booked(fresh, until))
+    is_at_once = agrees or is_another_job or suspicion_has_passed
+    is_shown = is_at_once or _prevails(dissent, _settling_seconds(held, fresh, facts))
+    # Where only the order of the findings has changed, there is no doubt about whose time it is.
+    if is_shown or any(each.stage and each.kind == held.finding.kind for each in (*fresh.findings, *fresh.minor)):
+        ledger = ledger.booked(fresh, math.inf if fresh.open_since is None else fresh.open_since)
+    if is_shown:
+        state = Tracked(verdict=fresh, ledger=ledger)
     else:
-        state = Tracked(verdict=replace(held, workloads=fresh.workloads), ledger=ledger, dissent=dissent)
+        state = Tracked(verdict=replace(held, workloads=fresh.workloads), ledger=ledger, dissent=dissent, rival=fresh)
     # No verdict takes longer to settle than a hang does. This bounds what is kept if none ever prevails.
     oldest = now - facts.limits.hang_after - 2 * facts.host.window_seconds
-    return replace(
-        state,
-        ledger=state.ledger.booked(state.verdict, oldest),
-        dissent=tuple(each for each in state.dissent if each[0] >= oldest),
-    )
+    dissent = tuple(each for each in state.dissent if each[0] >= oldest)
+    return replace(state, ledger=state.ledger.booked(state.verdict, oldest), dissent=dissent)
 
 
 def _settling_seconds(held: Verdict, fresh: Verdict, facts: GpuFacts) -> float:
-    """Returns for how many seconds the fresh verdict must prevail before it is shown."""
+    usual = min(facts.host.window_seconds / 3, figures.LONGEST_SETTLING_SECONDS)
     is_undecided = held.finding.cause is Cause.UNKNOWN and not held.finding.evidence
     if fresh.busy_ratio is None or is_undecided or held.finding.cause in (Cause.IDLE, Cause.STARTING):
         # The threads of a job whose start-up has just ended take a moment to be seen again.
-        return 0 if fresh.finding.evidence or held.finding.cause is not Cause.STARTING else _usual_settling(facts)
+        return 0 if fresh.finding.evidence or held.finding.cause is not Cause.STARTING else usual
     if fresh.finding.settle_seconds is not None:
         return fresh.finding.settle_seconds
     # An `unknown` verdict is not worth holding for long.
-    return (
-        min(_usual_settling(facts), figures.WARM_UP_SECONDS)
-        if held.finding.cause is Cause.UNKNOWN
-        else _usual_settling(facts)
-    )
-
-
-def _usual_settling(facts: GpuFacts) -> float:
-    return min(facts.host.window_seconds / 3, figures.LONGEST_SETTLING_SECONDS)
+    return min(usual, figures.WARM_UP_SECONDS) if held.finding.cause is Cause.UNKNOWN else usual
 
 
 def _prevails(dissent: Sequence[tuple[float, Cause]], seconds: float) -> bool:

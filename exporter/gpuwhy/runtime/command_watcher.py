@@ -48,7 +48,7 @@ class CommandWatcher:
         """These are the facts from the last snapshot in which the command worked on a GPU."""
         self._monitor = Monitor(sampler.window, lambda: config, fastest_interval(sampler.window().seconds) / 2)
         self._monitor.listeners["accounts"] = self._follow
-        self._ask_for_stacks = asking(sampler.stacks) if sampler.stacks else None
+        self._ask_for_stacks = asking(sampler.stacks, is_for_all=True) if sampler.stacks else None
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._monitor.run, args=(self._stop,), name="diagnosis", daemon=True)
         self._thread.start()

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 
 from gpuwhy.diagnosis.code import stack_targets
-from gpuwhy.diagnosis.procedure import process_verdict
+from gpuwhy.diagnosis.procedure import verdict_on
 from gpuwhy.runtime.monitor import Monitor, Snapshot
 from gpuwhy.sampling.sampler import Sampler
 from gpuwhy.sampling.stack_watcher import StackWatcher
@@ -15,16 +15,17 @@ from gpuwhy.settings.config import Config
 _ROOM_FOR_A_BURST = 0.1
 
 
-def asking(watcher: StackWatcher, pids: Collection[int] = ()) -> Callable[[Snapshot], None]:
+def asking(watcher: StackWatcher, pids: Collection[int] = (), is_for_all: bool = False) -> Callable[[Snapshot], None]:
     """Returns a listener for the monitor that passes each snapshot's stack targets to `watcher`.
 
     A process in `pids` that is on no GPU gets a verdict of its own for this purpose.
     """
 
     def ask(snapshot: Snapshot) -> None:
-        verdicts = [each.verdict for each in snapshot.tracked]
-        alone = set(pids).difference(*(each.gpu.pids for each in verdicts))
-        found = list(stack_targets([*verdicts, *(process_verdict(snapshot.facts.of_process(pid)) for pid in alone)]))
+        facts = {each.gpu.gpu: each for each in snapshot.facts.gpus}
+        judged = [(facts[each.verdict.gpu.gpu], each.verdict) for each in snapshot.tracked]
+        alone = map(snapshot.facts.of_process, set(pids).difference(*(each.gpu.pids for _, each in judged)))
+        found = list(stack_targets([*judged, *((each, verdict_on(each)) for each in alone)], is_for_all))
         free = snapshot.facts.host.cores.free if found else None
         watcher.ask(found, is_host_full=free is not None and free < _ROOM_FOR_A_BURST)
 

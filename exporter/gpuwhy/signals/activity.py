@@ -88,7 +88,6 @@ class Activity:
 
     @cached_property
     def power_shares(self) -> list[float]:
-        """Returns the power draw as a share of the power limit, at each reading."""
         return [
             min(gpu.power_watts / gpu.power_limit_watts, 1)
             for _, gpu in self.series.samples
@@ -101,7 +100,6 @@ class Activity:
 
     @property
     def process_shares(self) -> dict[int, float]:
-        """Returns the busy share of each process on a shared GPU, where the driver gives it."""
         readings = [gpu.process_busy_ratio for _, gpu in self.series.samples if gpu.process_busy_ratio]
         pids = self.series.latest.pids if readings else ()
         return {pid: fmean(each.get(pid, 0) for each in readings) for pid in pids}
@@ -138,6 +136,15 @@ class Activity:
         flagged = fmean(any(map(gpu.throttled.get, reasons)) for _, gpu in self.series.samples)
         timed = self.series.rates(lambda gpu: gpu.throttled_seconds_total)
         return min(max(flagged, *(timed.get(reason, 0) for reason in reasons)), 1)
+
+    @property
+    def at_power_limit(self) -> float:
+        """Returns the share of time in which the power limit held the clock down.
+
+        The driver flags its power cap on light loads too, so the draw must be near the limit as well.
+        """
+        near = fmean([draw >= figures.NEAR_THE_POWER_LIMIT for draw in self.power_shares] or [0])
+        return min(near, self.throttled("sw_power_cap", "at_power_limit")) if near else 0
 
     @cached_property
     def pcie_rates(self) -> Breakdown:

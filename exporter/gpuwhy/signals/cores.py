@@ -17,8 +17,6 @@ from gpuwhy.signals.series import Series
 
 @dataclass(frozen=True)
 class Cores:
-    """Holds the load of the host's cores as some threads of a job met it."""
-
     allowed: dict[int, float]
     """This maps each core that the threads may use to its busy share."""
     others: dict[int, float]
@@ -28,7 +26,6 @@ class Cores:
 
     @property
     def busy(self) -> float:
-        """Returns the mean busy share of the allowed cores."""
         return min(fmean(self.allowed.values()), 1) if self.allowed else 0
 
 
@@ -69,7 +66,6 @@ class CoreLoad:
 
     @property
     def free(self) -> float | None:
-        """Returns how many of the host's cores were idle in the newest interval."""
         busy = self._busy_around([])
         return sum(1 - share for share in busy.values()) if busy else None
 

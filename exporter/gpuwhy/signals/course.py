@@ -21,7 +21,6 @@ class Course:
     """The last reading that the course has taken in is from this time."""
     pids: frozenset[int]
     came_at: float
-    """The job was first seen on the GPU at this time."""
     was_seen_to_come: bool
     """This is false if the job was already there at gpuwhy's first reading."""
     vram_bytes: int
@@ -38,6 +37,8 @@ class Course:
     """The job has worked well without a break since this time. It is None while the job is stalled."""
     stalled_since: float | None = None
     """The job has been stalled since this time. It is None while the job works well."""
+    waited_at: float = -math.inf
+    """The GPU was last less than fed at this time, after the job's start-up."""
     usual_stretch: tuple[float, float] = (-math.inf, 0)
     """These are the end and the length of the last stretch of working well between two stalls.
 
@@ -79,12 +80,14 @@ def next_course(course: Course, interval: Interval, in_view: float, limits: Thre
     if works_well and course.was_spinning and interval.start - quiet_since >= in_view / 2:
         # The judged time restarts after a long barrier, which would pass for small kernels in the mean.
         course = replace(course, recovered_at=interval.start)
+    is_fed = interval.busy >= limits.gpu_waiting_utilization
     spins = interval.is_quiet and interval.busy > limits.idle_utilization
     if spins and not course.was_spinning:  # The idle time before a barrier is no part of the barrier.
         quiet_since = interval.start
     return replace(
         course,
         until=interval.end,
+        waited_at=course.waited_at if is_fed or course.steady_since is None else interval.end,
         pids=pids,
         quiet_since=quiet_since if interval.is_quiet else None,
         was_spinning=spins,
@@ -104,7 +107,6 @@ def _since(earlier: float | None, interval: Interval) -> float:
 
 
 def _working_well(course: Course, interval: Interval, in_view: float) -> Course:
-    """Extends the stretch of working well, and marks the job as recovered once the stretch is long enough."""
     since = _since(course.well_since, interval)
     ended, length = course.usual_stretch
     # A job that stalls at regular intervals, as for checkpoints, has not recovered until its next stall is overdue.
@@ -116,7 +118,6 @@ def _working_well(course: Course, interval: Interval, in_view: float) -> Course:
 
 
 def _stalled(course: Course, interval: Interval, in_view: float) -> Course:
-    """Ends the stretch of working well, and remembers its length if it lay between two stalls."""
     usual = course.usual_stretch
     if course.well_since is not None and course.steady_since is not None and course.well_since > course.steady_since:
         length = interval.start - course.well_since

@@ -4,7 +4,8 @@ Each figure is worked out when it is first asked for, and is kept for as long as
 """
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
 
@@ -23,24 +24,29 @@ from gpuwhy.signals.host_facts import HostFacts
 from gpuwhy.signals.identity import JobId
 from gpuwhy.signals.intervals import Interval, idle_between, interval_of
 from gpuwhy.signals.job import JobProfile, job_profile
-from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz
+from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz, stock_power_limit
 from gpuwhy.signals.series import Series, quotient
-from gpuwhy.signals.stacks import JobStacks, job_stacks
+from gpuwhy.signals.stacks import JobStacks, SlicedBurst, sliced
 from gpuwhy.signals.work import Work, work_on
+
+Carried = tuple[Course | None, Mapping[int, SlicedBurst]]
+_NOTHING: Carried = (None, {})
 
 
 @dataclass(frozen=True, kw_only=True)
 class GpuFacts:
-    """Holds what is known of one GPU and its job in one window."""
-
     host: HostFacts
     gpu: Gpu
     """This is the newest reading, which is an old one if the GPU is down."""
     work: Work
     whole_window: Activity
     """The metrics cover this activity. It has no readings if the GPU is down."""
+    is_a_process: bool = False
+    """This is true if the facts are on a process by itself, and `gpu` only stands in for one."""
     earlier: Course | None = None
     """This is the job's course at the end of the previous window."""
+    sliced_before: Mapping[int, SlicedBurst] = field(default_factory=dict)
+    """Bursts outlast the GPU's readings, so each window passes on those that it has sliced, by the burst's `id()`."""
 
     @property
     def limits(self) -> Thresholds:
@@ -57,18 +63,15 @@ class GpuFacts:
     @cached_property
     def new_intervals(self) -> list[Interval]:
         """Returns the intervals with a busy share that the previous window did not have."""
-        return [
-            each for each in self.intervals_since(self.earlier.until if self.earlier else -math.inf) if each.seconds
-        ]
+        since = self.earlier.until if self.earlier else -math.inf
+        return [each for each in self.intervals_since(since) if each.seconds]
 
     @cached_property
     def intervals(self) -> list[Interval]:
-        """Returns the intervals with a busy share in the judged time."""
         return [each for each in self.intervals_since(self.judged_since) if each.seconds]
 
     @cached_property
     def course(self) -> Course | None:
-        """Returns the job's course after the newest reading, or None for a GPU that has never answered."""
         if not self.is_up:
             return self.earlier
         at, gpu = next(each for each in self.whole_window.series.samples if each.value.answered)
@@ -115,24 +118,25 @@ class GpuFacts:
 
         The time before a job came, its start-up, and trouble that it has left behind say nothing about it now.
         """
+        recovered_at = self.course.recovered_at if self.course else None
+        return self._working_since if recovered_at is None else max(self._working_since, recovered_at)
+
+    @property
+    def _working_since(self) -> float:
         if not self.course:
             return -math.inf
         came_at = self.course.came_at if self.course.was_seen_to_come and self.course.pids else None
         steady_since = self.course.steady_since if self._is_new else None
-        return max(
-            (at for at in (came_at, steady_since, self.course.recovered_at) if at is not None), default=-math.inf
-        )
+        return max((at for at in (came_at, steady_since) if at is not None), default=-math.inf)
 
     @property
     def has_recovered(self) -> bool:
         """Returns whether the job has worked well for long enough since a stall that is still in the window."""
-        return bool(
-            self.course and self.course.well_since == self.judged_since and self.activity is not self.whole_window
-        )
+        well_since = self.course.well_since if self.course else None
+        return well_since == self.judged_since and self.activity is not self.whole_window
 
     @cached_property
     def activity(self) -> Activity:
-        """Returns the GPU's activity in the judged time, which is the part of the window from `judged_since` on."""
         samples = self.whole_window.series.samples
         if not samples or samples[0].at >= self.judged_since:
             return self.whole_window
@@ -145,30 +149,52 @@ class GpuFacts:
 
     @property
     def is_fed(self) -> bool:
-        """Returns whether the GPU is busy enough not to count as waiting."""
         return self.busy >= self.limits.gpu_waiting_utilization
 
     @property
     def is_near_the_gate(self) -> bool:
-        """Returns whether the GPU's busy share is only just below `gpu_waiting_utilization`."""
         return 0 < self.limits.gpu_waiting_utilization - self.busy < figures.NEAR_THE_GATE
 
     @property
     def is_unused(self) -> bool:
-        """Returns whether the GPU is known to be no busier than `idle_utilization`."""
         return self.activity.busy is not None and self.busy <= self.limits.idle_utilization
 
     @property
     def serves(self) -> bool:
-        """Returns whether the GPU's role is inference."""
         return self.work.role is Role.INFERENCE
+
+    @property
+    def queue(self) -> float:
+        """Returns how many requests usually wait in the GPU's server. It is 0 if fewer than one do."""
+        server = self.work.server if self.serves else None
+        return server.usual_queue if server and server.usual_queue and server.usual_queue >= 1 else 0
+
+    @property
+    def may_rest(self) -> bool:
+        """Returns whether the GPU serves inference and has no known queue, in which case idle time is normal."""
+        return self.serves and not self.queue
+
+    def reported_share(self, name: str) -> float:
+        """Returns the share of time that the job reports for `data_wait`, `copy` or `checkpoint`."""
+        return max((each.phase_ratio.get(name, 0) for each in self.work.reports), default=0)
 
     @cached_property
     def rated_clock_hertz(self) -> float | None:
-        """Returns the clock at which the GPU reaches its peak FLOPS, from the config, `peaks.py` or the driver."""
         model = self.gpu.model
         configured = self.host.config.gpus.rated_clocks.get(model)
         return configured or rated_clock_hertz(model) or self.gpu.max_clock_hertz.get("sm")
+
+    @property
+    def lowered_from_watts(self) -> float | None:
+        stock = self.gpu.setup.default_power_limit_watts or stock_power_limit(self.gpu.model)
+        return stock if stock and stock > (self.gpu.power_limit_watts or math.inf) else None
+
+    @property
+    def has_a_full_cache(self) -> bool:
+        """Returns whether the server's KV cache reaches `cache_full`, and it preempts or queues requests."""
+        server = self.work.server if self.serves else None
+        is_full = server and (server.usual_cache or 0) >= self.limits.cache_full
+        return bool(server and is_full and (server.preemptions_per_second or self.queue))
 
     @cached_property
     def clock_loss(self) -> float | None:
@@ -223,53 +249,64 @@ class GpuFacts:
         """Returns where the threads of each watched process on the GPU spent the judged time."""
         readings = self.host.job_readings
         pids = [pid for pid in residents(self.gpu, self.host.gpus) if pid in readings] if readings else []
-        judged = (
-            [each for each in readings[pid] if each.at - each.value.seconds / 2 >= self.judged_since] for pid in pids
-        )
-        jobs = filter(None, (job_profile(own, partial(idle_between, self.intervals)) for own in judged))
-        return [replace(job, stacks=self.stacks(job.pid)) for job in jobs]
+        return list(filter(None, (self._as_sampled(pid) or self._profile(pid, math.inf) for pid in pids)))
 
-    def stacks(self, pid: int | None) -> JobStacks | None:
-        """Returns the sampled stacks of a process on this GPU, or None while stacks are off."""
+    def _as_sampled(self, pid: int) -> JobProfile | None:
+        """Leaves out the readings that the next burst will cover, so that counters and stacks show the same time."""
+        ends = [each.at for each in self.bursts if each.burst.pid == pid and each.threads]
+        if not ends or ends[-1] < self.host.now - figures.SAMPLED_WITHIN_SECONDS:
+            return None
+        job = self._profile(pid, ends[-1])
+        has_the_gap = job and job.judged_gap >= figures.MAJORITY * (1 - self.busy)
+        return job if job and has_the_gap and job.seconds >= figures.WARM_UP_SECONDS else None
+
+    def _profile(self, pid: int, until: float) -> JobProfile | None:
+        own = [it for it in self.host.job_readings[pid] if self.judged_since <= it.at - it.value.seconds / 2 <= until]
+        if not (job := job_profile(own, partial(idle_between, self.intervals))):
+            return None
+        gap = idle_between(self.intervals, -math.inf, until) if until < math.inf else None
+        return replace(job, stacks=self.stacks(pid, until), judged_gap=max(1 - self.busy if gap is None else gap, 1e-9))
+
+    @cached_property
+    def bursts(self) -> list[SlicedBurst]:
+        own = [each for each in self.host.bursts or () if each.value.job in self.gpu.pids]
+        is_all_known = all(id(burst) in self.sliced_before for _, burst in own)
+        intervals = [] if is_all_known else [each for each in self.intervals_since(-math.inf) if each.seconds]
+        return [self.sliced_before.get(id(burst)) or sliced(at, burst, intervals) for at, burst in own]
+
+    def stacks(self, pid: int | None, until: float = math.inf) -> JobStacks | None:
+        """Returns the stacks that were sampled since the start-up of a process on this GPU, or None if they are off."""
         if pid is None or self.host.bursts is None:
             return None
-        own = [each for each in self.host.bursts.get(pid, ()) if each.at >= self.judged_since]
-        start = self.host.now - self.host.window_seconds
-        return job_stacks(pid, own, start, self.activity.busy, partial(idle_between, self.intervals))
+        own = [each for each in self.bursts if each.burst.job == pid and each.at >= self._working_since]
+        return JobStacks(pid, own, [each for each in self.intervals if (each.start + each.end) / 2 <= until])
+
+    def carried(self) -> Carried:
+        """Returns what the next window goes on from: the course, and the bursts whose end the readings have reached."""
+        until = self.course.until if self.course else math.inf
+        return self.course, {id(each.burst): each for each in self.bursts if each.at <= until}
 
 
 class Facts:
-    """Holds the facts on the host and on each known GPU in one window."""
-
     def __init__(
         self, window: Window, config: Config, earlier: "Facts | None" = None, contain: Contain = uncontained
     ) -> None:
         """Continues each job's course from `earlier`, the previous window's facts, or else from this window alone."""
-        self.window = window
-        self._courses = {
-            each.gpu.uuid: contain("verdict", partial(getattr, each, "course"), None)
-            for each in (earlier.gpus if earlier else ())
-        }
+        self.window, earlier_gpus = window, earlier.gpus if earlier else ()
+        self._carried = {each.gpu.uuid: contain("verdict", each.carried, _NOTHING) for each in earlier_gpus}
         answering = {series.latest.uuid: series for series in gpu_series(window) if series.latest.answered}
         latest = [series.latest for series in answering.values()]
-        self.host: HostFacts = HostFacts(window, config, latest, earlier.host if earlier else None, contain)
+        self.host: HostFacts = HostFacts(window, config, latest, contain)
         self.gpus: tuple[GpuFacts, ...] = tuple(
             self._of(gpu, answering.get(gpu.uuid, Series(()))) for gpu in known_gpus(window)
         )
 
     def of_process(self, pid: int) -> GpuFacts:
         """Returns facts for a process by itself, as if it were on a GPU of which nothing is known."""
-        work = Work(role=Role.TRAINING, dcgm={})
-        return GpuFacts(
-            host=self.host, gpu=Gpu(gpu=0, uuid="", pids=(pid,)), work=work, whole_window=Activity(Series(()))
-        )
+        gpu, work = Gpu(gpu=0, uuid="", pids=(pid,)), Work(role=Role.TRAINING, dcgm={})
+        return GpuFacts(host=self.host, gpu=gpu, work=work, whole_window=Activity(Series(())), is_a_process=True)
 
     def _of(self, gpu: Gpu, series: Series[Gpu]) -> GpuFacts:
         work = work_on(gpu, self.window, self.host.config, self.host.training, self.host.servers)
-        return GpuFacts(
-            host=self.host,
-            gpu=gpu,
-            work=work,
-            whole_window=Activity(series, work.dcgm),
-            earlier=self._courses.get(gpu.uuid),
-        )
+        activity, (course, bursts) = Activity(series, work.dcgm), self._carried.get(gpu.uuid, _NOTHING)
+        return GpuFacts(host=self.host, gpu=gpu, work=work, whole_window=activity, earlier=course, sliced_before=bursts)

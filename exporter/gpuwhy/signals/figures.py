@@ -11,13 +11,19 @@ depends on the exact value of any number.
 NOTEWORTHY = 0.1
 """A smaller share is within the error of sampling, and is ignored. Needed by `compiles_in_the_loop`."""
 ENOUGH_TO_BLAME = 0.45
-"""A cause must take this share of the GPU's idle time: half, less what sampling misses. Needed by `gpt2-norms/root`."""
+"""A cause must take this share of the GPU's idle time: half, less what sampling misses.
+Needed by `pinned_input_beside_a_busy_main_thread`."""
 MAJORITY = 0.5
 """From this share on, a part outweighs the rest. Needed by `cifar/root`."""
 MOST = 0.7
 """A part this large stands for the whole, as evidence must for high confidence. Needed by `thread_pools`."""
 FULL = 0.85
 """A thread, a core or a link that is this busy counts as saturated. Needed by `workers_that_rest_half_the_time`."""
+WORTH_NAMING = 0.05
+"""A use of less of the GPU's time is no finding, unless the GPU hardly waits. Needed by `a_lesser_sleep`."""
+LEAST_INFERRED = 0.25
+"""Computing or a rest that no line shows is named from this share of the idle time on. Launching the kernels of a
+starved job took up to 14% of it on an H200. Needed by `launches_beside_slow_reads`."""
 
 # Time.
 
@@ -112,8 +118,8 @@ LINK_IN_USE = 1e6
 
 # Threads.
 
-LEAST_WEIGHT = 0.05
-"""Each interval is weighted by the GPU's idle share in it, but by at least this much. Needed by `a_short_stall`."""
+LEAST_IDLE = 0.05
+"""What threads do beside a GPU that idles less than this hardly counts. Needed by `sleeps_while_it_is_fed`."""
 SAMPLING_ERROR = 0.08
 """Two sampled shares may differ by this much and still be the same. Needed by `a_tracker_in_the_loop`."""
 LASTING = 0.3
@@ -152,9 +158,19 @@ and loaders thousands. Needed by `preprocesses_beside_tiny_kernels`."""
 
 # Stacks.
 
-ENOUGH_BURSTS = 3
-"""If the window has fewer bursts of stack samples, older ones are added, since one alone can miss a stall.
+ENOUGH_SAMPLES = 200
+"""An interval borrows from at most this many samples, which give a share to within 7 points, so that older ones fade.
 Needed by `a_collection_seen_minutes_ago`."""
+OWN_SAMPLES = 8
+"""An interval with fewer samples borrows the rest. Needed by `a_few_samples_beside_many_older_ones`."""
+ABOUT_AS_IDLE = 0.25
+"""Samples describe another interval if the GPU's idle shares differ by no more than this, nor by half.
+Needed by `a_collection_from_when_it_waited_more`."""
+SAMPLED_WITHIN_SECONDS = 8
+"""Time stays unbooked for up to this long, until the burst that covers it has ended. Needed by `stalls_in_two_ways`."""
+WATCHED_FOR_SECONDS = 600
+"""A job is sampled for this long after its GPU last waited, to catch its next stall.
+Needed by `stalled_minutes_ago`."""
 
 # Memory, files and the network.
 
@@ -165,7 +181,7 @@ LARGEST_BATCH_BYTES = 2**30
 BACKGROUND_IO = 2**20
 """Logs and the like make up this many bytes a second on any host. Needed by `unseen_writes`."""
 SAVED_BYTES_PER_SECOND = 5e8
-"""torch.save wrote into the page cache at this speed. Needed by `gpt2-checkpoint/unprivileged`."""
+"""torch.save wrote into the page cache at this speed. Needed by `saves_beside_host_work`."""
 NEAR_AN_IO_LIMIT = 0.6
 """A job at this share of its I/O limit has reached it. The kernel lets I/O through in slices, so the mean stays below
 the limit. Needed by `far_below_its_io_limit`."""

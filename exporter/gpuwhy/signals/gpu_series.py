@@ -8,7 +8,6 @@ from gpuwhy.signals.series import Series, each_series
 
 
 def gpu_series(window: Window) -> tuple[Series[Gpu], ...]:
-    """Returns the window's readings of each GPU whose driver is being read."""
     return tuple(
         series for kind in GPU_READINGS for series in each_series(window.samples(kind), lambda each: each.gpus)
     )

@@ -11,8 +11,6 @@ from gpuwhy.signals.identity import UNNAMED, JobId, job_id, scheduler_id, worklo
 
 @dataclass(frozen=True, kw_only=True)
 class Holder:
-    """Describes one job on one GPU."""
-
     job: JobId
     id: str
     """Users know the job by this id: its scheduler's, or else `pid-` and a process id."""

@@ -8,7 +8,7 @@ from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.job import Job, Jobs
 from gpuwhy.model.memory import Memory, Paging
 from gpuwhy.model.rdma import Port, Ports
-from gpuwhy.model.stacks import Stacks
+from gpuwhy.model.stacks import Burst, Stacks
 from gpuwhy.model.storage import Filesystems
 from gpuwhy.model.window import Sample, Window
 from gpuwhy.settings.config import Config
@@ -23,7 +23,6 @@ from gpuwhy.signals.network import (
     nic_signals,
     port_signals,
 )
-from gpuwhy.signals.places import BurstPlaces, places_of
 from gpuwhy.signals.series import Series
 from gpuwhy.signals.storage import FilesystemSignals, StorageSignals, filesystem_signals, storage_signals
 from gpuwhy.signals.training import TrainingSignals, training_signals
@@ -32,14 +31,10 @@ from gpuwhy.signals.training import TrainingSignals, training_signals
 class HostFacts:
     """Derives the host's signals from one window, most of them only when they are first asked for."""
 
-    def __init__(
-        self, window: Window, config: Config, gpus: list[Gpu], earlier: "HostFacts | None", contain: Contain
-    ) -> None:
+    def __init__(self, window: Window, config: Config, gpus: list[Gpu], contain: Contain) -> None:
         self._window, self.config, self.contain = window, config, contain
         self.now, self.window_seconds = window.now, window.seconds
-        self._read_before = earlier.bursts if earlier else None
         self.gpus = gpus
-        """This holds the newest reading of each GPU that answers."""
         self.training: tuple[TrainingSignals, ...] = contain(
             "training", lambda: training_signals(window, gpus, config.gpus), ()
         )
@@ -55,7 +50,6 @@ class HostFacts:
 
     @cached_property
     def swap_in_rate(self) -> float | None:
-        """Returns the bytes a second that the host swaps in."""
         return Series(self._window.samples(Paging)).rate(lambda paging: paging.swap_bytes_total.get("in"))
 
     @cached_property
@@ -95,7 +89,6 @@ class HostFacts:
 
     @cached_property
     def job_readings(self) -> Mapping[int, list[Sample[Job]]]:
-        """Returns the window's readings of each watched job by its pid, oldest first."""
         by_pid: dict[int, list[Sample[Job]]] = {}
         for at, reading in self._window.samples(Jobs):
             for job in reading.jobs:
@@ -103,16 +96,7 @@ class HostFacts:
         return by_pid
 
     @cached_property
-    def bursts(self) -> Mapping[int, list[Sample[BurstPlaces]]] | None:
-        """Returns the classified bursts of stack samples by the pid of the GPU's process, or None while stacks are off.
-
-        Each burst is classified once, and the result is passed on from one window's facts to the next.
-        """
-        if not (readings := self._window.samples(Stacks)):
-            return None
-        known = {id(each.burst): each for own in (self._read_before or {}).values() for _, each in own}
-        by_job: dict[int, list[Sample[BurstPlaces]]] = {}
-        for at, reading in readings:
-            for burst in reading.bursts:
-                by_job.setdefault(burst.job, []).append(Sample(at, known.get(id(burst)) or places_of(burst)))
-        return by_job
+    def bursts(self) -> list[Sample[Burst]] | None:
+        """Returns the bursts of stack samples that are still kept, or None while stacks are off."""
+        readings = self._window.samples(Stacks)
+        return [Sample(at, each) for at, reading in readings for each in reading.bursts] if readings else None

@@ -58,6 +58,12 @@ def scheduler_id(workload: Workload) -> str:
     return workload_name(workload).partition(":")[2] if workload.hpc_job or workload.workload_pod else ""
 
 
+def scheduler_names(workload: Workload) -> list[str]:
+    """Returns all that a user may call a scheduler's job: its id, its number, its array or its pod."""
+    array = workload.slurm.array_task.rpartition("_")[0] if workload.slurm else ""
+    return list(filter(None, (scheduler_id(workload), workload.hpc_job, array, workload.workload_pod)))
+
+
 def job_id(workload: Workload | None, pid: int, launch: str = "") -> JobId:
     """Returns the job of a process. `launch` is what it has in common with the other ranks, if it is one."""
     name = workload_name(workload) if workload else UNNAMED

@@ -1,6 +1,6 @@
 """Derives the rates and tail latency of inference servers, and finds the GPUs that each of them uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, median_low
 from typing import Annotated
 
@@ -10,6 +10,7 @@ from gpuwhy.model.metric import Breakdown, Distribution, Gauge, Label, Record, k
 from gpuwhy.model.window import Window
 from gpuwhy.model.workload import Workloads
 from gpuwhy.settings.config import Config, Role
+from gpuwhy.signals import figures
 from gpuwhy.signals.series import Series, each_series, share
 
 _PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
@@ -43,9 +44,11 @@ class ServerSignals(ServerId):
         float | None, Gauge("Share of one core that the busiest thread which takes the requests uses.")
     ] = None
     gpus: tuple[ServerGpu, ...] = ()
+    totals: dict[str, float] = field(default_factory=dict)
+    """It has answered this many `requests`, with this many `generated_tokens`."""
+    read_at: float = 0
     engine: str = ""
     silence: NoMetricsReason | None = None
-    """This says why a server that was found gives no metrics."""
     running_while_queued: tuple[float, ...] = ()
     """This holds the number of running requests at each reading at which others had to wait."""
     flops_per_gpu: float | None = None
@@ -58,9 +61,17 @@ class ServerSignals(ServerId):
     has_traffic: bool = True
     """This is false only if at least two readings show no request and no token."""
 
+    @property
+    def slots(self) -> float | None:
+        """Returns the number of running requests if it stays nearly constant while others wait.
+
+        That points to a limit on requests. A batch that is limited by tokens or by the cache varies in size.
+        """
+        running = self.running_while_queued
+        return max(running) if len(running) > 1 and min(running) >= figures.FULL * max(running) else None
+
 
 def server_signals(window: Window, gpus: list[Gpu], config: Config) -> tuple[ServerSignals, ...]:
-    """Returns the signals of each server that answers, or that gpuwhy found by itself."""
     all_series = each_series(window.samples(Servers), lambda reading: reading.servers)
     listed = sum(not series.latest.was_found for series in all_series)
     return tuple(
@@ -91,6 +102,8 @@ def _signals(series: Series[Server], gpus: list[Gpu], config: Config) -> ServerS
         if settings
         else {},
         front_end_ratio=share(max(series.rates(lambda each: each.front_end_seconds).values(), default=None), 1),
+        totals=known(requests=server.requests_total, generated_tokens=server.tokens_total.get("generated")),
+        read_at=series.samples[-1].at,
         engine=server.engine,
         silence=server.silence,
         running_while_queued=tuple(

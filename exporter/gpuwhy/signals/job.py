@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gpuwhy.model.job import Cgroup, Job, ThreadTime, Wait
@@ -30,8 +30,6 @@ class ThreadUsage:
 
 @dataclass(frozen=True, kw_only=True)
 class ThreadProfile:
-    """Sums up one thread over the readings of its job."""
-
     pid: int
     tid: int
     name: str
@@ -39,8 +37,22 @@ class ThreadProfile:
     """The thread existed and was not dormant for this share of the job's watched time."""
     usage: ThreadUsage
     intervals: tuple[ThreadTime, ...]
+    idles: tuple[float | None, ...]
+    """These are the GPU's idle shares in those intervals."""
     children: float = 0
     """Its child processes that were too brief to be followed used this many cores."""
+
+    def evenly(self) -> "ThreadProfile":
+        """Returns the thread with all intervals weighing the same, except that those with a fed GPU are left out."""
+        return replace(self, usage=_usage(list(zip(map(_evenly, self.idles), self.intervals, strict=True))))
+
+    def relabelled(self, waits: Collection[Wait], meant: Wait) -> "ThreadProfile":
+        def moved(shares: dict[Wait, float]) -> dict[Wait, float]:
+            total = sum(share for wait, share in shares.items() if wait in waits or wait is meant)
+            return {wait: share for wait, share in shares.items() if wait not in waits} | {meant: total}
+
+        intervals = tuple(replace(each, waits=moved(each.waits)) for each in self.intervals)
+        return replace(self, usage=replace(self.usage, waits=moved(self.usage.waits)), intervals=intervals)
 
     def rate(self, count: Callable[[ThreadTime], float | None]) -> float | None:
         """Returns the thread's count for each second, without weights, or None if no interval gives the count."""
@@ -55,12 +67,15 @@ class JobProfile:
     pid: int
     name: str
     seconds: float
-    """The job was watched for this long."""
     idle: float | None
     """This is the GPU's idle share, under the same weights as the threads' shares. It is None if it is not known."""
+    even_idle: float | None
+    """This is the same under the weights of `ThreadProfile.evenly`."""
     threads: tuple[ThreadProfile, ...]
     readings: Series[Job]
     stacks: JobStacks | None = None
+    judged_gap: float = 1
+    """The GPU idles for this share of the judged time, watched or not."""
 
     def total_rate(self, count: Callable[[ThreadTime], float | None]) -> float | None:
         """Returns the count for each second over all the job's threads, or None if no interval gives the count."""
@@ -114,33 +129,55 @@ def job_profile(
     readings = [sample for sample in readings if sample.value.visible and sample.value.seconds > 0]
     if not readings:
         return None
-    by_thread: dict[int, list[tuple[float, ThreadTime]]] = defaultdict(list)
-    weighted_seconds, idle_parts = 0.0, []
-    for sample in readings:
-        job = sample.value
-        idle = idle_between(sample.at - job.seconds, sample.at)
-        weight = 1 if idle is None else max(idle, figures.LEAST_WEIGHT)
-        weighted_seconds += weight * job.seconds
-        if idle is not None:
-            idle_parts.append((weight * job.seconds, idle))
+    by_thread: dict[int, list[tuple[float | None, ThreadTime]]] = defaultdict(list)
+    idles = [(job.seconds, idle_between(at - job.seconds, at)) for at, job in readings]
+    for (_, job), (_, idle) in zip(readings, idles, strict=True):
         for thread in job.threads:
             if thread.seconds > 0:
-                by_thread[thread.tid].append((weight, thread))
+                by_thread[thread.tid].append((idle, thread))
+    known = [(seconds, idle) for seconds, idle in idles if idle is not None]
+    weighted_seconds = sum(_by_idle(idle) * seconds for seconds, idle in idles)
     return JobProfile(
         pid=readings[-1].value.pid,
         name=readings[-1].value.name,
         seconds=sum(sample.value.seconds for sample in readings),
-        idle=weighted_mean(idle_parts) if idle_parts else None,
+        idle=weighted_mean((_by_idle(idle) * seconds, idle) for seconds, idle in known) if known else None,
+        even_idle=weighted_mean((_evenly(idle) * seconds, idle) for seconds, idle in known) if known else None,
         threads=tuple(_thread_profile(intervals, weighted_seconds) for intervals in by_thread.values()),
         readings=Series(readings),
     )
 
 
-def _thread_profile(intervals: list[tuple[float, ThreadTime]], job_seconds: float) -> ThreadProfile:
-    """Sums up one thread's (weight, interval) pairs. `job_seconds` is the job's watched time under those weights.
+def _by_idle(idle: float | None) -> float:
+    return 1 if idle is None else max(idle, figures.LEAST_IDLE)
 
-    The time off the CPU is exact and the waits are only sampled, so the samples just divide that time among them.
-    """
+
+def _evenly(idle: float | None) -> float:
+    """The weight is never 0, so that a job whose GPU is always fed has a mean too."""
+    return 1 if idle is None or idle >= figures.LEAST_IDLE else 1e-9
+
+
+def _thread_profile(intervals: list[tuple[float | None, ThreadTime]], job_seconds: float) -> ThreadProfile:
+    """Sums up one thread's (idle, interval) pairs. `job_seconds` is the job's watched time under their weights."""
+    weighted, last = [(_by_idle(idle), each) for idle, each in intervals], intervals[-1][1]
+    return ThreadProfile(
+        pid=last.pid,
+        tid=last.tid,
+        name=last.name,
+        presence=min(sum(weight * each.seconds for weight, each in weighted) / job_seconds, 1),
+        usage=_usage(weighted),
+        intervals=tuple(each for _, each in intervals),
+        idles=tuple(idle for idle, _ in intervals),
+        children=weighted_mean(
+            (weight * each.seconds, each.children_running / each.seconds)
+            for weight, each in weighted
+            if each.children_running is not None
+        ),
+    )
+
+
+def _usage(intervals: list[tuple[float, ThreadTime]]) -> ThreadUsage:
+    """The time off the CPU is exact and the waits are only sampled, so the samples just divide that time among them."""
 
     def summed(value: Callable[[ThreadTime], float]) -> float:
         return sum(weight * value(each) for weight, each in intervals)
@@ -153,24 +190,11 @@ def _thread_profile(intervals: list[tuple[float, ThreadTime]], job_seconds: floa
         for wait, length in each.waits.items():
             seen[wait] += weight * length
     asleep, all_seen = 1 - running - queued, sum(seen.values())
-    last = intervals[-1][1]
-    return ThreadProfile(
-        pid=last.pid,
-        tid=last.tid,
-        name=last.name,
-        presence=min(seconds / job_seconds, 1),
-        usage=ThreadUsage(
-            running=running,
-            in_kernel=min(summed(lambda each: each.in_kernel) / seconds, running),
-            queued=queued,
-            waits={wait: asleep * length / all_seen for wait, length in seen.items() if length > 0},
-        ),
-        intervals=tuple(each for _, each in intervals),
-        children=weighted_mean(
-            (weight * each.seconds, each.children_running / each.seconds)
-            for weight, each in intervals
-            if each.children_running is not None
-        ),
+    return ThreadUsage(
+        running=running,
+        in_kernel=min(summed(lambda each: each.in_kernel) / seconds, running),
+        queued=queued,
+        waits={wait: asleep * length / all_seen for wait, length in seen.items() if length > 0},
     )
 
 

@@ -4,18 +4,16 @@ Calls into C leave no frame. So the kind comes from the library frames beneath t
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 
 from gpuwhy.model.pattern import Framework
+from gpuwhy.model.phase import Phase
 from gpuwhy.model.stacks import Burst, Frame
 
 
 class PlaceKind(Enum):
-    """Says what a thread does at a line of the job's code."""
-
     MODEL = auto()  # It runs the forward or backward pass, the optimizer or a collective, which keep the GPU busy.
     SYNC = auto()  # It waits for a result from the GPU.
     REPEATED_SYNC = auto()  # It waits for a result from the GPU, in a loop within the step.
@@ -38,37 +36,26 @@ class PlaceKind(Enum):
     UNREAD = auto()  # Nothing beneath the line shows its kind, and its text could not be read.
 
 
-class StepPhase(StrEnum):
-    """Names the parts of a training loop that a stack can show. The values are printed in the evidence."""
-
-    FETCHING = "fetching data"
-    SAVING = "saving"
-    COMPILING = "compiling"
-    EVALUATING = "evaluating"
-    LOGGING = "logging"
+FOR_THE_GPU = (PlaceKind.MODEL, PlaceKind.SYNC, PlaceKind.REPEATED_SYNC, PlaceKind.COPY)
+WAITING = (PlaceKind.SLEEP, PlaceKind.LOCK, PlaceKind.NETWORK)
+# Any of these may hide a wait for the GPU, as `if loss > limit:` and the call of a jitted function do.
+UNCLEAR = (PlaceKind.PLAIN, PlaceKind.TENSORS, PlaceKind.TO_LIST, PlaceKind.UNREAD, PlaceKind.NUMERIC)
 
 
 @dataclass(frozen=True)
 class Place:
-    """Describes one stack by its line in the job's own code and by what happens there."""
-
     frame: Frame | None
     """This is the innermost frame of the job's own code. A library's worker, or an installed server, may have none."""
     kind: PlaceKind
     call: Frame | None = None
     """This is the library function beneath that frame which says the most about what happens."""
-    phase: StepPhase | None = None
+    phase: Phase | None = None
+    is_loading: bool = False
+    """This is true inside PyTorch's DataLoader."""
 
 
-@dataclass(frozen=True)
-class BurstPlaces:
-    """Holds a burst of stack samples with each of its stacks classified."""
-
-    burst: Burst
-    threads: tuple[Counter[Place], ...]
-    """Each counter gives one thread's samples by place, in the order of the burst's threads."""
-    framework: Framework | None
-    has_data_loader: bool
+Loop = tuple[str, int]
+"""This is a file, and the first line of a loop in it."""
 
 
 def _patterns(**by_name: str) -> dict[PlaceKind, re.Pattern[str]]:
@@ -81,6 +68,7 @@ _IN_A_LIBRARY = _patterns(
     r"|triton/runtime/autotuner.py:.*bench|jax/_src/(compiler|interpreters/mlir).py"
     r"|jax/_src/.*:(trace_to_jaxpr_dynamic|trace_to_jaxpr|_create_pjit_jaxpr|lower_sharding_computation)$",
     SAVE=r"torch/serialization.py:save|torch/distributed/checkpoint/|safetensors/.*:save|orbax/"
+    r"|numpy/lib/_?npyio.*:_?save|joblib/numpy_pickle.py:dump"
     r"|flax/(serialization|training/checkpoints)|\w+/.*[:.](_?save_checkpoint|save_pretrained|save_model)$",
     GC=r".*:(garbage_collection_cuda|clear_device_cache|release_memory)$",
     EMPTY_CACHE=r"torch/(cuda|accelerator)/memory.py:empty_cache",
@@ -102,19 +90,20 @@ _IN_THE_TEXT = _patterns(
     NETWORK=r"\.(recv|recv_into|sendall|connect)\(",
     SYNC=r"\.(item|cpu|synchronize|block_until_ready)\(\)"
     r"|(?<![.\w])(float|int|bool|math\.\w+)\([^,]*(loss|grad|norm)",
-    COPY=r"\.(to|cuda)\(",
+    COPY=r"\.(to|cuda|copy_)\(",
+    SAVE=r"\bpickle\.dump\(",
     FILES=r"\bopen\(|\.(read|readinto|readline|write|flush)\(|\b(fsync|fdatasync|p(read|write)v?|fromfile|tofile)\(",
     NUMERIC=r"(?<![.\w])((np|numpy|cv2|pickle|hashlib|zlib|math|random|re)\.|(sorted|sum)\()",
     TO_LIST=r"\.tolist\(\)",
     TENSORS=r"(?<![.\w])(torch|F|jnp|jax|nn|lax)\.",
 )
-_PHASES = {
-    StepPhase.FETCHING: re.compile(r"torch/utils/data/"),
-    StepPhase.SAVING: _IN_A_LIBRARY[PlaceKind.SAVE],
-    StepPhase.COMPILING: _IN_A_LIBRARY[PlaceKind.COMPILE],
-    StepPhase.EVALUATING: re.compile(r"transformers/trainer.*[:.]evaluate$|\w*lightning/.*/evaluation_loop.py"),
-    StepPhase.LOGGING: re.compile(r"transformers/trainer.py:(Trainer\.)?log$|\w*lightning/.*(loggers|progress)/"),
-}
+_LOADS = re.compile(r"torch/utils/data/")
+_EVALUATES = re.compile(r"transformers/trainer.*[:.]evaluate$|\w*lightning/.*/evaluation_loop.py")
+_TRAINS = re.compile(r"transformers/trainer.py:.*_inner_training_loop|\w*lightning/.*/training_epoch_loop.py")
+_GOES_BACK = re.compile(r"torch/_tensor.py:.*backward")
+_NAMES_AN_EVALUATION = re.compile(
+    r"(?:run_|do_)?(?:eval|evaluate|evaluation|validate|validation)(?:_model|_epoch|_step)?"
+)
 _FRAMEWORKS = {
     Framework.SERVER: re.compile(r"(vllm|sglang|text_generation_server)/"),
     Framework.TRAINER: re.compile(r"transformers/trainer.py"),
@@ -143,34 +132,37 @@ _CONDITION = re.compile(r"(if|elif|while|assert)\b")
 _WRAPPERS = ("wrapper", "inner", "decorate_context", "fetch")
 
 
-def places_of(burst: Burst) -> BurstPlaces:
-    """Classifies each stack of a burst, and finds the framework that the process uses."""
-    names = {each: f"{each.file}:{each.function}" for each in burst.frames if each.library}
-    classifier = _Classifier(names)
-    threads = []
+def places_of(burst: Burst) -> list[list[Place]]:
+    classifier, threads = _Classifier(_library_names(burst)), []
     for thread in burst.threads:
-        stacks = [(count, [burst.frames[index] for index in stack]) for count, stack in thread.stacks]
-        step_loops, places = classifier.step_loops([stack for _, stack in stacks]), Counter[Place]()
-        for count, stack in stacks:
-            places[classifier.place(stack, step_loops)] += count
-        threads.append(places)
-    seen = (framework for framework, pattern in _FRAMEWORKS.items() if any(map(pattern.match, names.values())))
-    loaded = (Framework(name) for name in ("jax", "torch") if name in burst.frameworks)
-    has_data_loader = any(name.startswith("torch/utils/data/dataloader.py") for name in names.values())
-    return BurstPlaces(burst, tuple(threads), next(seen, None) or next(loaded, None), has_data_loader)
+        stacks = [[burst.frames[index] for index in stack] for _, stack in thread.stacks]
+        step_loops, training_loops = classifier.step_loops(stacks), classifier.training_loops(stacks)
+        threads.append([classifier.place(stack, step_loops, training_loops) for stack in stacks])
+    return threads
+
+
+def framework_of(burst: Burst) -> Framework | None:
+    names = _library_names(burst).values()
+    seen = (framework for framework, pattern in _FRAMEWORKS.items() if any(map(pattern.match, names)))
+    return next(seen, None) or next((Framework(name) for name in ("jax", "torch") if name in burst.frameworks), None)
+
+
+def _library_names(burst: Burst) -> dict[Frame, str]:
+    return {each: f"{each.file}:{each.function}" for each in burst.frames if each.library}
 
 
 class _Classifier:
     """Classifies the stacks of one burst. It matches each frame against the patterns once, in however many stacks."""
 
     def __init__(self, names: dict[Frame, str]) -> None:
-        patterns = (*_IN_A_LIBRARY.values(), *_PHASES.values(), _DRIVES_THE_GPU, _CALLS_A_MODULE, _TAKES_A_STEP)
+        patterns = [*_IN_A_LIBRARY.values(), _DRIVES_THE_GPU, _CALLS_A_MODULE, _TAKES_A_STEP]
+        patterns += [_LOADS, _EVALUATES, _TRAINS, _GOES_BACK]
         self._matching = {
             pattern: {id(frame) for frame, name in names.items() if pattern.match(name)} for pattern in patterns
         }
 
-    def step_loops(self, stacks: Sequence[Sequence[Frame]]) -> set[tuple[str, int]]:
-        """Returns the loops that go round once a step, as (file, line). Any other loop counts as one within a step.
+    def step_loops(self, stacks: Sequence[Sequence[Frame]]) -> set[Loop]:
+        """Returns the loops that go round once a step. Any other loop counts as one within a step.
 
         They are the loops around the model's work, or if no stack shows that, those of the outermost frame in a loop.
         """
@@ -181,7 +173,15 @@ class _Classifier:
         outermost = (next((each for each in stack if each.loops), None) for stack in stacks)
         return _loops(frame for stack in around for frame in stack) if around else _loops(filter(None, outermost))
 
-    def place(self, stack: Sequence[Frame], step_loops: set[tuple[str, int]] | None = None) -> Place:
+    def training_loops(self, stacks: Sequence[Sequence[Frame]]) -> set[Loop]:
+        """Returns the innermost loop around each backward pass."""
+        going_back = (stack for stack in stacks if self._index(_GOES_BACK, stack) is not None)
+        innermost = (next((each for each in reversed(stack) if each.loops), None) for stack in going_back)
+        return {(frame.file, frame.loops[-1]) for frame in innermost if frame}
+
+    def place(
+        self, stack: Sequence[Frame], step_loops: set[Loop] | None = None, training: Set[Loop] = frozenset()
+    ) -> Place:
         """Returns the place of a stack whose outermost frame comes first.
 
         Loops within the step are recognized only if `step_loops` is given.
@@ -190,27 +190,26 @@ class _Classifier:
         above = stack[: self._index(_IN_A_LIBRARY[PlaceKind.COMPILE], stack)]
         depth = max((index + 1 for index, frame in enumerate(above) if not frame.library), default=0)
         frame, beneath = stack[depth - 1] if depth else None, [each for each in stack[depth:] if each.library]
-        phase = next((each for each, pattern in _PHASES.items() if self._index(pattern, stack) is not None), None)
         kind, call = self._kind_beneath(beneath) if beneath else (_kind_in_the_text(frame), None)
-        if kind is PlaceKind.JOIN and (_loops(above) or phase):
+        phase, is_loading = self._phase(stack, kind, training), self._index(_LOADS, stack) is not None
+        if kind is PlaceKind.JOIN and (_loops(above) or phase or is_loading):
             kind = PlaceKind.LOCK
-        elif phase is StepPhase.FETCHING and kind in (
-            PlaceKind.MODEL,
-            PlaceKind.SYNC,
-            PlaceKind.COPY,
-            PlaceKind.TENSORS,
-        ):
+        elif is_loading and kind in (PlaceKind.MODEL, PlaceKind.SYNC, PlaceKind.COPY, PlaceKind.TENSORS):
             kind = PlaceKind.HOST  # A loader's tensors are on the CPU.
-        elif (
-            kind is PlaceKind.PLAIN
-            and self._index(_CALLS_A_MODULE, above) is not None
-            and phase is not StepPhase.FETCHING
-        ):
+        elif kind is PlaceKind.PLAIN and self._index(_CALLS_A_MODULE, above) is not None and not is_loading:
             kind = PlaceKind.TENSORS
         elif step_loops is not None and not _loops(above) <= step_loops:
             own = PlaceKind.CONDITION if frame and _CONDITION.match(frame.source or "") else PlaceKind.HOST
             kind = (_IN_A_LOOP | {PlaceKind.PLAIN: own}).get(kind, kind)
-        return Place(frame, kind, call, phase)
+        return Place(frame, kind, call, phase, is_loading)
+
+    def _phase(self, stack: Sequence[Frame], kind: PlaceKind, training_loops: Set[Loop]) -> Phase | None:
+        if kind is PlaceKind.SAVE:
+            return Phase.SAVING
+        own = [each for each in stack if not each.library]
+        if self._index(_EVALUATES, stack) is not None or any(_NAMES_AN_EVALUATION.fullmatch(it.name) for it in own):
+            return Phase.EVALUATING
+        return Phase.TRAINING if self._index(_TRAINS, stack) is not None or _loops(own) & training_loops else None
 
     def _kind_beneath(self, frames: list[Frame]) -> tuple[PlaceKind, Frame]:
         """Returns the kind that the library frames beneath a line show, and the frame to name as the call."""
@@ -230,7 +229,6 @@ class _Classifier:
         return PlaceKind.MODEL if drives_the_gpu else PlaceKind.HOST, call
 
     def _index(self, pattern: re.Pattern[str], frames: Sequence[Frame]) -> int | None:
-        """Returns the position of the outermost frame that matches the pattern, if any does."""
         matching = self._matching[pattern]
         return next((index for index, frame in enumerate(frames) if id(frame) in matching), None) if matching else None
 
@@ -242,6 +240,5 @@ def _kind_in_the_text(frame: Frame | None) -> PlaceKind:
     return next((kind for kind, pattern in _IN_THE_TEXT.items() if pattern.search(code)), PlaceKind.PLAIN)
 
 
-def _loops(frames: Iterable[Frame]) -> set[tuple[str, int]]:
-    """Returns the file and first line of each loop that these frames are in."""
+def _loops(frames: Iterable[Frame]) -> set[Loop]:
     return {(frame.file, line) for frame in frames for line in frame.loops}

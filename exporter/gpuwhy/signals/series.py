@@ -14,8 +14,6 @@ R = TypeVar("R", bound=Record)
 
 @dataclass(frozen=True)
 class Series(Generic[T]):
-    """Holds the readings of one thing, oldest first."""
-
     samples: Sequence[Sample[T]]
 
     @property
@@ -75,7 +73,6 @@ def share(part: float | None, whole: float | None) -> float | None:
 
 
 def total(values: Breakdown) -> float | None:
-    """Returns the sum of the values, or None if there are none."""
     return sum(values.values()) if values else None
 
 

@@ -33,7 +33,6 @@ class StorageSignals(StorageId):
     queue_depth: Annotated[float | None, Gauge("Mean number of operations in flight.")]
     retransmissions_per_second: Annotated[float | None, Gauge("NFS calls a second that are sent again.")]
     is_filesystem: bool
-    """This is true for the client of a remote file system, and false for a block device."""
     disconnected: int
     """The client has lost its connection to this many of its servers."""
 

@@ -129,7 +129,6 @@ def _rates(report: JobReport, first: Progress) -> tuple[Breakdown, bool]:
 
 
 def _peak(report: JobReport, gpu: Gpu | None, settings: GpuSettings) -> float | None:
-    """Returns the peak FLOPs a second of the job's GPU or MIG instance, or else the peak that the job reports."""
     if gpu is None:
         return report.peak_flops
     instance = next((each for each in gpu.mig_instances if report.pid in each.pids), None)

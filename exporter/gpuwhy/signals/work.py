@@ -17,8 +17,6 @@ from gpuwhy.signals.training import TrainingSignals
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
-    """Holds one GPU's role, its workloads, and what jobs, servers and dcgm-exporter report about it."""
-
     role: Role
     workloads: tuple[Workload, ...] = ()
     reports: tuple[TrainingSignals, ...] = ()
@@ -26,7 +24,6 @@ class Work:
     server: ServerSignals | None = None
     """This is the GPU's inference server with the longest queue. It is None while a training job reports."""
     dcgm: Breakdown
-    """This is the mean activity of the GPU's units from dcgm-exporter."""
     reported_mfu: float | None = None
     mfu_problem: str | None = None
 

@@ -1,10 +1,12 @@
 """Judges how well the kernels use a GPU that is fed."""
 
-from gpuwhy.diagnosis.case import Case
-from gpuwhy.diagnosis.causes import clocks
-from gpuwhy.diagnosis.evidence import BlindSpot, Busy, Evidence, Fp32Units, SharingProcesses, Units, Unseen
+from dataclasses import replace
+
+from gpuwhy.diagnosis import evidence as e
+from gpuwhy.diagnosis.evidence import BlindSpot, Evidence
 from gpuwhy.diagnosis.finding import Confidence, Finding
-from gpuwhy.diagnosis.stages import pipelines
+from gpuwhy.diagnosis.part import Part
+from gpuwhy.diagnosis.roles import pipelines
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
@@ -12,70 +14,53 @@ from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.gpu_series import residents
 
 
-def memory_bound(case: Case) -> Finding | None:
-    """Gives `vram_bandwidth` if a fed GPU's VRAM activity reaches `dram_activity` and dominates.
+def fed(facts: GpuFacts, part: Part) -> Finding:
+    finding, server = _limit(facts, part) or _healthy(facts), facts.work.server
+    # A GPU that is bound by its VRAM or runs small kernels does a larger batch in nearly the same time.
+    has_room = finding.cause in (Cause.VRAM_BANDWIDTH, Cause.SMALL_KERNELS)
+    if facts.may_rest and has_room:  # Both are normal for decoding, and matter only once requests have to wait.
+        return Finding("decodes", Cause.NONE, finding.evidence)
+    if not server or not facts.queue or finding.cause is Cause.NO_TENSOR_CORES or finding.pattern is Pattern.SHARED_GPU:
+        return finding
+    slots = (e.RequestSlots(server.slots),) if has_room and server.slots else ()
+    pattern = Pattern.SLOTS_FULL if slots else Pattern.GPU_FULL
+    return replace(finding, rule="queues_for_a_busy_gpu", pattern=pattern, evidence=(*slots, *finding.evidence))
 
-    It dominates if it is more than twice the tensor cores' activity.
-    """
-    units, least = _counted_units(case.facts), case.facts.limits.dram_activity
-    if units and units["dram"] >= least and units["tensor"] < figures.MAJORITY * units["dram"]:
-        return Finding(Cause.VRAM_BANDWIDTH, units_in_use(case.facts), explains=0)
-    return None
 
-
-def small_kernels(case: Case) -> Finding | None:
-    """Gives `small_kernels` if a fed GPU's SM activity is below `sm_activity`.
-
-    A rank that spins in a collective looks the same, so the confidence is only medium.
-    """
-    facts = case.facts
-    if (sm := _counted_units(facts).get("sm")) is None or sm >= facts.limits.sm_activity:
+def _limit(facts: GpuFacts, part: Part) -> Finding | None:
+    """Returns what limits the kernels, if the GPU has counters for its tensor cores and VRAM that show it."""
+    units, evidence = facts.activity.units, _units_in_use(facts)
+    if not facts.is_fed or not {"tensor", "dram"} <= units.keys():
         return None
-    return Finding(
-        Cause.SMALL_KERNELS,
-        units_in_use(facts),
-        Confidence.MEDIUM,
-        blind_spots=(Unseen(BlindSpot.COLLECTIVES),),
-        explains=0,
-        wasted_ratio=max(1 - sm / (facts.busy or 1), 0),
-    )
-
-
-def fp32_math(case: Case) -> Finding | None:
-    """Gives `no_tensor_cores` if a fed GPU does a noteworthy amount of FP32 math and far less tensor math."""
-    units = _counted_units(case.facts)
+    if units["dram"] >= facts.limits.dram_activity and units["tensor"] < figures.MAJORITY * units["dram"]:
+        return Finding("memory_bound", Cause.VRAM_BANDWIDTH, evidence, explains=0)
+    if (sm := units.get("sm", 1)) < facts.limits.sm_activity:
+        # A rank that spins in a collective looks the same.
+        finding = Finding("small_kernels", Cause.SMALL_KERNELS, evidence, Confidence.MEDIUM, explains=0)
+        wasted = part.busy * max(1 - sm / facts.busy, 0)
+        return replace(finding, blind_spots=(e.Unseen(BlindSpot.COLLECTIVES),), wasted_ratio=wasted)
     if (fp32 := units.get("fp32", 0)) >= figures.NOTEWORTHY and units["tensor"] < figures.TENSOR_BESIDE_FP32 * fp32:
-        return Finding(Cause.NO_TENSOR_CORES, (*units_in_use(case.facts), Fp32Units(fp32)), explains=0)
+        return Finding("fp32_math", Cause.NO_TENSOR_CORES, (*evidence, e.Fp32Units(fp32)), explains=0)
     return None
 
 
-def fed(case: Case) -> Finding | None:
-    """Gives `none` if the GPU is fed, with a pattern if there is something to say about how it is used.
-
-    Every loop spends a little time on the host between its steps. So the rule also fires just below the gate, unless a
-    resource or the workers clearly hold the job up.
-    """
-    facts = case.facts
-    is_only_between_steps = facts.is_near_the_gate and (case.blames_no_resource or case.blame_is_weak)
-    if not facts.is_fed and not is_only_between_steps:
-        return None
+def _healthy(facts: GpuFacts) -> Finding:
     pattern, evidence = _how_it_is_used(facts)
-    blind_spots = () if "sm" in facts.activity.units else (Unseen(BlindSpot.UNITS),)
     return Finding(
+        "fed",
         Cause.NONE,
-        (Busy(facts.busy), *units_in_use(facts), *evidence),
+        (e.Busy(facts.busy), *_units_in_use(facts), *evidence),
         pattern=pattern,
-        blind_spots=blind_spots,
+        blind_spots=() if "sm" in facts.activity.units else (e.Unseen(BlindSpot.UNITS),),
         settle_seconds=0 if facts.has_recovered else None,
         # A stall that has only just begun is too short to move the mean, so its time is not booked yet.
         open_since=facts.course.stalled_since if facts.course else None,
     )
 
 
-def units_in_use(facts: GpuFacts) -> tuple[Evidence, ...]:
-    """Returns the activity of the SMs, tensor cores and VRAM as evidence, or nothing if none of it is known."""
+def _units_in_use(facts: GpuFacts) -> tuple[Evidence, ...]:
     shares = [facts.activity.units.get(unit) for unit in ("sm", "tensor", "dram")]
-    return (Units(*shares),) if any(share is not None for share in shares) else ()
+    return (e.Units(*shares),) if any(share is not None for share in shares) else ()
 
 
 def _how_it_is_used(facts: GpuFacts) -> tuple[Pattern | None, tuple[Evidence, ...]]:
@@ -83,13 +68,14 @@ def _how_it_is_used(facts: GpuFacts) -> tuple[Pattern | None, tuple[Evidence, ..
     if (sharers := _sharers(facts)) is None:
         return None, ()
     if len(sharers) > 1:
-        return Pattern.SHARED_GPU, (SharingProcesses(sharers),)
+        return Pattern.SHARED_GPU, (e.SharingProcesses(sharers),)
     units = facts.activity.units
     # Code without any tensor math, such as a simulation in FP64, has nothing to fuse it with.
     if not facts.serves and figures.NEARLY_ZERO < units.get("tensor", 0) < figures.UNFUSED * units.get("sm", 0):
         return Pattern.UNFUSED_KERNELS, ()
-    limit = clocks.at_power_limit(facts)
-    return (Pattern.AT_POWER_CAP, (limit,)) if limit and not limit.stock_watts else (None, ())
+    share, watts = facts.activity.at_power_limit, facts.gpu.power_limit_watts
+    is_at_the_cap = watts and share >= facts.limits.slowdown and not facts.lowered_from_watts
+    return (Pattern.AT_POWER_CAP, (e.PowerLimit(share, watts, None),)) if watts and is_at_the_cap else (None, ())
 
 
 def _sharers(facts: GpuFacts) -> dict[int, float | None] | None:
@@ -102,10 +88,5 @@ def _sharers(facts: GpuFacts) -> dict[int, float | None] | None:
         return {}
     if shares := facts.activity.process_shares:
         return {pid: share for pid, share in shares.items() if share >= figures.NOTEWORTHY}
-    watched = pipelines(facts.processes)
+    watched = pipelines(facts)
     return {each.job.pid: None for each in watched if each.main.usage.running >= figures.MAJORITY} if watched else None
-
-
-def _counted_units(facts: GpuFacts) -> dict[str, float]:
-    """Returns the units' activity if the GPU is fed and has counters for its tensor cores and VRAM, or else nothing."""
-    return facts.activity.units if facts.is_fed and {"tensor", "dram"} <= facts.activity.units.keys() else {}

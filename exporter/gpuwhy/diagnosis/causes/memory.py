@@ -3,9 +3,9 @@
 To a thread, swapping and a thrashing page cache look like a slow disk. Only the memory counters tell them apart.
 """
 
-from gpuwhy.diagnosis.case import Holdup, when_threads_are
-from gpuwhy.diagnosis.evidence import AtMemoryLimit, MemoryStalls, SwapIsInactive, Swapping, ThreadActivity
+from gpuwhy.diagnosis.evidence import AtMemoryLimit, MemoryStalls, Swapping, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding
+from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
@@ -16,45 +16,39 @@ from gpuwhy.signals.job import JobProfile
 _SMALLEST_PAGE = 4096
 
 
-@when_threads_are(ThreadActivity.SWAPPING)
 def swapping(facts: GpuFacts, holdup: Holdup) -> Finding | None:
-    """Gives `swap` if the holdup is paging, and the job faults on pages that the host swaps in."""
     swap = _swapping(facts, holdup.job, holdup.stage)
-    return holdup.finding(Cause.SWAP, swap) if swap else None
+    return holdup.finding("swapping", Cause.SWAP, holdup.evidence, swap) if swap else None
 
 
-@when_threads_are(ThreadActivity.THRASHING)
 def thrashing(facts: GpuFacts, holdup: Holdup) -> Finding:
-    """Gives `memory_pressure` if the holdup is reclaiming memory or reading evicted pages again.
-
-    The confidence is high if the job is seen to stall on memory, and medium if only its refaults show it.
-    """
+    """The confidence is high if the job is seen to stall on memory, and medium if only its refaults show it."""
     job = holdup.job
     stalls, pressure, limit = _stalls(job, holdup.stage, holdup.share), _pressure(job), _reached_limit(job)
     evidence = (
         *([MemoryStalls(min(pressure, 1))] if stalls and pressure else []),
         *([AtMemoryLimit(limit, _refaults(job), facts.host.memory.memory_available_bytes or 0)] if limit else []),
     )
-    return holdup.finding(Cause.MEMORY_PRESSURE, *evidence, confidence=Confidence.HIGH if stalls else Confidence.MEDIUM)
+    return holdup.finding(
+        "thrashing",
+        Cause.MEMORY_PRESSURE,
+        holdup.evidence,
+        *evidence,
+        confidence=Confidence.HIGH if stalls else Confidence.MEDIUM,
+    )
 
 
-def kind_of_paging(facts: GpuFacts, job: JobProfile, stage: Stage, share: float) -> ThreadActivity | None:
+def kind_of_paging(facts: GpuFacts, job: JobProfile, stage: Stage, share: float) -> Use | None:
     """Returns SWAPPING or THRASHING if a lack of memory explains the stage's time on disks and in the kernel.
 
     `share` is that part of the stage's time.
     """
     if _swapping(facts, job, stage):
-        return ThreadActivity.SWAPPING
+        return Use.SWAPPING
     # The kernel counts few of the refaults in read() as pressure, so rereading counts by itself. It is the fault of the
     # job's limit only if the host has RAM to spare.
     has_room = (facts.host.memory.memory_available_bytes or 0) >= (_reached_limit(job) or 0)
-    return ThreadActivity.THRASHING if _stalls(job, stage, share) or (_rereads(job) and has_room) else None
-
-
-def inactive_swap(facts: GpuFacts) -> SwapIsInactive | None:
-    """Returns the host's swap figures, for a verdict that has ruled swapping out. It does not check them itself."""
-    used, traffic = facts.host.memory.swap_used_bytes, facts.host.swap_in_rate
-    return None if used is None or traffic is None else SwapIsInactive(used, traffic)
+    return Use.THRASHING if _stalls(job, stage, share) or (_rereads(job) and has_room) else None
 
 
 def _swapping(facts: GpuFacts, job: JobProfile, stage: Stage) -> Swapping | None:
@@ -89,7 +83,6 @@ def _rereads(job: JobProfile) -> bool:
 
 
 def _major_faults(job: JobProfile) -> float:
-    """Returns the job's major faults a second."""
     return job.total_rate(lambda each: each.major_faults) or 0
 
 
@@ -104,6 +97,5 @@ def _refaults(job: JobProfile) -> float:
 
 
 def _reached_limit(job: JobProfile) -> int | None:
-    """Returns the job's memory limit in bytes, if the job hit it during the window."""
     reached = job.cgroup_rate(lambda cgroup: cgroup.memory.times_reached if cgroup.memory else None)
     return job.cgroup.memory.bytes if reached and job.cgroup.memory else None

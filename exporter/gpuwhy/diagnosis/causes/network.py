@@ -1,8 +1,10 @@
 """Explains why threads wait on a TCP connection."""
 
-from gpuwhy.diagnosis.case import Holdup, when_threads_are
-from gpuwhy.diagnosis.evidence import Evidence, FullLink, TcpLoss, TcpTraffic, ThreadActivity
+from functools import partial
+
+from gpuwhy.diagnosis.evidence import Evidence, FullLink, TcpLoss, TcpTraffic
 from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
@@ -10,32 +12,27 @@ from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.series import share
 
 
-@when_threads_are(ThreadActivity.ON_TCP)
 def waits_on_tcp(facts: GpuFacts, holdup: Holdup) -> Finding:
-    """Gives `network` if the holdup is a wait on TCP.
-
-    The pattern is `blocking_call` if a training job's main thread waits for answers, `packet_loss` if segments are lost
-    on a link that is not full, and `remote_data` if workers fetch their data. The counters are those of the job's
-    network namespace, which other processes may share.
-    """
+    """The counters are those of the job's network namespace, which other processes may share."""
+    found = partial(holdup.finding, "waits_on_tcp", Cause.NETWORK, holdup.evidence)
     rates = holdup.job.readings.rates(lambda job: dict(job.network))
     received = rates.get("received_bytes")
     # A main thread whose data comes from workers, or that receives next to nothing, waits for an answer.
     is_quiet = received is not None and received < figures.DATA_BYTES_PER_SECOND
     traffic: list[Evidence] = [] if received is None else [TcpTraffic(received)]
     if holdup.stage.is_main and not facts.serves and (is_quiet or holdup.pipeline.loader_count):
-        return holdup.finding(Cause.NETWORK, *(traffic if is_quiet else []), pattern=Pattern.BLOCKING_CALL)
+        return found(*(traffic if is_quiet else []), pattern=Pattern.BLOCKING_CALL)
     # Threads of the main process that receive next to nothing may be sending results instead of loading.
     may_report = is_quiet and all(thread.pid == holdup.job.pid for thread in holdup.stage.threads)
     pattern = None if holdup.stage.is_main or facts.serves or may_report else Pattern.REMOTE_DATA
     links = [FullLink(each.device, max(each.utilization_ratio.values(), default=0)) for each in facts.host.interfaces]
     if (fullest := max(links, key=lambda link: link.share, default=None)) and fullest.share >= figures.FULL:
-        return holdup.finding(Cause.NETWORK, *traffic, fullest, pattern=pattern)
+        return found(*traffic, fullest, pattern=pattern)
     # Loss of incoming packets raises only the sender's retransmissions. This host sees segments out of order.
     out_of_order = share(rates.get("out_of_order"), rates.get("received")) or 0
     repeated = share(rates.get("retransmitted"), rates.get("sent")) or 0
     if max(out_of_order, repeated) < figures.LOSSY:
-        return holdup.finding(Cause.NETWORK, *traffic, pattern=pattern)
+        return found(*traffic, pattern=pattern)
     is_loss = repeated >= figures.LOSSY or out_of_order >= figures.OUT_OF_ORDER_FROM_LOSS
     loss = TcpLoss(out_of_order, repeated)
-    return holdup.finding(Cause.NETWORK, *traffic, loss, pattern=Pattern.PACKET_LOSS if is_loss else None)
+    return found(*traffic, loss, pattern=Pattern.PACKET_LOSS if is_loss else None)

@@ -1,39 +1,40 @@
 """Blames copies between the host and the GPU, during which the GPU counts as utilized but computes nothing."""
 
-from gpuwhy.diagnosis.case import Case
-from gpuwhy.diagnosis.causes import reported
-from gpuwhy.diagnosis.evidence import Copies, CopiesCountAsBusy, Evidence, LinkIsDegraded, LinkReplays, PcieLink
+from gpuwhy.diagnosis.evidence import (
+    Copies,
+    CopiesCountAsBusy,
+    Evidence,
+    LinkReplays,
+    PcieLink,
+    Reported,
+)
 from gpuwhy.diagnosis.finding import Confidence, Finding
-from gpuwhy.diagnosis.stages import PINNING_NAME
+from gpuwhy.diagnosis.part import Holdup, Part
+from gpuwhy.diagnosis.stages import PINNING_NAME, Pipeline
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 
 
-def copies(case: Case) -> Finding | None:
-    """Gives `pcie` if copies account for enough of the GPU's idle time and no other resource is at fault.
-
-    A thread that waits for a copy spins or sleeps like any other, so the evidence is the PCIe traffic. Its duration is
-    estimated at the link's speed first, and then at the speed of unpinned memory unless the job has PyTorch's pinning
-    thread. Failing both, the copy time that the job reports counts.
-    """
-    facts, gap = case.facts, 1 - case.facts.busy
-    if not case.blames_no_resource:
-        return None
-    least = figures.ENOUGH_TO_BLAME * gap
-    if (at_link_speed := facts.activity.copying) >= least:
-        return _finding(facts, at_link_speed, Pattern.SERIAL_COPIES)
-    may_be_unpinned = case.holdup and not any(thread.name == PINNING_NAME for thread in case.holdup.job.threads)
-    if may_be_unpinned and (staging := _staging(facts)) >= figures.MOST * gap:
-        return _finding(facts, min(staging, gap), Pattern.PAGEABLE_COPIES)
-    report = reported.phase(facts, "copy")
-    return Finding(Cause.PCIE, (report,), Confidence.MEDIUM, explains=report.share / gap) if report else None
+def fill(facts: GpuFacts, pipeline: Pipeline | None, share: float) -> bool:
+    """Returns whether copies account for this share of the time, by their traffic or by the job's report."""
+    if max(facts.activity.copying, facts.reported_share("copy")) >= figures.ENOUGH_TO_BLAME * share:
+        return True
+    may_be_unpinned = pipeline and not any(thread.name == PINNING_NAME for thread in pipeline.job.threads)
+    return bool(may_be_unpinned) and _staging(facts) >= figures.MOST * share
 
 
-def degraded_link(facts: GpuFacts) -> Finding | None:
-    """Returns a runner-up if a waiting GPU's PCIe link is degraded, which costs nothing unless copies hold it up."""
-    return Finding(Cause.PCIE, (LinkIsDegraded(),), explains=0) if not facts.is_fed and facts.is_link_degraded else None
+def copies(facts: GpuFacts, part: Part) -> Finding:
+    """The copies' duration is estimated at the link's speed first, and then at the speed of unpinned memory."""
+    share = part.share if isinstance(part, Holdup) else 1 - facts.busy
+    if (at_link_speed := facts.activity.copying) >= figures.ENOUGH_TO_BLAME * share:
+        return _finding(facts, part, at_link_speed, Pattern.SERIAL_COPIES)
+    if (staging := _staging(facts)) >= figures.MOST * share:
+        return _finding(facts, part, min(staging, share), Pattern.PAGEABLE_COPIES)
+    return part.finding(
+        "copies", Cause.PCIE, Reported("copy", facts.reported_share("copy")), confidence=Confidence.MEDIUM
+    )
 
 
 def _staging(facts: GpuFacts) -> float:
@@ -49,8 +50,7 @@ def _staging(facts: GpuFacts) -> float:
     return activity.pcie_rates.get("receive", 0) / figures.PAGEABLE_BYTES_PER_SECOND
 
 
-def _finding(facts: GpuFacts, share: float, pattern: Pattern) -> Finding:
-    """Builds the `pcie` finding for copies that take this share of the time."""
+def _finding(facts: GpuFacts, part: Part, share: float, pattern: Pattern) -> Finding:
     activity, gpu = facts.activity, facts.gpu
     generation, lanes = activity.pcie_link
     # Copies at the link's speed are load enough to judge the link by.
@@ -67,10 +67,7 @@ def _finding(facts: GpuFacts, share: float, pattern: Pattern) -> Finding:
     # Without GPM the rate comes from a few short samples, and the cost of unpinned copies is always an estimate.
     has_gpm = "sm" in gpu.observed_seconds_total
     confidence = Confidence.HIGH if pattern is Pattern.SERIAL_COPIES else Confidence.MEDIUM
-    return Finding(
-        Cause.PCIE,
-        tuple(evidence),
-        confidence if has_gpm else Confidence.LOW,
-        Pattern.DEGRADED_LINK if is_degraded else pattern,
-        explains=share / (1 - facts.busy),
+    pattern = Pattern.DEGRADED_LINK if is_degraded else pattern
+    return part.finding(
+        "copies", Cause.PCIE, *evidence, pattern=pattern, confidence=confidence if has_gpm else Confidence.LOW
     )

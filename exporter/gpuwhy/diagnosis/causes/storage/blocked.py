@@ -2,99 +2,75 @@
 
 from dataclasses import replace
 
-from gpuwhy.diagnosis.case import Holdup, when_threads_are
-from gpuwhy.diagnosis.causes import checkpoints, file_servers, reported
-from gpuwhy.diagnosis.evidence import AtIoLimit, BusiestDisk, Evidence, JobIo, SmallReads, ThreadActivity
-from gpuwhy.diagnosis.finding import Confidence, Finding
+from gpuwhy.diagnosis.causes.storage import file_servers
+from gpuwhy.diagnosis.evidence import AtIoLimit, BusiestDisk, Evidence, JobIo, SmallReads
+from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
+from gpuwhy.diagnosis.part import Holdup
+from gpuwhy.diagnosis.stages import READING, WRITING
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.job import Cgroup, IoLimit, Wait
+from gpuwhy.model.job import Wait
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.model.phase import Phase
 from gpuwhy.model.storage import StorageKind
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
-from gpuwhy.signals.job import JobProfile
+from gpuwhy.signals.file_waits import binding_limit, own_rate
 from gpuwhy.signals.series import quotient
 from gpuwhy.signals.storage import StorageSignals
 
 
-@when_threads_are(ThreadActivity.READING)
 def blocked_on_reads(facts: GpuFacts, holdup: Holdup) -> Finding:
-    """Gives `storage_read` if the holdup is a wait for reads. `_blocked` finds the pattern."""
-    return _blocked(facts, holdup, "read", Cause.STORAGE_READ)
+    return _blocked(facts, holdup, "read", "blocked_on_reads", Cause.STORAGE_READ)
 
 
-@when_threads_are(ThreadActivity.WRITING)
 def blocked_on_writes(facts: GpuFacts, holdup: Holdup) -> Finding:
-    """Gives `storage_write` if the holdup is a wait for writes.
-
-    Large writes from the main thread are taken for checkpoints, whose fix is in the job. That pattern replaces
-    `slow_device` and `remote_mount`, unless a server is dead.
-    """
-    finding = _blocked(facts, holdup, "write", Cause.STORAGE_WRITE)
+    """Large writes from the main thread count as checkpoints, unless an I/O limit or a server's fault holds them."""
+    finding = _blocked(facts, holdup, "write", "blocked_on_writes", Cause.STORAGE_WRITE)
     # If the job's own writes cannot be seen, `file_waits.py` has inferred them from the host's writes or an I/O limit.
-    is_large = (rate := checkpoints.write_rate(holdup.pipeline)) is None or rate > figures.BACKGROUND_IO
-    is_checkpoint = holdup.stage.is_main and (is_large or reported.phase(facts, "checkpoint"))
+    is_large = (rate := holdup.pipeline.write_rate) is None or rate > figures.BACKGROUND_IO
+    is_checkpoint = holdup.stage.is_main and (
+        is_large or facts.reported_share("checkpoint") > figures.ENOUGH_TO_BLAME * holdup.share
+    )
     is_the_jobs = finding.pattern in (None, Pattern.SLOW_DEVICE) or (
         finding.pattern is Pattern.REMOTE_MOUNT and not file_servers.dead(facts)
     )
-    return replace(finding, pattern=Pattern.CHECKPOINT) if is_checkpoint and is_the_jobs else finding
+    return (
+        replace(finding, pattern=Pattern.CHECKPOINT, phase=Phase.SAVING) if is_checkpoint and is_the_jobs else finding
+    )
 
 
-def own_rate(job: JobProfile, operation: str) -> float | None:
-    """Returns the bytes a second that the job reads or writes, or None if its I/O cannot be seen."""
-    return job.total_rate(lambda each: each.disk_write_bytes if operation == "write" else each.disk_read_bytes)
-
-
-def binding_limit(job: JobProfile, operation: str, blocked: float) -> tuple[IoLimit, float] | None:
-    """Returns a cgroup I/O limit that the job has reached, and the job's rate in that limit's unit.
-
-    A limit binds only while threads are blocked, so the rate is compared with the limit times the `blocked` share.
-    """
-
-    def rate_against(limit: IoLimit) -> float:
-        def used(cgroup: Cgroup) -> int | None:
-            key = (limit.device, limit.operation, limit.unit, limit.per_second)
-            alike = (
-                each for each in cgroup.io_limits if (each.device, each.operation, each.unit, each.per_second) == key
-            )
-            return next((each.used for each in alike), None)
-
-        return job.cgroup_rate(used) or 0
-
-    least = figures.NEAR_AN_IO_LIMIT * min(blocked, 1)
-    rates = [(limit, rate_against(limit)) for limit in job.cgroup.io_limits if limit.operation == operation]
-    return next(((limit, rate) for limit, rate in rates if rate and rate >= least * limit.per_second), None)
-
-
-def _blocked(facts: GpuFacts, holdup: Holdup, operation: str, cause: Cause) -> Finding:
+def _blocked(facts: GpuFacts, holdup: Holdup, operation: str, rule: Rule, cause: Cause) -> Finding:
     """Builds the finding for threads that are blocked on reads or writes, by where they wait.
 
     A wait that was seen on a remote mount comes first, then an I/O limit, then a file server that is busier than the
     local disk, and last the busiest local device.
     """
-    usage, half = holdup.stage.usage, figures.MAJORITY * holdup.share
+    usage = holdup.stage.usage
+    half = figures.MAJORITY * usage.waiting(*(WRITING if operation == "write" else READING))
     # The threads' shares are weighted toward the GPU's idle time, and the limit's counter is not.
-    unweighted = min(quotient(1 - facts.busy, holdup.pipeline.gap) or 1, 1)
+    unweighted = min(quotient(1 - facts.busy, holdup.job.idle) or 1, 1)
     limit = binding_limit(holdup.job, operation, usage.waiting(Wait.READ, Wait.WRITE, Wait.DISK) * unweighted)
     disk = _busiest_disk(facts, operation, limit[0].device if limit else None)
     is_seen_remote = usage.waiting(Wait.REMOTE_WRITE if operation == "write" else Wait.REMOTE_READ) > half
     if is_seen_remote or (not limit and file_servers.are_the_likely_cause(facts, operation, holdup.share, disk)):
         pattern, evidence = file_servers.explain(facts, holdup, operation)
         confidence = Confidence.HIGH if is_seen_remote else Confidence.MEDIUM
-        finding = holdup.finding(cause, *evidence, pattern=pattern, confidence=confidence)
+        finding = holdup.finding(rule, cause, holdup.evidence, *evidence, pattern=pattern, confidence=confidence)
         return replace(finding, blind_spots=file_servers.blind_spots(facts, holdup))
     if limit:
         latency, is_slow = (
             (disk.latency_seconds[operation], _is_slow(facts, disk, operation)) if disk else (None, False)
         )
-        return holdup.finding(cause, AtIoLimit(*limit, latency, is_slow), pattern=Pattern.IO_LIMIT)
+        return holdup.finding(
+            rule, cause, holdup.evidence, AtIoLimit(*limit, latency, is_slow), pattern=Pattern.IO_LIMIT
+        )
     own = own_rate(holdup.job, operation)
     if own == 0:  # The job moves no bytes, so any traffic on the local disks is someone else's.
-        return holdup.finding(cause, confidence=Confidence.LOW)
+        return holdup.finding(rule, cause, holdup.evidence, confidence=Confidence.LOW)
     local_pattern, evidence = _on_a_device(facts, holdup, operation, disk, own)
     is_seen = own is not None and usage.waiting(Wait.DISK) < half
     confidence = Confidence.HIGH if is_seen else Confidence.MEDIUM if disk or own else Confidence.LOW
-    return holdup.finding(cause, *evidence, pattern=local_pattern, confidence=confidence)
+    return holdup.finding(rule, cause, holdup.evidence, *evidence, pattern=local_pattern, confidence=confidence)
 
 
 def _on_a_device(
@@ -124,7 +100,6 @@ def _on_a_device(
 
 
 def _busiest_disk(facts: GpuFacts, operation: str, name: str | None) -> StorageSignals | None:
-    """Returns the block device with the longest queue among those that did this operation, or only the named one."""
     disks = [
         disk
         for disk in facts.host.storage
@@ -134,6 +109,5 @@ def _busiest_disk(facts: GpuFacts, operation: str, name: str | None) -> StorageS
 
 
 def _is_slow(facts: GpuFacts, disk: StorageSignals, operation: str) -> bool:
-    """Returns whether the device's latency is above the threshold for its kind."""
     limits = {StorageKind.FLASH: facts.limits.flash_latency, StorageKind.NETWORK: facts.limits.network_storage_latency}
     return disk.latency_seconds[operation] > limits.get(disk.kind, facts.limits.rotating_latency)

@@ -1,21 +1,15 @@
-"""Finds the file server that a job waits for, and the evidence on it. The rules in `storage.py` use it."""
+"""Finds the file server that a job waits for, and the evidence on it."""
 
 from statistics import mode
 
-from gpuwhy.diagnosis.case import Holdup
-from gpuwhy.diagnosis.evidence import (
-    BusiestServer,
-    Evidence,
-    LostServers,
-    RemoteWaits,
-    RepeatedCalls,
-    StuckMount,
-    UnseenLatency,
-)
+from gpuwhy.diagnosis import evidence as e
+from gpuwhy.diagnosis.evidence import Evidence
+from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.storage import MEASURED_BY
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.file_waits import busiest_server
 from gpuwhy.signals.storage import StorageSignals
 
 _MOST_NAMED = 3
@@ -28,7 +22,7 @@ def are_the_likely_cause(facts: GpuFacts, operation: str, blocked: float, disk: 
     blamed. A dead server is blamed if the local disk has too little in flight to explain the wait.
     """
     local = disk.in_flight(operation) if disk else 0
-    if server := busiest(facts, operation, blocked):
+    if server := busiest_server(facts.host, operation, blocked):
         return server.in_flight(operation, "metadata") > local
     return local < figures.NOTEWORTHY * blocked and bool(dead(facts))
 
@@ -40,49 +34,37 @@ def explain(facts: GpuFacts, holdup: Holdup, operation: str) -> tuple[Pattern, l
     `remote_mount`.
     """
     mountpoint = _mountpoint(holdup)
-    named: list[Evidence] = [RemoteWaits(mountpoint)] if mountpoint else []
+    named: list[Evidence] = [e.RemoteWaits(mountpoint)] if mountpoint else []
     # The figures of an NFS or Lustre server say nothing of a job that waits on FUSE.
     is_unmeasured = any(
         each.mountpoint == mountpoint and each.fstype not in MEASURED_BY for each in facts.host.filesystems
     )
-    if not is_unmeasured and (server := busiest(facts, operation, holdup.share)):
+    if not is_unmeasured and (server := busiest_server(facts.host, operation, holdup.share)):
         is_slow = server.latency_seconds.get(operation, 0) > facts.limits.network_storage_latency
         repeated = server.retransmissions_per_second or 0
-        evidence = [*named, BusiestServer(server, operation, is_slow)]
+        evidence = [*named, e.BusiestServer(server, operation, is_slow)]
         if repeated >= figures.REPEATED_CALLS:
-            return Pattern.PACKET_LOSS, [*evidence, RepeatedCalls(repeated)]
+            return Pattern.PACKET_LOSS, [*evidence, e.RepeatedCalls(repeated)]
         is_metadata = server.in_flight("metadata") > server.in_flight(operation)
         return Pattern.SMALL_FILES if is_metadata else Pattern.REMOTE_MOUNT, evidence
     # A dead server lets nothing through, so threads that make any progress must be waiting for another server.
     is_stuck = holdup.stage.usage.running < figures.HEARTBEAT
-    return Pattern.REMOTE_MOUNT, [*named, *(dead(facts) if is_stuck else [])] or [RemoteWaits(None)]
+    return Pattern.REMOTE_MOUNT, [*named, *(dead(facts) if is_stuck else [])] or [e.RemoteWaits(None)]
 
 
 def blind_spots(facts: GpuFacts, holdup: Holdup) -> tuple[Evidence, ...]:
     """Returns the mounts whose latency cannot be seen. If the threads' own mount is known, only that one counts."""
     mountpoint = _mountpoint(holdup)
     mounts = [each for each in facts.host.filesystems if each.mountpoint == mountpoint] or facts.host.filesystems
-    spots = [UnseenLatency(each.mountpoint, each.fstype, why) for each in mounts for why in each.blind_spot_info]
+    spots = [e.UnseenLatency(each.mountpoint, each.fstype, why) for each in mounts for why in each.blind_spot_info]
     return tuple(spots[:_MOST_NAMED])
 
 
 def dead(facts: GpuFacts) -> list[Evidence]:
-    """Returns evidence on the mounts that do not answer and the file systems that have lost a server."""
-    cut_off = (LostServers(each.device, each.disconnected) for each in facts.host.storage if each.disconnected)
-    return [*map(StuckMount, facts.host.stuck_mounts), *cut_off][:_MOST_NAMED]
-
-
-def busiest(facts: GpuFacts, operation: str, blocked: float) -> StorageSignals | None:
-    """Returns the server with the most calls of this kind in flight, counting metadata calls too.
-
-    It returns None if those calls are too few to keep a thread waiting for the `blocked` share of its time.
-    """
-    servers = [each for each in facts.host.storage if each.is_filesystem]
-    server = max(servers, key=lambda each: each.in_flight(operation, "metadata"), default=None)
-    return server if server and server.in_flight(operation, "metadata") >= figures.MAJORITY * blocked else None
+    cut_off = (e.LostServers(each.device, each.disconnected) for each in facts.host.storage if each.disconnected)
+    return [*map(e.StuckMount, facts.host.stuck_mounts), *cut_off][:_MOST_NAMED]
 
 
 def _mountpoint(holdup: Holdup) -> str | None:
-    """Returns the remote mount point on which the threads were most often seen waiting."""
     seen = [each.remote_mount for thread in holdup.stage.threads for each in thread.intervals if each.remote_mount]
     return mode(seen) if seen else None

@@ -2,46 +2,12 @@
 
 from collections.abc import Iterator
 
-from gpuwhy.diagnosis.case import Rank, across_ranks
-from gpuwhy.diagnosis.causes.ranks import spinning
-from gpuwhy.diagnosis.evidence import (
-    BlindSpot,
-    Evidence,
-    FabricState,
-    LostNvlinks,
-    NvlinkErrors,
-    PortDown,
-    PortLoss,
-    PortPaused,
-    Unseen,
-)
-from gpuwhy.diagnosis.finding import Confidence, Finding
-from gpuwhy.model.cause import Cause
+from gpuwhy.diagnosis import evidence as e
+from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.network import PortSignals
 from gpuwhy.signals.series import total
-
-
-@across_ranks
-def waits_for_the_fabric(rank: Rank, siblings: tuple[Rank, ...]) -> Finding | None:
-    """Gives `interconnect` if the GPU seems to spin in a collective while its links are lost, lossy or paused.
-
-    A slow rank on another node would make it spin too, so the confidence is medium at best.
-    """
-    if not (sign := spinning(rank)) or not (found := troubles(rank.facts, bool(siblings))):
-        return None
-    # Low power alone is a weak sign and measures no loss, and a port that is down may never have been in use.
-    alone = rank.alone.finding
-    is_measured = alone.cause is Cause.SMALL_KERNELS and not all(isinstance(each, PortDown) for each in found)
-    return Finding(
-        Cause.INTERCONNECT,
-        (sign, *found),
-        Confidence.MEDIUM if is_measured else Confidence.LOW,
-        blind_spots=(Unseen(BlindSpot.OTHER_NODES),),
-        explains=0,
-        wasted_ratio=alone.wasted_ratio if is_measured else 0,
-    )
 
 
 def is_in_use(facts: GpuFacts) -> bool:
@@ -50,7 +16,8 @@ def is_in_use(facts: GpuFacts) -> bool:
 
 
 def troubles(facts: GpuFacts, has_siblings: bool) -> list[Evidence]:
-    """Returns evidence of each fault on the NVLinks and RDMA ports that the GPU's job depends on."""
+    if not facts.is_fed:  # A GPU that waits in a collective looks busy.
+        return []
     health = facts.gpu.health
     # A GPU that has lost all its NVLinks shows no traffic on them, since that traffic takes PCIe instead.
     needs_nvlink = _uses_nvlink(facts) or (has_siblings and health and not health.nvlinks.get("active"))
@@ -72,11 +39,11 @@ def _of_nvlink(facts: GpuFacts) -> Iterator[Evidence]:
     if (health := facts.gpu.health) is None:
         return
     if health.nvlinks_lost:
-        yield LostNvlinks(round(health.nvlinks_lost))
+        yield e.LostNvlinks(round(health.nvlinks_lost))
     errors = total(facts.activity.series.rates(lambda gpu: gpu.health.nvlink_errors_total if gpu.health else {})) or 0
     if errors >= facts.limits.fabric_errors_per_second:
-        yield NvlinkErrors(errors)
-    yield from (FabricState(state) for state in health.fabric_info if state in ("degraded", "failed"))
+        yield e.NvlinkErrors(errors)
+    yield from (e.FabricState(state) for state in health.fabric_info if state in ("degraded", "failed"))
 
 
 def _of_rdma(facts: GpuFacts) -> Iterator[Evidence]:
@@ -86,8 +53,8 @@ def _of_rdma(facts: GpuFacts) -> Iterator[Evidence]:
     pauses = {nic.device: nic.pause_ratio.get("receive", 0) for nic in facts.host.nics}
     for port in in_use:
         if (loss := port.loss_events_per_second or 0) >= facts.limits.fabric_errors_per_second:
-            yield PortLoss(port.device, port.port, loss)
+            yield e.PortLoss(port.device, port.port, loss)
         for interface in readings[port.device, port.port].interfaces:
             if (paused := pauses.get(interface, 0)) >= facts.limits.fabric_pause:
-                yield PortPaused(port.device, port.port, interface, paused)
-    yield from (PortDown(each.device, each.port) for each in readings.values() if each.link_lost)
+                yield e.PortPaused(port.device, port.port, interface, paused)
+    yield from (e.PortDown(each.device, each.port) for each in readings.values() if each.link_lost)

@@ -1,0 +1,148 @@
+"""Asks whether there is steady work to judge. Each gate gives the GPU's only finding if there is none."""
+
+import math
+from dataclasses import replace
+
+from gpuwhy.diagnosis import evidence as e
+from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Use
+from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
+from gpuwhy.diagnosis.part import Part
+from gpuwhy.diagnosis.stages import BLOCKED, LOADER_NAME, MPS_DAEMON, Pipeline, engagement
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.job import Wait
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.model.phase import Phase
+from gpuwhy.signals import figures
+from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.gpu_series import residents
+
+
+def no_steady_work(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
+    if facts.is_a_process:
+        return _paused(facts, pipeline) if pipeline else _unknown("process_not_seen")
+    if not facts.is_up:
+        return _unknown("gpu_is_down")
+    if "busy" not in facts.gpu.observed_seconds_total:  # as under MIG
+        return _unknown("no_utilization")
+    if idle := _left_vram(facts) or _no_process(facts):
+        return idle
+    if facts.activity.busy is None or facts.activity.seconds < figures.WARM_UP_SECONDS:
+        return _too_early("warming_up", facts)
+    return (pipeline and _paused(facts, pipeline)) or _starts(facts, pipeline) or _no_traffic(facts, pipeline)
+
+
+def unwatched(facts: GpuFacts, part: Part) -> Finding:
+    """Explains the idle time of a GPU whose threads cannot be seen, or have not been watched for long enough."""
+    if spot := _why_unseen(facts):
+        finding = part.finding("unseen_job", Cause.NO_WORK if facts.is_unused else Cause.UNKNOWN)
+        return replace(finding, confidence=Confidence.LOW, blind_spots=(spot,))
+    # This is no reason to drop an earlier verdict, so it must last a whole window to replace one.
+    return replace(_too_early("threads_not_yet_seen", facts), settle_seconds=facts.host.window_seconds)
+
+
+def _unknown(rule: Rule) -> Finding:
+    return Finding(rule, Cause.UNKNOWN, confidence=Confidence.LOW)
+
+
+def _too_early(rule: Rule, facts: GpuFacts) -> Finding:
+    """The last window stays unbooked, so that the first real verdict gets that time."""
+    return replace(_unknown(rule), open_since=facts.host.now - facts.host.window_seconds)
+
+
+def _left_vram(facts: GpuFacts) -> Finding | None:
+    left = (
+        next((it for it in facts.host.watched.left_vram if it.uuid == facts.gpu.uuid), None)
+        if facts.host.watched
+        else None
+    )
+    if not left:
+        return None
+    evidence = (e.VramIsLeft(facts.gpu.memory_used_bytes or 0, facts.gpu.memory_size_bytes or 0, left.pids),)
+    spots = () if left.pids else (e.Unseen(BlindSpot.DEVICE_USERS),)
+    return Finding("no_process", Cause.IDLE, evidence, Confidence.HIGH, Pattern.LEFT_VRAM, spots, settle_seconds=0)
+
+
+def _no_process(facts: GpuFacts) -> Finding | None:
+    """A busy GPU that listed no process in the judged time is not idle, since the process may be invisible."""
+    if facts.gpu.processes != 0:
+        return None
+    had_a_process = any(gpu.processes for _, gpu in facts.activity.series.samples)
+    if facts.busy > facts.limits.idle_utilization and not had_a_process:
+        return None
+    is_allocated = any(not each.pids for each in facts.work.workloads)
+    return Finding("no_process", Cause.IDLE, pattern=Pattern.ALLOCATED if is_allocated else None, settle_seconds=0)
+
+
+def _paused(facts: GpuFacts, pipeline: Pipeline) -> Finding | None:
+    """The job is frozen, or its main thread has been stopped for about half of the GPU's idle time and still is."""
+    cgroup, stopped = pipeline.job.readings.latest.cgroup, pipeline.main.usage.waiting(Wait.STOPPED)
+    is_frozen, is_still_stopped = (
+        cgroup and cgroup.is_frozen,
+        Wait.STOPPED in pipeline.main.threads[0].intervals[-1].waits,
+    )
+    if facts.is_fed or not (is_frozen or (is_still_stopped and stopped >= figures.ENOUGH_TO_BLAME * pipeline.gap)):
+        return None
+    evidence = e.Frozen() if is_frozen else e.ThreadsSpend(True, Use.STOPPED, stopped)
+    return Finding("paused", Cause.NO_WORK, (evidence,), pattern=Pattern.PAUSED)
+
+
+def _no_traffic(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
+    server = facts.work.server
+    if facts.serves and server and not server.has_traffic and not facts.is_fed:
+        return Finding("no_traffic", Cause.NO_WORK, (e.NoRequests(server.server),))
+    if not pipeline or not facts.may_rest or not pipeline.has_stopped:
+        return None
+    # Some engines poll for requests on a whole core, or on as much of one as their quota allows.
+    polls = any(each.usage.running + each.usage.queued >= figures.FULL for each in pipeline.stages)
+    return Finding("no_traffic", Cause.NO_WORK, (e.Busy(facts.busy),), Confidence.LOW) if polls else None
+
+
+def _starts(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
+    """A new job is starting if it has recently arrived, taken more VRAM or run kernels, or its threads are at work."""
+    course, seconds = facts.course, facts.start_up_seconds
+    if not course or seconds is None or _has_begun(facts, pipeline, seconds):
+        return None
+    # For a server only blocked time counts, since one that is ready may poll for requests on a whole core.
+    usages = [stage.usage for stage in pipeline.stages] if pipeline else []
+    at_work = max((usage.waiting(*BLOCKED) if facts.serves else engagement(usage) for usage in usages), default=0)
+    if course.until - course.stirred_at > facts.proof_seconds and at_work < figures.LASTING:
+        return None
+    # A job that was there before gpuwhy looked may have taken steps already.
+    confidence = Confidence.HIGH if course.was_seen_to_come else Confidence.MEDIUM
+    # The time since the first kernels stays unbooked, since they may turn out to be steps. If they began as soon as the
+    # job came, it may have had no start-up on the GPU at all.
+    open_since = -math.inf if course.first_work_at == course.came_at else course.first_work_at
+    evidence = (e.NoStepsYet(seconds),)
+    return Finding("starts", Cause.STARTING, evidence, confidence, phase=Phase.STARTING, open_since=open_since)
+
+
+def _has_begun(facts: GpuFacts, pipeline: Pipeline | None, seconds: float) -> bool:
+    """Returns whether a job that came `seconds` ago already serves or trains, however rarely its GPU gets any work."""
+    if facts.work.server or (pipeline and pipeline.awaits_requests):
+        return True
+    workers = pipeline.workers if pipeline and pipeline.waits_for_workers else None
+    is_loading = (
+        workers
+        and engagement(workers.usage) >= figures.MAJORITY
+        and any(it.name == LOADER_NAME for it in workers.threads)
+    )
+    has_stepped = any(each.steps_total > 1 for each in facts.work.reports)
+    # The first batch is slow in any job. Once the GPU has more to do, the course sees its steps by itself.
+    return bool(is_loading or has_stepped) and seconds > facts.proof_seconds and facts.is_unused
+
+
+def _why_unseen(facts: GpuFacts) -> Evidence | None:
+    watched, pids = facts.host.watched, facts.gpu.pids
+    if watched is None:
+        return e.Unseen(BlindSpot.THREADS)
+    if not pids:
+        return e.Unseen(BlindSpot.PROCESS_LIST)
+    daemons = {job.pid for job in facts.processes if job.name == MPS_DAEMON}
+    if not (clients := [pid for pid in pids if pid not in daemons]):
+        return e.Unseen(BlindSpot.MPS_CLIENTS)
+    at_home = residents(facts.gpu, facts.host.gpus)
+    clients = [pid for pid in clients if pid in at_home] or clients
+    unseen = {*(job.pid for job in watched.jobs if not job.visible), *watched.blocked, *watched.unwatched}
+    if not unseen.issuperset(clients):
+        return None
+    return next((e.BlockedProcess(pid) for pid in clients if pid in watched.blocked), e.HiddenProcess(clients[0]))
