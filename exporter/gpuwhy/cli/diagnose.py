@@ -21,7 +21,7 @@ def register(commands: options.Commands) -> None:
         "diagnose",
         help="say why each GPU is waiting",
         usage="%(prog)s [options]",
-        description="Watches the GPUs and their jobs for a while, then names one cause for each GPU.",
+        description="Watches the GPUs and their jobs for a while, then says why each GPU waits.",
         epilog="example:\n  gpuwhy diagnose --duration 30s",
     )
     watching.add_watch_flags(
@@ -83,16 +83,7 @@ def _of_an_exporter(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _of_the_job(diagnosis: dict[str, Any], arguments: argparse.Namespace) -> list[dict[str, Any]]:
     """Returns the diagnosis's GPUs that belong to the job named by --job, or raises UserError if there are none."""
-
-    def names(workload: dict[str, str]) -> set[str]:
-        job_id, slurm_job = workload.get("id", ""), workload["hpc_job"]
-        return {job_id, slurm_job, job_id.rpartition("_")[0] if slurm_job else "", workload["workload_pod"]} - {""}
-
-    def is_on(gpu: dict[str, Any]) -> bool:
-        is_its_process = gpu["job"] and arguments.job == f"pid-{gpu['job']['pid']}"
-        return bool(is_its_process) or any(arguments.job in names(each) for each in gpu["workloads"])
-
-    if gpus := list(filter(is_on, diagnosis["gpus"])):
+    if gpus := [each for each in diagnosis["gpus"] if arguments.job in each["job_ids"]]:
         return gpus
     where = (
         f"in {arguments.recording}"
@@ -152,10 +143,10 @@ def _recorded(arguments: argparse.Namespace) -> tuple["Window", list[int], list[
 
 def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[str]) -> dict[str, Any]:
     """Returns as JSON data the verdict of each GPU and each pid, with notes on what could not be read."""
-    from gpuwhy.diagnosis.procedure import process_verdict, verdicts
+    from gpuwhy.diagnosis.procedure import verdict_on, verdicts
     from gpuwhy.model.gpu import GPU_READINGS
     from gpuwhy.model.window import SourceState
-    from gpuwhy.report.verdict_json import finding_json, gpu_json
+    from gpuwhy.report.verdict_json import gpu_json, verdict_json
     from gpuwhy.signals.facts import Facts
 
     facts = Facts(window, config)
@@ -171,5 +162,5 @@ def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[
     for pid in pids:
         # The verdict of the process's GPU is preferred, since it rests on more than the process's own readings.
         on_gpu = next((each for each in gpus if each.pipeline and each.pipeline.job.pid == pid), None)
-        jobs.append({"pid": pid, **finding_json(on_gpu or process_verdict(facts.of_process(pid)))})
+        jobs.append({"pid": pid, **verdict_json(on_gpu or verdict_on(facts.of_process(pid)))})
     return {"gpus": [gpu_json(verdict) for verdict in gpus], "jobs": jobs, "notes": notes}

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _STYLES = {
     **dict.fromkeys(("pass", "better", "No bottleneck"), "green"),
-    **dict.fromkeys(("warn", "worse", "Bottleneck", "Stopped"), "yellow"),
+    **dict.fromkeys(("warn", "worse", "Bottleneck", "Next", "Stopped"), "yellow"),
     **dict.fromkeys(("cannot tell", "Cannot tell", "noise", "unknown"), "bright_black"),
     "Do": "bold",
 }

@@ -23,10 +23,10 @@ def render(diagnosis: dict[str, Any]) -> str:
         busy = "" if gpu["busy_ratio"] is None else f"  busy {percent(gpu['busy_ratio'])}"
         job = f"   {_job_name(gpu['job'])}" if gpu["job"] else ""
         head = f"GPU {gpu['gpu']}  {gpu['model'].removeprefix('NVIDIA ')}{busy}{job}"
-        blocks.append([head, *filter(None, map(_workload, gpu["workloads"])), *_finding(gpu), *_peak(gpu)])
+        blocks.append([head, *filter(None, map(_workload, gpu["workloads"])), *_verdict(gpu), *_peak(gpu)])
     for each in diagnosis["jobs"]:
         job = each["job"]
-        blocks.append([*([_job_name(job), *_time(job)] if job else []), *_finding(each)])
+        blocks.append([*([_job_name(job), *_time(job)] if job else []), *_verdict(each)])
     return "\n\n".join(for_the_terminal([painted(line) for line in block]) for block in blocks)
 
 
@@ -77,20 +77,31 @@ def _peak(gpu: dict[str, Any]) -> Iterator[str]:
         yield f"  {gpu['peak_action']}"
 
 
-def _finding(finding: dict[str, Any]) -> Iterator[str]:
+def _verdict(verdict: dict[str, Any]) -> Iterator[str]:
+    findings = verdict["findings"]
+    for number, finding in enumerate(findings):
+        yield from _finding(finding, is_first=not number, is_alone=len(findings) == 1)
+    if len(findings) > 1 and verdict["speedup_limit"]:
+        yield f"With all of them fixed, up to {verdict['speedup_limit']:g} times faster"
+    for heading, key in (("Also", "remarks"), ("Ruled out", "ruled_out")):
+        if verdict[key]:
+            yield f"{heading}: {', '.join(verdict[key])}"
+    yield from (f"Cannot see: {spot}" for spot in verdict["blind_spots"])
+
+
+def _finding(finding: dict[str, Any], is_first: bool, is_alone: bool) -> Iterator[str]:
+    details = [f"{percent(finding['lost_ratio'])} of the time"] * bool(finding["lost_ratio"] and not is_alone)
+    details += ["while evaluating"] * (finding["phase"] == "evaluating")
     if finding["subsystem"] != "none":
-        yield f"Bottleneck: {finding['title']} ({finding['confidence']} confidence)"
+        heading, details = "Bottleneck" if is_first else "Next", [*details, f"{finding['confidence']} confidence"]
     elif finding["pattern"] in ("paused", "shm_full"):
-        yield f"Stopped: {finding['title']}"
+        heading = "Stopped"
     else:
-        yield f"{'Cannot tell' if finding['cause'] == 'unknown' else 'No bottleneck'}: {finding['title']}"
+        heading = "Cannot tell" if finding["cause"] == "unknown" else "No bottleneck" if is_first else "Next"
+    yield f"{heading}: {finding['title']}" + f" ({', '.join(details)})" * bool(details)
     yield from _code(finding["code"])
     yield from (f"  {line}" for line in finding["evidence"])
     if finding["action"]:
         yield f"Do: {finding['action']}"
     if finding["speedup_limit"]:
         yield f"Up to {finding['speedup_limit']:g} times faster"
-    for heading, key in (("Also", "also"), ("Ruled out", "ruled_out")):
-        if finding[key]:
-            yield f"{heading}: {', '.join(finding[key])}"
-    yield from (f"Cannot see: {spot}" for spot in finding["blind_spots"])

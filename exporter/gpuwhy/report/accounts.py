@@ -9,6 +9,8 @@ from itertools import groupby, pairwise
 
 from gpuwhy.model.account import Account, Answer, GpuTime, Loss, Part, Period
 from gpuwhy.model.cause import WORDS, Cause
+from gpuwhy.model.phase import Phase
+from gpuwhy.model.speedup import speedup_limit
 from gpuwhy.report.blocks import Block, Chart, Heading, Paragraph, Row, Step, Table
 from gpuwhy.text import counted, lasting, percent, shorten, size
 
@@ -17,13 +19,13 @@ from gpuwhy.text import counted, lasting, percent, shorten, size
 _WORTH_A_STEP, _LEAST_SECONDS = 0.02, 4
 # With fewer GPU-seconds than this, a report does not claim that there is nothing to change.
 _LONG_ENOUGH = 20
-_MOST_STEPS, _MOST_LINES, _MOST_PHASES, _MOST_PARTS = 3, 2, 8, 10
+_MOST_STEPS, _MOST_LINES, _MOST_STRETCHES, _MOST_PARTS = 6, 3, 8, 10
 # For these causes, `gpuwhy run` can show the line of code at fault.
 _NAMES_THE_LINE = (Cause.CPU_MAIN, Cause.CPU_LOADER, Cause.APPLICATION)
 _NAME_WIDTH = 40
 _RUN = "`gpuwhy run -- COMMAND`"
 # A row of the timeline names its main cause only if it lost at least this share of its GPU time.
-_NAMES_A_PHASE = 0.1
+_NAMES_A_STRETCH = 0.1
 
 
 def reports(answer: Answer) -> Iterator[Block]:
@@ -102,7 +104,7 @@ def _report(account: Account) -> Iterator[Block]:
         yield Table(("", "GPU time", "Share"), list(_shares(account)), (1, 2))
     if account.held_seconds and account.timeline:
         yield from (Heading("Timeline"), Chart(account))
-        yield Table(("From", "For", "GPU busy", "Lost", "Mostly to"), list(_phases(account)), (1, 2, 3))
+        yield Table(("From", "For", "GPU busy", "Lost", "Mostly to"), list(_stretches(account)), (1, 2, 3))
     devices = [_named(each, f"{each.gpu}" + f" on {each.node}" * bool(account.nodes)) for each in account.devices]
     yield from _parts("Task", account.tasks) or _parts("Node", account.nodes) or _parts("GPU", devices)
     if account.held_seconds:
@@ -193,40 +195,40 @@ def _shares(account: Account) -> Iterator[Row]:
             yield Row((words, lasting(seconds), percent(share)), share, cause)
 
 
-def _phases(account: Account) -> Iterator[Row]:
-    """Yields a row for each phase of the timeline, which is a run of periods with the same main cause.
+def _stretches(account: Account) -> Iterator[Row]:
+    """Yields a row for each stretch of the timeline, which is a run of periods with the same main cause.
 
-    While there are too many phases, the shortest two neighbours are joined.
+    While there are too many stretches, the shortest two neighbours are joined.
     """
-    length, phases = account.period_seconds, [account.timeline[:1]]
+    length, stretches = account.period_seconds, [account.timeline[:1]]
     for before, period in pairwise(account.timeline):
         if period.start > before.start + length:  # the job was not seen on a GPU in between
-            phases.append([Period(start=before.start + length)])
-        phases.append([period])
+            stretches.append([Period(start=before.start + length)])
+        stretches.append([period])
     while True:
-        runs = groupby(phases, key=lambda each: _phase_cause(account, _whole(each)))
-        phases = [[period for phase in run for period in phase] for _, run in runs]
-        if len(phases) <= _MOST_PHASES:
+        runs = groupby(stretches, key=lambda each: _stretch_cause(account, _whole(each)))
+        stretches = [[period for stretch in run for period in stretch] for _, run in runs]
+        if len(stretches) <= _MOST_STRETCHES:
             break
-        shortest = min(range(1, len(phases)), key=lambda place: len(phases[place]) + len(phases[place - 1]))
-        phases[shortest - 1 : shortest + 1] = [phases[shortest - 1] + phases[shortest]]
-    starts = [max(each[0].start, account.started) for each in phases]
-    for phase, start, end in zip(phases, starts, [*starts[1:], account.last_seen], strict=True):
-        whole = _whole(phase)
+        shortest = min(range(1, len(stretches)), key=lambda place: len(stretches[place]) + len(stretches[place - 1]))
+        stretches[shortest - 1 : shortest + 1] = [stretches[shortest - 1] + stretches[shortest]]
+    starts = [max(each[0].start, account.started) for each in stretches]
+    for stretch, start, end in zip(stretches, starts, [*starts[1:], account.last_seen], strict=True):
+        whole = _whole(stretch)
         shares = (
             (f"{whole.busy_seconds / whole.held_seconds:.0%}", f"{whole.lost_ratio:.0%}")
             if whole.held_seconds
             else ("", "")
         )
         yield Row(
-            (clock(start, time_form(account)), lasting(max(end - start, 0)), *shares, _phase_cause(account, whole))
+            (clock(start, time_form(account)), lasting(max(end - start, 0)), *shares, _stretch_cause(account, whole))
         )
 
 
-def _phase_cause(account: Account, period: Period) -> str:
+def _stretch_cause(account: Account, period: Period) -> str:
     if not period.held_seconds and not account.unwatched_seconds:
         return "(it held no GPU)"
-    return _main_cause(period, _NAMES_A_PHASE)
+    return _main_cause(period, _NAMES_A_STRETCH)
 
 
 def _whole(periods: Sequence[Period]) -> Period:
@@ -262,8 +264,13 @@ def _steps(account: Account) -> Iterator[Block]:
     for number, loss in enumerate(steps, 1):
         cost = f"{lasting(loss.lost_seconds)} lost, {percent(min(loss.lost_seconds / account.held_seconds, 1))}"
         sure = f", {loss.confidence} confidence" * (loss.confidence != "high" and bool(loss.evidence))
-        title = f"{loss.title[:1].upper()}{loss.title[1:]} ({cost}{sure})"
+        cost += ", while evaluating" * (loss.phase == Phase.EVALUATING)
+        gain = f"; up to {loss.speedup_limit:g} times faster without it" if loss.speedup_limit else ""
+        title = f"{loss.title[:1].upper()}{loss.title[1:]} ({cost}{sure}{gain})"
         yield Step(number, title, loss.code[:_MOST_LINES], *_advice(loss, account))
+    causes = [each for each in steps if each.cause not in (Cause.STARTING, Cause.IDLE, Cause.UNKNOWN)]
+    if len(causes) > 1 and all(each.speedup_limit for each in causes) and (limit := speedup_limit(account.lost_ratio)):
+        yield Paragraph(f"With all of them fixed, it could be up to {limit:g} times faster.")
     if unknown := next((each for each in losses if each.cause == Cause.UNKNOWN and each not in steps), None):
         reasons = f": {'; '.join(unknown.evidence)}" * bool(unknown.evidence)
         yield Paragraph(f"gpuwhy could not tell why {lasting(unknown.lost_seconds)} were lost{reasons}.")
@@ -273,7 +280,8 @@ def _steps(account: Account) -> Iterator[Block]:
         yield Paragraph("Nothing: no cause took enough of its time to be worth a change.")
     without_a_line = (each for each in steps if each.cause in _NAMES_THE_LINE and not each.code)
     is_of_a_run = account.exit_status is not None or bool(account.hardware)
-    if not (is_of_a_run or account.is_reduced) and any(
+    yield from (Paragraph(f"gpuwhy could not see {each}.") for each in account.blind_spots)
+    if not (is_of_a_run or account.is_reduced or account.blind_spots) and any(
         _RUN not in _advice(each, account)[1] for each in without_a_line
     ):
         yield Paragraph(f"To see the line of code at fault, start the job with {_RUN}.")

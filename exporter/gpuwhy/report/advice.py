@@ -1,10 +1,11 @@
-"""Chooses a verdict's title and fix. The most specific source wins: the evidence, then the pattern, then the rule."""
+"""Chooses a finding's title and fix. The most specific source wins: the evidence, then the pattern, then the rule."""
 
 from typing import NamedTuple
 
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Evidence
-from gpuwhy.diagnosis.finding import SlowRank, Verdict
+from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.verdict import SlowRank, Verdict
 from gpuwhy.model import caveats
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu_commands import clock_reset, power_reset
@@ -136,6 +137,11 @@ BY_RULE: dict[str | tuple[str, Cause], Advice] = {
     ("application_waits", Cause.UNKNOWN): Advice(
         "no resource is at fault, and no GPU is seen to wait", f"see what it is doing with {_DUMP}"
     ),
+    "unexplained": Advice("the threads' time does not explain the wait", f"profile a short run with {_PROFILE}"),
+    "takes_turns": Advice(),
+    ("takes_turns", Cause.UNKNOWN): Advice(
+        "the GPUs may work by turns, or all wait for the main thread", "`gpuwhy diagnose` tells which from the stacks"
+    ),
     "own_error": Advice("there is no verdict"),
     "unseen_job": Advice("the job cannot be seen"),
     ("unseen_job", Cause.NO_WORK): Advice("the GPU is held but not used"),
@@ -171,8 +177,7 @@ _WHEN_THE_LINE_IS_KNOWN = {
 }
 
 
-def advice(verdict: Verdict) -> Advice:
-    finding = verdict.finding
+def advice(verdict: Verdict, finding: Finding) -> Advice:
     names = {
         "gpu": verdict.gpu.gpu,
         "pid": verdict.pipeline.job.pid if verdict.pipeline else next(iter(verdict.gpu.pids), "PID"),
@@ -180,8 +185,8 @@ def advice(verdict: Verdict) -> Advice:
     }
     usual = BY_RULE.get((finding.rule, finding.cause)) or BY_RULE[finding.rule]
     title, action = (text.format(**names) for text in usual)
-    sources = [_from_evidence(each, verdict, title) for each in finding.evidence]
-    sources.append(Advice(action=engine_fix(verdict) or fitting_fix(verdict)))
+    sources = [_from_evidence(each, verdict, finding, title) for each in finding.evidence]
+    sources.append(Advice(action=engine_fix(verdict, finding) or fitting_fix(verdict, finding)))
     # These two patterns have the same fix for any kind of job.
     is_for_all = finding.pattern in (Pattern.DEGRADED_LINK, Pattern.SHM_FULL)
     if verdict.serves and finding.rule in _FOR_SERVERS and not is_for_all:
@@ -197,9 +202,9 @@ def advice(verdict: Verdict) -> Advice:
     )
 
 
-def _from_evidence(evidence: Evidence, verdict: Verdict, title: str) -> Advice:
+def _from_evidence(evidence: Evidence, verdict: Verdict, finding: Finding, title: str) -> Advice:
     """Returns advice for evidence that names the very thing to fix, such as a limit. Otherwise it is empty."""
-    pattern = verdict.finding.pattern
+    pattern = finding.pattern
     match evidence:
         case e.Swapping(reached_limit=int(limit)):
             return Advice(action=f"raise the job's memory limit of {size(limit)}")
@@ -224,16 +229,19 @@ def _from_evidence(evidence: Evidence, verdict: Verdict, title: str) -> Advice:
             return Advice(
                 action=f"if the lower limit is not intended, raise it with `{power_reset(verdict.gpu, watts)}`"
             )
-    return _about_other_ranks(evidence, verdict)
+    return _about_other_ranks(evidence, verdict, finding)
 
 
-def _about_other_ranks(evidence: Evidence, verdict: Verdict) -> Advice:
+def _about_other_ranks(evidence: Evidence, verdict: Verdict, finding: Finding) -> Advice:
     """Returns advice for evidence about the job's other ranks or the links to them. Otherwise it is empty."""
     gpu = verdict.gpu.gpu
     match evidence:
         case SlowRank(other):
             slow = other.gpu.gpu
-            return Advice(f"it waits for GPU {slow} of the same job", f"fix GPU {slow} first: {advice(other).action}")
+            return Advice(
+                f"it waits for GPU {slow} of the same job",
+                f"fix GPU {slow} first: {advice(other, other.finding).action}",
+            )
         case e.GoesOnAlone(other_gpu):
             return Advice(
                 f"it waits for GPU {other_gpu} of the same job",
@@ -241,7 +249,7 @@ def _about_other_ranks(evidence: Evidence, verdict: Verdict) -> Advice:
                 " no two may write the same file or count the same sample",
             )
         case e.MissingRank(pid, _, is_stopped):
-            step = _STUCK_RANK if verdict.finding.code else f"see what it is doing with {_DUMP.format(pid=pid)}"
+            step = _STUCK_RANK if finding.code else f"see what it is doing with {_DUMP.format(pid=pid)}"
             return Advice(action=step + ", or send it SIGCONT" * is_stopped)
         case e.LostNvlinks() | e.NvlinkErrors():
             return Advice(action=f"see `nvidia-smi nvlink -i {gpu} -s` and `-e`, then drain the node and reset the GPU")

@@ -1,6 +1,7 @@
 """Words the fix for an inference server in its engine's flags. `model/pattern.py` has the fixes for other servers."""
 
-from gpuwhy.diagnosis.finding import Verdict
+from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model import caveats
 from gpuwhy.model.pattern import Pattern
 
@@ -75,8 +76,7 @@ _FIXES: dict[str, dict[str, str]] = {
 }
 
 
-def engine_fix(verdict: Verdict) -> str:
+def engine_fix(verdict: Verdict, finding: Finding) -> str:
     """Returns the fix for the server's engine, or "" if the engine is unknown or has no flag for this verdict."""
-    finding = verdict.finding
     key = finding.rule if finding.pattern in (None, Pattern.LAUNCH_OVERHEAD) else finding.pattern
     return _FIXES.get(key or "", {}).get(verdict.engine, "")

@@ -1,7 +1,8 @@
 """Words the fix for a pattern in terms of the job's framework. `model/pattern.py` has the fixes for any other job."""
 
 from gpuwhy.diagnosis.evidence import InCall
-from gpuwhy.diagnosis.finding import Verdict
+from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model import caveats
 from gpuwhy.model.pattern import Framework, Pattern
 
@@ -68,9 +69,9 @@ _AT_THE_LINE = {
 }
 
 
-def fitting_fix(verdict: Verdict) -> str:
+def fitting_fix(verdict: Verdict, finding: Finding) -> str:
     """Returns the fix that fits the job's framework, loader or known line, or "" if the pattern's own is best."""
-    finding, pipeline = verdict.finding, verdict.pipeline
+    pipeline = verdict.pipeline
     if not finding.pattern or not pipeline:
         return ""
     framework = Framework.SERVER if verdict.serves else pipeline.job.stacks.framework if pipeline.job.stacks else None

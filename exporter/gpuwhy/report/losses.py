@@ -1,21 +1,14 @@
 """Words the findings of a job's account, from a verdict or else from the cause and the pattern alone."""
 
-from dataclasses import replace
-
-from gpuwhy.diagnosis.finding import Finding, Verdict
-from gpuwhy.model.account import Line, Loss
+from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.verdict import Verdict
+from gpuwhy.model.account import Loss
 from gpuwhy.model.cause import FIXES, WORDS, Cause
 from gpuwhy.model.pattern import TRAITS, Pattern
-from gpuwhy.report.advice import BY_RULE
+from gpuwhy.report.advice import advice
 from gpuwhy.report.catalogue import FINDINGS
 from gpuwhy.report.sentences import sentence
-from gpuwhy.report.verdict_json import finding_json
 from gpuwhy.text import printable
-
-
-def finding_for(verdict: Verdict, cause: Cause) -> Finding | None:
-    """Returns the verdict's main or lesser finding with this cause, or None if no finding explains that time."""
-    return next((each for each in (verdict.finding, *verdict.finding.also) if each.cause is cause), None)
 
 
 def usual_loss(cause: str, pattern: str | None = None) -> Loss:
@@ -32,17 +25,12 @@ def usual_loss(cause: str, pattern: str | None = None) -> Loss:
     return Loss(cause=str(cause), pattern=pattern, title=WORDS.get(cause, cause), action=fix)
 
 
-def described(verdict: Verdict, finding: Finding, lost_ratio: float) -> Loss:
-    """Returns a finding in the verdict's words. `finding` is the verdict's main finding, or one in its `also`."""
+def described(verdict: Verdict, finding: Finding) -> Loss:
+    """Returns one of the verdict's findings in its words, without its seconds and lines."""
     loss = usual_loss(finding.cause, finding.pattern and finding.pattern.value)
-    loss.confidence, loss.lost_ratio = finding.confidence.value, round(lost_ratio, 4)
+    loss.confidence, loss.phase = finding.confidence.value, finding.phase and finding.phase.value
     loss.evidence = [printable(sentence(each)) for each in finding.evidence]
-    # A finding without a rule, or one without evidence such as "warming up", keeps its cause's general words.
-    if finding.rule in BY_RULE and (finding.evidence or finding.blind_spots):
-        words = finding_json(replace(verdict, finding=finding))
-        loss.title, loss.action = words["title"], words["action"]
-        loss.evidence += [
-            f"gpuwhy cannot see {each}" for each in words["blind_spots"] if finding.cause is Cause.UNKNOWN
-        ]
-        loss.code = [Line(**each) for each in words["code"]]
+    # A finding without evidence, such as "warming up", keeps its cause's general words.
+    if finding.evidence or finding.blind_spots:
+        loss.title, loss.action = map(printable, advice(verdict, finding))
     return loss

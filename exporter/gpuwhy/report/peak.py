@@ -1,6 +1,6 @@
 """Names the parts into which a GPU's peak FLOPS divide, and says what to do about the largest part."""
 
-from gpuwhy.diagnosis.finding import Verdict
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model import caveats
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern

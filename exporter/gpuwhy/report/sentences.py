@@ -8,36 +8,36 @@ from collections.abc import Callable
 from typing import Any
 
 from gpuwhy.diagnosis import evidence as e
-from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, ThreadActivity
-from gpuwhy.diagnosis.finding import SlowRank
+from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Use
+from gpuwhy.diagnosis.verdict import SlowRank
 from gpuwhy.model.inference import NoMetricsReason
-from gpuwhy.model.pattern import Framework
 from gpuwhy.model.stacks import Frame, StackFailure
 from gpuwhy.report.advice import advice
 from gpuwhy.report.engine_fixes import METRICS_FLAGS
 from gpuwhy.text import counted, percent, size
 
 _ACTIVITIES = {
-    ThreadActivity.COMPUTING: "computing",
-    ThreadActivity.QUEUED: "ready to run but waiting for a CPU",
-    ThreadActivity.SWAPPING: "paging",
-    ThreadActivity.THRASHING: "reclaiming memory or reading evicted pages",
-    ThreadActivity.READING: "blocked on reads",
-    ThreadActivity.WRITING: "blocked on writes",
-    ThreadActivity.SAVING: "writing files",
-    ThreadActivity.ON_TCP: "waiting on TCP",
-    ThreadActivity.ON_REQUESTS: "waiting for requests",
-    ThreadActivity.ON_A_LOCK: "waiting on a lock",
-    ThreadActivity.SLEEPING: "sleeping",
-    ThreadActivity.STOPPED: "stopped",
-    ThreadActivity.ON_A_HANDOFF: "waiting on a pipe, a queue or a device",
+    Use.COMPUTING: "computing",
+    Use.QUEUED: "ready to run but waiting for a CPU",
+    Use.SWAPPING: "paging",
+    Use.THRASHING: "reclaiming memory or reading evicted pages",
+    Use.READING: "blocked on reads",
+    Use.WRITING: "blocked on writes",
+    Use.SAVING: "writing files",
+    Use.ON_TCP: "waiting on TCP",
+    Use.SERVING: "waiting for requests",
+    Use.ON_A_LOCK: "waiting on a lock",
+    Use.SLEEPING: "sleeping",
+    Use.STOPPED: "stopped",
+    Use.ON_A_HANDOFF: "waiting on a pipe, a queue or a device",
 }
 _MOST_NAMED = 4
-_PHASES = {"data_wait": "waiting for data", "copy": "copying to the GPU", "checkpoint": "saving checkpoints"}
+_REPORTED = {"data_wait": "waiting for data", "copy": "copying to the GPU", "checkpoint": "saving checkpoints"}
 _PERMISSION = "run gpuwhy as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
 _BLIND_SPOTS = {
     BlindSpot.THREADS: "the job's threads; the `jobs` collector is off or failing",
     BlindSpot.PROCESS_LIST: "which process uses the GPU; in a container, share the host's PID namespace",
+    BlindSpot.DEVICE_USERS: f"who has the device open; share the host's PID namespace, and {_PERMISSION}",
     BlindSpot.WAITS: f"what sleeping threads wait for, such as the network or FUSE; {_PERMISSION}",
     BlindSpot.KERNEL_WAITS: "what some threads wait for in the kernel; they do no I/O meanwhile",
     BlindSpot.MPS_CLIENTS: "the clients of the MPS daemon, which is the only process that the driver lists",
@@ -50,6 +50,7 @@ _BLIND_SPOTS = {
     BlindSpot.OTHER_NODES: "ranks on other nodes, one of which may be slow as well",
     BlindSpot.REPORTS: "the job's own reports, which are lost while someone floods the client socket",
     BlindSpot.OWN_ERROR: "the cause, since gpuwhy itself failed on this GPU; its log says where",
+    BlindSpot.STACKS: "the job's code: stacks are off; use `gpuwhy run`, or start the exporter with --collector.stacks",
     BlindSpot.SOURCE: "the text of these lines; the file is gone, has changed, or cannot be read by the job's user",
     BlindSpot.THREADS_IN_STACKS: "the job's code: the threads at fault are not among those sampled, or run no Python",
 }
@@ -63,7 +64,6 @@ _STACK_FAILURES = {
     StackFailure.ENDED: "the process ended while it was sampled",
     StackFailure.FAILED: "py-spy failed on it, or passed its limit of time or memory",
 }
-_TRAINERS = {Framework.TRAINER: "the Trainer", Framework.LIGHTNING: "Lightning"}
 
 
 def sentence(evidence: Evidence) -> str:
@@ -98,6 +98,11 @@ def _not_throttled(it: e.NotThrottled) -> str:
 def _sharers(it: e.SharingProcesses) -> str:
     names = [f"{pid}" if busy is None else f"{pid} ({percent(busy)})" for pid, busy in it.busy_by_pid.items()]
     return f"processes {', '.join(names[:_MOST_NAMED])}{' and more' * (len(names) > _MOST_NAMED)} all use it"
+
+
+def _left_vram(it: e.VramIsLeft) -> str:
+    who = f"; its device is open in process {', '.join(map(str, it.pids))}" if it.pids else ""
+    return f"{size(it.used_bytes)} of its {size(it.size_bytes)} of VRAM is in use, but by no job{who}"
 
 
 def _copies(it: e.Copies) -> str:
@@ -135,7 +140,7 @@ def _who_is(is_main: bool) -> str:
 
 
 def _threads(it: e.ThreadsSpend) -> str:
-    return f"{_who_is(it.is_main)} {_ACTIVITIES[it.doing]} {percent(it.share)} of the time"
+    return f"{_who_is(it.is_main)} {_ACTIVITIES[it.use]} {percent(it.share)} of the time"
 
 
 def _workers(it: e.Workers) -> str:
@@ -190,10 +195,9 @@ def _tcp_loss(it: e.TcpLoss) -> str:
 
 
 def _slow_rank(it: SlowRank) -> str:
-    verdict = it.verdict
-    return (
-        f"GPU {verdict.gpu.gpu} loses {percent(verdict.lost_ratio)} to {verdict.finding.cause}: {advice(verdict).title}"
-    )
+    verdict, finding = it.verdict, it.verdict.finding
+    lost = percent(verdict.share_of(finding))
+    return f"GPU {verdict.gpu.gpu} loses {lost} to {finding.cause}: {advice(verdict, finding).title}"
 
 
 def _call(frame: Frame) -> str:
@@ -228,6 +232,7 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.PowerBrake: lambda it: f"the hardware's power brake slows it {percent(it.share)} of the time",
     e.NotThrottled: _not_throttled,
     e.SharingProcesses: _sharers,
+    e.VramIsLeft: _left_vram,
     e.TinyKernels: lambda it: f"while a kernel runs, it uses {percent(it.sms_in_use)} of the SMs",
     e.VramSwings: lambda it: (
         f"VRAM use drops sharply in {percent(it.share_of_readings)} of the readings,"
@@ -245,7 +250,9 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     # The job's threads, and their CPUs.
     e.ThreadsSpend: _threads,
     e.OnCpu: _on_cpu,
+    e.InKernel: lambda it: f"{percent(it.share)} of that CPU time is the Linux kernel's",
     e.ReadsItsData: lambda it: f"it makes {it.calls:,.0f} reads a second itself, and the job has no loader workers",
+    e.PipedTo: lambda it: f"the wait goes through a pipe to {it.program}",
     e.Compilers: lambda it: f"the job runs compilers: {', '.join(it.names)}",
     e.BehindOwnThreads: lambda it: (
         f"for another {percent(it.share)} of the time, they wait for cores that the job's own threads occupy"
@@ -272,10 +279,9 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.BusyCores: lambda it: (
         f"the job may use {counted(it.cores, 'core')} ({percent(it.busy)} busy), but gets only {it.used_cores:.1f}"
     ),
-    e.Reported: lambda it: f"the job reports {percent(it.share)} of its time {_PHASES[it.phase]}",
+    e.Reported: lambda it: f"the job reports {percent(it.share)} of its time {_REPORTED[it.what]}",
     # The job's code.
     e.InCall: lambda it: f"{_who_is(it.is_main)} inside {_call(it.call)} {percent(it.share)} of the time",
-    e.InPhase: lambda it: f"{_TRAINERS[it.framework]} spends {percent(it.share)} of its time {it.phase}",
     e.StandsAt: lambda it: f"the main thread is mostly {_where(it.frame, it.call)}",
     e.RanksStandAt: _ranks,
     # Memory.
@@ -344,6 +350,9 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     ),
     SlowRank: _slow_rank,
     e.GoesOnAlone: lambda it: f"GPU {it.other_gpu} keeps working on its own",
+    e.TakesTurns: lambda it: (
+        f"one process drives GPUs {', '.join(map(str, it.gpus))}, whose busy shares add up to {percent(it.busy)}"
+    ),
     e.NoWorkFor: lambda it: f"no progress for {it.seconds:.0f} s; after {it.hang_after:g} s, that counts as a hang",
     e.NoSteps: lambda it: f"it has reported no step for {it.seconds:.0f} s",
     e.MissingRank: _missing_rank,

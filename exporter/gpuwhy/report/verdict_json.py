@@ -4,26 +4,27 @@ The classes here are the one definition of that JSON: FastAPI checks each answer
 mypy checks the functions that fill them. Their fields are public, so they may only grow.
 """
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import Literal
+from typing import Literal, cast
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from gpuwhy.diagnosis.evidence import FarNumaNode
-from gpuwhy.diagnosis.finding import BlamedLine, Finding, Verdict
+from gpuwhy.diagnosis.finding import BlamedLine, Finding
 from gpuwhy.diagnosis.stages import READING, UNSEEN, WRITING, Pipeline
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.secrets import without_secrets
+from gpuwhy.model.speedup import speedup_limit
 from gpuwhy.model.workload import Workload
 from gpuwhy.report.advice import advice
 from gpuwhy.report.catalogue import FINDINGS
 from gpuwhy.report.peak import peak_action
 from gpuwhy.report.sentences import sentence
-from gpuwhy.signals.identity import scheduler_id
+from gpuwhy.signals.identity import scheduler_id, scheduler_names
 from gpuwhy.signals.job import ThreadUsage
 from gpuwhy.text import printable
 
@@ -63,9 +64,7 @@ class JobJson(TypedDict):
     busiest_thread_ratio: float | None
 
 
-class FindingJson(TypedDict):
-    """The part of a verdict that does not describe the GPU. `diagnose --pid` gives it for each process."""
-
+class _Words(TypedDict):
     cause: str
     subsystem: str
     pattern: str | None
@@ -75,8 +74,23 @@ class FindingJson(TypedDict):
     evidence: list[str]
     action: str
     code: list[CodeJson]
+
+
+class FindingJson(_Words):
+    """One cause of lost time. Its share and its limit are its own."""
+
+    lost_ratio: float
+    phase: str | None
+    speedup_limit: float | None
+
+
+class VerdictJson(_Words):
+    """The part of a verdict that does not describe the GPU. It repeats its first finding, but its limit is for all."""
+
+    findings: list[FindingJson]
     speedup_limit: float | None
     also: list[str]
+    remarks: list[str]
     ruled_out: list[str]
     blind_spots: list[str]
     job: JobJson | None
@@ -89,9 +103,10 @@ class _GpuHead(TypedDict):
     busy_ratio: float | None
     lost_ratio: float
     workloads: list[dict[str, str]]
+    job_ids: list[str]
 
 
-class GpuJson(_GpuHead, FindingJson):
+class GpuJson(_GpuHead, VerdictJson):
     peak: Breakdown | None
     peak_action: str | None
 
@@ -103,19 +118,18 @@ class DiagnosisJson(TypedDict):
 
 def gpu_json(verdict: Verdict) -> GpuJson:
     return {
-        **_head(verdict, verdict.workloads),
-        **finding_json(verdict),
+        **_head(verdict, verdict.workloads, verdict.job_pids),
+        **verdict_json(verdict),
         "peak": _rounded_to_a_whole(verdict.peak) if verdict.peak else None,
         "peak_action": peak_action(verdict),
     }
 
 
-def reduced_gpu_json(verdict: Verdict, workloads: Iterable[Workload]) -> GpuJson:
+def reduced_gpu_json(verdict: Verdict, workloads: Sequence[Workload]) -> GpuJson:
     """Returns what `/metrics` tells of the verdict, in the general words that an alert has for its pattern or cause."""
     finding = verdict.finding
     title, fix = FINDINGS[finding.pattern or finding.cause]
-    return {
-        **_head(verdict, workloads),
+    words: _Words = {
         "cause": finding.cause,
         "subsystem": finding.cause.subsystem,
         "pattern": finding.pattern,
@@ -125,8 +139,16 @@ def reduced_gpu_json(verdict: Verdict, workloads: Iterable[Workload]) -> GpuJson
         "evidence": [],
         "action": "" if fix == FINDINGS[Cause.NONE].fix else fix,
         "code": [],
+    }
+    return {
+        **_head(verdict, workloads, ()),
+        **words,
+        "findings": [
+            {**words, "lost_ratio": round(verdict.share_of(finding), 4), "phase": None, "speedup_limit": None}
+        ],
         "speedup_limit": None,
         "also": [],
+        "remarks": [],
         "ruled_out": [],
         "blind_spots": [],
         "job": None,
@@ -135,7 +157,7 @@ def reduced_gpu_json(verdict: Verdict, workloads: Iterable[Workload]) -> GpuJson
     }
 
 
-def _head(verdict: Verdict, workloads: Iterable[Workload]) -> _GpuHead:
+def _head(verdict: Verdict, workloads: Sequence[Workload], pids: Iterable[int]) -> _GpuHead:
     return {
         "gpu": verdict.gpu.gpu,
         "uuid": printable(verdict.gpu.uuid),
@@ -143,6 +165,10 @@ def _head(verdict: Verdict, workloads: Iterable[Workload]) -> _GpuHead:
         "busy_ratio": None if verdict.busy_ratio is None else round(verdict.busy_ratio, 4),
         "lost_ratio": round(verdict.lost_ratio, 4),
         "workloads": [_workload_json(each) for each in workloads],
+        "job_ids": [
+            *dict.fromkeys(printable(name) for each in workloads for name in scheduler_names(each)),
+            *(f"pid-{pid}" for pid in pids),
+        ],
     }
 
 
@@ -156,14 +182,28 @@ def _rounded_to_a_whole(shares: Breakdown) -> Breakdown:
     return {part: round(end - start, 4) for part, (start, end) in zip(shares, pairwise(edges), strict=True)}
 
 
-def finding_json(verdict: Verdict) -> FindingJson:
-    finding, (title, action) = verdict.finding, advice(verdict)
-    placement = [
-        f"NUMA: give it cores on node {each.node}, then start it with"
-        f" `numactl --cpunodebind={each.node} --preferred={each.node}`"
-        for each in finding.evidence
-        if isinstance(each, FarNumaNode)
+def verdict_json(verdict: Verdict) -> VerdictJson:
+    findings = [finding_json(verdict, each) for each in verdict.findings]
+    far = {each.node for finding in verdict.findings for each in finding.evidence if isinstance(each, FarNumaNode)}
+    remarks = [printable(f"{cause}: {sentence(evidence)}") for cause, evidence in verdict.remarks] + [
+        f"NUMA: give it cores on node {node}, then start it with `numactl --cpunodebind={node} --preferred={node}`"
+        for node in far
     ]
+    lesser = [f"{it['cause']}: {it['evidence'][0]}" for it in findings[1:] if it["subsystem"] != "none"]
+    return {
+        **cast(_Words, {name: value for name, value in findings[0].items() if name in _Words.__annotations__}),
+        "findings": findings,
+        "speedup_limit": verdict.speedup_limit,
+        "also": [*lesser, *remarks],
+        "remarks": remarks,
+        "ruled_out": [printable(sentence(each)) for each in verdict.ruled_out],
+        "blind_spots": [printable(sentence(each)) for each in verdict.blind_spots],
+        "job": _job_json(verdict.pipeline) if verdict.pipeline else None,
+    }
+
+
+def finding_json(verdict: Verdict, finding: Finding) -> FindingJson:
+    title, action = advice(verdict, finding)
     return {
         "cause": finding.cause,
         "subsystem": finding.cause.subsystem,
@@ -173,17 +213,14 @@ def finding_json(verdict: Verdict) -> FindingJson:
         "confidence": finding.confidence,
         "evidence": [printable(sentence(each)) for each in finding.evidence],
         "action": printable(action),
-        "code": [_code_json(each) for each in finding.code],
-        # The speedup is rounded up, so that it stays an upper bound.
-        "speedup_limit": verdict.speedup_limit and math.ceil(round(10 * verdict.speedup_limit, 2)) / 10,
-        "also": [*(printable(_runner_up(each)) for each in finding.also if each.cause.subsystem != "none"), *placement],
-        "ruled_out": [printable(sentence(each)) for each in finding.ruled_out],
-        "blind_spots": [printable(sentence(each)) for each in finding.blind_spots],
-        "job": _job_json(verdict.pipeline) if verdict.pipeline else None,
+        "code": [code_json(each) for each in finding.code],
+        "lost_ratio": round(verdict.share_of(finding), 4),
+        "phase": finding.phase,
+        "speedup_limit": speedup_limit(verdict.recoverable(finding)),
     }
 
 
-def _code_json(blamed: BlamedLine) -> CodeJson:
+def code_json(blamed: BlamedLine) -> CodeJson:
     frame = blamed.frame
     return {
         "file": printable(frame.file),
@@ -193,11 +230,6 @@ def _code_json(blamed: BlamedLine) -> CodeJson:
         "share": round(blamed.share, 3),
         "thread": "main" if blamed.is_main else "worker",
     }
-
-
-def _runner_up(finding: Finding) -> str:
-    """Sums up a lesser finding by its cause and its first line of evidence."""
-    return f"{finding.cause}: {sentence(finding.evidence[0])}"
 
 
 def _job_json(pipeline: Pipeline) -> JobJson:

@@ -25,8 +25,8 @@ class LostTime:
             self._since = min(self._since, entry.interval.start)
             for workload in entry.verdict.workloads:
                 name = f"job {id_}" if (id_ := scheduler_id(workload)) else workload_name(workload).replace(":", " ", 1)
-                for cause, seconds in entry.lost.items():
-                    jobs = self._by_job[cause]
+                for finding, seconds in entry.lost:
+                    jobs = self._by_job[cause := finding.cause]
                     jobs[name] = jobs.get(name, 0) + seconds / len(entry.verdict.workloads)
                     if len(jobs) > 2 * _MOST_JOBS_KEPT:
                         self._by_job[cause] = {each: jobs[each] for each in _largest(jobs)[:_MOST_JOBS_KEPT]}

@@ -53,12 +53,12 @@ def overview(facts: Facts, tracked: Sequence[Tracked], viewer: Viewer) -> dict[s
 
 def _stage(name: str, figures: list[str], gpus: Sequence[GpuJson]) -> dict[str, Any]:
     """Describes one stage of the page's pipeline: its figures, and the GPUs whose verdicts blame it."""
-    limited = [gpu for gpu in gpus if _stage_of(Cause(gpu["cause"])) == name]
+    blamed = [(gpu["gpu"], it) for gpu in gpus for it in gpu["findings"] if _stage_of(Cause(it["cause"])) == name]
     return {
         "name": name,
         "figures": [printable(figure) for figure in figures if figure],
-        "limits": [gpu["gpu"] for gpu in limited],
-        "evidence": next(iter(limited[0]["evidence"]), "") if limited else "",
+        "limits": list(dict.fromkeys(gpu for gpu, _ in blamed)),
+        "evidence": next(iter(blamed[0][1]["evidence"]), "") if blamed else "",
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fastapi import Request
 
-from gpuwhy.diagnosis.finding import Verdict
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.report.verdict_json import GpuJson, gpu_json, reduced_gpu_json
 from gpuwhy.settings.config import JobPrivacy, PrivacySettings
 from gpuwhy.sources.attribution.names import user_name

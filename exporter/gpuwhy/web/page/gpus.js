@@ -27,11 +27,31 @@ function peak({ peak: shares, peak_action: action }, partsOfThePeak) {
   return element("div", "peak", element("div", "parts", bar), element("div", "key quiet", key), step);
 }
 
+function finding(it, isAlone, colours) {
+  const details = [
+    !isAlone && it.lost_ratio > 0 && `${format.ratio(it.lost_ratio)} of the time`,
+    it.phase === "evaluating" && "while evaluating",
+    it.subsystem !== "none" && `${it.pattern ?? it.cause}, ${it.confidence} confidence`,
+  ].filter(Boolean);
+  const made = element(
+    "div",
+    "finding",
+    element("p", "verdict", it.cause === "unknown" ? `Cannot tell: ${it.title}` : it.title),
+    details.length > 0 && element("div", "quiet", details.join(", ")),
+    it.code.map(place),
+    list(it.evidence),
+    it.action && element("p", "action", element("b", "", "Do: "), withCode(it.action)),
+    it.speedup_limit && element("p", "", `Up to ${it.speedup_limit} times faster`),
+  );
+  return coloured(made, colours[it.cause]);
+}
+
 function card(gpu, { colours, peak_parts }) {
+  const isAlone = gpu.findings.length === 1;
   const about = [gpu.model.replace(/^NVIDIA /, ""), ...gpu.workloads.flatMap(owner)];
   about.push(gpu.job && `${gpu.job.name} (pid ${gpu.job.pid})`);
   const more = [
-    ...gpu.also.map((each) => `Also: ${each}`),
+    ...gpu.remarks.map((each) => `Also: ${each}`),
     gpu.ruled_out.length > 0 && `Ruled out: ${gpu.ruled_out.join(", ")}`,
     ...gpu.blind_spots.map((each) => `Cannot see: ${each}`),
   ].filter(Boolean);
@@ -41,12 +61,8 @@ function card(gpu, { colours, peak_parts }) {
     "",
     element("h3", "", element("span", "", `GPU ${gpu.gpu}`), element("span", "", busy)),
     element("div", "owner quiet", about.filter(Boolean).join(" · ")),
-    element("p", "verdict", gpu.cause === "unknown" ? `Cannot tell: ${gpu.title}` : gpu.title),
-    gpu.subsystem !== "none" && element("div", "quiet", `${gpu.pattern ?? gpu.cause}, ${gpu.confidence} confidence`),
-    gpu.code.map(place),
-    list(gpu.evidence),
-    gpu.action && element("p", "action", element("b", "", "Do: "), withCode(gpu.action)),
-    gpu.speedup_limit && element("p", "", `Up to ${gpu.speedup_limit} times faster`),
+    gpu.findings.map((each) => finding(each, isAlone, colours)),
+    !isAlone && gpu.speedup_limit && element("p", "", `With all of them fixed, up to ${gpu.speedup_limit} times faster`),
     gpu.peak && !["idle", "no_work"].includes(gpu.cause) && peak(gpu, peak_parts),
     more.length > 0 && element("details", "", element("summary", "", "What else was checked"), list(more)),
   );
