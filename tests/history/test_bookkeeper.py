@@ -37,7 +37,7 @@ def test_one_jobs_loss_is_not_booked_to_the_next():
     assert (healthy.held_seconds, healthy.lost) == approx((60, 0), abs=0.5)
     assert (starved.started, starved.ended, healthy.started) == (MIDNIGHT + 6, MIDNIGHT + 156, MIDNIGHT + 156)
     assert (starved.findings[0].cause, starved.findings[0].lost_seconds) == ("cpu_main", approx(135, abs=1))
-    assert starved.findings[0].evidence[0].startswith("the main thread is computing")
+    assert starved.findings[0].evidence[0].startswith("the main thread is on a CPU 100% of the time: at least 90%")
 
 
 def test_array_tasks_keep_their_id_while_their_names_come_and_go_and_add_up():

@@ -3,6 +3,7 @@
 import pytest
 from pytest import approx
 
+from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.origin import origin_of
 from gpuwhy.diagnosis.procedure import verdicts
 from gpuwhy.history.finding_counters import MOST_SERIES, FindingCounters, finding_key
@@ -72,7 +73,10 @@ def test_each_job_is_counted_its_own_findings_and_a_private_site_gets_them_witho
 
 def test_the_series_are_capped_and_end_after_their_last_loss():
     counters = FindingCounters()
-    keys = [finding_key(Gpu(gpu=number, uuid="u"), Cause.SWAP, None, None) for number in range(MOST_SERIES + 9)]
+    keys = [
+        finding_key(Gpu(gpu=number, uuid="u"), Finding("swapping", Cause.SWAP), None)
+        for number in range(MOST_SERIES + 9)
+    ]
     counters.add(dict.fromkeys(keys, 1), now=0)
     assert [each.gpu for each in counters.records] == list(range(9, MOST_SERIES + 9))
     counters.add({keys[9]: 2}, now=200)

@@ -16,8 +16,8 @@ from gpuwhy.history.holdings import Holding, Holdings
 from gpuwhy.history.open_account import OpenAccount, without_open_time
 from gpuwhy.history.query import Query
 from gpuwhy.history.sums import count_the_same_time
+from gpuwhy.history.work import WorkCounter
 from gpuwhy.model.account import Account
-from gpuwhy.model.training import Progress
 from gpuwhy.model.workload import SlurmJobs, Workloads
 from gpuwhy.signals.facts import Facts
 from gpuwhy.signals.holders import Holder
@@ -30,7 +30,6 @@ MOST_IN_MEMORY = 1000
 _OPEN_SECONDS, _MOST_OPEN = 600, 256
 # A restarted exporter needs a few readings to see which of the stored jobs still run.
 _FOUND_AGAIN_WITHIN = 10
-_NO_PROGRESS = Progress(elapsed=0, steps=0, samples=0, tokens=0, flops=0, phase_seconds={})
 
 
 class Bookkeeper:
@@ -50,8 +49,7 @@ class Bookkeeper:
         """The jobs that held each interval whose verdict is still open, by the interval's `id()`."""
         self._on_gpu: dict[str, list[OpenAccount]] = {}
         """The jobs that hold each GPU now, by its UUID."""
-        self._progress: dict[tuple[int, int], Progress] = {}
-        """The totals that have been counted for each training client, by its pid and number."""
+        self._work = WorkCounter()
         self._first_named: float | None = None
         self._last: tuple[Facts, Sequence[Tracked]] | None = None
         self._offset = 0.0
@@ -71,7 +69,7 @@ class Bookkeeper:
         with self._lock:
             if self._last:
                 facts, tracked = self._last
-                ledgers = (each.ledger.for_the_next_window().booked(each.verdict.at_the_jobs_end) for each in tracked)
+                ledgers = (each.ledger.for_the_next_window().booked(each.at_the_jobs_end) for each in tracked)
                 last = [replace(each, ledger=ledger) for each, ledger in zip(tracked, ledgers, strict=True)]
                 self._update(facts, last, math.inf)
                 self._last = None
@@ -144,7 +142,7 @@ class Bookkeeper:
             self._on_gpu.pop(uuid, None)
         self._find_the_stored()
         self._end_the_stored(time_of_day)
-        self._count_reports(facts)
+        self._work.count(facts.host, self._open, self._on_gpu)
         self._end(facts)
         self.counters.take(self._open, time_of_day)
         self._close_ended(time_of_day)
@@ -227,28 +225,6 @@ class Bookkeeper:
                 self._stored.remove(stored)
                 self._closed.append(stored)
 
-    def _count_reports(self, facts: Facts) -> None:
-        """Adds the progress that each training client has reported to its job's account.
-
-        A client reports running totals. If the job has unwatched time, its first totals are only a baseline, since they
-        include work that gpuwhy did not watch.
-        """
-        progress, reporters = {}, dict[str, int]()
-        for signals in facts.host.training:
-            report, key = signals.report, (signals.report.pid, signals.report.number)
-            job = next((each for each in reversed(self._open) if _has_pid(each.account, report.pid)), None)
-            if job is None:
-                continue
-            now = progress[key] = report.progress
-            before = self._progress.get(key, now if job.account.unwatched_seconds else _NO_PROGRESS)
-            reporters[job.row] = reporters.get(job.row, 0) + (not report.is_closed)
-            job.account.reporters = max(job.account.reporters, reporters[job.row], 1)
-            if now.steps < 2:
-                progress[key] = before
-            elif now.steps > before.steps and now.elapsed >= before.elapsed:
-                job.count(_gains(before, now, signals.peak_flops))
-        self._progress = progress
-
     def _end(self, facts: Facts) -> None:
         """Marks as ended each job that holds no GPU and that Slurm no longer lists."""
         slurm = facts.window.latest(SlurmJobs)
@@ -274,10 +250,6 @@ def _process_ids(holder: Holder) -> set[str]:
     return {f"{each.pid}@{each.started}" for each in holder.processes}
 
 
-def _has_pid(account: Account, pid: int) -> bool:
-    return any(each.startswith(f"{pid}@") for each in account.processes)
-
-
 def _continues(stored: OpenAccount, job: OpenAccount) -> bool:
     """Returns whether an open account continues a restored one.
 
@@ -290,13 +262,3 @@ def _continues(stored: OpenAccount, job: OpenAccount) -> bool:
     return (
         stored.job == job.job and (shares_a_process or stored.admits(current.user)) if stored.job else shares_a_process
     )
-
-
-def _gains(before: Progress, now: Progress, peak_flops: float | None) -> dict[str, float]:
-    """Returns what a client's totals have gained between two reports, under the names of `Account.counts`."""
-    gains = {name: getattr(now, name) - getattr(before, name) for name in ("steps", "samples", "tokens")}
-    # The client's clock starts at the end of the first step, which is taken to have lasted as long as the others.
-    first_step = 0 if before.steps else now.elapsed / (now.steps - 1)
-    gains["step_seconds"] = now.elapsed - before.elapsed + first_step
-    gains["reported_peak_seconds"] = (now.flops - before.flops) / peak_flops if peak_flops else 0
-    return {name: gain for name, gain in gains.items() if gain > 0}

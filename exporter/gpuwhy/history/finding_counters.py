@@ -40,16 +40,16 @@ class JobFindingMetrics(FindingMetrics):
     user: Annotated[str, Label()]
 
 
-def finding_key(gpu: Gpu, cause: Cause, pattern: str | None, finding: Finding | None) -> FindingMetrics:
-    """Returns the series under which a loss is counted. `finding` is None for time that no finding explains."""
-    scope, resource = origin_of(finding) if finding else (Scope.JOB, "")
+def finding_key(gpu: Gpu, finding: Finding, pattern: str | None) -> FindingMetrics:
+    """Returns the series under which a loss is counted."""
+    scope, resource = origin_of(finding)
     return FindingMetrics(
         gpu=gpu.gpu,
         uuid=gpu.uuid,
-        cause=cause,
-        subsystem=cause.subsystem,
+        cause=finding.cause,
+        subsystem=finding.cause.subsystem,
         pattern=pattern or "",
-        confidence=finding.confidence if finding else Confidence.LOW,
+        confidence=finding.confidence,
         scope=scope,
         resource=resource,
     )

@@ -3,33 +3,24 @@
 import uuid
 from dataclasses import dataclass, field, replace
 
-from gpuwhy.diagnosis.finding import Verdict
+from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.history.finding_counters import FindingMetrics, finding_key
+from gpuwhy.history.findings import Findings, pattern_of
 from gpuwhy.history.holdings import Holding
-from gpuwhy.history.sums import add_period, clarity, clarity_of, period_at, summed, summed_findings
-from gpuwhy.model.account import Account, AccountGpu, GpuTime, Loss, Period, add_to
+from gpuwhy.history.sums import add_period, period_at, summed, summed_findings
+from gpuwhy.model.account import Account, AccountGpu, GpuTime, Period, add_to
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
-from gpuwhy.report.losses import described, finding_for, usual_loss
+from gpuwhy.report.losses import usual_loss
 from gpuwhy.signals.holders import Holder
 from gpuwhy.signals.identity import JobId
 from gpuwhy.text import printable
 
-# Losses to one cause that are no further apart than this are one episode.
-_EPISODE_SECONDS = 10
 # A job's names can turn up late, so they count as final only once it has been watched for this long.
 _NAMED_WITHIN_SECONDS = 6
 # Losses are scaled by this, so that rounding errors in many small sums cannot make them exceed the held seconds.
 _NEARLY_ALL = 1 - 1e-9
-
-
-@dataclass
-class _Episode:
-    """An episode is a run of losses to one cause, without a long break."""
-
-    until: float
-    pattern: str | None = None
-    seconds_without_a_pattern: float = 0
+_IN_THE_GPU = (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
+_UNKNOWN = Finding("unseen_job", Cause.UNKNOWN, confidence=Confidence.LOW)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -57,7 +48,10 @@ class OpenAccount:
     """This field and the next two hold what has not yet been added to the metrics."""
     uncounted_joules: float | None = None
     uncounted_findings: dict[FindingMetrics, float] = field(default_factory=dict)
-    _episodes: dict[Cause, _Episode] = field(default_factory=dict)
+    _findings: Findings = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._findings = Findings(self.account)
 
     @property
     def is_named(self) -> bool:
@@ -128,28 +122,28 @@ class OpenAccount:
         vram = sum(sizes) if sizes else gpu.memory_used_bytes if holder.processes and holder.share == 1 else None
         if vram:
             account.peak_vram_bytes = max(account.peak_vram_bytes or 0, vram)
+        account.restate_findings()
 
     def book(self, holding: Holding, holder: Holder, at: float) -> None:
         """Counts the job's share of the interval's losses, now that the interval's verdict is final."""
         account, held, entry = self.account, holding.interval.seconds * holder.share, holding.entry
         account.open_seconds = max(account.open_seconds - held, 0)
         self.changes += 1
-        if not entry or not entry.lost:
+        if not entry:
             return
-        verdict, scale = entry.verdict, held / entry.interval.seconds * _NEARLY_ALL
-        lost = {cause: seconds * scale for cause, seconds in entry.lost.items()}
         # A verdict on a shared GPU rests on the threads of one job. It does not explain the other jobs' losses, and
         # their users must not read it. So they get only the causes that lie in the GPU itself.
-        is_anothers = verdict.pipeline is not None and verdict.pipeline.job.pid not in holder.pids
-        if is_anothers:
-            shared = {cause: each for cause, each in lost.items() if cause in (Cause.THERMAL, Cause.POWER, Cause.CLOCK)}
-            lost = shared | {Cause.UNKNOWN: sum(each for cause, each in lost.items() if cause not in shared)}
-        lost = {cause: seconds for cause, seconds in lost.items() if seconds}
-        self._add(Period(start=0, lost_seconds={cause.value: each for cause, each in lost.items()}), holding, at)
-        for cause, seconds in lost.items():
-            self._add_to_findings(cause, seconds, None if is_anothers else verdict, holding.interval.end)
-            key = finding_key(holding.interval.gpu, cause, self._episodes[cause].pattern, finding_for(verdict, cause))
+        is_anothers = entry.verdict.pipeline is not None and entry.verdict.pipeline.job.pid not in holder.pids
+        for finding, lost in entry.lost if held else ():
+            seconds = lost * held / entry.interval.seconds * _NEARLY_ALL
+            shown = _UNKNOWN if is_anothers and finding.cause not in _IN_THE_GPU else finding
+            self._add(Period(start=0, lost_seconds={shown.cause.value: seconds}), holding, at)
+            self._findings.add(shown, seconds, None if is_anothers else entry, held)
+            key = finding_key(holding.interval.gpu, shown, pattern_of(shown))
             self.uncounted_findings[key] = self.uncounted_findings.get(key, 0) + seconds
+        if not is_anothers:
+            self._findings.add_blind_spots(entry, held)
+        account.restate_findings()
 
     def count(self, counts: dict[str, float]) -> None:
         """Adds the progress that the job's client has reported since the last call."""
@@ -174,6 +168,7 @@ class OpenAccount:
         if stored.array or not stored.slurm_job:
             self.account.id = stored.id
         self.account.user = self.account.user or stored.user
+        self._findings = Findings(self.account)
         self.changes += 1
 
     def take_over(self, row: str, stored: Account) -> bool:
@@ -185,6 +180,7 @@ class OpenAccount:
         self.account = replace(
             stored, ended=own.ended, last_seen=own.last_seen, processes=own.processes, devices=list(devices.values())
         )
+        self._findings = Findings(self.account)
         self.miss(stored.last_seen, own.last_seen, stored.gpus)
         return True
 
@@ -196,38 +192,6 @@ class OpenAccount:
         add_to(self.account.counts, more.counts)
         add_period(period_at(self.account, at - (holding.interval.end - holding.interval.start) / 2), more)
         self.changes += 1
-
-    def _add_to_findings(self, cause: Cause, seconds: float, verdict: Verdict | None, now: float) -> None:
-        """Adds lost seconds to the finding for their cause and pattern, which quotes the clearest verdict so far.
-
-        A pattern often shows only once the stacks have been sampled. The episode's earlier seconds then move to it.
-        """
-        finding = finding_for(verdict, cause) if verdict else None
-        pattern = Pattern.ALLOCATED if cause is Cause.IDLE else finding.pattern if finding else None
-        episode = self._episodes.get(cause)
-        if episode is None or now - episode.until > _EPISODE_SECONDS:
-            episode = self._episodes[cause] = _Episode(now)
-        episode.until, episode.pattern = now, pattern.value if pattern else episode.pattern
-        if not episode.pattern:
-            episode.seconds_without_a_pattern += seconds
-        elif moved := episode.seconds_without_a_pattern:
-            self._loss(cause, None).lost_seconds -= moved
-            seconds, episode.seconds_without_a_pattern = seconds + moved, 0
-        loss = self._loss(cause, episode.pattern)
-        loss.lost_seconds += seconds
-        if verdict and finding and cause is not Cause.IDLE and pattern == episode.pattern:
-            share = verdict.losses.get(cause, 0)
-            if not loss.lost_ratio or clarity(bool(finding.code), finding.confidence, share) > clarity_of(loss):
-                vars(loss).update(vars(described(verdict, finding, share)), lost_seconds=loss.lost_seconds)
-        findings = (each for each in self.account.findings if each is loss or each.lost_seconds > 1e-6)
-        self.account.findings = sorted(findings, key=lambda each: -each.lost_seconds)
-
-    def _loss(self, cause: Cause, pattern: str | None) -> Loss:
-        """Returns the account's finding for this cause and pattern, and adds one if there is none."""
-        findings = self.account.findings
-        if not (loss := next((each for each in findings if (each.cause, each.pattern) == (cause, pattern)), None)):
-            findings.append(loss := usual_loss(cause, pattern))
-        return loss
 
 
 def without_open_time(account: Account) -> Account:
@@ -246,5 +210,6 @@ def without_open_time(account: Account) -> Account:
         for each in (account, *account.devices):
             add_to(each.lost_seconds, {Cause.UNKNOWN.value: lost * each.held_seconds / account.held_seconds})
         account.findings = summed_findings([*account.findings, replace(usual_loss(Cause.UNKNOWN), lost_seconds=lost)])
+        account.restate_findings()
     account.open_seconds = 0
     return account

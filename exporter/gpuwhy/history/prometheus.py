@@ -216,6 +216,9 @@ class Prometheus:
                 node_details.add_details(job, nodes)
                 answer.notes += [each for each in node_details.notes_on(job, nodes) if each not in answer.notes]
             job.findings = joined(job, own, counted, nodes.full)
+            told = (account for accounts in nodes.full.values() for account in accounts)
+            job.blind_spots = list(dict.fromkeys(spot for each in told for spot in each.blind_spots))
+            job.restate_findings()
 
     def _exporters(self) -> dict[str, str]:
         """Returns each exporter's scrape URL by its `instance`, which need not be an address.

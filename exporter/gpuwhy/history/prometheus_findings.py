@@ -63,7 +63,7 @@ def joined(job: Account, parts: Iterable[Account], counted: Counted, told: Mappi
             # A pod's first losses have no user.
             own = (loss for user in {part.user, ""} for loss in counted.get((node, part.workload, user), ()))
             findings += [
-                replace(words.get((each.cause, each.pattern), each), lost_seconds=each.lost_seconds)
+                words.get((each.cause, each.pattern), each).with_seconds(each.lost_seconds)
                 for each in _scaled(part, own)
             ]
     return _scaled(job, findings)
@@ -76,10 +76,9 @@ def _scaled(time: GpuTime, losses: Iterable[Loss]) -> list[Loss]:
     """
     findings = summed_findings(each for each in losses if each.lost_seconds > 0 and time.lost_seconds.get(each.cause))
     for cause, seconds in time.lost_seconds.items():
-        own = [each for each in findings if each.cause == cause]
-        explained = sum(each.lost_seconds for each in own)
-        for loss in own if explained > seconds else ():
-            loss.lost_seconds *= seconds / explained
+        if (explained := sum(each.lost_seconds for each in findings if each.cause == cause)) > seconds:
+            factor = seconds / explained
+            findings = [it.with_seconds(it.lost_seconds * factor) if it.cause == cause else it for it in findings]
         if seconds - explained > 0.01:
             findings.append(replace(usual_loss(cause), lost_seconds=seconds - explained))
     return summed_findings(findings)

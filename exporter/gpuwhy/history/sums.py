@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from gpuwhy.model.account import Account, Loss, Part, Period, add_to
+from gpuwhy.model.account import Account, Line, Loss, Part, Period, add_to
 
 # A period's length is this times a power of two, so that the timelines of different nodes line up.
 SHORTEST_PERIOD = 4
 MOST_PERIODS = 48
 _CONFIDENCES = ("low", "medium", "high")
-_MOST_TASKS = 1000
+_MOST_TASKS, _MOST_LINES = 1000, 5
 # Slurm uses its ids again, so a task that starts this long after all the others belongs to another array.
-_LONGEST_BREAK_IN_AN_ARRAY = 14 * 86_400
+_LONGEST_BREAK_IN_AN_ARRAY = 30 * 86_400
 
 
 def period_at(account: Account, time: float) -> Period:
@@ -51,13 +51,14 @@ def add_period(period: Period, other: Period) -> None:
     add_to(period.counts, other.counts)
 
 
-def clarity(has_code: bool, confidence: str, lost_ratio: float) -> tuple[bool, int, int]:
+def certainty(has_code: bool, confidence: str) -> tuple[bool, int]:
     """Returns a sort key. Of two verdicts on the same loss, the account quotes the one with the greater key."""
-    return has_code, _CONFIDENCES.index(confidence) if confidence in _CONFIDENCES else 0, math.floor(10 * lost_ratio)
+    return has_code, _CONFIDENCES.index(confidence) if confidence in _CONFIDENCES else 0
 
 
-def clarity_of(loss: Loss) -> tuple[bool, int, int]:
-    return clarity(bool(loss.code), loss.confidence, loss.lost_ratio)
+def costliest_lines(lines: Iterable[Line]) -> list[Line]:
+    ranked = sorted(lines, key=lambda each: -each.seconds)[:_MOST_LINES]
+    return [each for each in ranked if each.seconds >= ranked[0].seconds / 10]
 
 
 def summed(accounts: Sequence[Account]) -> Account:
@@ -84,6 +85,7 @@ def summed(accounts: Sequence[Account]) -> Account:
         peak_vram_bytes=max((each.peak_vram_bytes or 0 for each in accounts), default=0) or None,
         reporters=max(each.reporters for each in accounts),
         findings=summed_findings(loss for each in accounts for loss in each.findings),
+        blind_spots=list(dict.fromkeys(spot for each in accounts for spot in each.blind_spots)),
         devices=[],
     )
     for account in accounts:
@@ -102,6 +104,7 @@ def summed(accounts: Sequence[Account]) -> Account:
     while (whole.last_seen - whole.started) / whole.period_seconds > MOST_PERIODS:
         whole.period_seconds *= 2
     whole.timeline = coarser(periods, whole.period_seconds)
+    whole.restate_findings()
     return whole
 
 
@@ -118,13 +121,24 @@ def count_the_same_time(one: Account, other: Account) -> bool:
 
 
 def summed_findings(losses: Iterable[Loss]) -> list[Loss]:
-    """Merges the findings with the same cause and pattern, in the words of the clearest. The costliest comes first."""
-    by_kind: dict[tuple[str, str | None], Loss] = {}
+    """Merges the findings with the same cause and pattern, in the words of the surest. The costliest comes first."""
+    by_kind: dict[tuple[str, str | None], list[Loss]] = {}
     for loss in losses:
-        other = by_kind.get((loss.cause, loss.pattern), replace(loss, lost_seconds=0))
-        seconds = other.lost_seconds + loss.lost_seconds
-        by_kind[loss.cause, loss.pattern] = replace(max(other, loss, key=clarity_of), lost_seconds=seconds)
-    return sorted(by_kind.values(), key=lambda each: -each.lost_seconds)
+        by_kind.setdefault((loss.cause, loss.pattern), []).append(loss)
+    return sorted(map(_summed_finding, by_kind.values()), key=lambda each: -each.lost_seconds)
+
+
+def _summed_finding(losses: Sequence[Loss]) -> Loss:
+    losses = sorted(losses, key=lambda it: (certainty(bool(it.code), it.confidence), it.lost_seconds), reverse=True)
+    lines: dict[tuple[str, int, str], Line] = {}
+    for line in (each for loss in losses for each in loss.code):
+        lines.setdefault((line.file, line.line, line.thread), replace(line, seconds=0)).seconds += line.seconds
+    return replace(
+        losses[0],
+        lost_seconds=sum(each.lost_seconds for each in losses),
+        recoverable_seconds=sum(each.recoverable_seconds for each in losses),
+        code=costliest_lines(lines.values()),
+    )
 
 
 def with_arrays_summed(accounts: Sequence[Account], wanted_id: str) -> list[Account]:

@@ -5,9 +5,10 @@ renamed. Times of day are Unix seconds, and amounts of GPU time are GPU-seconds.
 gpuwhy may have written one that this version does not know.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuwhy.model.secrets import without_secrets
+from gpuwhy.model.speedup import speedup_limit
 
 _LONGEST_SOURCE = 3000
 _LATEST_TIME, _LARGEST = 2.0**33, 1e30
@@ -30,7 +31,7 @@ class GpuTime:
         for name, value in vars(self).items():
             highest = _LATEST_TIME if name in _TIMES else _LARGEST
             for each in value.values() if isinstance(value, dict) else (value,):
-                if isinstance(each, float) and not -1 < each < highest:
+                if name != "exit_status" and isinstance(each, int | float) and not -1 < each < highest:
                     raise ValueError(f"{name} is out of range")
 
     @property
@@ -75,7 +76,7 @@ class Part(GpuTime):
     jobs: int = 1
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Line:
     """Names a line of the job's code that is blamed, as in the `code` of a verdict's JSON."""
 
@@ -87,10 +88,12 @@ class Line:
     """Is the share of its thread's time that is spent on this line."""
     thread: str
     """Is `main` or `worker`."""
+    seconds: float = 0
+    """Counts the GPU time in which its thread stood on this line. It is 0 in an account from before 0.3.0."""
 
     def __post_init__(self) -> None:
         """Masks a line that comes from a history or a report in which it was not masked."""
-        object.__setattr__(self, "source", self.source and without_secrets(self.source[:_LONGEST_SOURCE]))
+        self.source = self.source and without_secrets(self.source[:_LONGEST_SOURCE])
 
 
 @dataclass(kw_only=True)
@@ -103,16 +106,27 @@ class Loss:
     title: str = ""
     confidence: str = "low"
     lost_ratio: float = 0
-    """Is the share of the GPU's time that this cause took in that verdict."""
+    """Is its share of the held time. Before 0.3.0, it was its share in that verdict."""
+    phase: str | None = None
+    recoverable_seconds: float = 0
+    """Removing it could save at most this much GPU time. It is 0 if that is not known."""
+    speedup_limit: float | None = None
     evidence: list[str] = field(default_factory=list)
     action: str = ""
     code: list[Line] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        figures = [self.lost_seconds, self.lost_ratio, self.recoverable_seconds, self.speedup_limit or 0]
         if not all(
-            -1 < each < _LARGEST for each in (self.lost_seconds, self.lost_ratio, *(at.share for at in self.code))
+            -1 < each < _LARGEST for each in (*figures, *(it for at in self.code for it in (at.share, at.seconds)))
         ):
             raise ValueError("a finding's figure is out of range")
+
+    def with_seconds(self, seconds: float) -> "Loss":
+        """Returns a copy that has lost these seconds, with its other times in proportion."""
+        factor = seconds / self.lost_seconds if self.lost_seconds else 0
+        code = [replace(each, seconds=each.seconds * factor) for each in self.code]
+        return replace(self, lost_seconds=seconds, recoverable_seconds=self.recoverable_seconds * factor, code=code)
 
 
 @dataclass(kw_only=True)
@@ -143,12 +157,15 @@ class Account(GpuTime):
     counts: dict[str, float] = field(default_factory=dict)
     """Holds the `steps`, `samples` and `tokens` that the client reported in `step_seconds`, summed over reporters.
 
+    For a server, it holds the `requests` and `generated_tokens` of `serving_seconds`.
     The other keys give the MFU. `reported_peak_seconds` is how long the GPUs would have needed for the reported FLOPs
     at their peak rate. `estimated_peak_seconds` is the same figure estimated from the tensor cores' activity, which
     could be read for `estimated_seconds`.
     """
     reporters: int = 0
     findings: list[Loss] = field(default_factory=list)
+    blind_spots: list[str] = field(default_factory=list)
+    """Says what gpuwhy could not see of the job, each with its remedy."""
     period_seconds: float = 0
     """Is the length of each period in `timeline`."""
     timeline: list[Period] = field(default_factory=list)
@@ -179,6 +196,14 @@ class Account(GpuTime):
     def mfu(self) -> tuple[float, str] | None:
         """Returns the mean model FLOPs utilization and the method that gave it, or None if it is unknown."""
         return mfu_of(self.counts, self.held_seconds)
+
+    def restate_findings(self) -> None:
+        """Sets the findings' shares and limits from their seconds, so that they are those of the whole job."""
+        for loss in self.findings if self.held_seconds else ():
+            loss.lost_ratio = min(loss.lost_seconds / self.held_seconds, 1)
+            loss.speedup_limit = speedup_limit(min(loss.recoverable_seconds, self.lost) / self.held_seconds)
+            for line in loss.code:
+                line.share = min(line.seconds / self.held_seconds, 1) or line.share
 
 
 @dataclass(kw_only=True)

@@ -1,0 +1,84 @@
+"""Adds up a job's findings and blind spots from the verdicts on its intervals."""
+
+from collections import Counter
+
+from gpuwhy.diagnosis.code import has_lines
+from gpuwhy.diagnosis.evidence import BlindSpot, Unseen
+from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.ledger import Entry
+from gpuwhy.history.sums import certainty, costliest_lines
+from gpuwhy.model.account import Account, Line, Loss
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.report.losses import described, usual_loss
+from gpuwhy.report.sentences import sentence
+from gpuwhy.report.verdict_json import code_json
+from gpuwhy.text import printable
+
+_MOST_LINES, _MOST_SPOTS = 50, 20
+# A verdict's words replace the quoted ones if its share is this much closer to the job's.
+_CLOSER = 0.02
+# A blind spot is named once it has lasted this long, and for this share of the job's lost time.
+_LEAST_SECONDS, _LEAST_SHARE = 5, 0.25
+
+
+def pattern_of(finding: Finding) -> str | None:
+    """An idle GPU that is in an account has been allocated to its job."""
+    pattern = Pattern.ALLOCATED if finding.cause is Cause.IDLE else finding.pattern
+    return pattern.value if pattern else None
+
+
+class Findings:
+    """Keeps what an account's findings do not show: the lesser lines, the quoted verdicts and the brief blind spots."""
+
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._lines: dict[tuple[str, str | None], dict[tuple[str, int, bool], Line]] = {}
+        self._quoted: dict[tuple[str, str | None], tuple[bool, float]] = {}
+        self._spots = Counter(dict.fromkeys(account.blind_spots, account.held_seconds))
+
+    def add(self, finding: Finding, seconds: float, entry: Entry | None, held: float) -> None:
+        """Adds lost seconds. `entry` is None if the job may not read its verdict, and it held `held` seconds of it."""
+        account, kind = self._account, (finding.cause.value, pattern_of(finding))
+        if not (loss := next((each for each in account.findings if (each.cause, each.pattern) == kind), None)):
+            account.findings.append(loss := usual_loss(*kind))
+        loss.lost_seconds += seconds
+        if entry and finding.cause is not Cause.IDLE:
+            share = entry.verdict.share_of(finding)
+            loss.recoverable_seconds += seconds * (entry.verdict.recoverable(finding) or 0) / (share or 1)
+            self._quote(loss, finding, entry, share)
+            self._add_lines(loss, finding, entry, held)
+        account.findings.sort(key=lambda each: -each.lost_seconds)
+
+    def add_blind_spots(self, entry: Entry, held: float) -> None:
+        verdict, spots = entry.verdict, [*entry.verdict.blind_spots]
+        if verdict.pipeline and not verdict.pipeline.job.stacks and has_lines(verdict.finding, verdict.serves):
+            spots.append(Unseen(BlindSpot.STACKS))
+        self._spots.update({printable(sentence(each)): held for each in spots})
+        self._spots = Counter(dict(self._spots.most_common(_MOST_SPOTS)))
+        named = (each.lost_seconds for each in self._account.findings if each.cause not in (Cause.IDLE, Cause.STARTING))
+        least = max(_LEAST_SECONDS, _LEAST_SHARE * sum(named))
+        self._account.blind_spots = [text for text, seconds in self._spots.items() if seconds >= least]
+
+    def _quote(self, loss: Loss, finding: Finding, entry: Entry, share: float) -> None:
+        """Takes the verdict's words if it is surer than the quoted one, or else more typical of the job."""
+        has_code, quoted_share = self._quoted.get((loss.cause, loss.pattern), (bool(loss.code), -1))
+        new, old = certainty(bool(finding.code), finding.confidence), certainty(has_code, loss.confidence)
+        usual = loss.lost_seconds / max(self._account.held_seconds - self._account.open_seconds, loss.lost_seconds)
+        if new > old or (new == old and abs(share - usual) + _CLOSER < abs(quoted_share - usual)):
+            words = described(entry.verdict, finding)
+            for name in ("title", "confidence", "phase", "evidence", "action"):
+                setattr(loss, name, getattr(words, name))
+            self._quoted[loss.cause, loss.pattern] = bool(finding.code), share
+
+    def _add_lines(self, loss: Loss, finding: Finding, entry: Entry, held: float) -> None:
+        if (kind := (loss.cause, loss.pattern)) not in self._lines:
+            self._lines[kind] = {(it.file, it.line, it.thread == "main"): it for it in loss.code}
+        lines = self._lines[kind]
+        for each in entry.verdict.lines_in(entry.interval, finding):
+            if (key := (printable(each.frame.file), each.frame.line, each.is_main)) not in lines:
+                if len(lines) >= _MOST_LINES:
+                    del lines[min(lines, key=lambda it: lines[it].seconds)]
+                lines[key] = Line(**code_json(each))
+            lines[key].seconds += each.share * held
+        loss.code = costliest_lines(lines.values())
