@@ -13,7 +13,8 @@ from gpuwhy.cli.comparison_text import as_markdown, as_text
 from gpuwhy.cli.options import open_recording
 from gpuwhy.settings.config import Config
 from gpuwhy.tuning.compare.changes import compare
-from gpuwhy.tuning.compare.summary import Summary, summarize
+from gpuwhy.tuning.compare.recordings import summarize_recording
+from gpuwhy.tuning.compare.summary import Summary
 from tests.support.processes import GPUWHY
 from tests.support.tools import ROOT
 
@@ -79,7 +80,7 @@ def test_a_job_that_dies_does_not_pass(tmp_path):
 
 @pytest.mark.parametrize("name", ["storage_read.read_limit_severe", "swap.swap_severe", "network.network_mild"])
 def test_a_short_recording_has_the_cause_that_diagnose_names(name):
-    found = summarize(open_recording(ROOT / f"tests/lab/recordings/{name}.gpuwhy"), Config())
+    found = summarize_recording(open_recording(ROOT / f"tests/lab/recordings/{name}.gpuwhy"), Config())
     assert found.bottleneck["cause"] == next(iter(found.lost)) == name.split(".")[0]
 
 

@@ -34,8 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
     from gpuwhy.cli.comparison_text import as_markdown, as_text
     from gpuwhy.cli.look import progress
     from gpuwhy.tuning.compare.changes import compare
+    from gpuwhy.tuning.compare.recordings import summarize_recording
     from gpuwhy.tuning.compare.reports import is_a_report, summarize_report
-    from gpuwhy.tuning.compare.summary import summarize
 
     config = options.read_config(arguments)
     with progress("Reading", None):
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
             path if is_a_report(path) else options.open_recording(path) for path in (arguments.before, arguments.after)
         ]
         comparison = compare(
-            *(summarize_report(each) if isinstance(each, Path) else summarize(each, config) for each in files)
+            *(summarize_report(each) if isinstance(each, Path) else summarize_recording(each, config) for each in files)
         )
     if arguments.json:
         print(json.dumps(comparison, indent=2))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from gpuwhy.diagnosis.procedure import process_verdict
+from gpuwhy.diagnosis.roles import pipeline_of
 from gpuwhy.model.cpu import CpuTimes, Governors
 from gpuwhy.model.job import IoLimit, Jobs
 from gpuwhy.model.memory import Memory
@@ -64,6 +64,6 @@ def settings_of(facts: Facts, pids: tuple[int, ...]) -> dict[str, str]:
         }
         settings |= {name: _listed(values) or "none" for name, values in limits.items()}
     settings["allowed CPUs"] = _listed(thread.allowed_cpus or None for job in jobs for thread in job.threads)
-    pipelines = filter(None, (process_verdict(facts.of_process(job.pid)).pipeline for job in jobs))
+    pipelines = filter(None, (pipeline_of(facts.of_process(job.pid)) for job in jobs))
     settings["workers"] = _listed(each.loader_count for each in pipelines)
     return _known(settings)

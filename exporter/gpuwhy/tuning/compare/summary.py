@@ -1,26 +1,17 @@
-"""Summarizes a recording for comparison. It is cut into slices, whose spread shows the run's own variation."""
+"""Summarizes a run's account for comparison. It is cut into slices, whose spread shows the run's own variation."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
-from gpuwhy.diagnosis.finding import Verdict
-from gpuwhy.diagnosis.procedure import process_verdict, verdicts
+from gpuwhy.history.documents import as_json
+from gpuwhy.history.sums import add_period
+from gpuwhy.model.account import Account, Period, mfu_of
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.metric import known
-from gpuwhy.recording.playback import Playback, last_window
-from gpuwhy.recording.reader import Recording
-from gpuwhy.report.verdict_json import finding_json
-from gpuwhy.settings.config import Config
-from gpuwhy.signals.facts import Facts
-from gpuwhy.signals.node import node_signals
-from gpuwhy.tuning.compare.setup import hardware_of, settings_of
+from gpuwhy.text import printable
 
-# A run is cut into at most SLICES slices, each of at least SHORTEST_SLICE seconds.
-SLICES, SHORTEST_SLICE = 10, 5
-# Only this many seconds at the end of a slice are judged, so that memory does not grow with the recording.
-_LONGEST_WINDOW = 600
+_SLICES, _SHORTEST_SLICE = 10, 5
+_EMPTY: dict[str, Any] = {"rule": "", "also": [], "ruled_out": [], "blind_spots": [], "job": None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,85 +34,78 @@ class Summary:
     settings: dict[str, str]
 
 
-def summarize(recording: Recording, config: Config) -> Summary:
-    whole = last_window(recording, _LONGEST_WINDOW)
-    overall = Facts(whole, config)
-    length = max(whole.now / (SLICES + 0.5), SHORTEST_SLICE)
-    playback = Playback(recording, min(length, _LONGEST_WINDOW))
+def summarize(account: Account, note: str, is_report: bool, otherwise: dict[str, Any] | None = None) -> Summary:
+    """`otherwise` is the bottleneck to name if the account has none that loses time."""
+    # A start-up, and the period in which a job ends, do not say how fast it runs.
+    periods = account.timeline[1 : -1 if is_report else None]
+    steady = [each for each in periods if each.held_seconds and not _is_starting(each)]
     slices: dict[str, list[float]] = {}
-    judged: list[Verdict] = []
-    measures: dict[str, float] = {}
-    facts = None
-    # The last slice ends with the recording, so the part left over is the start, when sources were still opening.
-    for number in reversed(range(int(whole.now / length))):
-        facts = Facts(playback.window_at(whole.now - number * length), config, facts)
-        judged += _verdicts(facts)
-        for name, value in (measures := _measures(facts)).items():
+    for period in _regrouped(steady, account.period_seconds):
+        for name, value in _measures(period, account).items():
             slices.setdefault(name, []).append(value)
-    lost: dict[str, float] = {}
-    for cause, share in (pair for each in judged for pair in each.losses.items()):
-        lost[cause] = lost.get(cause, 0) + share / len(judged)
-    pids = recording.header.pids
-    bottleneck = _bottleneck(overall, pids)
+    lost = sorted(account.lost_seconds.items() if account.held_seconds else (), key=lambda pair: -pair[1])
     return Summary(
-        note=recording.header.note,
-        seconds=whole.now,
-        is_cut_off=recording.is_cut_off,
-        ends_early=set(measures) != set(slices),
+        note=note,
+        seconds=(account.ended or account.last_seen) - account.started,
+        is_report=is_report,
         slices=slices,
-        lost=worth_showing(lost),
-        bottleneck={**finding_json(bottleneck), "job": None} if bottleneck else None,
-        hardware=hardware_of(whole),
-        settings=settings_of(overall, pids),
+        lost={printable(cause): share for cause, each in lost if (share := each / account.held_seconds) >= 0.005},
+        bottleneck=_bottleneck(account) or otherwise or _no_bottleneck(account),
+        hardware=account.hardware,
+        settings=account.settings,
     )
 
 
-def worth_showing(lost: dict[str, float]) -> dict[str, float]:
-    """Returns the causes that took 0.5% or more of the time, with the largest first."""
-    return {cause: share for cause, share in sorted(lost.items(), key=lambda pair: -pair[1]) if share >= 0.005}
-
-
-def _measures(facts: Facts) -> dict[str, float]:
-    """Returns those of one slice's throughput, busy share and MFU that are known."""
-
-    def total(values: Iterable[float | None]) -> float | None:
-        numbers = [value for value in values if value is not None]
-        return sum(numbers) if numbers else None
-
-    report = node_signals(facts)
-    gpus = [gpu for gpu in report.gpus if gpu.uuid in _in_use(facts)]
-    busy = [gpu.utilization_ratio for gpu in gpus if gpu.utilization_ratio is not None]
-    methods = {method for gpu in gpus for method in gpu.mfu_ratio}
-    return known(
-        tokens_per_second=total(job.tokens_per_second for job in report.training),
-        samples_per_second=total(job.samples_per_second for job in report.training),
-        steps_per_second=total(job.steps_per_second for job in report.training),
-        generated_tokens_per_second=total(each.tokens_per_second.get("generated") for each in report.servers),
-        requests_per_second=total(each.requests_per_second for each in report.servers),
-        busy_ratio=fmean(busy) if busy else None,
-        # Each method of MFU is a measure of its own, since an estimate cannot be compared with a reported count.
-        **{
-            f"mfu_ratio_{each}": fmean(gpu.mfu_ratio[each] for gpu in gpus if each in gpu.mfu_ratio) for each in methods
-        },
+def _is_starting(period: Period) -> bool:
+    """Returns whether the job was starting or idle for over a tenth of the period's GPU time."""
+    return (
+        period.lost_seconds.get(Cause.STARTING, 0) + period.lost_seconds.get(Cause.IDLE, 0) > period.held_seconds / 10
     )
 
 
-def _in_use(facts: Facts) -> set[str]:
-    """Returns the UUIDs of the GPUs that are up and are not known to be without a process."""
-    return {each.gpu.uuid for each in facts.gpus if each.is_up and each.gpu.processes != 0}
+def _regrouped(periods: Sequence[Period], length: float) -> list[Period]:
+    count = min(len(periods), _SLICES, int(len(periods) * length / _SHORTEST_SLICE))
+    slices = [Period(start=0) for _ in range(count)]
+    for place, period in enumerate(periods if slices else ()):
+        add_period(slices[place * count // len(periods)], period)
+    return slices
 
 
-def _verdicts(facts: Facts) -> list[Verdict]:
-    return [each for each in verdicts(facts.gpus) if each.gpu.uuid in _in_use(facts)]
+def _measures(period: Period, account: Account) -> dict[str, float]:
+    """Returns one slice's throughput, busy share and MFU."""
+    counts, measures = period.counts, {}
+    for name in (each for each in ("tokens", "samples", "steps") if each in account.counts):
+        seconds = counts.get("step_seconds")
+        measures[f"{name}_per_second"] = counts.get(name, 0) / seconds * max(account.reporters, 1) if seconds else 0
+    for unit in (each for each in ("generated_tokens", "requests") if each in counts and counts.get("serving_seconds")):
+        measures[f"{unit}_per_second"] = counts[unit] / counts["serving_seconds"]
+    measures["busy_ratio"] = period.busy_seconds / period.held_seconds
+    # Reported FLOPs go with the time of the steps that were reported, which need not be the period's.
+    stepping = counts.get("step_seconds", 0) * account.gpus / max(account.reporters, 1)
+    if mfu := mfu_of(counts, stepping):
+        measures[f"mfu_ratio_{mfu[1]}"] = mfu[0]
+    return measures
 
 
-def _bottleneck(whole: Facts, pids: tuple[int, ...]) -> Verdict | None:
-    """Returns the verdict that `diagnose --from` gives the GPU which loses the most, or else the first pid.
+def _bottleneck(account: Account) -> dict[str, Any] | None:
+    """Returns the job's costliest finding in the form of a verdict's JSON, if it took 2% or more of the GPU time.
 
-    A GPU with a bottleneck of its own wins over one that has none or only waits for a slower rank.
+    A rank's own finding wins over the other ranks' wait for it.
     """
-    found = _verdicts(whole)
-    if not found:
-        return process_verdict(whole.of_process(pids[0])) if pids else None
-    causes = (Cause.STRAGGLER, *(cause for cause in Cause if cause.subsystem == "none"))
-    return max(found, key=lambda each: (each.finding.cause not in causes, each.lost_ratio))
+    subsystems = {cause.value: cause.subsystem for cause in Cause}
+    causes = (each for each in account.findings if subsystems.get(each.cause) != "none" or each.cause == Cause.UNKNOWN)
+    losses = (each for each in causes if each.lost_seconds >= 0.02 * account.held_seconds)
+    if (loss := min(losses, key=lambda each: each.cause == Cause.STRAGGLER, default=None)) is None:
+        return None
+    words = {
+        "title": printable(loss.title),
+        "action": printable(loss.action),
+        "subsystem": subsystems.get(loss.cause, ""),
+    }
+    return _EMPTY | dict(as_json(loss)) | words
+
+
+def _no_bottleneck(account: Account) -> dict[str, Any]:
+    cause, title = ("none", "no cause took much of its time") if account.held_seconds else ("unknown", "it held no GPU")
+    words = {"cause": cause, "pattern": None, "title": title, "confidence": "high", "action": "", "subsystem": "none"}
+    return _EMPTY | words | {"speedup_limit": None, "evidence": [], "code": []}
