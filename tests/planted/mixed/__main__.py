@@ -52,6 +52,7 @@ def run_jobs(jobs, arguments):
             log.parent.mkdir(parents=True, exist_ok=True)
             truth_file.unlink(missing_ok=True)
             report.unlink(missing_ok=True)
+            report.with_suffix(".gpuwhy").unlink(missing_ok=True)
             paced = dataclasses.replace(job, kernel_ms=job.kernel_ms * factor)
             outputs = (log, None if arguments.truth_only else report)
             # No path of the job tells gpuwhy which job it is looking at.

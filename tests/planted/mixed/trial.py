@@ -52,6 +52,8 @@ def run_trial(job, set_name, folder, python, library, environment, seconds, log_
         command = (
             *GPUWHY,
             "run",
+            "--record",
+            report.with_suffix(".gpuwhy"),
             "--report",
             report,
             "--",
