@@ -75,7 +75,7 @@ def test_serve_shows_code_only_when_it_is_switched_on_and_never_in_a_metric(gpus
         page = playwright.chromium.launch(executable_path=tool("chromium", "chromium-browser"), args=QUIET).new_page()
         page.goto(f"http://{exporter.address}/")
         expect(page.locator(".place code")).to_have_text(SHOWN)
-        expect(page.locator("#gpus")).to_contain_text("Up to 5 times faster")
+        expect(page.locator("#gpus")).to_contain_text("Up to 5.4 times faster")
         assert page.locator("img").count() == 0
 
 
