@@ -131,8 +131,10 @@ def summed_findings(losses: Iterable[Loss]) -> list[Loss]:
 def _summed_finding(losses: Sequence[Loss]) -> Loss:
     losses = sorted(losses, key=lambda it: (certainty(bool(it.code), it.confidence), it.lost_seconds), reverse=True)
     lines: dict[tuple[str, int, str], Line] = {}
-    for line in (each for loss in losses for each in loss.code):
-        lines.setdefault((line.file, line.line, line.thread), replace(line, seconds=0)).seconds += line.seconds
+    for loss, line in ((each, at) for each in losses for at in each.code):
+        # A line that was stored before 0.3.0 has only its share.
+        seconds = line.seconds or line.share * loss.lost_seconds / max(loss.lost_ratio, line.share, 0.01)
+        lines.setdefault((line.file, line.line, line.thread), replace(line, seconds=0)).seconds += seconds
     return replace(
         losses[0],
         lost_seconds=sum(each.lost_seconds for each in losses),

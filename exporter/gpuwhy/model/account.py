@@ -5,6 +5,7 @@ renamed. Times of day are Unix seconds, and amounts of GPU time are GPU-seconds.
 gpuwhy may have written one that this version does not know.
 """
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpuwhy.model.secrets import without_secrets
@@ -197,11 +198,19 @@ class Account(GpuTime):
         """Returns the mean model FLOPs utilization and the method that gave it, or None if it is unknown."""
         return mfu_of(self.counts, self.held_seconds)
 
+    def worst_share(self, causes: Collection[str]) -> float:
+        """Returns the share of the job's time that its worst GPU lost to these causes. Others may wait for that one."""
+        gpus: Sequence[GpuTime] = self.devices or [self]
+        lost = max(sum(each.lost_seconds.get(cause, 0) for cause in causes) for each in gpus)
+        return lost / (max(each.held_seconds for each in gpus) or 1)
+
     def restate_findings(self) -> None:
         """Sets the findings' shares and limits from their seconds, so that they are those of the whole job."""
         for loss in self.findings if self.held_seconds else ():
             loss.lost_ratio = min(loss.lost_seconds / self.held_seconds, 1)
-            loss.speedup_limit = speedup_limit(min(loss.recoverable_seconds, self.lost) / self.held_seconds)
+            of_its_cause = max(loss.recoverable_seconds, loss.lost_seconds) / (self.lost_seconds.get(loss.cause) or 1)
+            saved = min(of_its_cause * self.worst_share([loss.cause]), self.worst_share(self.lost_seconds))
+            loss.speedup_limit = speedup_limit(saved) if loss.recoverable_seconds else None
             for line in loss.code:
                 line.share = min(line.seconds / self.held_seconds, 1) or line.share
 

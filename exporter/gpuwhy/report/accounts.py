@@ -269,7 +269,9 @@ def _steps(account: Account) -> Iterator[Block]:
         title = f"{loss.title[:1].upper()}{loss.title[1:]} ({cost}{sure}{gain})"
         yield Step(number, title, loss.code[:_MOST_LINES], *_advice(loss, account))
     causes = [each for each in steps if each.cause not in (Cause.STARTING, Cause.IDLE, Cause.UNKNOWN)]
-    if len(causes) > 1 and all(each.speedup_limit for each in causes) and (limit := speedup_limit(account.lost_ratio)):
+    limit = speedup_limit(account.worst_share(account.lost_seconds.keys() - {Cause.IDLE}))
+    if len(causes) > 1 and all(each.speedup_limit for each in causes) and limit:
+        limit = max(limit, *(each.speedup_limit or 0 for each in causes))
         yield Paragraph(f"With all of them fixed, it could be up to {limit:g} times faster.")
     if unknown := next((each for each in losses if each.cause == Cause.UNKNOWN and each not in steps), None):
         reasons = f": {'; '.join(unknown.evidence)}" * bool(unknown.evidence)
