@@ -19,6 +19,7 @@ from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.stacks import Frame
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.identity import JobId
 from gpuwhy.signals.shares import by_line
 
 Rank = tuple[GpuFacts, Verdict]
@@ -28,6 +29,8 @@ _CLOCKS = (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
 def in_their_jobs(everyone: Sequence[Rank]) -> Iterator[Callable[[], Verdict]]:
     """Yields for each rank a function that gives its final verdict. Each job is judged once."""
 
+    jobs = [_judged_jobs(*each) for each in everyone]
+
     @cache
     def judged(members: tuple[int, ...]) -> list[RankWait | None]:
         summaries = [summary(*everyone[each], len(members) > 1) for each in members]
@@ -35,9 +38,9 @@ def in_their_jobs(everyone: Sequence[Rank]) -> Iterator[Callable[[], Verdict]]:
 
     def final(index: int) -> Verdict:
         facts, alone = everyone[index]
-        members = [at for at, it in enumerate(everyone) if at == index or (it[0].is_up and it[1].jobs & alone.jobs)]
+        members = [at for at, it in enumerate(everyone) if at == index or (it[0].is_up and jobs[at] & jobs[index])]
         ranks = [everyone[each] for each in members]
-        pids = {pid for each, _ in ranks for holder in each.holders if holder.job in alone.jobs for pid in holder.pids}
+        pids = {pid for each, _ in everyone for it in each.holders if it.job in alone.jobs for pid in it.pids}
         is_ready = facts.is_up and facts.activity.seconds >= figures.WARM_UP_SECONDS
         wait = judged(tuple(members))[members.index(index)] if is_ready else None
         troubles = links.troubles(facts, len(ranks) > 1) if is_ready else []
@@ -48,6 +51,12 @@ def in_their_jobs(everyone: Sequence[Rank]) -> Iterator[Callable[[], Verdict]]:
         return _waiting(facts, verdict, _with_the_odd_rank(facts, ranks, wait)) if wait else verdict
 
     return (partial(final, index) for index in range(len(everyone)))
+
+
+def _judged_jobs(facts: GpuFacts, verdict: Verdict) -> frozenset[JobId]:
+    """The verdict on a shared GPU tells of one job's process, which the other jobs must not read of."""
+    pid = code.process_of(verdict) if len(verdict.jobs) > 1 else None
+    return frozenset(each.job for each in facts.holders if pid in each.pids) if pid else verdict.jobs
 
 
 def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool) -> RankSummary:
@@ -172,4 +181,4 @@ def _with_the_odd_rank(judged: GpuFacts, ranks: Sequence[Rank], wait: RankWait) 
         evidence.append(SlowRank(ranks[odd][1]))
         blamed = ranks[odd][1].finding.code or blamed
     evidence += [RanksStandAt(tuple(ranks[each][0].gpu.gpu for each in group), *at) for at, group in by_size]
-    return replace(finding, evidence=tuple(evidence), code=blamed)
+    return replace(finding, evidence=tuple(evidence), code=blamed, blind_spots=() if blamed else finding.blind_spots)

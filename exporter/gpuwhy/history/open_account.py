@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass, field, replace
 
+from gpuwhy.diagnosis.code import process_of, waits_for_a_rank
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.history.finding_counters import FindingMetrics, finding_key
 from gpuwhy.history.findings import Findings, pattern_of
@@ -133,7 +134,8 @@ class OpenAccount:
             return
         # A verdict on a shared GPU rests on the threads of one job. It does not explain the other jobs' losses, and
         # their users must not read it. So they get only the causes that lie in the GPU itself.
-        is_anothers = entry.verdict.pipeline is not None and entry.verdict.pipeline.job.pid not in holder.pids
+        tells_of_a_process = entry.verdict.pipeline or waits_for_a_rank(entry.verdict.finding)
+        is_anothers = bool(tells_of_a_process) and process_of(entry.verdict) not in (None, *holder.pids)
         for finding, lost in entry.lost if held else ():
             seconds = lost * held / entry.interval.seconds * _NEARLY_ALL
             shown = _UNKNOWN if is_anothers and finding.cause not in _IN_THE_GPU else finding
