@@ -15,6 +15,8 @@ from gpuwhy.diagnosis.procedure import EXPLAINERS, verdict_on
 from gpuwhy.diagnosis.ranks import summary
 from gpuwhy.diagnosis.roles import pipeline_of
 from gpuwhy.diagnosis.verdict import ranked
+from gpuwhy.history.documents import parse_answer
+from gpuwhy.history.sums import summed
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.stacks import StackFailure
@@ -26,6 +28,7 @@ from tests.history.accounts import accounts_in, kept, owner, with_owners
 from tests.support.made_up_readings import MIB, io, received, workers
 from tests.support.made_up_stacks import BACKWARD, burst, line, with_bursts
 from tests.support.scenes import PID, json_of, thread
+from tests.support.tools import ROOT
 
 DECODE = line("audio = sf.read(path)", "soundfile/__init__.py:read")
 SAVES = line("torch.save(state, file)", SAVE)
@@ -76,6 +79,43 @@ def test_a_wait_for_the_gpu_that_does_not_spin_is_no_finding(wait):
     assert findings(window) == [("host_compute", 0.3, "order = np.sort(scores)"), ("sleep", 0.2, "time.sleep(0.1)")]
 
 
+def test_a_line_that_writes_is_never_taken_for_loading():
+    main = {BACKWARD: 50, line("x = archive[n]", "h5py/_hl/dataset.py:__getitem__"): 28, SAVES: 11}
+    writes = thread(PID, running=0.89, write=0.11, details=io(read=MIB, written=50 * MIB))
+    found = findings(stands(main | {line("os.fsync(file.fileno())"): 11}, 0.5, [writes]))
+    assert [(share, sorted(code)) for _, share, *code in found] == [
+        (0.28, ["x = archive[n]"]),
+        (0.22, ["os.fsync(file.fileno())", "torch.save(state, file)"]),
+    ]
+
+
+@pytest.mark.parametrize(("beside", "pattern"), [(0.3, "host_compute"), (0, "lock")])
+def test_a_call_that_waits_for_its_librarys_threads_computes_if_they_do(beside, pattern):
+    reads = line("table = pq.read_table(path)", "pyarrow/parquet/core.py:read_table")
+    threads = [thread(PID, running=0.7, lock=0.3), thread(PID + 1, pid=PID, running=beside, lock=1 - beside)]
+    assert findings(stands({BACKWARD: 70, reads: 30}, 0.7, threads)) == [(pattern, 0.3, "table = pq.read_table(path)")]
+
+
+@pytest.mark.parametrize(("rest", "cause"), [("handoff", "network"), ("sleep", "application")])
+def test_workers_that_idle_during_other_stalls_still_get_the_wait_for_their_batches(rest, cause):
+    threads = [thread(PID, running=0.7, handoff=0.3), *workers(2, socket=0.4, **{rest: 0.6})]
+    (gpu,) = json_of(stands({BACKWARD: 45, FETCH: 30, SORT: 25}, 0.45, threads, job=received(MIB)))
+    assert [(each["cause"], round(each["lost_ratio"], 2)) for each in gpu["findings"]] == [
+        (cause, 0.3),
+        ("cpu_main", 0.25),
+    ]
+
+
+def test_the_idle_time_after_a_start_ups_first_kernels_is_not_dropped():
+    account = account_of(Story((EMPTY * 4, Part(1) * 3, Part(0) * 6, FED * 30, EMPTY * 6)).windows)
+    assert account.lost_seconds["starting"] == approx(6, abs=1)
+
+
+def test_a_sleep_is_the_wait_for_the_gpu_if_the_other_lines_leave_no_time_to_spin():
+    window = stands({SORT: 73, SLEEP: 27}, 0.25, [thread(PID, running=0.75, sleep=0.25)])
+    assert findings(window) == [("host_compute", 0.75, "order = np.sort(scores)")]
+
+
 def test_a_finding_knows_its_phase():
     metric = line("trainer.train()", "transformers/trainer.py:evaluate", "sklearn/metrics/_ranking.py:roc_auc_score")
     (gpu,) = json_of(stands({BACKWARD: 40, metric: 30, SAVES: 20, COLLECT: 10}, 0.4))
@@ -108,6 +148,14 @@ def test_an_accounts_shares_are_shares_of_the_job(watches_all):
     ]
     assert 1 / 0.75 <= account.findings[0].speedup_limit < 1 / 0.6
     assert account.blind_spots == []
+
+
+def test_an_account_of_an_earlier_release_keeps_its_weight_when_it_goes_on():
+    (old,) = parse_answer((ROOT / "tests/promises/releases/0.2.0/report.json").read_text()).jobs
+    new = account_of(Story((Part(0.25, stacks={BACKWARD: 25, SORT: 75}) * 20, EMPTY * 6)).windows)
+    found = summed([old, new]).findings[0]
+    assert found.speedup_limit >= 1 / (1 - found.lost_ratio) > 3.5
+    assert [each.file for each in found.code] == [each.findings[0].code[0].file for each in (old, new)]
 
 
 @pytest.mark.parametrize(

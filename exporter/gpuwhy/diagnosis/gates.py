@@ -50,12 +50,8 @@ def _too_early(rule: Rule, facts: GpuFacts) -> Finding:
 
 
 def _left_vram(facts: GpuFacts) -> Finding | None:
-    left = (
-        next((it for it in facts.host.watched.left_vram if it.uuid == facts.gpu.uuid), None)
-        if facts.host.watched
-        else None
-    )
-    if not left:
+    on_all_gpus = facts.host.watched.left_vram if facts.host.watched else ()
+    if not (left := next((each for each in on_all_gpus if each.uuid == facts.gpu.uuid), None)):
         return None
     evidence = (e.VramIsLeft(facts.gpu.memory_used_bytes or 0, facts.gpu.memory_size_bytes or 0, left.pids),)
     spots = () if left.pids else (e.Unseen(BlindSpot.DEVICE_USERS),)

@@ -17,7 +17,7 @@ from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import ThreadUsage
 from gpuwhy.signals.places import Place, PlaceKind
-from gpuwhy.signals.shares import Shares, only
+from gpuwhy.signals.shares import Shares, only, share_of
 
 _RESTS = SEEN_RESTS | dict.fromkeys(UNSEEN, Use.UNSEEN)
 RESTS = (*SEEN_RESTS.values(), Use.UNSEEN, Use.NO_WORK)
@@ -82,12 +82,24 @@ def _main_uses(facts: GpuFacts, pipeline: Pipeline) -> dict[Use, float]:
         label = _reason_to_rest(facts, pipeline, use)
         uses[label] = uses.get(label, 0) + own.waiting(wait)
     uses = {use: share * pipeline.to_judged_time for use, share in uses.items()}
+    if delegated := _in_a_librarys_threads(pipeline, uses.get(Use.ON_A_LOCK, 0)):
+        uses[Use.ON_A_LOCK] -= delegated
+        uses[Use.COMPUTING] += delegated
     # A save into the page cache is mostly CPU time.
     if serializing := min(storage.serializing(facts, pipeline, uses[Use.WRITING]), uses[Use.COMPUTING]):
         uses[Use.COMPUTING] -= serializing
         use = Use.SAVING if serializing > uses[Use.WRITING] else Use.WRITING
         uses[use] = uses.pop(Use.WRITING) + serializing
     return uses
+
+
+def _in_a_librarys_threads(pipeline: Pipeline, on_a_lock: float) -> float:
+    """Returns how much of a wait on a lock lies in calls that compute on threads of their own, as Arrow's do."""
+    hidden = on_a_lock - share_of(pipeline.own_places, PlaceKind.LOCK)
+    calls = share_of(pipeline.own_places, PlaceKind.HOST, PlaceKind.NUMERIC)
+    own = [each for each in pipeline.job.threads if each.pid == pipeline.job.pid and each not in pipeline.spinning]
+    beside = sum(each.usage.running * each.presence for each in own if each.tid != pipeline.main.threads[0].tid)
+    return hidden if 0 < figures.MOST * hidden <= min(calls, beside * pipeline.to_judged_time) else 0
 
 
 def _reason_to_rest(facts: GpuFacts, pipeline: Pipeline, use: Use) -> Use:
@@ -148,6 +160,10 @@ def _workers_are_the_limit(facts: GpuFacts, pipeline: Pipeline) -> Confidence | 
     hands_over = main.waiting(*FOR_OTHER_THREADS)
     if load >= figures.FULL and hands_over >= figures.NOTEWORTHY * pipeline.gap:
         return Confidence.HIGH
+    # Workers idle while the main thread does something else, so they need only fill the time in which it fetches.
+    fetching = sum(share for at, share in only(pipeline.own_places, [PlaceKind.LOCK]).items() if at.is_loading)
+    if load >= max(fetching, pipeline.workers.usage.waiting(Wait.SLEEP, Wait.LOCK)) and fetching >= figures.NOTEWORTHY:
+        return Confidence.MEDIUM
     is_waited_for = hands_over >= figures.ENOUGH_TO_BLAME * min(hands_over + main.waiting(Wait.SLEEP), pipeline.gap)
     if load < (figures.FULL if facts.may_rest else figures.MAJORITY if is_waited_for else figures.MOST):
         return None

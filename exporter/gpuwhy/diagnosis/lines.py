@@ -19,8 +19,7 @@ from gpuwhy.signals.shares import Shares, by_line, line_closest_to, only, share_
 
 # A wait takes the places of these kinds. A lack of CPUs or memory takes none, since it stalls a job wherever it is.
 _KINDS = {
-    Use.SAVING: (PlaceKind.SAVE, PlaceKind.FILES),
-    Use.WRITING: (PlaceKind.SAVE, PlaceKind.FILES),
+    **dict.fromkeys((Use.SAVING, Use.WRITING), (PlaceKind.SAVE, PlaceKind.WRITE, PlaceKind.FILES)),
     Use.READING: (PlaceKind.FILES,),
     Use.ON_TCP: (PlaceKind.NETWORK,),
     Use.SLEEPING: (PlaceKind.SLEEP,),
@@ -66,9 +65,10 @@ def _claimed(places: Shares, kinds: Collection[PlaceKind], share: float, is_typi
     A wait inside C code leaves no frame that shows its kind. So if the places of these kinds fall short, the line that
     could hide it and best fits the rest counts too, if the samples are typical.
     """
-    marked = only(places, kinds)
-    if PlaceKind.FILES in kinds and share < figures.MAJORITY * sum(marked.values()):
-        marked = only(marked, [PlaceKind.SAVE])  # The other lines mostly compute.
+    marked, sure = only(places, kinds), only(places, {*kinds} - {PlaceKind.FILES})
+    # The other lines that use files mostly compute, unless the wait needs them and is long enough to fill them.
+    if sum(sure.values()) >= figures.MAJORITY * share or share < figures.MAJORITY * sum(marked.values()):
+        marked = sure
     while is_typical and (missing := share - sum(marked.values())) > figures.MAJORITY * share:
         hiding = only(places, {*UNCLEAR, PlaceKind.HOST, PlaceKind.FILES})
         by_frame = by_line({place: each for place, each in hiding.items() if place not in marked})

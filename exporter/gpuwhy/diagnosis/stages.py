@@ -8,7 +8,7 @@ from statistics import median_high
 from gpuwhy.model.job import Wait
 from gpuwhy.signals import figures
 from gpuwhy.signals.job import JobProfile, ThreadProfile, ThreadUsage
-from gpuwhy.signals.places import PlaceKind
+from gpuwhy.signals.places import FOR_THE_GPU, WAITING, PlaceKind
 from gpuwhy.signals.shares import Shares, share_of, without_a_hidden_wait
 from gpuwhy.signals.stacks import Whereabouts
 
@@ -99,10 +99,14 @@ class Pipeline:
         seen = [share_of(self.own_places, kind) / self.to_judged_time for kind in (PlaceKind.LOCK, PlaceKind.SLEEP)]
         unmarked, error = others + asleep - sum(seen), 2 * figures.SAMPLING_ERROR
         has_stacks = self.own_places and self.main_places.coverage >= figures.MOST
+        at_work = sum(self.own_places.values()) - share_of(self.own_places, *FOR_THE_GPU, *WAITING, PlaceKind.TENSORS)
+        has_time_to_spin = engagement(usage) - at_work / self.to_judged_time >= figures.MAJORITY * busy
         # With stacks, the rests that no line shows are the wait for the GPU, if they last as long as it is busy.
         if has_stacks and abs(unmarked - busy) < min(abs(unmarked), error):
             rests = min(others, seen[0]), min(asleep, seen[1])
-        elif (spins := (has_stacks and abs(unmarked) < error) or self._spins_by_its_cpu_time) is None:
+        elif (
+            spins := (has_stacks and abs(unmarked) < error and has_time_to_spin) or self._spins_by_its_cpu_time
+        ) is None:
             return None
         else:
             rests = (others, asleep) if spins else (max(others - busy, 0), max(asleep - max(busy - others, 0), 0))

@@ -56,6 +56,8 @@ def follow(state: Tracked | None, facts: GpuFacts, fresh: Verdict) -> Tracked:
     elif held.finding.stage and not fresh.finding.stage:  # This time only waited for its samples.
         ledger = ledger.booked(held, held.judged_until)
     ledger = ledger.adding(facts.new_intervals)
+    if held.finding.cause is Cause.STARTING and facts.course and facts.course.steady_since is not None:
+        ledger = ledger.booked(held, facts.course.steady_since)
 
     dissent = (*state.dissent, (now, fresh.finding.cause))
     # A pattern may turn up at once, but gives way to another one, or to none, only as slowly as a cause does.

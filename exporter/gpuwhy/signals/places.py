@@ -22,7 +22,8 @@ class PlaceKind(Enum):
     EMPTY_CACHE = auto()
     COMPILE = auto()
     SAVE = auto()
-    FILES = auto()
+    WRITE = auto()
+    FILES = auto()  # It reads a file, or calls a library that may read or write one.
     NETWORK = auto()
     SLEEP = auto()
     LOCK = auto()  # It waits on a lock or a queue, as it does for the loader's workers.
@@ -92,7 +93,9 @@ _IN_THE_TEXT = _patterns(
     r"|(?<![.\w])(float|int|bool|math\.\w+)\([^,]*(loss|grad|norm)",
     COPY=r"\.(to|cuda|copy_)\(",
     SAVE=r"\bpickle\.dump\(",
-    FILES=r"\bopen\(|\.(read|readinto|readline|write|flush)\(|\b(fsync|fdatasync|p(read|write)v?|fromfile|tofile)\(",
+    WRITE=r"\.(write|flush)\(|\b(fsync|fdatasync|pwritev?|tofile)\(|\bopen\(.*, (mode=)?['\"][wax]"
+    r"|\bos\.(replace|rename|remove|unlink)\(",
+    FILES=r"\bopen\(|\.(read|readinto|readline)\(|\b(preadv?|fromfile)\(",
     NUMERIC=r"(?<![.\w])((np|numpy|cv2|pickle|hashlib|zlib|math|random|re)\.|(sorted|sum)\()",
     TO_LIST=r"\.tolist\(\)",
     TENSORS=r"(?<![.\w])(torch|F|jnp|jax|nn|lax)\.",
