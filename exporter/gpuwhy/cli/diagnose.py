@@ -76,7 +76,8 @@ def _of_an_exporter(arguments: argparse.Namespace) -> dict[str, Any]:
         diagnosis: dict[str, Any] = json.loads(body) | {"jobs": []}
         render(diagnosis)  # Rendering reads every field, so it fails on a malformed answer.
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise UserError(f"{arguments.url} gives no verdicts ({exporters.refusal(status, body)})") from None
+        reason = "it may run an older gpuwhy" if status == 200 and b'"gpus"' in body else None
+        raise UserError(f"{arguments.url} gives no verdicts ({reason or exporters.refusal(status, body)})") from None
     diagnosis["notes"] += ["The exporter sees no GPU; its page says why."] * (not diagnosis["gpus"])
     return diagnosis
 
