@@ -3,11 +3,11 @@ LISTEN ?= 127.0.0.1:19473
 BIN := .venv/bin
 CHART := deploy/helm/gpuwhy/generated
 VERSION = $(shell $(BIN)/python -c 'import gpuwhy; print(gpuwhy.__version__)')
-QUICK := not frameworks and not cluster and not slurm and not deployed and not engines
+QUICK := not frameworks and not cluster and not slurm and not deployed and not engines and not rehearsal
 # The tests start hundreds of Pythons, each of which would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test frameworks bench bench-client bench-history bench-scale lint generate lock hardware lab planted mixed figures demo soak fuzz cluster slurm deployed engines prometheus3 day tools clean
+.PHONY: run test frameworks bench bench-client bench-history bench-scale lint generate lock hardware rehearsal lab planted mixed figures demo soak fuzz cluster slurm deployed engines prometheus3 day tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
@@ -59,6 +59,9 @@ generate: .venv/dev.installed
 
 hardware: .venv/runtime.installed
 	$(BIN)/python -m tests.hardware $(ARGS)
+
+rehearsal: .venv/dev.installed
+	$(BIN)/python -m pytest -m rehearsal --numprocesses=2 tests/hardware $(ARGS)
 
 lab: .venv/dev.installed .venv-lab/installed
 	$(BIN)/python -m tests.lab --python .venv-lab/bin/python $(ARGS)

@@ -19,6 +19,8 @@ from tests.nvml_double.traces import raw_run
 from tests.support.processes import children_of, eventually, is_running
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.rehearsal
+
 WORKLOAD = f"--workload={sys.executable} -m tests.hardware.stand_in.workload"
 JOBS = (f"--python={sys.executable}", f"--jobs={ROOT}/tests/hardware/stand_in/jobs.py")
 
