@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from gpuwhy.history.finding_counters import finding_key
+from gpuwhy.history.findings import pattern_of
 from gpuwhy.model.metric import layout_of
 from gpuwhy.model.storage import Filesystem, Filesystems
-from gpuwhy.report.losses import finding_for
 from gpuwhy.report.metrics import verdict_metrics
 from gpuwhy.runtime.monitor import next_snapshot
 from gpuwhy.settings.config import Config
@@ -69,18 +69,18 @@ def state(name):
     for window in windows if isinstance(windows, list) else [windows]:
         moment = next_snapshot(moment, window, config)
     (tracked,) = moment.tracked
+    verdict, findings = tracked.verdict, (*tracked.verdict.findings, *tracked.verdict.minor)
     text = Exposition().encode([node_signals(moment.facts), verdict_metrics(tracked)], Format()).decode()
     samples = [each for each in Scrape(text).samples if "workload" not in each.labels]
     return State(
         tuple(each._replace(labels=_unnamed(each.labels)) for each in samples if "gpu" in each.labels),
         tuple(each for each in samples if "gpu" not in each.labels and "thresholds" not in each.name),
-        tuple((_labels(tracked.verdict, cause), share) for cause, share in tracked.verdict.losses.items()),
+        tuple((_labels(verdict, each), verdict.share_of(each)) for each in findings if verdict.share_of(each)),
     )
 
 
-def _labels(verdict, cause):
-    finding = finding_for(verdict, cause)
-    key = finding_key(verdict.gpu, cause, finding and finding.pattern, finding)
+def _labels(verdict, finding):
+    key = finding_key(verdict.gpu, finding, pattern_of(finding))
     return _unnamed({label: str(getattr(key, label)) for label in layout_of(type(key)).labels})
 
 
