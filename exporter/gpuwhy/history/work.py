@@ -1,6 +1,7 @@
 """Counts into the accounts the work that training clients and inference servers report."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from gpuwhy.history.open_account import OpenAccount
 from gpuwhy.model.account import Account
@@ -48,11 +49,15 @@ class WorkCounter:
                 if job.account.unwatched_seconds or (job.was_there_first and now.elapsed > _JUST_BEGUN_SECONDS)
                 else _NO_PROGRESS,
             )
+            if now.steps >= before.steps:
+                # The client's clock stops at its last step, so it does not show a job that has stood still since.
+                elapsed = max(now.elapsed + report.silent_seconds * signals.is_stalled, before.elapsed)
+                now = progress[key] = replace(now, elapsed=elapsed)
             reporters[job.row] = reporters.get(job.row, 0) + (not report.is_closed)
             job.account.reporters = max(job.account.reporters, reporters[job.row], 1)
             if now.steps < 2:
                 progress[key] = before
-            elif now.steps > before.steps and now.elapsed >= before.elapsed:
+            elif now.steps > before.steps or (signals.is_stalled and now.steps == before.steps):
                 job.count(_gains(before, now, signals.peak_flops))
         self._progress = progress
 
