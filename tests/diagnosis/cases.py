@@ -8,6 +8,7 @@ from gpuwhy.model.gpu import GpuProduct
 from gpuwhy.model.inference import DcgmActivity
 from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit
 from gpuwhy.model.memory import Paging
+from gpuwhy.model.rdma import Port, Ports
 from gpuwhy.model.storage import Filesystem, Filesystems
 from gpuwhy.model.window import Window
 from tests.support.made_up_readings import (
@@ -383,7 +384,19 @@ def on_sockets(count, sleeps):
     return [thread(101 + index, PID, running=0.0005, sleeps=sleeps, socket=1) for index in range(count)]
 
 
+def retransmitting(share):
+    def beside(second):
+        packets = 5e6 * second
+        totals = {"bytes_total": {"receive": 4096 * packets}, "packets_total": {"receive": packets}}
+        port = Port(device="mlx5_0", port="1", loss_events_total={"packet_seq_err": share * packets}, **totals)
+        return [Ports(ports=(port,)), *workload(pins_memory=True)(second)]
+
+    return scene(1, [], inside={"sm": 0.2, "tensor": 0.1, "dram": 0.05, "fp32": 0.01}, beside=beside)
+
+
 NETWORK = {
+    "a_sound_fabric": Case(retransmitting(0.00005), "unknown", never_says="retransmissions"),
+    "a_lossy_fabric": Case(retransmitting(0.0005), "interconnect", says="2,500 drops"),
     "light_loaders_on_a_slow_server": Case(
         scene(0.25, [thread(PID, lock=1, sleeps=10), *on_sockets(2, 2.5)], job=received(320_000)), "network"
     ),

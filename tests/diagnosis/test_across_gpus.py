@@ -54,6 +54,7 @@ def rdma_scene(inside=WAITING, loss=0, paused=0, traffic=1e9, pins_memory=True, 
             port="1",
             interfaces=("eth1", "eth2"),
             bytes_total={"receive": traffic * second},
+            packets_total={"receive": traffic / 4096 * second},
             loss_events_total={"packet_seq_err": loss * second},
         )
         nic = Nic(
@@ -76,6 +77,7 @@ def rdma_scene(inside=WAITING, loss=0, paused=0, traffic=1e9, pins_memory=True, 
         ({"loss": 50, "inside": HEALTHY_INSIDE}, "none", "interconnect: mlx5_0"),
         ({"loss": 50, "pins_memory": False}, "small_kernels", "too small"),
         ({"loss": 50, "traffic": 0}, "small_kernels", "too small"),
+        ({"loss": 100, "traffic": 2e10}, "unknown", "waits for another rank"),
         ({"loss": 2, "paused": 0.02}, "unknown", "waits for another rank"),
     ],
 )

@@ -52,7 +52,8 @@ def _of_rdma(facts: GpuFacts) -> Iterator[Evidence]:
     readings = {(each.device, each.port): each for each in facts.host.port_readings}
     pauses = {nic.device: nic.pause_ratio.get("receive", 0) for nic in facts.host.nics}
     for port in in_use:
-        if (loss := port.loss_events_per_second or 0) >= facts.limits.fabric_errors_per_second:
+        loss = port.loss_events_per_second or 0
+        if loss >= facts.limits.fabric_errors_per_second and (port.loss_per_packet or 1) >= figures.LOSSY_FABRIC:
             yield e.PortLoss(port.device, port.port, loss)
         for interface in readings[port.device, port.port].interfaces:
             if (paused := pauses.get(interface, 0)) >= facts.limits.fabric_pause:

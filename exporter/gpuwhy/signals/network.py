@@ -43,6 +43,7 @@ class PortSignals(PortId):
     ]
     congestion_events_per_second: Annotated[float | None, Gauge("ECN marks and congestion notifications a second.")]
     congestion_ratio: Annotated[float | None, Gauge("The same for each packet, capped at 1. Absent without traffic.")]
+    loss_per_packet: float | None = None
 
 
 def interface_signals(window: Window) -> tuple[InterfaceSignals, ...]:
@@ -106,7 +107,8 @@ def _port(series: Series[Port]) -> PortSignals:
         utilization_ratio=_against(throughput, series.latest.speed_bytes_per_second),
         loss_events_per_second=None if not loss and stuck & series.latest.loss_events_total.keys() else loss,
         congestion_events_per_second=congestion,
-        congestion_ratio=share(congestion, total(series.rates(lambda port: port.packets_total))),
+        congestion_ratio=share(congestion, packets := total(series.rates(lambda port: port.packets_total))),
+        loss_per_packet=share(loss, packets),
     )
 
 
