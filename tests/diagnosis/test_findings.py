@@ -116,6 +116,12 @@ def test_a_sleep_is_the_wait_for_the_gpu_if_the_other_lines_leave_no_time_to_spi
     assert findings(window) == [("host_compute", 0.75, "order = np.sort(scores)")]
 
 
+@pytest.mark.parametrize("main", [{FETCH: 76, line("x = x.to(device)"): 24}, {}], ids=["stacks", "no stacks"])
+def test_a_wait_for_the_loader_that_begins_while_the_gpu_works_leaves_nothing_to_the_main_thread(main):
+    (gpu,) = json_of(stands(main, 0.58, [thread(PID, running=0.24, handoff=0.76), *workers(1, running=1)]))
+    assert [(each["cause"], each["lost_ratio"]) for each in gpu["findings"]] == [("cpu_loader", approx(0.42))]
+
+
 def test_a_finding_knows_its_phase():
     metric = line("trainer.train()", "transformers/trainer.py:evaluate", "sklearn/metrics/_ranking.py:roc_auc_score")
     (gpu,) = json_of(stands({BACKWARD: 40, metric: 30, SAVES: 20, COLLECT: 10}, 0.4))

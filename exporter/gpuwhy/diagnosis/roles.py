@@ -56,13 +56,7 @@ def _pipeline(facts: GpuFacts, job: JobProfile) -> Pipeline | None:
     stages = filter(None, (_workers(job, others, main), _brief_children(job)))
     workers = max(stages, key=lambda stage: engagement(stage.usage), default=None)
     has_stopped = facts.is_unused or (job.idle is not None and 1 - job.idle <= facts.limits.idle_utilization)
-    return Pipeline(
-        job=job,
-        main=main,
-        workers=workers,
-        spinning=spinning,
-        has_stopped=has_stopped,
-    )
+    return Pipeline(job=job, main=main, workers=workers, spinning=spinning, has_stopped=has_stopped)
 
 
 def _main_thread(job: JobProfile) -> ThreadProfile | None:

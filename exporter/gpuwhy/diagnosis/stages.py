@@ -100,13 +100,11 @@ class Pipeline:
         unmarked, error = others + asleep - sum(seen), 2 * figures.SAMPLING_ERROR
         has_stacks = self.own_places and self.main_places.coverage >= figures.MOST
         at_work = sum(self.own_places.values()) - share_of(self.own_places, *FOR_THE_GPU, *WAITING, PlaceKind.TENSORS)
-        has_time_to_spin = engagement(usage) - at_work / self.to_judged_time >= figures.MAJORITY * busy
+        rests_cost = at_work / self.to_judged_time < self.gap - figures.SAMPLING_ERROR
         # With stacks, the rests that no line shows are the wait for the GPU, if they last as long as it is busy.
         if has_stacks and abs(unmarked - busy) < min(abs(unmarked), error):
             rests = min(others, seen[0]), min(asleep, seen[1])
-        elif (
-            spins := (has_stacks and abs(unmarked) < error and has_time_to_spin) or self._spins_by_its_cpu_time
-        ) is None:
+        elif (spins := (has_stacks and abs(unmarked) < error and rests_cost) or self._spins_by_its_cpu_time) is None:
             return None
         else:
             rests = (others, asleep) if spins else (max(others - busy, 0), max(asleep - max(busy - others, 0), 0))
@@ -126,6 +124,9 @@ class Pipeline:
         """
         usage, gap, error = self.main.usage, self.gap, figures.SAMPLING_ERROR
         busy, on_cpu, asleep = 1 - gap, usage.running + usage.queued, usage.waiting(Wait.SLEEP)
+        # A thread that waits for saturated workers while the GPU is still at work has less time left to spin.
+        if self.workers and engagement(self.workers.usage) >= figures.FULL and usage.waiting(Wait.HANDOFF) >= gap:
+            return True
         # A thread that blocks is occupied for about as long as the GPU idles, and a little ahead of it.
         beyond_the_gap = on_cpu + usage.waiting(*BLOCKED) - gap
         if on_cpu < busy - 2 * error and beyond_the_gap <= 2 * error:
