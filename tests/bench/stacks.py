@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -57,8 +58,10 @@ def stacks_cpu(_, folder, arguments):
                 limit,
             )
             if name != "fed,":
-                late = len(jobs) - sum(each <= LINES_WITHIN_SECONDS for each in with_lines.values())
-                yield f"  GPUs without lines after {LINES_WITHIN_SECONDS} s", late, 0
+                # No line is at fault for a CPU quota.
+                due = [gpu for gpu, (_, faults) in enumerate(jobs) if "quota" not in faults]
+                late = sum(with_lines.get(gpu, math.inf) > LINES_WITHIN_SECONDS for gpu in due)
+                yield f"  of {len(due)} GPUs, those without lines after {LINES_WITHIN_SECONDS} s", late, 0
 
 
 def _first_lines(exporters, seconds):

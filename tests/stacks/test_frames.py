@@ -114,6 +114,11 @@ def test_samples_keep_their_order():
     assert thread["order"] == [0, 1, 1, 0]
 
 
+def test_a_large_idle_pool_crowds_out_no_thread_that_stands_elsewhere():
+    threads = [Thread(tid, tid == 0, [(("/train.py", 3 if tid < 200 else 15, "f"),)] * 9) for tid in range(202)]
+    assert {0, 200, 201} < {each["tid"] for each in condense(threads, lambda _: SOURCE)["threads"]}
+
+
 def test_torn_stacks_are_dropped():
     whole, torn = (("/train.py", 1, "<module>"), ("/train.py", 3, "norms")), (("/train.py", 3, "norms"),)
     assert names(condensed({whole: 9, torn: 2, (): 30})) == [(9, ["<module>", "norms"])]

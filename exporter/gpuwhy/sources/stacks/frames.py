@@ -1,7 +1,7 @@
 """Turns py-spy's samples into the fields of a `Burst`: whole stacks only, bounded, and with their source lines."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import takewhile
@@ -15,7 +15,7 @@ RawFrame = tuple[str, int, str]
 RawStack = tuple[RawFrame, ...]
 
 LONGEST_PATH, LONGEST_NAME, LONGEST_SOURCE = 300, 100, 200
-_DEEPEST, _MOST_THREADS, _MOST_FRAMES, _MOST_FILES = 150, 32, 2000, 40
+_DEEPEST, _MOST_THREADS, _MOST_ALIKE, _MOST_FRAMES, _MOST_FILES = 150, 32, 8, 2000, 40
 _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages)/(?=[^/])|.*/(?=transformers_modules/)", re.DOTALL)
 # This matches the standard library, generated code, and the commands that pip writes.
 _STANDARD = re.compile(r".*/lib(?:64)?/python\d[\d.]*t?/|.*/(?=torchinductor_)|(?=<|$)|.*/bin/(?=[\w-]+$)", re.DOTALL)
@@ -29,6 +29,14 @@ _RUNS_OTHERS = re.compile(
     r"|dask|distributed|joblib|submitit|ipykernel\w*|IPython|debugpy|_?pytest|[ug]\w+corn"
 )
 _NO_NAME = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
+
+
+def _most_telling(threads: Iterable[Thread]) -> list[Thread]:
+    """Keeps the main thread, and then the others in turns, so that a large idle pool crowds out no blocked loader."""
+    alike: dict[frozenset[RawStack], list[Thread]] = defaultdict(list)
+    for thread in sorted(threads, key=lambda each: (not each.is_first, -len(set(each.samples)))):
+        alike[frozenset(filter(None, thread.samples))].append(thread)
+    return [pool[turn] for turn in range(_MOST_ALIKE) for pool in alike.values() if turn < len(pool)][:_MOST_THREADS]
 
 
 def condense(
@@ -61,8 +69,7 @@ def condense(
         return indexes.setdefault(fields, len(indexes)) if len(indexes) < _MOST_FRAMES else indexes.get(fields)
 
     condensed = []
-    # The main thread comes first. Threads with many different stacks come before those that only wait.
-    for thread in sorted(threads, key=lambda each: (not each.is_first, -len(set(each.samples))))[:_MOST_THREADS]:
+    for thread in _most_telling(threads):
         whole = _whole_stacks(thread.samples)
         indexed = {
             stack: tuple(index_of(*frame) for frame in _with_names(_since_the_fork(stack))[-_DEEPEST:])
