@@ -122,6 +122,12 @@ def test_a_wait_for_the_loader_that_begins_while_the_gpu_works_leaves_nothing_to
     assert [(each["cause"], each["lost_ratio"]) for each in gpu["findings"]] == [("cpu_loader", approx(0.42))]
 
 
+def test_a_thread_that_never_spins_waits_for_its_gpu_in_its_lock():
+    main = {SLEEP: 62, line("done.wait()", "threading.py:wait"): 38}
+    window = stands(main, 0.38, [thread(PID, running=0.01, sleep=0.62, lock=0.37)])
+    assert findings(window) == [("sleep", 0.62, "time.sleep(0.1)")]
+
+
 def test_a_finding_knows_its_phase():
     metric = line("trainer.train()", "transformers/trainer.py:evaluate", "sklearn/metrics/_ranking.py:roc_auc_score")
     (gpu,) = json_of(stands({BACKWARD: 40, metric: 30, SAVES: 20, COLLECT: 10}, 0.4))

@@ -100,11 +100,12 @@ class Pipeline:
         unmarked, error = others + asleep - sum(seen), 2 * figures.SAMPLING_ERROR
         has_stacks = self.own_places and self.main_places.coverage >= figures.MOST
         at_work = sum(self.own_places.values()) - share_of(self.own_places, *FOR_THE_GPU, *WAITING, PlaceKind.TENSORS)
-        rests_cost = at_work / self.to_judged_time < self.gap - figures.SAMPLING_ERROR
+        leaves_a_gap = at_work / self.to_judged_time < self.gap - figures.SAMPLING_ERROR
+        may_spin = has_stacks and leaves_a_gap and usage.running >= figures.NOTEWORTHY * busy
         # With stacks, the rests that no line shows are the wait for the GPU, if they last as long as it is busy.
         if has_stacks and abs(unmarked - busy) < min(abs(unmarked), error):
             rests = min(others, seen[0]), min(asleep, seen[1])
-        elif (spins := (has_stacks and abs(unmarked) < error and rests_cost) or self._spins_by_its_cpu_time) is None:
+        elif (spins := (may_spin and abs(unmarked) < error) or self._spins_by_its_cpu_time) is None:
             return None
         else:
             rests = (others, asleep) if spins else (max(others - busy, 0), max(asleep - max(busy - others, 0), 0))
