@@ -45,7 +45,7 @@ def bursts_in(monkeypatch, tmp_path):
 def test_eight_jobs_are_all_sampled_at_once_and_then_share_the_budget_evenly(bursts_in, threads):
     taken = bursts_in(3600, range(8), threads)
     assert {each.pid for each in taken if each.at < 10} == set(range(8))
-    assert 0.005 < sum(each.cost for each in taken) / 3600 < 0.007
+    assert 0.003 < sum(each.cost for each in taken) / 3600 < 0.005
     assert sum(each.cost for each in taken if each.at < 360) / 360 < 0.01
     counts = Counter(each.pid for each in taken).values()
     assert max(counts) - min(counts) <= 1
@@ -63,7 +63,7 @@ def test_a_stall_of_a_new_kind_is_sampled_at_once_although_the_budget_is_spent(b
 
 def test_a_sampler_that_runs_wild_rests_and_takes_no_other_jobs_turn(bursts_in):
     counts = Counter(each.pid for each in bursts_in(600, [1, 2], troubled=[1]))
-    assert (counts[1], counts[2] > 40) == (1, True)
+    assert (counts[1], counts[2] >= len(bursts_in(600, [2])) - 2) == (1, True)
 
 
 def test_a_short_look_samples_without_rest_and_faster_if_a_core_is_free(bursts_in):

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 # The budget is a share of one core. While no job waits, up to `_MOST_SAVED` CPU seconds can be saved up from it. They
 # keep a job that has just begun to wait under constant watch for a minute or two.
-_CPU_BUDGET, _MOST_SAVED = 0.006, 1.2
+_CPU_BUDGET, _MOST_SAVED = 0.004, 1.2
 # Only urgent bursts may spend these last CPU seconds.
 _RESERVE = 0.3
 # These CPU seconds were measured: for starting a burst, for one sample, and for each thread in that sample.
