@@ -9,6 +9,7 @@ import pytest
 
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.workload import Owner
+from gpuwhy.sources.attribution.launch import Launch
 from gpuwhy.sources.attribution.owners import Identity, Owners
 from gpuwhy.sources.attribution.usage import read_usage
 from gpuwhy.sources.host_reader import Roots
@@ -89,14 +90,16 @@ def test_in_another_pid_namespace_its_owner_is_named(job, tmp_path):
     reader = reader_of(tmp_path)
     identity = Owners().of(reader, {pid: read_stat(f"/proc/{pid}")}, user_names=True)[pid]
     assert identity.owner.user
-    assert identity.launches[0].startswith("ranks")
+    assert identity.launch.key.startswith("ranks")
     assert ProcessTree(reader.roots, pid, from_driver=True).is_visible
 
 
 @pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="there is no /dev/shm")
 def test_its_shared_memory_is_measured(job):
     end_leader(job)
-    identity = Identity(Owner(), has_own_cgroup=False, launches=(), types_above_shm=frozenset(), is_complete=True)
+    identity = Identity(
+        Owner(), has_own_cgroup=False, launch=Launch(), read_with=(1, 1), types_above_shm=frozenset(), is_complete=True
+    )
     usage = read_usage(Roots(), Gpu(gpu=0, uuid="u", answered=True), [job.popen.pid], {}, identity)
     expected = os.statvfs("/dev/shm")
     assert usage.shm_size_bytes == expected.f_blocks * expected.f_frsize

@@ -46,6 +46,19 @@ class WorkloadUsage(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Placement:
+    """Says where a process stands among the ranks of its launch."""
+
+    is_rank: bool = True
+    """Is false for a process that is seen to work by itself, such as one of a Slurm job's independent tasks."""
+    rank: int | None = None
+    world_size: int | None = None
+    spans_nodes: bool = False
+    has_cpu_collectives: bool = False
+    """Is true if it has a gloo group, in whose collectives its GPU idles instead of spinning."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class GpuProcess:
     pid: int
     name: str = ""
@@ -54,6 +67,8 @@ class GpuProcess:
     age_seconds: float | None = None
     launch: str = ""
     """Holds a key that the ranks of one launch share, or is empty if the process is not known to be a rank."""
+    placement: Placement | None = None
+    """Is None if nothing shows whether the process is a rank."""
 
 
 @dataclass(frozen=True, kw_only=True)

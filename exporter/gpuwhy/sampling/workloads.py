@@ -22,7 +22,7 @@ from gpuwhy.model.workload import (
 from gpuwhy.sampling.allocations import Allocations, owners_on
 from gpuwhy.settings.config import AttributionSettings
 from gpuwhy.signals.gpu_series import gpu_series, home_of, known_gpus, residents
-from gpuwhy.sources.attribution.launch import engine_of
+from gpuwhy.sources.attribution.engine_names import engine_of
 from gpuwhy.sources.attribution.owners import Identity, Owners
 from gpuwhy.sources.attribution.usage import cpus_by_node, read_usage, tree_cpu_seconds
 from gpuwhy.sources.host_reader import HostReader
@@ -97,7 +97,7 @@ class WorkloadReader:
                 usage=usages.get((uuid, owner)),
                 mig_info={str(each.gpu_instance): 1 for each in gpus[uuid].mig_instances if set(each.pids) & set(pids)},
                 pids=tuple(pids),
-                launches=tuple(sorted({key for pid in pids if pid in homes[uuid] for key in identities[pid].launches})),
+                launches=tuple(sorted({identities[pid].launch.key for pid in pids if pid in homes[uuid]} - {""})),
                 engines=tuple(sorted({each for pid in pids if (each := answers[pid][1])})),
                 members=tuple(_member(pid, stats[pid], identities[pid]) for pid in pids),
                 slurm=allocations.slurm.get(owner.hpc_job),
@@ -174,5 +174,6 @@ def _member(pid: int, stat: ProcStat, identity: Identity) -> GpuProcess:
         name=stat.name,
         started=stat.started,
         age_seconds=None if age is None else round(age, 2),
-        launch=next(iter(identity.launches), ""),
+        launch=identity.launch.key,
+        placement=identity.launch.placement,
     )

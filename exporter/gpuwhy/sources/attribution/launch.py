@@ -1,36 +1,96 @@
-"""Recognizes the ranks that one launcher started, and the processes that belong to an inference engine."""
+"""Tells which launch a process belongs to, which rank it is, and whether the launch has ranks on other nodes.
+
+The environment says it best, but only its owner and a privileged reader can see that. Anyone can see the launcher's
+command line, the names of threads and the TCP connections. Only numbers and a checksum are kept of them.
+"""
 
 import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from gpuwhy.client import launch_of
-from gpuwhy.sources.job.task import ProcStat, process_folder, read_stat, text_or_empty
+from gpuwhy.model.workload import Placement
+from gpuwhy.sources.job.task import ProcStat, numbered_entries, process_folder, read_stat, text_or_empty
+from gpuwhy.sources.processes import command_line_of, uid_of
+from gpuwhy.sources.sockets import descriptors, sockets
 
 _LAUNCHERS = re.compile(r"pt_elastic|torchrun|mpirun|mpiexec.*|orted|prted|prterun|deepspeed|accelerate")
-_ENGINES = re.compile(
-    r"(?P<vllm>(?i:vllm).*)|(?P<sglang>sglang.*)|(?P<tgi>text-generation.*)|(?P<triton>tritonserver|triton_python_b.*)"
-    r"|(?P<other>ollama.*|llama-server|trtllm-serve|lmdeploy)"
+# PyTorch starts these threads for each process group.
+_OF_A_GROUP = ("pt_nccl", "pt_gloo")
+# NCCL and gloo listen on ports that the kernel chooses, which are from here up. Services hardly ever do.
+_LOWEST_CHOSEN_PORT = 32768
+_MOST_THREADS = 2000
+# The variables for a rank's number, for the number of ranks, and for the number of them on this node.
+_VARIABLES = (
+    ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
 )
 
 
-def launch_keys(procfs: str, pid: int) -> tuple[str, ...]:
-    """Returns a key that all ranks of one launch share, or no key for a process that is not a rank.
+class Launch(NamedTuple):
+    key: str = ""
+    """All ranks of one launch share it. A key that starts with `ranks` is the same on every node."""
+    placement: Placement | None = None
 
-    The key is a checksum of the launcher's variables, so nothing else of the environment is kept. If the environment is
-    unreadable or lacks them, a parent with a launcher's name gives the key.
+
+def read_launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int]) -> Launch:
+    """`siblings` are the GPU processes with this one's parent, in the order of their start. It is among them."""
+    folder, parent = process_folder(procfs, pid), read_stat(f"{procfs}/{stat.parent}")
+    pairs = (each.partition("=") for each in text_or_empty(f"{folder}/environ").split("\0") if each)
+    variables, has_a_launcher = {name: value for name, _, value in pairs}, parent and _LAUNCHERS.fullmatch(parent.name)
+    if has_a_launcher and not variables:
+        variables = _set_by_torchrun(command_line_of(procfs, stat.parent), siblings.index(pid), len(siblings))
+    checksum = launch_of(variables)
+    key = f"ranks {checksum}" if checksum else f"launcher {stat.parent}" if has_a_launcher else ""
+    numbers = next(([_count(variables, it) for it in names] for names in _VARIABLES if names[1] in variables), None)
+    rank, size, on_this_node = numbers or (None, None, None)
+    threads = [text_or_empty(f"{folder}/task/{tid}/comm") for tid in numbered_entries(f"{folder}/task")[:_MOST_THREADS]]
+    placed = partial(Placement, has_cpu_collectives=any(each.startswith("pt_gloo") for each in threads))
+    if size and on_this_node:
+        return Launch(key, placed(rank=rank, world_size=size, spans_nodes=size > on_this_node))
+    held = descriptors(folder)
+    is_rank = bool(key) or any(each.startswith(_OF_A_GROUP) for each in threads)
+    peers = _peers_are_remote(folder, held) if is_rank or held else []
+    if not is_rank and not peers:
+        is_seen_alone = held or any(each.startswith("pt_") for each in threads)
+        return Launch(key, Placement(is_rank=False) if is_seen_alone else None)
+    # Processes that a Slurm task has spawned inherit the task's number.
+    if not numbers and not (parent and parent.name == stat.name):
+        rank, size = _count(variables, "SLURM_PROCID"), _count(variables, "SLURM_STEP_NUM_TASKS")
+        rank, size = (rank, size) if size and size > 1 else (None, None)
+    return Launch(key, placed(rank=rank, world_size=size, spans_nodes=any(peers)))
+
+
+def _count(variables: Mapping[str, str], name: str) -> int | None:
+    text = variables.get(name, "")
+    return int(text) if re.fullmatch(r"\d{1,7}", text, re.ASCII) else None
+
+
+def _peers_are_remote(folder: str, held: set[str]) -> list[bool]:
+    """Tells for each connection that may lead to another rank whether it leaves this node, or this pod.
+
+    If the process's descriptors are hidden, every connection of its user counts.
     """
-    variables = (each.partition("=") for each in text_or_empty(f"{process_folder(procfs, pid)}/environ").split("\0"))
-    if checksum := launch_of({name: value for name, _, value in variables}):
-        return (f"ranks {checksum}",)
-    stat = read_stat(f"{procfs}/{pid}")
-    parent = read_stat(f"{procfs}/{stat.parent}") if stat else None
-    return (f"launcher {stat.parent}",) if stat and parent and _LAUNCHERS.fullmatch(parent.name) else ()
+    uid = uid_of(folder)
+    own = (each for each in sockets(folder) if (f"socket:[{each.inode}]" in held if held else each.uid == uid))
+    between_ranks = (each for each in own if min(each.port, each.peer_port) >= _LOWEST_CHOSEN_PORT)
+    return [each.peer_address != each.address and not each.address.is_loopback for each in between_ranks]
 
 
-def engine_of(procfs: str, stat: ProcStat) -> str | None:
-    """Returns the inference engine that the name of a process or of its parent shows, or None.
-
-    Engines rename their processes some time after they start, so the answer can change.
-    """
-    parent = read_stat(f"{procfs}/{stat.parent}")
-    matches = (_ENGINES.fullmatch(each.name) for each in (stat, parent) if each)
-    return next((match.lastgroup for match in matches if match), None)
+def _set_by_torchrun(command: str, place: int, siblings: int) -> dict[str, str]:
+    """Works out from torchrun's flags what it has put into the environment of the rank that it started at `place`."""
+    given = re.findall(r" --([\w-]+)[= ]([^ -]\S*)", re.sub(r"(?<!/run)(?<!/launch)\.py .*", "", command))
+    flags = {name.replace("_", "-"): value for name, value in reversed(given)}
+    if not (nodes := _count(flags, "nnodes")):  # It may be a range, or come from a variable.
+        return {}
+    variables = {"LOCAL_RANK": str(place)}
+    if nodes > 1:  # Launches on a single node often have the same address.
+        address, _, port = flags.get("rdzv-endpoint", "").partition(":")
+        variables["MASTER_ADDR"] = address or flags.get("master-addr", "")
+        variables["MASTER_PORT"] = port or flags.get("master-port", "29500")
+    each_has = _count(flags, "nproc-per-node") or siblings
+    variables |= {"WORLD_SIZE": str(nodes * each_has), "LOCAL_WORLD_SIZE": str(each_has)}
+    # Any other rendezvous numbers the nodes itself.
+    node = 0 if nodes == 1 else _count(flags, "node-rank") if flags.get("rdzv-backend", "static") == "static" else None
+    return variables | ({"RANK": str(node * each_has + place)} if node is not None and siblings == each_has else {})

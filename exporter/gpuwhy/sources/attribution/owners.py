@@ -8,7 +8,7 @@ from gpuwhy.model.workload import Owner
 from gpuwhy.sources import mounts
 from gpuwhy.sources.attribution import names
 from gpuwhy.sources.attribution.cgroup_path import PathFacts, parse_paths
-from gpuwhy.sources.attribution.launch import launch_keys
+from gpuwhy.sources.attribution.launch import Launch, read_launch
 from gpuwhy.sources.host_reader import HostReader
 from gpuwhy.sources.job.cgroup_folders import CgroupFolders, parse_membership
 from gpuwhy.sources.job.task import ProcStat, is_gpu_process, process_folder, text_or_empty
@@ -24,12 +24,16 @@ class Identity:
     owner: Owner
     has_own_cgroup: bool
     """This is true if the process is in the cgroup of a Slurm job, a pod or a container."""
-    launches: tuple[str, ...]
-    """The ranks that one launcher started share these keys."""
+    launch: Launch
+    read_with: tuple[int, int]
+    """It had this many threads and siblings when `launch` was read. Both grow while a launch gets going."""
     types_above_shm: frozenset[str]
     """These are the types of the file systems on the path to the process's /dev/shm."""
     is_complete: bool
     """This is false while an id stands in for a name that may yet turn up. The process is then identified again."""
+
+    def is_final(self, threads: int, siblings: int) -> bool:
+        return self.is_complete and threads <= self.read_with[0] and siblings <= self.read_with[1]
 
 
 class Owners:
@@ -44,12 +48,15 @@ class Owners:
         # Pids are used again, so the start time is part of the key.
         keys = [(pid, stat.started) for pid, stat in stats.items()]
         known = {key: self._known[key] for key in keys if key in self._known}
-        unsettled = [key for key in keys if key not in known or not known[key].is_complete]
-        found = reader.each(unsettled, lambda key: self._identify(reader, key[0]))
+        in_order = sorted(stats, key=lambda pid: (stats[pid].started, pid))
+        siblings = {pid: [each for each in in_order if stats[each].parent == stats[pid].parent] for pid in stats}
+        final = {key for key, it in known.items() if it.is_final(stats[key[0]].threads, len(siblings[key[0]]))}
+        unsettled = [key for key in keys if key not in final]
+        found = reader.each(unsettled, lambda key: self._identify(reader, key[0], stats[key[0]], siblings[key[0]]))
         self._known = known | {key: identity for key, identity in found.items() if identity}
         return {pid: identity for (pid, _), identity in self._known.items()}
 
-    def _identify(self, reader: HostReader, pid: int) -> Identity | None:
+    def _identify(self, reader: HostReader, pid: int, stat: ProcStat, siblings: list[int]) -> Identity | None:
         roots, folder = reader.roots, process_folder(reader.roots.procfs, pid)
         uid = uid_of(folder)
         if uid is None or not is_gpu_process(roots.procfs, pid):
@@ -72,7 +79,8 @@ class Owners:
         return Identity(
             owner,
             has_own_cgroup=facts != PathFacts(),
-            launches=launch_keys(roots.procfs, pid),
+            launch=read_launch(roots.procfs, pid, stat, siblings),
+            read_with=(stat.threads, len(siblings)),
             types_above_shm=frozenset(each.fstype for each in table if each.mountpoint in ("/", "/dev", "/dev/shm")),
             is_complete=pod is not None and job is not None,
         )

@@ -1,60 +1,22 @@
-"""Finds where a process listens, and the address at which gpuwhy can reach it there.
-
-The columns of /proc/net/tcp are described in https://docs.kernel.org/networking/proc_net_tcp.html.
-"""
+"""Finds where a process listens, and the address at which gpuwhy can reach it there."""
 
 import ipaddress
 import os
 import re
 import socket
-import sys
-from collections.abc import Iterator
-from typing import NamedTuple
 
-from gpuwhy.sources.host_reader import link_target
-from gpuwhy.sources.job.task import numbered_entries, text_or_empty
+from gpuwhy.sources.job.task import text_or_empty
 from gpuwhy.sources.processes import uid_of
+from gpuwhy.sources.sockets import Socket, address_of, descriptors, sockets
 
-Address = ipaddress.IPv4Address | ipaddress.IPv6Address
-_LISTENS = "0A"
 _OURS = "/proc/self"
 _CONNECT_SECONDS = 1.0
 
 
-class Socket(NamedTuple):
-    address: Address
-    port: int
-    peer_port: int
-    listens: bool
-    uid: int
-    inode: str
-
-
-def _address(words: str) -> Address:
-    """Parses an address from /proc/net, where each 32 bits are a hexadecimal number in the machine's byte order."""
-    return ipaddress.ip_address(
-        b"".join(int(each, 16).to_bytes(4, sys.byteorder) for each in re.findall(".{8}", words))
-    )
-
-
-def _sockets(folder: str, port: int | None = None) -> Iterator[Socket]:
-    """Yields the TCP sockets of a process's network namespace, or only those with the given local port."""
-    local = r"[0-9A-F]{4}" if port is None else f"{port:04X}"
-    row = rf": ([0-9A-F]{{8}}|[0-9A-F]{{32}}):({local}) \w+:([0-9A-F]{{4}}) (\w\w) \S+ \S+ \S+ +(\d{{1,10}}) +\d+ (\d+)"
-    for name in ("tcp", "tcp6"):
-        for address, own, peer, state, uid, inode in re.findall(row, text_or_empty(f"{folder}/net/{name}"), re.ASCII):
-            yield Socket(_address(address), int(own, 16), int(peer, 16), state == _LISTENS, int(uid), inode)
-
-
-def _descriptors(folder: str) -> set[str]:
-    """Returns what a process's descriptors link to. Without privileges, another user's process shows none."""
-    return {link_target(f"{folder}/fd/{number}") for number in numbered_entries(f"{folder}/fd")} - {""}
-
-
 def listening_ports(folder: str) -> set[int]:
-    held = _descriptors(folder)
+    held = descriptors(folder)
     return (
-        {each.port for each in _sockets(folder) if each.listens and f"socket:[{each.inode}]" in held} if held else set()
+        {each.port for each in sockets(folder) if each.listens and f"socket:[{each.inode}]" in held} if held else set()
     )
 
 
@@ -63,15 +25,15 @@ def listener_of(folder: str, port: int) -> Socket | None:
 
     If the process's descriptors cannot be seen, any listener of the same user in its namespace is accepted.
     """
-    held, uid = _descriptors(folder), uid_of(folder)
-    listeners = (each for each in _sockets(folder, port) if each.listens)
+    held, uid = descriptors(folder), uid_of(folder)
+    listeners = (each for each in sockets(folder, port) if each.listens)
     return next((each for each in listeners if (f"socket:[{each.inode}]" in held if held else each.uid == uid)), None)
 
 
 def host_of(folder: str, listener: Socket) -> str | None:
     """Returns the address at which gpuwhy can reach a listener, or None if its pod or container cannot be reached."""
     address = listener.address
-    if any(each.inode == listener.inode for each in _sockets(_OURS, listener.port)):
+    if any(each.inode == listener.inode for each in sockets(_OURS, listener.port)):
         return str(address) if not address.is_unspecified else "127.0.0.1" if address.version == 4 else "::1"
     # The listener is in another network namespace. Its loopback is not ours, so its other addresses are tried.
     own = re.findall(r"(\d+\.\d+\.\d+\.\d+)\n +/32 host LOCAL", text_or_empty(f"{folder}/net/fib_trie"))
@@ -89,7 +51,7 @@ def _is_on_this_node(address: ipaddress.IPv4Address) -> bool:
     no tunnel. The check is needed because any user can make a namespace and give it the address of another host.
     """
     rows = [line.split() for line in text_or_empty(f"{_OURS}/net/route").splitlines()[1:]]
-    routes = [(ipaddress.ip_network(f"{_address(row[1])}/{_address(row[7])}"), row[0]) for row in rows]
+    routes = [(ipaddress.ip_network(f"{address_of(row[1])}/{address_of(row[7])}"), row[0]) for row in rows]
     fitting = [(network.prefixlen, interface) for network, interface in routes if address in network]
     length, interface = max(fitting, default=(0, ""))
     folder = f"/sys/class/net/{interface}"
@@ -102,7 +64,7 @@ def _leads_to(folder: str, address: ipaddress.IPv4Address, port: int) -> bool:
     try:
         with socket.create_connection((str(address), port), _CONNECT_SECONDS) as connection:
             ours = connection.getsockname()[1]
-            return any(each.peer_port == ours for each in _sockets(folder, port))
+            return any(each.peer_port == ours for each in sockets(folder, port))
     except OSError:
         return False
 

@@ -19,7 +19,7 @@ from gpuwhy.sources.parsing import parse_count, parse_counts, parse_table
 
 _TICK = 1 / os.sysconf("SC_CLK_TCK")
 _STATUS = re.compile(r"\n(VmSwap|Cpus_allowed_list|voluntary_ctxt_switches):\s*([\d,-]+)", re.ASCII)
-_STAT_COLUMNS = itemgetter(1, 7, 9, 11, 12, 19, 13, 14)
+_STAT_COLUMNS = itemgetter(1, 7, 9, 11, 12, 19, 17, 13, 14)
 _IO = {"syscr": "read_calls", "read_bytes": "disk_read_bytes", "write_bytes": "disk_write_bytes"}
 
 
@@ -37,6 +37,7 @@ class ProcStat(NamedTuple):
     """The start time is in clock ticks since the boot. It tells this process from a later one with the same pid."""
     of_children: float
     """These are the CPU seconds of the children that the process has waited for."""
+    threads: int
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,10 @@ def parse_stat(text: str) -> ProcStat | None:
     numbers = parse_counts(_STAT_COLUMNS(words)) if len(words) > 19 else None
     if numbers is None:
         return None
-    parent, minor, major, user, system, started, *children = numbers
+    parent, minor, major, user, system, started, threads, *children = numbers
     name = head.partition("(")[2]
-    return ProcStat(name, words[0], parent, minor, major, user * _TICK, system * _TICK, started, sum(children) * _TICK)
+    times = user * _TICK, system * _TICK, started, sum(children) * _TICK
+    return ProcStat(name, words[0], parent, minor, major, *times, threads)
 
 
 def age_of(stat: ProcStat) -> float | None:
