@@ -4,8 +4,8 @@ import pytest
 
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.mig import MigInstance
-from gpuwhy.model.workload import Owner, Workload
-from gpuwhy.signals.holders import workload_shares
+from gpuwhy.model.workload import GpuProcess, Owner, Placement, Workload
+from gpuwhy.signals.holders import holders, workload_shares
 from gpuwhy.signals.identity import JobId, job_id, uses
 
 GPU = Gpu(gpu=0, uuid="GPU-made-up")
@@ -16,7 +16,7 @@ def on_the_gpu(*pids, **names):
 
 
 def pod(name):
-    return job_id(on_the_gpu(1, user="root", workload_namespace="ml", workload_pod=name), 1)
+    return job_id(on_the_gpu(1, user="root", workload_namespace="ml", workload_pod=name), None)
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,10 @@ def pod(name):
     [
         *("llama-master-0", "llama-worker-12", "llama-launcher", "llama-3", "llama-0-1-x7k2p"),
         *("llama-7d4b9c8f6d-x7k2p", "llama-head", "llama-worker1", "llama-1041-x7k2p"),
+        *("llama-node-0-12-x7k2p", "llama-launcher-0-0-x7k2p", "llama-workers-1-0-x7k2p", "llama-driver-0-0-x7k2p"),
+        *("llama-0", "llama-0-3", "llama-mpimaster-0", "llama-mpiworker-7"),
+        *("llama-head-x7k2p", "llama-workergroup-worker-x7k2p", "llama-gpu-group-worker-x7k2p"),
+        "llama-worker-small-group-x7k2p",
     ],
 )
 def test_the_pods_of_one_job_share_an_id(name):
@@ -43,8 +47,24 @@ def test_other_words_stay_in_the_name(name):
 
 def test_one_users_processes_are_one_job_only_if_they_were_launched_together():
     a, b = on_the_gpu(1, 2, user="a"), on_the_gpu(3, user="b")
-    assert job_id(a, 1) == job_id(replace(a, gpu=1, uuid="another"), 1) != job_id(a, 2)
-    assert job_id(a, 1, "ranks 5") == job_id(a, 2, "ranks 5") != job_id(b, 3, "ranks 5")
+
+    def of(workload, pid, launch=""):
+        return job_id(workload, GpuProcess(pid=pid, launch=launch))
+
+    assert of(a, 1) == of(replace(a, gpu=1, uuid="another"), 1) != of(a, 2)
+    assert of(a, 1, "ranks 5") == of(a, 2, "ranks 5") != of(b, 3, "ranks 5")
+
+
+def test_a_launch_across_nodes_has_one_name_on_all_of_them():
+    def name(pid, user="a", launch="ranks 5", spans_nodes=True, **names):
+        process = GpuProcess(pid=pid, launch=launch, placement=Placement(spans_nodes=spans_nodes))
+        (holder,) = holders(GPU, [pid], {pid: on_the_gpu(pid, user=user, members=(process,), **names)}, [], {})
+        return holder.id, holder.workload
+
+    assert name(1) == name(2) == name(3, workload_container="on_another_node") == (f"launch:{name(1)[0][-8:]}",) * 2
+    assert len({name(1), name(1, user="b"), name(1, launch="ranks 6")}) == 3
+    assert name(1, spans_nodes=False) == name(1, launch="launcher 50") == ("pid-1", "user:a")
+    assert name(1, hpc_job="7") == ("7", "slurm:7")
 
 
 def test_a_pod_does_not_use_the_allocation_of_its_sibling():

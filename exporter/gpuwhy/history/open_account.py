@@ -87,6 +87,8 @@ class OpenAccount:
             account.workload = printable(holder.workload)
         elif not holder.is_scheduled and holder.user:
             account.workload = printable(holder.workload)
+        if not holder.is_scheduled and holder.id == holder.workload:  # a launch across nodes
+            account.id = account.workload = holder.id
         account.user = account.user or printable(holder.user)
         account.program = account.program or next((printable(each.name) for each in holder.processes), "")
 

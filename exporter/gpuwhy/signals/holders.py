@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown
-from gpuwhy.model.workload import GpuProcess, Workload
-from gpuwhy.signals.identity import UNNAMED, JobId, job_id, scheduler_id, workload_name
+from gpuwhy.model.workload import GpuProcess, Placement, Workload
+from gpuwhy.signals.identity import UNNAMED, JobId, is_named_across_nodes, job_id, scheduler_id, workload_name
 
 
 @dataclass(frozen=True, kw_only=True)
 class Holder:
     job: JobId
     id: str
-    """Users know the job by this id: its scheduler's, or else `pid-` and a process id."""
+    """Users know the job by this id: its scheduler's, its launch's, or else `pid-` and a process id."""
     workload: str
     user: str = ""
     slurm_job: str = ""
@@ -30,6 +30,12 @@ class Holder:
     @property
     def pids(self) -> list[int]:
         return [each.pid for each in self.processes]
+
+    @property
+    def placement(self) -> Placement | None:
+        """Returns that of its first rank, since the others on a GPU are helpers such as a loader's workers."""
+        known = [each.placement for each in self.processes if each.placement]
+        return max(known, key=lambda each: each.is_rank, default=None)
 
 
 def holders(
@@ -71,12 +77,13 @@ def workload_shares(gpu: Gpu, workloads: Sequence[Workload], busy_by_pid: Mappin
 
 
 def _holder(workload: Workload | None, process: GpuProcess | None) -> Holder:
-    name, processes = workload_name(workload) if workload else UNNAMED, (process,) if process else ()
+    processes = (process,) if process else ()
+    name = workload_name(workload, processes) if workload else UNNAMED
     user, age = workload.user if workload else "", process.age_seconds if process else None
-    pid = process.pid if process else 0
-    job = job_id(workload, pid, process.launch if process else "")
+    job = job_id(workload, process)
     if not workload or job.launch:
-        return Holder(job=job, id=f"pid-{pid}", workload=name, user=user, processes=processes, age_seconds=age)
+        own_id = name if is_named_across_nodes(name) else f"pid-{process.pid if process else 0}"
+        return Holder(job=job, id=own_id, workload=name, user=user, processes=processes, age_seconds=age)
     slurm = workload.slurm
     return Holder(
         job=job,

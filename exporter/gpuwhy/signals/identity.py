@@ -1,20 +1,23 @@
 """Defines what counts as the same job, for verdicts, accounts, metrics and commands."""
 
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gpuwhy.model.workload import Owner, Workload
+from gpuwhy.model.workload import GpuProcess, Owner, Workload
 
 # Kubernetes makes the random parts of names from these characters, so that they spell no words such as `small`.
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
-# This matches what controllers append to the name of each rank's pod. The first line is for Kubeflow, KubeRay and
-# SkyPilot, the second for StatefulSets, indexed Jobs and JobSets, and the third for Deployments. A longer number, or
-# one with a leading zero, is a run's id or a date.
+_ROLE = "(?:mpi)?(?:master|worker)|launcher|head"
+# This matches what controllers append to the name of each rank's pod. A longer number, or one with a leading zero, is
+# a run's id or a date.
 _RANK_SUFFIX = re.compile(
-    rf"-(?:(?:master|worker|launcher|head)(?:-?\d+|-{_RANDOM}{{5}})?"
-    rf"|(?:\d{{1,2}}-)?(?:(?:0|[1-9]\d?\d?)|(?:0|[1-9]\d{{0,3}})-{_RANDOM}{{5}})"
-    rf"|[b-df-hj-np-tv-z2-9]{{8,10}}-{_RANDOM}{{5}})$"
+    rf"-(?:(?:{_ROLE})(?:-?\d+|-{_RANDOM}{{5}})?"  # Kubeflow 1, Volcano, SkyPilot, and KubeRay's head
+    rf"|(?:[a-z0-9]+-?group-worker|worker-[a-z0-9]+-?group)-{_RANDOM}{{5}}"  # KubeRay's groups of workers
+    rf"|(?:{_ROLE}|node|workers|leader|driver)-\d{{1,3}}-\d{{1,4}}-{_RANDOM}{{5}}"  # Kubeflow 2 and other JobSets
+    rf"|(?:\d{{1,2}}-)?(?:(?:0|[1-9]\d?\d?)|(?:0|[1-9]\d{{0,3}})-{_RANDOM}{{5}})"  # LWS, StatefulSets, indexed Jobs
+    rf"|[b-df-hj-np-tv-z2-9]{{8,10}}-{_RANDOM}{{5}})$"  # Deployments
 )
 
 
@@ -30,6 +33,8 @@ class JobId:
 
 UNNAMED = "unnamed"
 """A workload of which nothing is known gets this name."""
+ACROSS_NODES = "(slurm|pod|launch):.+"
+"""Only a workload whose name matches this is the same job on two nodes."""
 
 
 def _scheduled(owner: Owner) -> Iterator[str]:
@@ -42,15 +47,25 @@ def _scheduled(owner: Owner) -> Iterator[str]:
         yield f"pod:{owner.workload_pod}"
 
 
-def workload_name(workload: Workload) -> str:
-    """Returns the value of the `workload` label: the Slurm job, pod, container or user, whichever is known first."""
+def workload_name(workload: Workload, processes: Iterable[GpuProcess] | None = None) -> str:
+    """Returns the value of the `workload` label: the Slurm job, pod, launch, container or user, whichever comes first.
+
+    A user can have several launches on one GPU, so `processes` may narrow the workload down.
+    """
     if workload.slurm and workload.slurm.array_task:
         return f"slurm:{workload.slurm.array_task}"
     if scheduled := next(_scheduled(workload), None):
         return scheduled
+    for each in workload.members if processes is None else processes:
+        if each.placement and each.placement.spans_nodes and each.launch.startswith("ranks"):
+            return f"launch:{zlib.crc32(f'{workload.user} {each.launch}'.encode(errors='replace')):08x}"
     if workload.workload_container:
         return f"container:{workload.workload_container}"
     return f"user:{workload.user}" if workload.user else UNNAMED
+
+
+def is_named_across_nodes(name: str) -> bool:
+    return bool(re.fullmatch(ACROSS_NODES, name, re.DOTALL))
 
 
 def scheduler_id(workload: Workload) -> str:
@@ -59,16 +74,16 @@ def scheduler_id(workload: Workload) -> str:
 
 
 def scheduler_names(workload: Workload) -> list[str]:
-    """Returns all that a user may call a scheduler's job: its id, its number, its array or its pod."""
+    """Returns all that a user may call a job that can span nodes: its id, its number, its array or its pod."""
     array = workload.slurm.array_task.rpartition("_")[0] if workload.slurm else ""
-    return list(filter(None, (scheduler_id(workload), workload.hpc_job, array, workload.workload_pod)))
+    launch = name if (name := workload_name(workload)).startswith("launch:") else ""
+    return list(filter(None, (scheduler_id(workload), workload.hpc_job, array, workload.workload_pod, launch)))
 
 
-def job_id(workload: Workload | None, pid: int, launch: str = "") -> JobId:
-    """Returns the job of a process. `launch` is what it has in common with the other ranks, if it is one."""
-    name = workload_name(workload) if workload else UNNAMED
+def job_id(workload: Workload | None, process: GpuProcess | None) -> JobId:
+    name = workload_name(workload, filter(None, [process])) if workload else UNNAMED
     scheduled = workload and scheduled_job_id(name, workload.hpc_job)
-    return scheduled or JobId(name, launch or f"process {pid}")
+    return scheduled or JobId(name, (process and process.launch) or f"process {process.pid if process else 0}")
 
 
 def scheduled_job_id(name: str, slurm_job: str) -> JobId | None:
