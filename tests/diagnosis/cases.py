@@ -16,7 +16,9 @@ from tests.support.made_up_readings import (
     LISTENS,
     MIB,
     WAITS,
+    a_rank,
     disk,
+    in_a_collective,
     io,
     nfs,
     power,
@@ -533,6 +535,17 @@ HANGS = {
     ),
     "tiny_kernels_in_the_cache": Case(scene(1, [], inside=SPINS | {"tensor": 0.0002}, seconds=130), "small_kernels"),
     "tiny_kernels_without_math": Case(scene(1, [], inside=SPINS | {"dram": 0.004}, seconds=130), "small_kernels"),
+    "waits_with_a_trace_of_work": Case(
+        scene(1, [], inside=SPINS | {"tensor": 0.0002, "dram": 0.004}, seconds=130, beside=a_rank(spans_nodes=False)),
+        "hang",
+    ),
+    "waits_for_another_node": Case(scene(1, [], inside=SPINS, seconds=130, beside=a_rank()), "collective"),
+    "may_wait_for_another_node": Case(scene(1, [], inside=in_a_collective(0.7), beside=a_rank()), "collective"),
+    "an_independent_task_with_few_sms": Case(
+        scene(1, [], inside=in_a_collective(0.7), beside=a_rank(is_rank=False, spans_nodes=False)), "small_kernels"
+    ),
+    "blocks_under_gloo": Case(scene(0.4, [thread(PID, lock=1)], beside=a_rank(has_cpu_collectives=True)), "collective"),
+    "blocks_under_nccl": Case(scene(0.4, [thread(PID, lock=1)], beside=a_rank()), "application", "lock"),
     "computes_within_its_caches": Case(scene(1, [], inside={"memory": 0}, seconds=130, **power(1830, 500)), "none"),
     "a_light_evaluation": Case(scene(0.97, [], beside=silent_for(900), **power(1830, 150)), "none"),
     "a_server_that_spins_between_requests": Case(scene(1, [], inside=SPINS, seconds=130), "unknown", config=SERVER),

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 
 from gpuwhy.diagnosis.code import stack_targets
-from tests.support.made_up_readings import COMPUTES, LISTENS, WAITS, io, power, workers
+from tests.support.made_up_readings import COMPUTES, LISTENS, WAITS, a_rank, in_a_collective, io, power, workers
 from tests.support.made_up_stacks import BACKWARD, line, timed_burst, with_bursts
 from tests.support.replays import moments
 from tests.support.scenes import HEALTHY_INSIDE, PID, readings_of, thread
@@ -41,6 +41,7 @@ READS = Part(0.4, (WAITS, *workers(2, running=0, read=1, details=io(read=GIB))))
 DECODES = Part(0.4, (WAITS, *workers(2, running=1)))
 SAVES = Part(0, (thread(PID, write=1, details=io(written=GIB)),))
 SPINS = Part(1, inside={"sm": 0.12, "tensor": 0, "dram": 0, "fp32": 0})
+RANK, LIGHTER = {"beside": a_rank()}, HEALTHY_INSIDE | {"tensor": 0.3, "dram": 0.2}
 RESTS = Part(0, (thread(PID, running=0, lock=1),), vram=GIB)
 SERVES = Part(0.1, (LISTENS,))
 COLLECT, SORT = line("gc.collect()"), line("order = np.sort(scores)", "numpy/_core/fromnumeric.py:sort")
@@ -57,6 +58,7 @@ class Story:
     """Of the process, at the story's start."""
     window: int = 30
     gpu: dict = field(default_factory=dict)
+    """It may also have `beside`, for further readings."""
 
     @cached_property
     def windows(self):
@@ -166,6 +168,8 @@ STORIES = {
     "stands_at_a_barrier": Story((FED * 40, SPINS * 100, FED * 40), "none"),
     "waits_briefly_for_a_rank": Story((FED * 40, SPINS * 3, FED * 20), "none"),
     "idles_and_then_stands_at_a_barrier": Story((FED * 30, Part(0) * 130, SPINS * 60), "none cpu_main"),
+    "slows_by_a_third": Story((Part(1) * 60, Part(1, inside=in_a_collective(1 / 3)) * 90), "none collective", gpu=RANK),
+    "evaluates_on_all_ranks": Story((Part(1) * 60, Part(1, inside=LIGHTER) * 90), "none", gpu=RANK),
     "changes_within_a_long_window": Story((FED * 30, READS * 22), "none storage_read", window=120),
     "recovers_with_dips": Story((READS * 40, Part([0.96, 0.96, 0.96, 0.96, 0.84, 0.84]) * 12), "storage_read none"),
     "stalls_in_a_rhythm": Story((READS * 12, *(FED * 12, READS * 12) * 6), "storage_read none storage_read"),

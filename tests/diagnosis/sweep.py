@@ -9,12 +9,18 @@ import contextlib
 import sys
 from functools import partial
 
+from gpuwhy.diagnosis.job import judge_job
+from gpuwhy.diagnosis.procedure import verdicts
+from gpuwhy.settings.config import Config
 from gpuwhy.signals import figures
+from gpuwhy.signals.facts import Facts
 from tests.diagnosis.cases import CASES
+from tests.diagnosis.jobs import JOBS
 from tests.diagnosis.stories import STORIES
 from tests.gpu_runs import LOADS, LOADS_RECORDING
+from tests.support.made_up_readings import a_rank
 from tests.support.replays import RECORDINGS, moments, window_at, windows
-from tests.support.scenes import json_of
+from tests.support.scenes import PID, json_of, scene, thread
 
 NAMES = [name for name in vars(figures) if name.isupper()]
 FAR = (1 / 3, 3)
@@ -48,6 +54,14 @@ def _told(story):
     return story.shown(), story.booked(), story.is_sampled()
 
 
+def _downloads(share):
+    return scene(0, [thread(PID, running=share, hidden=1 - share)], seconds=130, beside=a_rank())
+
+
+def _stall(window):
+    return verdicts(Facts(window, Config()).gpus)[0].rank.stall
+
+
 def _judged(case):
     return (*_said(case.window, **case.config), case.is_worded_right())
 
@@ -61,6 +75,8 @@ SERVED = {f"{name}, served": partial(_followed, *each) for name, each in RECORDI
 MADE_UP = {name: partial(_judged, case) for name, case in CASES.items()} | {
     name: partial(_told, story) for name, story in STORIES.items()
 }
+MADE_UP |= {name: partial(judge_job, it.ranks, len(it.ranks), 120) for name, it in JOBS.items()}
+MADE_UP |= {"downloads_alone": lambda: [_stall(_downloads(share)) for share in (0.01, 0.04)]}
 
 
 def changes(name, factors, subjects, usual):

@@ -162,9 +162,9 @@ def test_in_a_deadlock_the_idle_rank_is_the_suspect(inside, values):
 def test_a_rank_that_waits_for_a_blocked_or_a_working_one_does_not_hang():
     assert pair(0, READING, scaled(NOTHING, 0), NOTHING)[1].cause == "straggler"
     evaluating, waiting = pair(1, [], HEALTHY_INSIDE, NOTHING)
-    assert (evaluating.cause, waiting.cause, waiting.evidence[1]) == (
+    assert (evaluating.cause, waiting.pattern, waiting.evidence[1]) == (
         "none",
-        "straggler",
+        "lone_rank",
         "GPU 0 keeps working on its own",
     )
 

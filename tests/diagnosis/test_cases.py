@@ -33,8 +33,8 @@ def test_each_pattern_has_a_row_and_a_case_that_finds_it():
     found = {case.pattern for case in CASES.values()}
     found |= {gpu["pattern"] for each in RECORDINGS.values() for gpu in diagnosed(*each)}
     found |= {pattern for _, pattern, _ in QUEUES.values()}
-    # A link's width is tested with the copies, a split model across GPUs, and VRAM that is left with its source.
-    assert set(TRAITS) == set(Pattern) == found - {None} | {"degraded_link", "split_model", "left_vram"}
+    # These others are tested with the copies, across GPUs, and with the source of VRAM that is left.
+    assert set(TRAITS) == set(Pattern) == found - {None} | {"degraded_link", "split_model", "lone_rank", "left_vram"}
 
 
 def test_each_rule_has_a_title_and_each_kind_of_evidence_a_sentence():

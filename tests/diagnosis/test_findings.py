@@ -1,7 +1,6 @@
 """Jobs with several problems at once, on made-up windows."""
 
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -10,19 +9,16 @@ from pytest import approx
 
 from gpuwhy.cli.terminal import render
 from gpuwhy.diagnosis.budget import budget
-from gpuwhy.diagnosis.job import RankSummary, judge_job
-from gpuwhy.diagnosis.procedure import EXPLAINERS, verdict_on
-from gpuwhy.diagnosis.ranks import summary
+from gpuwhy.diagnosis.procedure import EXPLAINERS
 from gpuwhy.diagnosis.roles import pipeline_of
 from gpuwhy.diagnosis.verdict import ranked
 from gpuwhy.history.documents import parse_answer
 from gpuwhy.history.sums import summed
-from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.model.stacks import StackFailure
 from gpuwhy.settings.config import Config
 from gpuwhy.signals.facts import Facts
-from tests.diagnosis.cases import CASES, LOADER, SAVE, stands
+from tests.diagnosis.cases import LOADER, SAVE, stands
 from tests.diagnosis.stories import COLLECT, EMPTY, FED, SORT, SORTS, STEPS, STORIES, Part, Story
 from tests.history.accounts import accounts_in, kept, owner, with_owners
 from tests.support.made_up_readings import MIB, io, received, workers
@@ -201,13 +197,3 @@ def test_the_parts_sum_to_the_whole_and_no_line_is_in_two(busy, main, worker, st
     assert len(lines) == len(set(lines))
     assert [each.kind for each in ranked(found, busy)] == [each.kind for each in ranked(found[::-1], busy)]
     json_of(stands(stacks, busy, threads, seconds=4))
-
-
-def test_a_job_is_judged_from_summaries_that_have_been_through_json():
-    gpus = [Facts(CASES[name].window, Config()).gpus[0] for name in ("only_spins", "collects_garbage")]
-    texts = [
-        json.dumps(asdict(replace(summary(it, verdict_on(it), True), gpu=n, pid=n + 1))) for n, it in enumerate(gpus)
-    ]
-    waiting, slow = judge_job([RankSummary(**json.loads(each)) for each in texts], hang_after=120)
-    assert (waiting.finding.cause, waiting.for_rank, slow) == (Cause.STRAGGLER, 1, None)
-    assert max(map(len, texts)) < 1000

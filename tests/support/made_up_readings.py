@@ -1,11 +1,13 @@
 """Builds the made-up threads, disks, clocks and traffic that tests put into a `scene`."""
 
+from dataclasses import replace
+
 from gpuwhy.model.gpu import GpuSetup
 from gpuwhy.model.metric import Distribution
 from gpuwhy.model.storage import Disk, Disks, NfsExports, StorageKind
 from gpuwhy.model.training import JobReport, JobReports, Progress
-from gpuwhy.model.workload import Workload, Workloads, WorkloadUsage
-from tests.support.scenes import PID, thread
+from gpuwhy.model.workload import GpuProcess, Placement, Workload, Workloads, WorkloadUsage
+from tests.support.scenes import HEALTHY_INSIDE, PID, thread
 
 MIB = 2**20
 
@@ -53,6 +55,21 @@ def silent_for(seconds):
 def workload(pids=(PID,), engines=(), **usage):
     own = Workload(gpu=0, uuid="GPU-made-up", user="user1", pids=pids, engines=engines, usage=WorkloadUsage(**usage))
     return lambda second: [Workloads(workloads=(own,))]
+
+
+def a_rank(pins_memory=None, **placement):
+    """The process is a rank of a Slurm job, by default of one that spans nodes."""
+    placed = Placement(**{"rank": 0, "world_size": 4, "spans_nodes": True} | placement)
+    own = Workload(
+        gpu=0, uuid="GPU-made-up", user="user1", hpc_job="7", pids=(PID,), usage=WorkloadUsage(pins_memory=pins_memory)
+    )
+    own = replace(own, members=(GpuProcess(pid=PID, launch="ranks 5", placement=placed),))
+    return lambda second: [Workloads(workloads=(own,))]
+
+
+def in_a_collective(share):
+    """The units' activity of a GPU that works well for the rest of its time. What a wait looks like is made up."""
+    return {unit: usual * (1 - share) + 0.12 * share * (unit == "sm") for unit, usual in HEALTHY_INSIDE.items()}
 
 
 def io(read=0, written=0, calls=0):

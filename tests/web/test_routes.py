@@ -22,7 +22,7 @@ from tests.support.tools import tool
 
 PID = os.getpid()
 # Which of these there are depends on the moment. tests/history has them.
-ACCOUNTS = ("gpuwhy_workload_", "gpuwhy_gpu_finding_")
+ACCOUNTS = ("gpuwhy_workload_", "gpuwhy_gpu_finding_", "gpuwhy_finding_", "gpuwhy_rank_")
 GOLDEN = Path(__file__).with_name("golden_series.txt")
 PROMETHEUS_3_ACCEPT = (
     "application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.6,text/plain;version=0.0.4;q=0.3,*/*;q=0.2"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Unseen, UnseenStacks
 from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.lines import usual_place
 from gpuwhy.diagnosis.stages import Pipeline
 from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import Cause
@@ -11,6 +12,8 @@ from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.stacks import StackFailure, StackTarget
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.places import Place
+from gpuwhy.signals.shares import by_line
 
 # A lack of CPUs or memory stalls a job wherever it happens to be, so no line is at fault.
 _SHORTAGES = (Cause.CPU_QUOTA, Cause.CPU_AFFINITY, Cause.CPU_CONTENTION, Cause.SWAP, Cause.MEMORY_PRESSURE)
@@ -21,7 +24,8 @@ def stack_targets(judged: Sequence[tuple[GpuFacts, Verdict]], is_for_all: bool =
 
     With `is_for_all`, it yields those that have not stalled yet too.
     """
-    waiting = {job for _, each in judged if waits_for_a_rank(each.finding) for job in each.jobs}
+    # A rank that waits between its steps for one on another node has no line to show.
+    waiting = {job for _, it in judged if waits_for_a_rank(it.finding) and _is_worth_a_look(it) for job in it.jobs}
     for facts, verdict in judged:
         blamed, cause = [each for each in verdict.findings if has_lines(each, facts.serves)], verdict.finding.cause
         lately = facts.course and facts.course.waited_at > facts.host.now - figures.WATCHED_FOR_SECONDS
@@ -30,6 +34,10 @@ def stack_targets(judged: Sequence[tuple[GpuFacts, Verdict]], is_for_all: bool =
         if (pid := process_of(verdict)) and (blamed or may_stall or waiting & verdict.jobs):
             workers = (*{thread.pid for each in blamed if each.stage for thread in each.stage.threads} - {pid},)
             yield StackTarget(pid=pid, workers=workers, gpu_busy=verdict.busy_ratio, is_urgent=_is_new(facts, pid))
+
+
+def _is_worth_a_look(verdict: Verdict) -> bool:
+    return verdict.finding.cause is not Cause.COLLECTIVE or bool(verdict.rank and verdict.rank.stall)
 
 
 def _is_new(facts: GpuFacts, pid: int) -> bool:
@@ -67,7 +75,24 @@ def has_lines(finding: Finding, serves: bool) -> bool:
 
 
 def waits_for_a_rank(finding: Finding) -> bool:
-    return finding.cause in (Cause.STRAGGLER, Cause.HANG) or finding.may_become is Cause.HANG
+    return finding.cause in (Cause.STRAGGLER, Cause.COLLECTIVE, Cause.HANG) or finding.may_become is Cause.HANG
+
+
+def standing(facts: GpuFacts, verdict: Verdict, is_stalled: bool) -> tuple[Place, float] | None:
+    """Returns the main thread's usual place in its newest samples, and that line's share of them."""
+    stacks = facts.stacks(process_of(verdict))
+    # Where a rank stood before it stalled says nothing of the stall.
+    since = facts.host.now - max(facts.quiet_seconds, facts.host.window_seconds) if is_stalled else 0
+    if not stacks or not (shares := stacks.newest_since(since)):
+        return None
+    place = usual_place(shares)
+    return place, by_line(shares)[place.frame]
+
+
+def place_of(facts: GpuFacts, verdict: Verdict) -> Place | None:
+    """Returns where a rank stands that has stalled."""
+    found = standing(facts, verdict, is_stalled=True)
+    return found[0] if found else None
 
 
 def process_of(verdict: Verdict) -> int | None:

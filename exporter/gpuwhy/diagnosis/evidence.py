@@ -450,8 +450,13 @@ class WaitsForNoResource(Evidence):
     share: float
 
 
-class DoesLess(Evidence):
+class BelowItsPace(Evidence):
+    busy: float
     ratio: float
+
+
+class DoesNoMore(Evidence):
+    busy: float
     other_gpu: int
 
 

@@ -22,7 +22,7 @@ Rule = Literal[
     "cpu_quota", "too_few_cores", "crowded_cores", "main_thread_computes", "workers_compute",
     "nothing_to_do", "unseen_waits", "works_or_spins", "application_waits", "unexplained",
     "waits_for_a_slow_rank", "waits_for_a_lone_rank", "no_progress", "waits_for_the_fabric", "may_wait_for_a_rank",
-    "takes_turns",
+    "waits_in_a_collective", "takes_turns",
 ]
 """Names the reasoning behind a finding. The JSON shows it, and the advice is looked up by it."""
 # fmt: on
@@ -59,6 +59,8 @@ class Finding:
     """Removing it could recover at most this share of the idle time, since another finding may hide some of it."""
     wasted_ratio: float = 0
     """It wastes this share of the GPU's busy time. That is 0 where it cannot be measured."""
+    usual_work: float | None = None
+    """If it is known how much work a busy second usually has, each interval wastes what it falls short of that."""
     is_minor: bool = False
     """It is too small to show in a verdict, but is booked."""
     phase: Phase | None = None

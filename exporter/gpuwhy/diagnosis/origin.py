@@ -7,7 +7,7 @@ from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.verdict import SlowRank
-from gpuwhy.model.cause import Cause
+from gpuwhy.model.cause import CLOCKS
 from gpuwhy.model.pattern import Pattern
 
 
@@ -32,7 +32,7 @@ class Origin(NamedTuple):
 
 def origin_of(finding: Finding) -> Origin:
     """Returns where the finding's problem lies: in the job, unless the cause or the evidence points elsewhere."""
-    if finding.cause in (Cause.THERMAL, Cause.POWER, Cause.CLOCK) or finding.pattern is Pattern.DEGRADED_LINK:
+    if finding.cause in CLOCKS or finding.pattern is Pattern.DEGRADED_LINK:
         return Origin(Scope.GPU)
     if finding.pattern in (Pattern.CHECKPOINT, Pattern.IO_LIMIT):
         return Origin(Scope.JOB)

@@ -1,6 +1,6 @@
 """Makes the verdicts: gates, a budget, explainers, a ranking, and then the job. See `docs/procedure.md`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,10 +36,10 @@ EXPLAINERS: dict[Use, Callable[[GpuFacts, Any], Finding | None]] = {
 }
 
 
-def verdicts(gpus: Sequence[GpuFacts]) -> tuple[Verdict, ...]:
+def verdicts(gpus: Sequence[GpuFacts], earlier: Iterable[Verdict] = ()) -> tuple[Verdict, ...]:
     """Judges each GPU by itself, and then each job from the summaries of its ranks."""
     alone = [(each, each.host.contain("verdict", partial(verdict_on, each), support.own_error(each))) for each in gpus]
-    finals = zip(alone, ranks.in_their_jobs(alone), strict=True)
+    finals = zip(alone, ranks.in_their_jobs(alone, {each.gpu.uuid: each for each in earlier}), strict=True)
     return tuple(facts.host.contain("verdict", final, verdict) for (facts, verdict), final in finals)
 
 

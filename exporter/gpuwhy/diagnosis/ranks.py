@@ -1,54 +1,66 @@
-"""Sums up the ranks of a job on this node for `job.py`, and puts its answer into each rank's verdict."""
+"""Has `job.py` judge the ranks of each job on this node, and puts its answer into each rank's verdict.
+
+A node that has only some of a job's ranks can name a slow one among them. Any other wait is `collective`.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import NamedTuple
 
-from gpuwhy.diagnosis import code, lines, links
-from gpuwhy.diagnosis.evidence import Evidence, PortDown, RanksStandAt, UnseenStacks
-from gpuwhy.diagnosis.finding import BlamedLine, Finding
-from gpuwhy.diagnosis.job import RankSummary, judge_job
-from gpuwhy.diagnosis.job import Wait as RankWait
-from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS
+from gpuwhy.diagnosis import code, links
+from gpuwhy.diagnosis import evidence as e
+from gpuwhy.diagnosis.evidence import BlindSpot, Evidence
+from gpuwhy.diagnosis.finding import BlamedLine, Confidence, Finding
+from gpuwhy.diagnosis.job import Judgement, RankSummary, judge_job
+from gpuwhy.diagnosis.rank_summary import Waiting, has_no_resource, may_wait_for_a_rank, summary, waiting
 from gpuwhy.diagnosis.verdict import SlowRank, Verdict, ranked
-from gpuwhy.model.cause import Cause
-from gpuwhy.model.job import Wait
+from gpuwhy.model.cause import CLOCKS, Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.model.ranks import HANGS, Situation, Standstill
 from gpuwhy.model.stacks import Frame
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.identity import JobId
-from gpuwhy.signals.shares import by_line
 
 Rank = tuple[GpuFacts, Verdict]
-_CLOCKS = (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
+_OTHER_NODES = (e.Unseen(BlindSpot.OTHER_NODES),)
 
 
-def in_their_jobs(everyone: Sequence[Rank]) -> Iterator[Callable[[], Verdict]]:
-    """Yields for each rank a function that gives its final verdict. Each job is judged once."""
+class _Job(NamedTuple):
+    ranks: Sequence[Rank]
+    summaries: Sequence[RankSummary]
+    is_whole: bool
+    judgement: Judgement
 
+
+def in_their_jobs(everyone: Sequence[Rank], earlier: Mapping[str, Verdict]) -> Iterator[Callable[[], Verdict]]:
+    """Yields for each rank a function that gives its final verdict. `earlier` has the last ones, by the GPU's UUID."""
     jobs = [_judged_jobs(*each) for each in everyone]
 
     @cache
-    def judged(members: tuple[int, ...]) -> list[RankWait | None]:
-        summaries = [summary(*everyone[each], len(members) > 1) for each in members]
-        return judge_job(summaries, everyone[0][0].limits.hang_after)
+    def judged(members: tuple[int, ...]) -> _Job:
+        ranks = [everyone[each] for each in members]
+        summaries = [_summary(*each, ranks, earlier.get(each[0].gpu.uuid)) for each in ranks]
+        is_whole, hang_after = _is_whole(ranks, earlier), ranks[0][0].limits.hang_after
+        return _Job(ranks, summaries, is_whole, judge_job(summaries, len(ranks) + (not is_whole), hang_after))
 
     def final(index: int) -> Verdict:
         facts, alone = everyone[index]
-        members = [at for at, it in enumerate(everyone) if at == index or (it[0].is_up and jobs[at] & jobs[index])]
-        ranks = [everyone[each] for each in members]
         pids = {pid for each, _ in everyone for it in each.holders if it.job in alone.jobs for pid in it.pids}
-        is_ready = facts.is_up and facts.activity.seconds >= figures.WARM_UP_SECONDS
-        wait = judged(tuple(members))[members.index(index)] if is_ready else None
-        troubles = links.troubles(facts, len(ranks) > 1) if is_ready else []
         verdict = replace(alone, job_pids=tuple(sorted(pids)))
-        if wait and wait.finding.cause is Cause.INTERCONNECT:
-            return _waiting(facts, verdict, replace(wait.finding, evidence=(*wait.finding.evidence, *troubles)))
-        verdict = replace(verdict, remarks=(*verdict.remarks, *((Cause.INTERCONNECT, each) for each in troubles)))
-        return _waiting(facts, verdict, _with_the_odd_rank(facts, ranks, wait)) if wait else verdict
+        if not facts.is_up or facts.activity.seconds < figures.WARM_UP_SECONDS:
+            return verdict
+        members = [at for at, it in enumerate(everyone) if at == index or (it[0].is_up and jobs[at] & jobs[index])]
+        job, own = judged(tuple(members)), members.index(index)
+        verdict = replace(verdict, rank=job.summaries[own], has_all_ranks=job.is_whole)
+        if job.summaries[own].stall:
+            verdict = replace(verdict, stands_at=code.place_of(facts, alone))
+        finding, troubles = _wait(job, own), links.troubles(facts, len(members) > 1)
+        if not finding or finding.cause is not Cause.INTERCONNECT:
+            verdict = replace(verdict, remarks=(*verdict.remarks, *((Cause.INTERCONNECT, each) for each in troubles)))
+        return _waiting(facts, verdict, finding) if finding else verdict
 
     return (partial(final, index) for index in range(len(everyone)))
 
@@ -59,82 +71,129 @@ def _judged_jobs(facts: GpuFacts, verdict: Verdict) -> frozenset[JobId]:
     return frozenset(each.job for each in facts.holders if pid in each.pids) if pid else verdict.jobs
 
 
-def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool) -> RankSummary:
-    pipeline, reports, activity = verdict.pipeline, facts.work.reports, facts.activity
-    top, gap, units = verdict.finding, 1 - facts.busy, activity.units
+def _summary(facts: GpuFacts, verdict: Verdict, ranks: Sequence[Rank], earlier: Verdict | None) -> RankSummary:
+    """The GPUs of one process that keeps them waiting have the same cause, so none is slower than another."""
+    found = summary(facts, verdict, len(ranks) > 1, earlier)
+    return replace(found, is_in_step=False) if _of_the_same_process(verdict, ranks) or not facts.gpu.pids else found
 
-    def waits(*kinds: Wait) -> float:
-        return pipeline.main.usage.waiting(*kinds) if pipeline else 0
 
-    # A rank that sleeps for most of its GPU's idle time is slow itself, even if it also blocks on a lock.
-    asleep, for_others = waits(Wait.SLEEP), waits(*FOR_OTHER_THREADS)
-    is_blocked = not facts.is_fed and _may_wait_for_a_rank(top) and for_others >= figures.MAJORITY * gap
-    is_starved = not facts.is_fed and top.cause.subsystem != "none" and (asleep >= figures.MOST * gap or not is_blocked)
-    throttles = [each for each in verdict.findings if each.cause in _CLOCKS]
-    # SM activity is no measure of work, since a spinning kernel has it too.
-    work = units["tensor"] + units["dram"] if {"tensor", "dram"} <= units.keys() else activity.memory
-    troubles = links.troubles(facts, has_siblings)
-    is_saving = any(each.report.is_checkpointing for each in reports)
-    has_stalled = all(it.is_stalled or it.report.silent_seconds >= facts.limits.hang_after for it in reports)
-    has_traffic = facts.work.server and facts.work.server.has_traffic
-    return RankSummary(
-        gpu=facts.gpu.gpu,
-        pid=pipeline.job.pid if pipeline else None,
-        busy=facts.busy,
-        is_fed=facts.is_fed,
-        cause=top.cause,
-        confidence=top.confidence,
-        lost_ratio=sum(map(verdict.share_of, (facts.is_fed and throttles) or verdict.findings)),
-        is_slow=is_starved or bool(throttles),
-        **_spin(facts, (throttles or [top])[0].cause),
-        blocked=for_others if is_blocked else 0,
-        may_wait_for_a_gpu=sum(verdict.share_of(each) for each in verdict.findings if _may_wait_for_a_gpu(each)),
-        has_stacks=bool(pipeline and pipeline.own_places),
-        is_stopped=waits(Wait.STOPPED) > figures.MAJORITY,
-        intensity=work / facts.busy if work is not None and facts.busy else None,
-        has_counters=bool(units),
-        is_gapless=facts.busy >= figures.GAPLESS and not units.get("tensor"),
-        quiet_seconds=facts.quiet_seconds,
-        silent_seconds=min((each.report.silent_seconds for each in reports), default=None),
-        has_stalled=bool(reports) and has_stalled and not is_saving,
-        is_saving=is_saving,
-        serves=None if not facts.serves else "requests" if has_traffic else "nothing",
-        uses_links=facts.is_fed and links.is_in_use(facts),
-        has_link_trouble=bool(troubles),
-        has_link_errors=not all(isinstance(each, PortDown) for each in troubles),
+def _of_the_same_process(verdict: Verdict, ranks: Sequence[Rank]) -> list[GpuFacts]:
+    pid = verdict.pipeline and verdict.pipeline.job.pid
+    return [facts for facts, it in ranks if it is not verdict and it.pipeline and it.pipeline.job.pid == pid]
+
+
+def _is_whole(ranks: Sequence[Rank], earlier: Mapping[str, Verdict]) -> bool:
+    """Two pods of one launch each see a node of their own, but may run on the same one."""
+    # A process that is ending shows no placement, while its GPU's readings are still those of a rank.
+    before = [(facts, earlier.get(facts.gpu.uuid)) for facts, _ in ranks if not facts.placement]
+    if any(it and not it.has_all_ranks and {*facts.gpu.pids} <= {*it.gpu.pids} for facts, it in before):
+        return False
+    spanning = [each.placement for each, _ in ranks if each.placement and each.placement.spans_nodes]
+    here = len({each.rank for each in spanning} - {None})
+    return all(each.world_size and each.world_size <= here for each in spanning)
+
+
+def _wait(job: _Job, index: int) -> Finding | None:
+    """Returns what the rank waits for, or None if its own findings stand."""
+    (facts, verdict), (situation, culprit) = job.ranks[index], (job.judgement.situation, job.judgement.culprit)
+    if verdict.finding.cause is Cause.IDLE:
+        return None
+    if turns := _takes_turns(facts, verdict, _of_the_same_process(verdict, job.ranks)):
+        return turns
+    seen = waiting(facts, verdict)
+    if index in job.judgement.waits:
+        if job.is_whole and situation in (*HANGS, Situation.MAY_HANG) and seen:
+            return _with_the_odd_rank(job, index, _no_progress(job, index, seen))
+        # A sibling that has stalled makes this a hang, as soon as this rank is seen to stall too.
+        is_too_early = job.is_whole and culprit is not None and job.summaries[culprit].stall
+        if culprit is not None and job.judgement.blame and (seen or facts.is_fed) and not is_too_early:
+            return _with_the_odd_rank(job, index, _for_a_sibling(job, index, culprit, seen))
+    return _in_a_collective(job, index, seen) if seen and job.summaries[index].is_in_step else None
+
+
+def _takes_turns(facts: GpuFacts, verdict: Verdict, others: Sequence[GpuFacts]) -> Finding | None:
+    """One process drives several GPUs, and the others are busy for as long as this one waits for no reason."""
+    others = [each for each in others if each.busy >= figures.NOTEWORTHY]
+    elsewhere = sum(each.busy for each in others)
+    waits = sum(verdict.share_of(each) for each in verdict.findings if _may_wait_for_a_gpu(each))
+    if not others or facts.busy < figures.NOTEWORTHY or not figures.MOST * waits <= elsewhere <= waits / figures.FULL:
+        return None
+    evidence = (e.TakesTurns(tuple(sorted(each.gpu.gpu for each in (facts, *others))), facts.busy + elsewhere),)
+    # Without stacks, GPUs that work at the same time, between bouts of host work, look the same.
+    if not verdict.pipeline or not verdict.pipeline.own_places:
+        return Finding("takes_turns", Cause.UNKNOWN, evidence, Confidence.LOW)
+    return Finding("takes_turns", Cause.STRAGGLER, evidence, Confidence.MEDIUM, Pattern.SPLIT_MODEL)
+
+
+def _for_a_sibling(job: _Job, index: int, culprit: int, seen: Waiting | None) -> Finding:
+    (facts, _), (slow_facts, slow) = job.ranks[index], job.ranks[culprit]
+    own, other = job.summaries[index], job.summaries[culprit]
+    sign = seen.sign if seen else e.DoesNoMore(facts.busy, slow.gpu.gpu)
+    held_up = own.own + job.judgement.waits[index]
+    wasted = max(1 - (1 - held_up) / facts.busy, 0) if facts.is_fed else 0
+    finding = Finding("waits_for_a_slow_rank", Cause.STRAGGLER, (sign,), Confidence.MEDIUM, wasted_ratio=wasted)
+    if job.judgement.situation is Situation.LONE_RANK or slow.finding.cause is Cause.STARTING:
+        evidence = (sign, e.GoesOnAlone(slow.gpu.gpu))
+        pattern = None if other.own >= figures.MAJORITY else Pattern.LONE_RANK
+        return replace(finding, rule="waits_for_a_lone_rank", evidence=evidence, pattern=pattern)
+    is_sure = facts.work.reports and slow_facts.work.reports and slow.finding.confidence is Confidence.HIGH
+    return replace(
+        finding, evidence=(sign, SlowRank(slow)), confidence=Confidence.HIGH if is_sure else Confidence.MEDIUM
     )
 
 
-def _spin(facts: GpuFacts, cause: Cause) -> dict[str, Any]:
-    """Returns the strongest sign that the GPU spins. Low power counts only on a GPU without SM counters."""
-    if facts.is_fed and facts.quiet_seconds >= min(figures.QUIET_SECONDS, facts.activity.seconds):
-        return {"spins": "without_work"}
-    sm, draw = facts.activity.units.get("sm"), facts.activity.power_share
-    if cause is Cause.SMALL_KERNELS:
-        return {"spins": "on_few_sms", "spin_reading": sm}
-    is_low = facts.is_fed and cause is Cause.NONE and sm is None and draw is not None and draw < figures.SPINNING_POWER
-    return {"spins": "at_low_power", "spin_reading": draw} if is_low else {}
+def _no_progress(job: _Job, index: int, seen: Waiting) -> Finding:
+    """Gives `hang` if no rank has made progress for `hang_after`, and `unknown` until then."""
+    facts, culprit = job.ranks[index][0], job.judgement.culprit
+    evidence: list[Evidence] = [seen.sign]
+    if reports := facts.work.reports:
+        evidence.append(e.NoSteps(min(each.report.silent_seconds for each in reports)))
+    is_stopped = culprit is not None and job.summaries[culprit].stall is Standstill.STOPPED
+    if culprit is not None:
+        missing = job.ranks[culprit][1]
+        evidence.append(e.MissingRank(code.process_of(missing) or 0, missing.gpu.gpu, is_stopped))
+    if job.judgement.situation is Situation.MAY_HANG:
+        evidence.append(e.NoWorkFor(min(each.stalled_seconds for each in job.summaries), facts.limits.hang_after))
+        return Finding("no_progress", Cause.UNKNOWN, (*evidence,), Confidence.LOW, may_become=Cause.HANG)
+    # Without the GPU's profiling counters, the only signs of a wait are low power and idle VRAM.
+    is_likely = culprit is not None or any(each.shows_a_hang for each in job.summaries)
+    confidence = Confidence.HIGH if reports or is_stopped else Confidence.MEDIUM if is_likely else Confidence.LOW
+    return Finding("no_progress", Cause.HANG, (*evidence,), confidence, wasted_ratio=1, settle_seconds=0)
 
 
-def _has_no_resource(finding: Finding) -> bool:
-    is_own = finding.pattern not in (None, Pattern.LOCK)
-    return finding.cause in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK) and not is_own
-
-
-def _may_wait_for_a_rank(finding: Finding) -> bool:
-    """A collective on the CPU sleeps between its polls."""
-    return _has_no_resource(finding) or (finding.pattern is Pattern.SLEEP and not finding.code)
+def _in_a_collective(job: _Job, index: int, seen: Waiting) -> Finding | None:
+    """The rank seems to wait for none that is here. Its links may be at fault, or a rank on another node."""
+    facts, has_siblings = job.ranks[index][0], len(job.ranks) > 1
+    wasted = seen.share / facts.busy if facts.is_fed and seen.is_measured else 0
+    usual = facts.usual_pace.work if isinstance(seen.sign, e.BelowItsPace) and facts.usual_pace else None
+    finding = Finding("waits_in_a_collective", Cause.COLLECTIVE, (seen.sign,), Confidence.LOW, blind_spots=_OTHER_NODES)
+    finding = replace(finding, wasted_ratio=wasted, usual_work=usual)
+    if troubles := links.troubles(facts, has_siblings):
+        # Low power alone is a weak sign, and a port that is down may never have been in use.
+        is_proven = seen.is_measured and not all(isinstance(each, e.PortDown) for each in troubles)
+        finding = replace(finding, rule="waits_for_the_fabric", cause=Cause.INTERCONNECT, explains=0)
+        finding = replace(finding, evidence=(seen.sign, *troubles), wasted_ratio=wasted * is_proven)
+        return replace(finding, confidence=Confidence.MEDIUM if is_proven else Confidence.LOW)
+    if not job.is_whole and not facts.serves:
+        if facts.is_unused and job.summaries[index].stall is not Standstill.WAITING:
+            return None  # It may as well have nothing to do.
+        return replace(finding, confidence=Confidence.MEDIUM if facts.activity.units else Confidence.LOW)
+    # A job on a single GPU can have empty SMs or low power too, and so has a server that decodes on any number of them.
+    may_wait = (has_siblings or links.is_in_use(facts)) and not facts.serves and not usual
+    if isinstance(seen.sign, e.DoesNothing) or (facts.is_fed and may_wait):
+        return Finding("may_wait_for_a_rank", Cause.UNKNOWN, (seen.sign,), Confidence.LOW)
+    return None
 
 
 def _may_wait_for_a_gpu(finding: Finding) -> bool:
     is_a_spin = finding.cause is Cause.CPU_MAIN and finding.pattern in (None, Pattern.LAUNCH_OVERHEAD)
-    return finding.pattern is Pattern.HOST_SYNC or (not finding.code and (is_a_spin or _has_no_resource(finding)))
+    return finding.pattern is Pattern.HOST_SYNC or (not finding.code and (is_a_spin or has_no_resource(finding)))
 
 
 def _waiting(facts: GpuFacts, verdict: Verdict, finding: Finding) -> Verdict:
     """Gives the wait the time of the findings that it explains. A resource's or a low clock's own loss stands."""
-    is_explained = _may_wait_for_a_gpu if finding.rule == "takes_turns" else _may_wait_for_a_rank
-    own = (it for it in verdict.findings if (it.cause in _CLOCKS if facts.is_fed else not is_explained(it)))
+    is_explained = _may_wait_for_a_gpu if finding.rule == "takes_turns" else may_wait_for_a_rank
+    own = (it for it in verdict.findings if (it.cause in CLOCKS if facts.is_fed else not is_explained(it)))
     kept = [] if finding.wasted_ratio == 1 or finding.may_become else list(own)
     finding = replace(
         finding,
@@ -154,31 +213,25 @@ def _waiting(facts: GpuFacts, verdict: Verdict, finding: Finding) -> Verdict:
     )
 
 
-def _with_the_odd_rank(judged: GpuFacts, ranks: Sequence[Rank], wait: RankWait) -> Finding:
+def _with_the_odd_rank(job: _Job, judged: int, finding: Finding) -> Finding:
     """Adds where the ranks stand in their code, and the lines of the one that is waited for or alone stands apart."""
-    finding, odd = wait
-    evidence: list[Evidence] = [*finding.evidence]
-    if not code.waits_for_a_rank(finding) or finding.rule == "takes_turns":
-        return finding
     groups: dict[tuple[Frame | None, Frame | None], list[int]] = defaultdict(list)
     own: dict[int, tuple[BlamedLine, ...]] = {}
-    for index, (facts, verdict) in enumerate(ranks):
-        stacks, is_a_hang = facts.stacks(code.process_of(verdict)), finding.cause is not Cause.STRAGGLER
-        # Where a rank stood before the job stopped says nothing of the hang.
-        since = facts.host.now - max(facts.quiet_seconds, facts.host.window_seconds) if is_a_hang else 0
-        if shares := stacks.newest_since(since) if stacks else None:
-            place = lines.usual_place(shares)
+    odd, is_a_hang = job.judgement.culprit, finding.cause is not Cause.STRAGGLER
+    for index, (facts, verdict) in enumerate(job.ranks):
+        if standing := code.standing(facts, verdict, is_a_hang):
+            place, share = standing
             groups[place.frame, place.call].append(index)
             if place.frame and (is_a_hang or facts.is_fed):
-                own[index] = (BlamedLine(place.frame, by_line(shares)[place.frame], True),)
-        elif stacks and facts is judged:
-            finding = replace(finding, blind_spots=(UnseenStacks(stacks.trouble),))
+                own[index] = (BlamedLine(place.frame, share, True),)
+        elif index == judged and (stacks := facts.stacks(code.process_of(verdict))):
+            finding = replace(finding, blind_spots=(e.UnseenStacks(stacks.trouble),))
     by_size = sorted(groups.items(), key=lambda item: -len(item[1]))
     if odd is None and len(by_size) == 2 and len(by_size[0][1]) > len(by_size[1][1]) == 1:
         odd = by_size[1][1][0]
     blamed = own.get(odd, ()) if odd is not None and len(groups) > 1 and [odd] in groups.values() else ()
     if odd is not None and finding.rule == "waits_for_a_slow_rank":
-        evidence.append(SlowRank(ranks[odd][1]))
-        blamed = ranks[odd][1].finding.code or blamed
-    evidence += [RanksStandAt(tuple(ranks[each][0].gpu.gpu for each in group), *at) for at, group in by_size]
-    return replace(finding, evidence=tuple(evidence), code=blamed, blind_spots=() if blamed else finding.blind_spots)
+        blamed = job.ranks[odd][1].finding.code or blamed
+    stand = (e.RanksStandAt(tuple(job.ranks[each][0].gpu.gpu for each in group), *at) for at, group in by_size)
+    spots = () if blamed else finding.blind_spots
+    return replace(finding, evidence=(*finding.evidence, *stand), code=blamed, blind_spots=spots)

@@ -25,6 +25,10 @@ class Tracked:
     """This is the newest of those verdicts."""
 
     @property
+    def newest(self) -> Verdict:
+        return self.rival or self.verdict
+
+    @property
     def at_the_jobs_end(self) -> Verdict:
         """Returns the verdict under which to book the time that is still open when the job ends.
 
@@ -37,7 +41,7 @@ class Tracked:
 
 def advance(tracked: Iterable[Tracked], gpus: Sequence[GpuFacts]) -> tuple[Tracked, ...]:
     before = {(each.verdict.gpu.gpu, each.verdict.gpu.uuid): each for each in tracked}
-    pairs = zip(gpus, verdicts(gpus), strict=True)
+    pairs = zip(gpus, verdicts(gpus, (each.newest for each in before.values())), strict=True)
     return tuple(follow(before.get((facts.gpu.gpu, facts.gpu.uuid)), facts, verdict) for facts, verdict in pairs)
 
 

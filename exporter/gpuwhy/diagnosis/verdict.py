@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.finding import BlamedLine, Finding
+from gpuwhy.diagnosis.job import RankSummary
 from gpuwhy.diagnosis.stages import Pipeline
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
@@ -14,6 +15,7 @@ from gpuwhy.model.speedup import speedup_limit
 from gpuwhy.model.workload import Workload
 from gpuwhy.signals.identity import JobId
 from gpuwhy.signals.intervals import Interval
+from gpuwhy.signals.places import Place
 from gpuwhy.signals.shares import by_line
 
 # Fixing one of these shortens the busy time too, by an amount that cannot be measured. An H200 counted as busy for a
@@ -46,6 +48,15 @@ def _joined(first: Finding, other: Finding) -> Finding:
     )
 
 
+def _wasted(finding: Finding, interval: Interval) -> float:
+    work = interval.activity.work if interval.activity else None
+    if finding.usual_work and finding.wasted_ratio and work is not None and interval.busy:
+        return max(1 - work / interval.busy / finding.usual_work, 0)
+    # A verdict that the GPU only spins outlasts the barrier by a moment.
+    is_over = finding.cause is Cause.COLLECTIVE and finding.wasted_ratio == 1 and not interval.is_quiet
+    return 0 if is_over else finding.wasted_ratio
+
+
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     gpu: Gpu
@@ -68,6 +79,11 @@ class Verdict:
     job_pids: tuple[int, ...] = ()
     """These are the processes of those jobs on all of the node's GPUs."""
     workloads: tuple[Workload, ...] = ()
+    rank: RankSummary | None = None
+    has_all_ranks: bool = True
+    """This is false if the job has ranks on other nodes."""
+    stands_at: Place | None = None
+    """A rank that has stalled stands here in its code."""
     peak: Breakdown = field(default_factory=dict)
     """This splits the GPU's peak FLOPS as `GpuFacts.peak_shares` does."""
 
@@ -105,14 +121,16 @@ class Verdict:
         The idle time goes to those whose places were sampled then, so a stall is charged only what it lasted.
         """
         # A rank that only spins for its sibling loses that time whole, whatever the window's mean says.
-        only_spins = interval.is_quiet and self.finding.cause is Cause.STRAGGLER
+        only_spins = interval.is_quiet and self.finding.cause in (Cause.STRAGGLER, Cause.COLLECTIVE)
         busy = 0 if only_spins else interval.busy * interval.seconds
         findings = [each for each in (*self.findings, *self.minor) if each.cause is not Cause.NONE]
         usual = [each.explains for each in findings]
         weights = [each.explains * self._presence(each, interval) for each in findings]
         weights = weights if any(weights) else usual
         idle = (interval.seconds - busy) * min(sum(usual), 1) / (sum(weights) or 1)
-        losses = ((it, idle * weight + busy * it.wasted_ratio) for it, weight in zip(findings, weights, strict=True))
+        losses = (
+            (it, idle * weight + busy * _wasted(it, interval)) for it, weight in zip(findings, weights, strict=True)
+        )
         return [(finding, seconds) for finding, seconds in losses if seconds > 0]
 
     def lines_in(self, interval: Interval, finding: Finding) -> list[BlamedLine]:

@@ -36,6 +36,7 @@ class Cause(StrEnum):
     APPLICATION = "application"
     CLOCK = "clock"
     STARTING = "starting"
+    COLLECTIVE = "collective"
 
     @property
     def code(self) -> int:
@@ -127,11 +128,17 @@ _TRAITS = {
     Cause.STRAGGLER: _Traits(
         "waiting for a slower GPU of the job", "software", "#B877D9", "Fix the cause of the slowest GPU of the job."
     ),
+    Cause.COLLECTIVE: _Traits(
+        "waiting in collectives",
+        "software",
+        "#D5B3EC",
+        "`gpuwhy job ID --prometheus URL` compares the ranks of all nodes, and names any that the others wait for.",
+    ),
     Cause.HANG: _Traits(
         "a hang",
         "software",
         "#8F3BB8",
-        "`gpuwhy diagnose` on each node shows the odd rank; if it is stuck, restart from the last checkpoint.",
+        "`gpuwhy job ID` shows the odd rank; if it is stuck, restart from the last checkpoint.",
     ),
     Cause.APPLICATION: _Traits(
         "sleeps and locks in the program",
@@ -150,6 +157,9 @@ _CODES = {cause: code for code, cause in enumerate(Cause)}
 WORDS: dict[str, str] = {cause: _TRAITS[cause].words for cause in Cause}
 COLOURS: dict[str, str] = {cause: _TRAITS[cause].colour for cause in Cause}
 FIXES = {cause: _TRAITS[cause].fix for cause in Cause if _TRAITS[cause].fix}
+CLOCKS = (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
+WAITS = (Cause.STRAGGLER, Cause.COLLECTIVE, Cause.SMALL_KERNELS, Cause.INTERCONNECT, Cause.HANG)
+"""A node books a rank's wait for other ranks under one of these."""
 SLOWING = (
     *(cause for cause in Cause if cause.subsystem in ("cpu", "memory", "storage")),
     *(Cause.NETWORK, Cause.THERMAL, Cause.POWER, Cause.CLOCK, Cause.PCIE),

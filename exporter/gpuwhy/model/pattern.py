@@ -47,6 +47,7 @@ class Pattern(StrEnum):
     KERNEL_TIME = "kernel_time"
     SPLIT_MODEL = "split_model"
     LEFT_VRAM = "left_vram"
+    LONE_RANK = "lone_rank"
 
 
 class Framework(StrEnum):
@@ -144,6 +145,11 @@ TRAITS = {
         "the model is split over GPUs that wait for each other",
         "if the model fits one GPU, give each GPU a whole copy; otherwise use tensor parallelism, or a pipeline with"
         f" several batches in flight; {caveats.TRY_FIRST}",
+    ),
+    Pattern.LONE_RANK: Traits(
+        "one rank works alone while the others wait",
+        "spread what that rank does alone, such as an evaluation, over all ranks;"
+        " no two may write the same file or count the same sample",
     ),
     Pattern.IO_LIMIT: Traits(
         "{title}, held by an I/O limit", "raise the job's I/O limit; a faster disk will not help", within=_STORAGE

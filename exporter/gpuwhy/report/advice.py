@@ -35,6 +35,10 @@ BY_RULE: dict[str | tuple[str, Cause], Advice] = {
     "no_progress": Advice("the job makes no progress", _DUMP_ALL),
     ("no_progress", Cause.UNKNOWN): Advice("the job may be hung, but it is too early to say", _DUMP_ALL),
     "waits_for_the_fabric": Advice("the interconnect, during a collective"),
+    "waits_in_a_collective": Advice(
+        "it waits in collectives, and nothing on this node explains that",
+        "compare the ranks of all nodes with `gpuwhy job ID --prometheus URL`, or `gpuwhy run --report FOLDER/`",
+    ),
     "may_wait_for_a_rank": Advice(
         "it either runs small kernels or waits for another rank",
         "compare the ranks on all nodes; torch.profiler shows the time in NCCL kernels",

@@ -47,7 +47,7 @@ _BLIND_SPOTS = {
     BlindSpot.RUN_QUEUE: "time spent waiting for a CPU; the kernel lacks schedstat",
     BlindSpot.UNITS: "how well the kernels fill the GPU; that needs Hopper or newer, or dcgm-exporter",
     BlindSpot.COLLECTIVES: "whether it waits for another rank in a collective, which looks the same",
-    BlindSpot.OTHER_NODES: "ranks on other nodes, one of which may be slow as well",
+    BlindSpot.OTHER_NODES: "the ranks on other nodes; `gpuwhy job ID --prometheus URL` compares them all",
     BlindSpot.REPORTS: "the job's own reports, which are lost while someone floods the client socket",
     BlindSpot.OWN_ERROR: "the cause, since gpuwhy itself failed on this GPU; its log says where",
     BlindSpot.STACKS: "the job's code: stacks are off; use `gpuwhy run`, or start the exporter with --collector.stacks",
@@ -204,7 +204,7 @@ def _call(frame: Frame) -> str:
     return f"{frame.function.rpartition('<locals>.')[2]} ({frame.file})"
 
 
-def _where(frame: Frame | None, call: Frame | None) -> str:
+def where(frame: Frame | None, call: Frame | None) -> str:
     """Describes a place in the job's code: its own line, the library call that it is in, or both."""
     line = f"at {frame.file.rpartition('/')[2]}:{frame.line} in {frame.name}" if frame else ""
     return ", ".join(filter(None, (line, f"inside {_call(call)}" if call else "")))
@@ -212,7 +212,7 @@ def _where(frame: Frame | None, call: Frame | None) -> str:
 
 def _ranks(it: e.RanksStandAt) -> str:
     who = f"the ranks on GPUs {', '.join(map(str, it.gpus))} are" if it.gpus[1:] else f"the rank on GPU {it.gpus[0]} is"
-    return f"{who} {_where(it.frame, it.call)}"
+    return f"{who} {where(it.frame, it.call)}"
 
 
 def _missing_rank(it: e.MissingRank) -> str:
@@ -282,7 +282,7 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.Reported: lambda it: f"the job reports {percent(it.share)} of its time {_REPORTED[it.what]}",
     # The job's code.
     e.InCall: lambda it: f"{_who_is(it.is_main)} inside {_call(it.call)} {percent(it.share)} of the time",
-    e.StandsAt: lambda it: f"the main thread is mostly {_where(it.frame, it.call)}",
+    e.StandsAt: lambda it: f"the main thread is mostly {where(it.frame, it.call)}",
     e.RanksStandAt: _ranks,
     # Memory.
     e.Swapping: lambda it: (
@@ -345,9 +345,10 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.WaitsForNoResource: lambda it: (
         f"the main thread waits {percent(it.share)} of the time, but not for any resource of this host"
     ),
-    e.DoesLess: lambda it: (
-        f"it looks busy, but does only {percent(it.ratio)} as much work per busy second as GPU {it.other_gpu}"
+    e.BelowItsPace: lambda it: (
+        f"it looks {percent(it.busy)} busy, but gets only {percent(it.ratio)} of its usual work done"
     ),
+    e.DoesNoMore: lambda it: f"it looks {percent(it.busy)} busy, but gets no more work done than GPU {it.other_gpu}",
     SlowRank: _slow_rank,
     e.GoesOnAlone: lambda it: f"GPU {it.other_gpu} keeps working on its own",
     e.TakesTurns: lambda it: (

@@ -110,23 +110,25 @@ class Activity:
         used = [gpu.memory_used_bytes for _, gpu in self.series.samples if gpu.memory_used_bytes is not None]
         return fmean([after < (1 - figures.VRAM_STEP) * before for before, after in pairwise(used)] or [0])
 
-    def does_nothing(self, few_sms: float) -> bool:
+    @cached_property
+    def work(self) -> float | None:
+        """Returns a measure of real work. The SMs' activity is none, since a kernel that only polls has it too."""
+        units = self.units
+        return units["tensor"] + units["dram"] if {"tensor", "dram"} <= units.keys() else self.memory
+
+    def does_nothing(self, few_sms: float, is_a_rank: bool) -> bool:
         """Returns whether the GPU does no math and moves no data, as under a kernel that only polls.
 
-        Where the SM activity is known, it must also be below `few_sms`.
+        Where the SM activity is known, it must also be below `few_sms`. A rank may show a trace of both.
         """
-        units = self.units
-        math_units = max(units.get("tensor", 0), units.get("fp32", 0))
-        if math_units >= figures.NO_MATH or units.get("dram", 0) >= figures.NEARLY_ZERO:
+        units, allowance = self.units, figures.TRACE_OF_A_WAIT if is_a_rank else 1
+        math_units, nearly_zero = max(units.get("tensor", 0), units.get("fp32", 0)), allowance * figures.NEARLY_ZERO
+        if math_units >= allowance * figures.NO_MATH or units.get("dram", 0) >= nearly_zero:
             return False
         if "sm" in units:
             return units["sm"] < few_sms and {"tensor", "dram"} <= units.keys()
         # Without SM counters, two signs that every GPU gives must agree: idle VRAM and a low power draw.
-        return (
-            self.memory is not None
-            and self.memory < figures.NEARLY_ZERO
-            and (self.power_share or 1) < figures.RESTING_POWER
-        )
+        return self.memory is not None and self.memory < nearly_zero and (self.power_share or 1) < figures.RESTING_POWER
 
     def throttled(self, *reasons: str) -> float:
         """Returns the share of time in which one of these reasons held the clock down.

@@ -13,6 +13,7 @@ from gpuwhy.errors import Contain, uncontained
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.window import Window
+from gpuwhy.model.workload import Placement
 from gpuwhy.settings.config import Config, Role
 from gpuwhy.settings.thresholds import Thresholds
 from gpuwhy.signals import figures
@@ -24,13 +25,14 @@ from gpuwhy.signals.host_facts import HostFacts
 from gpuwhy.signals.identity import JobId
 from gpuwhy.signals.intervals import Interval, idle_between, interval_of
 from gpuwhy.signals.job import JobProfile, job_profile
+from gpuwhy.signals.pace import Pace, next_usual, pace_of
 from gpuwhy.signals.peaks import is_hopper, rated_clock_hertz, stock_power_limit
 from gpuwhy.signals.series import Series, quotient
 from gpuwhy.signals.stacks import JobStacks, SlicedBurst, sliced
 from gpuwhy.signals.work import Work, work_on
 
-Carried = tuple[Course | None, Mapping[int, SlicedBurst]]
-_NOTHING: Carried = (None, {})
+Carried = tuple[Course | None, Pace | None, Mapping[int, SlicedBurst]]
+_NOTHING: Carried = (None, None, {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,7 @@ class GpuFacts:
     """This is true if the facts are on a process by itself, and `gpu` only stands in for one."""
     earlier: Course | None = None
     """This is the job's course at the end of the previous window."""
+    earlier_pace: Pace | None = None
     sliced_before: Mapping[int, SlicedBurst] = field(default_factory=dict)
     """Bursts outlast the GPU's readings, so each window passes on those that it has sliced, by the burst's `id()`."""
 
@@ -58,7 +61,8 @@ class GpuFacts:
 
     def intervals_since(self, since: float) -> list[Interval]:
         pairs = (pair for pair in pairwise(self.whole_window.series.samples) if pair[1].at > since)
-        return [interval_of(Activity(Series(pair), self.work.dcgm), self.limits) for pair in pairs]
+        is_a_rank = any(it.placement and it.placement.is_rank for each in self.work.workloads for it in each.members)
+        return [interval_of(Activity(Series(pair), self.work.dcgm), self.limits, is_a_rank) for pair in pairs]
 
     @cached_property
     def new_intervals(self) -> list[Interval]:
@@ -241,6 +245,39 @@ class GpuFacts:
         return holders(self.gpu, residents(self.gpu, self.host.gpus), running, allocated, self.work.launches)
 
     @property
+    def placement(self) -> Placement | None:
+        """Returns that of the GPU's job, or None if it has several."""
+        return self.holders[0].placement if len(self.holders) == 1 else None
+
+    @cached_property
+    def _pace(self) -> Pace | None:
+        """Returns the pace of a rank that is past its start-up, and whose GPU looks busy."""
+        is_steady = self.course and self.course.steady_since is not None and self.is_fed and not self.serves
+        is_a_rank = self.placement and self.placement.is_rank
+        return pace_of(self.activity) if is_steady and is_a_rank else None
+
+    @cached_property
+    def usual_pace(self) -> Pace | None:
+        is_the_same_job = self.earlier and self.course and self.earlier.came_at == self.course.came_at
+        usual = self.earlier_pace if is_the_same_job else None
+        return next_usual(usual, self._pace) if self._pace and not self.quiet_seconds else usual
+
+    @property
+    def fall_in_pace(self) -> float:
+        usual = self.usual_pace
+        return usual.fall_to(self._pace) if usual and self._pace and usual.seconds >= self.proof_seconds else 0
+
+    @property
+    def below_its_pace_since(self) -> float | None:
+        """Returns when the newest intervals began to fall short of the usual pace, if they do."""
+        since, usual = None, self.usual_pace
+        for each in reversed(self.intervals) if usual else ():
+            if not (usual and each.activity and (now := pace_of(each.activity)) and usual.fall_to(now)):
+                break
+            since = each.start
+        return since
+
+    @property
     def jobs(self) -> frozenset[JobId]:
         return frozenset(each.job for each in self.holders)
 
@@ -282,9 +319,9 @@ class GpuFacts:
         return JobStacks(pid, own, [each for each in self.intervals if (each.start + each.end) / 2 <= until])
 
     def carried(self) -> Carried:
-        """Returns what the next window goes on from: the course, and the bursts whose end the readings have reached."""
+        """Returns what the next window goes on from: the course, the pace, and the bursts that are complete."""
         until = self.course.until if self.course else math.inf
-        return self.course, {id(each.burst): each for each in self.bursts if each.at <= until}
+        return self.course, self.usual_pace, {id(each.burst): each for each in self.bursts if each.at <= until}
 
 
 class Facts:
@@ -308,5 +345,6 @@ class Facts:
 
     def _of(self, gpu: Gpu, series: Series[Gpu]) -> GpuFacts:
         work = work_on(gpu, self.window, self.host.config, self.host.training, self.host.servers)
-        activity, (course, bursts) = Activity(series, work.dcgm), self._carried.get(gpu.uuid, _NOTHING)
-        return GpuFacts(host=self.host, gpu=gpu, work=work, whole_window=activity, earlier=course, sliced_before=bursts)
+        course, pace, bursts = self._carried.get(gpu.uuid, _NOTHING)
+        facts = partial(GpuFacts, host=self.host, gpu=gpu, work=work, whole_window=Activity(series, work.dcgm))
+        return facts(earlier=course, earlier_pace=pace, sliced_before=bursts)

@@ -95,6 +95,18 @@ UNFUSED = 0.35
 """Kernels count as unfused if tensor math is a smaller share of the SMs' time. It is 18% in an eager GPT-2, and 51% in
 a Llama. Needed by `gpt2/root`."""
 
+# Ranks.
+
+TRACE_OF_A_WAIT = 5
+"""A rank's GPU may show this many times `NO_MATH` and `NEARLY_ZERO`, and still only wait. What NCCL's kernel shows has
+not been recorded. Needed by `waits_with_a_trace_of_work`."""
+SLOWED = 0.15
+"""A smaller fall in a rank's work is within the changes from one batch to the next. Needed by `slows_by_a_third`."""
+STIRRING = 0.02
+"""A rank with a thread that computes for this share makes progress, as in a download. Needed by `downloads_alone`."""
+LEAVES_A_COLLECTIVE_SECONDS = 60
+"""The others begin to wait within this time of a rank's death. Needed by `a_rank_died_before_a_long_step`."""
+
 # Clocks.
 
 NEAR_THE_POWER_LIMIT = 0.8

@@ -26,7 +26,7 @@ class Interval:
     """The GPU did no work, whether it idled or only spun."""
 
 
-def interval_of(pair: Activity, limits: Thresholds) -> Interval:
+def interval_of(pair: Activity, limits: Thresholds, is_a_rank: bool) -> Interval:
     (start, before), (end, after) = pair.series.samples
     if pair.busy is None:
         return Interval(start=start, end=end, gpu=after, activity=pair)
@@ -37,7 +37,7 @@ def interval_of(pair: Activity, limits: Thresholds) -> Interval:
         activity=pair,
         seconds=after.observed_seconds_total["busy"] - before.observed_seconds_total["busy"],
         busy=pair.busy,
-        is_quiet=(pair.utilization or 0) <= limits.idle_utilization or pair.does_nothing(limits.sm_activity),
+        is_quiet=(pair.utilization or 0) <= limits.idle_utilization or pair.does_nothing(limits.sm_activity, is_a_rank),
     )
 
 

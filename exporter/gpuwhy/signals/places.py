@@ -54,6 +54,11 @@ class Place:
     is_loading: bool = False
     """This is true inside PyTorch's DataLoader."""
 
+    @property
+    def is_collective(self) -> bool:
+        """Returns whether the thread is inside PyTorch's model code, where it can block only for other ranks."""
+        return self.kind is PlaceKind.MODEL
+
 
 Loop = tuple[str, int]
 """This is a file, and the first line of a loop in it."""

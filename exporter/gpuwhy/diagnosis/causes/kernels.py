@@ -54,7 +54,7 @@ def _healthy(facts: GpuFacts) -> Finding:
         blind_spots=() if "sm" in facts.activity.units else (e.Unseen(BlindSpot.UNITS),),
         settle_seconds=0 if facts.has_recovered else None,
         # A stall that has only just begun is too short to move the mean, so its time is not booked yet.
-        open_since=facts.course.stalled_since if facts.course else None,
+        open_since=(facts.course.stalled_since if facts.course else None) or facts.below_its_pace_since,
     )
 
 

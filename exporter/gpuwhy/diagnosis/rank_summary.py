@@ -1,0 +1,132 @@
+"""Sums up one rank for `job.py`, from what its node sees of it."""
+
+from typing import NamedTuple
+
+from gpuwhy.diagnosis import code, links
+from gpuwhy.diagnosis import evidence as e
+from gpuwhy.diagnosis.evidence import Evidence
+from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.job import RankSummary
+from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS
+from gpuwhy.diagnosis.verdict import Verdict
+from gpuwhy.model.cause import CLOCKS, Cause
+from gpuwhy.model.pattern import Pattern
+from gpuwhy.model.ranks import Standstill
+from gpuwhy.signals import figures
+from gpuwhy.signals.facts import GpuFacts
+
+
+class Waiting(NamedTuple):
+    """A sign that a rank waits in collectives, and the share of its time for which it seems to."""
+
+    sign: Evidence
+    share: float
+    is_measured: bool = True
+
+
+def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool, earlier: Verdict | None) -> RankSummary:
+    """`verdict` is that on the rank by itself, and `earlier` the final one on the window before."""
+    seen, placement = waiting(facts, verdict), facts.placement
+    only_spins = bool(seen and isinstance(seen.sign, e.DoesNothing))
+    slowed = sum(each.wasted_ratio for each in verdict.findings if each.cause in CLOCKS)
+    wait = seen.share if seen else 0
+    own = max(min(1 - facts.busy + facts.busy * slowed, 1) - wait * (not facts.is_fed), 0)
+    stall, work = _stall(facts, verdict, seen), facts.activity.work
+    is_sized = not placement or not placement.spans_nodes or bool(placement.world_size)
+    is_sure = bool(facts.activity.units) and is_sized if stall is Standstill.WAITING else False
+    return RankSummary(
+        is_in_step=only_spins or not placement or placement.is_rank,
+        own=own,
+        lost=min(own + wait, 1),
+        standstill=wait if only_spins else 0,
+        # The units' activity is a share of the cycles, of which a slow clock has fewer.
+        work=work and work * (1 - slowed),
+        has_link_trouble=bool(seen and links.troubles(facts, has_siblings)),
+        stall=stall,
+        stalled_seconds=_stalled_seconds(facts, earlier) if stall else 0,
+        shows_a_hang=is_sure
+        or (_steps_have_stopped(facts) and _awaits_others(facts, stall, has_siblings) and is_sized),
+    )
+
+
+def waiting(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
+    """Returns the strongest sign of a wait: under NCCL the GPU spins, and under gloo the main thread blocks."""
+    if not facts.is_fed:
+        return _blocking(facts, verdict)
+    busy, sm, draw = facts.busy, facts.activity.units.get("sm"), facts.activity.power_share
+    if facts.quiet_seconds >= min(figures.QUIET_SECONDS, facts.activity.seconds):
+        return Waiting(e.DoesNothing(busy), busy)
+    if any(each.cause in CLOCKS for each in verdict.findings):
+        return None
+    if fall := facts.fall_in_pace:
+        return Waiting(e.BelowItsPace(busy, 1 - fall), busy * fall)
+    if verdict.finding.cause is Cause.SMALL_KERNELS:
+        return Waiting(e.EmptySms(busy, sm or 0), verdict.share_of(verdict.finding))
+    if verdict.finding.cause is Cause.NONE and sm is None and draw is not None and draw < figures.SPINNING_POWER:
+        return Waiting(e.LowPower(busy, draw), figures.MAJORITY, is_measured=False)
+    return None
+
+
+def _blocking(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
+    """Without stacks, a lock of the job's own looks the same. So this needs a gloo group, where groups can be seen."""
+    if not verdict.pipeline or not may_wait_for_a_rank(verdict.finding):
+        return None
+    usage, gap, place = verdict.pipeline.main.usage, 1 - facts.busy, code.place_of(facts, verdict)
+    blocked, placement = usage.waiting(*FOR_OTHER_THREADS), facts.placement
+    if blocked < figures.MAJORITY * gap:
+        return None
+    is_possible = not placement or placement.has_cpu_collectives
+    if placement and facts.is_unused and place:
+        is_possible = placement.is_rank and place.is_collective
+    share = sum(verdict.share_of(each) for each in verdict.findings if may_wait_for_a_rank(each))
+    return Waiting(e.WaitsForNoResource(blocked), share) if is_possible else None
+
+
+def has_no_resource(finding: Finding) -> bool:
+    is_own = finding.pattern not in (None, Pattern.LOCK)
+    return finding.cause in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK) and not is_own
+
+
+def may_wait_for_a_rank(finding: Finding) -> bool:
+    """A collective on the CPU sleeps between its polls. It has no line, since it is inside PyTorch."""
+    return (has_no_resource(finding) or finding.pattern is Pattern.SLEEP) and not finding.code
+
+
+def _steps_have_stopped(facts: GpuFacts) -> bool:
+    reports, limit = facts.work.reports, facts.limits.hang_after
+    are_overdue = all(it.is_stalled or it.report.silent_seconds >= limit for it in reports)
+    return bool(reports) and are_overdue and not any(each.report.is_checkpointing for each in reports)
+
+
+def _awaits_others(facts: GpuFacts, stall: Standstill | None, has_siblings: bool) -> bool:
+    """A job that idles on a single GPU may simply be done."""
+    has_others = has_siblings or bool(facts.placement and facts.placement.spans_nodes)
+    return stall is Standstill.WAITING or (stall is Standstill.IDLE and has_others)
+
+
+def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> Standstill | None:
+    """Returns how the rank makes no progress, or None if it may make some, on its GPU or on the host."""
+    has_stopped, pipeline, server = _steps_have_stopped(facts), verdict.pipeline, facts.work.server
+    # The ranks of a server may spin while they wait for its next request.
+    if (facts.work.reports and not has_stopped) or (facts.serves and not (server and server.has_traffic)):
+        return None
+    if facts.is_fed:
+        # An evaluation leaves gaps or uses the tensor cores.
+        is_gapless = facts.busy >= figures.GAPLESS and not facts.activity.units.get("tensor")
+        spins = seen and (isinstance(seen.sign, e.DoesNothing) or (has_stopped and is_gapless))
+        return Standstill.WAITING if spins else None
+    if verdict.finding.pattern is Pattern.PAUSED:
+        return Standstill.STOPPED
+    if verdict.finding.cause is not Cause.NO_WORK or not pipeline or pipeline.busiest_thread >= figures.STIRRING:
+        return None
+    place = code.place_of(facts, verdict) if facts.placement and facts.placement.is_rank else None
+    return Standstill.WAITING if place and place.is_collective else Standstill.IDLE
+
+
+def _stalled_seconds(facts: GpuFacts, earlier: Verdict | None) -> float:
+    """An idle GPU says nothing of the work on the host, so that time counts only from when the threads came to rest."""
+    if facts.is_fed:
+        return max(facts.quiet_seconds, min((it.report.silent_seconds for it in facts.work.reports), default=0))
+    if earlier and earlier.rank and earlier.rank.stall:
+        return min(earlier.rank.stalled_seconds + facts.host.now - earlier.judged_until, facts.quiet_seconds)
+    return min(facts.quiet_seconds, facts.activity.seconds)
