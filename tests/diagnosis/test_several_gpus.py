@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from pytest import approx
+
 from gpuwhy.diagnosis.procedure import verdicts
 from gpuwhy.history.documents import stored_text
 from gpuwhy.model.gpu import Gpus
@@ -50,7 +52,10 @@ def test_the_limit_is_that_of_the_rank_which_the_others_wait_for():
     gpus = [(0.5, HALF, [owner(100, job="7")]), *((1, SPINS, [owner(pid, job="7")]) for pid in (101, 102, 103))]
     threads = [thread(pid, running=1) for pid in range(100, 104)]
     account = accounts_in(kept(windows(gpus, threads, {100: {BACKWARD: 50, SORT: 50}})))["7"]
-    assert (limits(account), account.blind_spots) == ({"cpu_main": 2.1, "straggler": 2.1}, [])
+    assert (limits(account), account.blind_spots) == ({"cpu_main": 2.1}, [])
+    (finding,), lost = account.findings, account.lost_seconds
+    assert (finding.gpu, finding.pid, lost["straggler"]) == (0, 100, approx(3 * lost["cpu_main"]))
+    assert (finding.lost_seconds, finding.code[0].share) == (approx(account.lost), approx(account.lost_ratio))
 
 
 def test_unused_gpus_do_not_lower_the_limit():

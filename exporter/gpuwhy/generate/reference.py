@@ -6,7 +6,8 @@ from pathlib import Path
 
 from gpuwhy.history.archive import HistoryMetrics
 from gpuwhy.history.counters import WorkloadMetrics
-from gpuwhy.history.finding_counters import JobFindingMetrics
+from gpuwhy.history.finding_counters import FindingText, JobFindingMetrics
+from gpuwhy.history.rank_counters import RankMetrics
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.metric import MetricField, declared_in
 from gpuwhy.report.metrics import VerdictMetrics
@@ -26,6 +27,8 @@ def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
     yield from declared_in(OwnErrors)
     yield from declared_in(WorkloadMetrics)
     yield from declared_in(JobFindingMetrics)
+    yield from declared_in(FindingText)
+    yield from declared_in(RankMetrics)
     yield from declared_in(HistoryMetrics)
     # Several sources can fill the same metrics, as the GPU drivers do.
     yield from {

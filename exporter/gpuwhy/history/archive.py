@@ -80,7 +80,13 @@ class Archive:
         """Returns the accounts' metrics. Unless `names_jobs` is set, the findings have no workload or user label."""
         counters = self.bookkeeper.counters
         findings = counters.findings if names_jobs else counters.nameless_findings
-        return *counters.records, *findings.records, HistoryMetrics(state={self._state: 1} if self._store else {})
+        return (
+            *counters.records,
+            *counters.ranks,
+            *findings.records,
+            *findings.texts,
+            HistoryMetrics(state={self._state: 1} if self._store else {}),
+        )
 
     def answer(self, query: Query) -> Answer:
         """Answers the query from memory and from the history. It may block on the disk."""

@@ -35,9 +35,14 @@ _FOUND_AGAIN_WITHIN = 10
 class Bookkeeper:
     """Holds the accounts that are in memory. One thread calls `follow`, and any thread may ask for them."""
 
-    def __init__(self, node: str, claim: Callable[[Holder], Holder | None] = lambda holder: holder) -> None:
+    def __init__(
+        self,
+        node: str,
+        claim: Callable[[Holder], Holder | None] = lambda holder: holder,
+        keeps_rank_seconds: bool = False,
+    ) -> None:
         """`claim` returns the job to count a holder's time for, or None to skip it. `gpuwhy run` filters by it."""
-        self._node, self._claim = printable(node), claim
+        self._node, self._claim, self._keeps_rank_seconds = printable(node), claim, keeps_rank_seconds
         self.counters = Counters()
         self._lock = threading.Lock()
         self._holdings: dict[str, Holdings] = {}
@@ -143,9 +148,16 @@ class Bookkeeper:
         self._find_the_stored()
         self._end_the_stored(time_of_day)
         self._work.count(facts.host, self._open, self._on_gpu)
+        self._watch_the_ranks(facts, tracked, time_of_day)
         self._end(facts)
         self.counters.take(self._open, time_of_day)
         self._close_ended(time_of_day)
+
+    def _watch_the_ranks(self, facts: Facts, tracked: Sequence[Tracked], now: float) -> None:
+        verdicts = {each.verdict.gpu.uuid: each.newest for each in tracked}
+        for job in (each for each in self._open if not all(rank.is_gone for rank in each.account.ranks)):
+            for gpu in (each for each in facts.gpus if each.gpu.uuid in verdicts):
+                job.ranks.watch(job.account, gpu, verdicts[gpu.gpu.uuid], now)
 
     def _hold(self, holding: Holding, processes: dict[str, set[str]]) -> None:
         """Counts the interval as held by each of its jobs, and adds their processes to `processes`, by row id."""
@@ -174,7 +186,10 @@ class Bookkeeper:
             account = Account(
                 id=printable(holder.id), workload=printable(holder.workload), started=began, last_seen=began
             )
-            self._open.append(job := OpenAccount(account=account, job=holder.job, first_watched=began))
+            job = OpenAccount(
+                account=account, job=holder.job, first_watched=began, keeps_rank_seconds=self._keeps_rank_seconds
+            )
+            self._open.append(job)
         if holding.is_first:
             job.was_there_first = True
             if holder.age_seconds is not None:

@@ -5,16 +5,20 @@ Unlike the accounts, the counters start from 0 whenever the exporter does.
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Annotated
 
 from gpuwhy.history.finding_counters import FindingCounters, FindingMetrics, JobFindingMetrics
 from gpuwhy.history.open_account import OpenAccount
+from gpuwhy.history.rank_counters import RankMetrics
 from gpuwhy.history.sums import summed_findings
 from gpuwhy.model.account import Account, GpuTime, id_of
 from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
 from gpuwhy.report.losses import usual_loss
+from gpuwhy.signals.identity import is_named_across_nodes
 
 MOST_WORKLOADS = 128
+_MOST_RANKS = 64
 OTHER = "other"
 # An ended job's last values stay for this many seconds, so that several scrapes see them, or at least two at the cap.
 _KEPT_SECONDS, _KEPT_AT_LEAST = 300, 60
@@ -68,6 +72,7 @@ class Counters:
         self.findings = FindingCounters()
         self.nameless_findings = FindingCounters()
         """These count the same losses without the jobs' names, for a site that keeps those private."""
+        self.ranks: tuple[RankMetrics, ...] = ()
 
     def take(self, jobs: list[OpenAccount], now: float) -> None:
         """Moves the accounts' uncounted time and energy into the counters. `now` is a time of day."""
@@ -93,6 +98,11 @@ class Counters:
             counted.is_running |= account.ended is None
             counted.gpus.update(each.uuid for each in account.devices)
         self._take_findings(jobs, now)
+        named = (each for each in jobs if each.is_named and is_named_across_nodes(each.account.workload))
+        newest_first = sorted(named, key=lambda each: -each.account.last_seen)
+        self.ranks = tuple(
+            islice((it for job in newest_first for it in job.ranks.records(job.account, now)), _MOST_RANKS)
+        )
         self._counted = {
             key: each for key, each in self._counted.items() if each.is_running or now - each.last_seen < _KEPT_SECONDS
         }
@@ -120,6 +130,13 @@ class Counters:
         """
         account = job.account
         key = (account.workload, account.user)
+        # A launch has the same name each time that it is started, so only new counters tell its runs apart.
+        if (
+            account.workload.startswith("launch:")
+            and key in self._counted
+            and self._counted[key].last_seen < account.started
+        ):
+            del self._counted[key]
         if key not in self._counted and len(self._counted) >= MOST_WORKLOADS:
             oldest = min(self._counted, key=lambda each: self._counted[each].last_seen)
             if now - self._counted[oldest].last_seen >= _KEPT_AT_LEAST:

@@ -47,6 +47,8 @@ def _as_json(value: Any, is_public: bool) -> Any:
         fields |= {"mfu_ratio": as_json(mfu), "mfu_method": method}
         fields["counts"] = {name: count for name, count in fields["counts"].items() if name not in _MFU_SUMS}
         fields.pop("processes", None)
+    if isinstance(value, Period) and not value.rank_seconds:
+        del fields["rank_seconds"]
     return fields
 
 

@@ -8,7 +8,8 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.origin import Scope, origin_of
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu, GpuId
-from gpuwhy.model.metric import Counter, Label
+from gpuwhy.model.metric import Counter, Gauge, Label, Record
+from gpuwhy.report.catalogue import FINDINGS
 
 MOST_SERIES = 256
 _KEPT_SECONDS = 300
@@ -40,6 +41,15 @@ class JobFindingMetrics(FindingMetrics):
     user: Annotated[str, Label()]
 
 
+@dataclass(frozen=True, kw_only=True)
+class FindingText(Record):
+    prefix = "finding"
+    finding: Annotated[str, Label()]
+    title: Annotated[str, Label()]
+    fix: Annotated[str, Label()]
+    info: Annotated[int, Gauge("The general words for each pattern or cause that has lately cost time. Always 1.")] = 1
+
+
 def finding_key(gpu: Gpu, finding: Finding, pattern: str | None) -> FindingMetrics:
     """Returns the series under which a loss is counted."""
     scope, resource = origin_of(finding)
@@ -62,6 +72,12 @@ class FindingCounters:
         self._counted: dict[FindingMetrics, tuple[FindingMetrics, float]] = {}
         """This holds each series with the time of its last loss, the oldest first."""
         self.records: tuple[FindingMetrics, ...] = ()
+
+    @property
+    def texts(self) -> list[FindingText]:
+        """Alerts quote these, so that the rules need not hold them all."""
+        names = dict.fromkeys(each.pattern or each.cause.value for each in self.records)
+        return [FindingText(finding=name, title=FINDINGS[name].title, fix=FINDINGS[name].fix) for name in names]
 
     def add(self, losses: Mapping[FindingMetrics, float], now: float) -> None:
         for key, seconds in losses.items():

@@ -6,6 +6,7 @@ from gpuwhy.diagnosis.code import has_lines
 from gpuwhy.diagnosis.evidence import BlindSpot, Unseen
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.ledger import Entry
+from gpuwhy.diagnosis.verdict import SlowRank, Verdict
 from gpuwhy.history.sums import certainty, costliest_lines
 from gpuwhy.model.account import Account, Line, Loss
 from gpuwhy.model.cause import Cause
@@ -39,16 +40,34 @@ class Findings:
 
     def add(self, finding: Finding, seconds: float, entry: Entry | None, held: float) -> None:
         """Adds lost seconds. `entry` is None if the job may not read its verdict, and it held `held` seconds of it."""
-        account, kind = self._account, (finding.cause.value, pattern_of(finding))
-        if not (loss := next((each for each in account.findings if (each.cause, each.pattern) == kind), None)):
-            account.findings.append(loss := usual_loss(*kind))
-        loss.lost_seconds += seconds
-        if entry and finding.cause is not Cause.IDLE:
+        account, slow = self._account, next((it.verdict for it in finding.evidence if isinstance(it, SlowRank)), None)
+        # With ranks on other nodes, only the verdict on all of them can say whose fault a wait is.
+        if entry and slow and entry.verdict.has_all_ranks and slow.lost_ratio:
+            self._credit(slow, seconds)
+        elif entry and finding.cause is not Cause.IDLE:
+            (loss := self._loss(finding)).lost_seconds += seconds
             share = entry.verdict.share_of(finding)
             loss.recoverable_seconds += seconds * (entry.verdict.recoverable(finding) or 0) / (share or 1)
             self._quote(loss, finding, entry, share)
             self._add_lines(loss, finding, entry, held)
+        else:
+            self._loss(finding).lost_seconds += seconds
         account.findings.sort(key=lambda each: -each.lost_seconds)
+
+    def _loss(self, finding: Finding) -> Loss:
+        findings, kind = self._account.findings, (finding.cause.value, pattern_of(finding))
+        if not (loss := next((each for each in findings if (each.cause, each.pattern) == kind), None)):
+            findings.append(loss := usual_loss(*kind))
+        return loss
+
+    def _credit(self, slow: Verdict, seconds: float) -> None:
+        """Adds a rank's wait to the findings of the rank that it waits for."""
+        rank = next((each for each in self._account.ranks if each.gpu == slow.gpu.gpu), None)
+        for finding in (*slow.findings, *slow.minor):
+            loss, waited = self._loss(finding), seconds * slow.share_of(finding) / slow.lost_ratio
+            loss.lost_seconds, loss.waited_seconds = loss.lost_seconds + waited, loss.waited_seconds + waited
+            if rank:
+                loss.place_at(rank)
 
     def add_blind_spots(self, entry: Entry, held: float) -> None:
         verdict, spots = entry.verdict, [*entry.verdict.blind_spots]
@@ -64,7 +83,9 @@ class Findings:
         """Takes the verdict's words if it is surer than the quoted one, or else more typical of the job."""
         has_code, quoted_share = self._quoted.get((loss.cause, loss.pattern), (bool(loss.code), -1))
         new, old = certainty(bool(finding.code), finding.confidence), certainty(has_code, loss.confidence)
-        usual = loss.lost_seconds / max(self._account.held_seconds - self._account.open_seconds, loss.lost_seconds)
+        usual = (loss.lost_seconds - loss.waited_seconds) / max(
+            self._account.held_seconds - self._account.open_seconds, loss.lost_seconds
+        )
         if new > old or (new == old and abs(share - usual) + _CLOSER < abs(quoted_share - usual)):
             words = described(entry.verdict, finding)
             for name in ("title", "confidence", "phase", "evidence", "action"):

@@ -8,9 +8,10 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.history.finding_counters import FindingMetrics, finding_key
 from gpuwhy.history.findings import Findings, pattern_of
 from gpuwhy.history.holdings import Holding
+from gpuwhy.history.rank_counters import RankCounters
 from gpuwhy.history.sums import add_period, period_at, summed, summed_findings
 from gpuwhy.model.account import Account, AccountGpu, GpuTime, Period, add_to
-from gpuwhy.model.cause import Cause
+from gpuwhy.model.cause import CLOCKS, Cause
 from gpuwhy.report.losses import usual_loss
 from gpuwhy.signals.holders import Holder
 from gpuwhy.signals.identity import JobId
@@ -20,7 +21,6 @@ from gpuwhy.text import printable
 _NAMED_WITHIN_SECONDS = 6
 # Losses are scaled by this, so that rounding errors in many small sums cannot make them exceed the held seconds.
 _NEARLY_ALL = 1 - 1e-9
-_IN_THE_GPU = (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
 _UNKNOWN = Finding("unseen_job", Cause.UNKNOWN, confidence=Confidence.LOW)
 
 
@@ -49,6 +49,9 @@ class OpenAccount:
     """This field and the next two hold what has not yet been added to the metrics."""
     uncounted_joules: float | None = None
     uncounted_findings: dict[FindingMetrics, float] = field(default_factory=dict)
+    ranks: RankCounters = field(default_factory=RankCounters)
+    keeps_rank_seconds: bool = False
+    """Without Prometheus, the account itself must hold how each rank's time went."""
     _findings: Findings = field(init=False)
 
     def __post_init__(self) -> None:
@@ -113,6 +116,7 @@ class OpenAccount:
             counts=counts,
         )
         self._add(more, holding, at)
+        self.ranks.hold(account, holder, node, gpu.gpu, at)
         account.open_seconds += held
         account.shared_seconds += held * (holder.share < 1)
         account.last_seen, account.ended, account.end_was_seen = max(account.last_seen, at), None, True
@@ -140,11 +144,16 @@ class OpenAccount:
         is_anothers = bool(tells_of_a_process) and process_of(entry.verdict) not in (None, *holder.pids)
         for finding, lost in entry.lost if held else ():
             seconds = lost * held / entry.interval.seconds * _NEARLY_ALL
-            shown = _UNKNOWN if is_anothers and finding.cause not in _IN_THE_GPU else finding
+            shown = _UNKNOWN if is_anothers and finding.cause not in CLOCKS else finding
             self._add(Period(start=0, lost_seconds={shown.cause.value: seconds}), holding, at)
             self._findings.add(shown, seconds, None if is_anothers else entry, held)
             key = finding_key(holding.interval.gpu, shown, pattern_of(shown))
             self.uncounted_findings[key] = self.uncounted_findings.get(key, 0) + seconds
+        parts = self.ranks.book(entry, bool(holder.processes) and not is_anothers)
+        if self.keeps_rank_seconds and parts:
+            for finding, lost in entry.lost:
+                add_to(parts, {finding.cause.value: lost})
+            self._add(Period(start=0, rank_seconds={str(holding.interval.gpu.gpu): parts}), holding, at)
         if not is_anothers:
             self._findings.add_blind_spots(entry, held)
         account.restate_findings()

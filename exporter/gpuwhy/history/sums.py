@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from gpuwhy.model.account import Account, Line, Loss, Part, Period, add_to
+from gpuwhy.model.account import Account, GpuTime, Line, Loss, Part, Period, add_to
+from gpuwhy.report.losses import usual_loss
 
 # A period's length is this times a power of two, so that the timelines of different nodes line up.
 SHORTEST_PERIOD = 4
@@ -49,6 +50,8 @@ def add_period(period: Period, other: Period) -> None:
     period.add_time(other)
     period.busy_seconds += other.busy_seconds
     add_to(period.counts, other.counts)
+    for gpu, seconds in other.rank_seconds.items():
+        add_to(period.rank_seconds.setdefault(gpu, {}), seconds)
 
 
 def certainty(has_code: bool, confidence: str) -> tuple[bool, int]:
@@ -87,6 +90,7 @@ def summed(accounts: Sequence[Account]) -> Account:
         findings=summed_findings(loss for each in accounts for loss in each.findings),
         blind_spots=list(dict.fromkeys(spot for each in accounts for spot in each.blind_spots)),
         devices=[],
+        ranks=list({(it.node, it.gpu): it for each in accounts for it in each.ranks}.values()),
     )
     for account in accounts:
         whole.add_time(account)
@@ -138,9 +142,43 @@ def _summed_finding(losses: Sequence[Loss]) -> Loss:
     return replace(
         losses[0],
         lost_seconds=sum(each.lost_seconds for each in losses),
+        waited_seconds=sum(each.waited_seconds for each in losses),
         recoverable_seconds=sum(each.recoverable_seconds for each in losses),
         code=costliest_lines(lines.values()),
     )
+
+
+def fitted(time: GpuTime, losses: Iterable[Loss]) -> list[Loss]:
+    """Adjusts findings to add up to these seconds for each cause, without the waits that were credited to them.
+
+    Findings that add up to more are scaled down. Seconds that they leave unexplained get the cause's usual words.
+    """
+    own = (replace(each, lost_seconds=each.lost_seconds - each.waited_seconds, waited_seconds=0) for each in losses)
+    findings = summed_findings(each for each in own if each.lost_seconds > 0 and time.lost_seconds.get(each.cause))
+    for cause, seconds in time.lost_seconds.items():
+        if (explained := sum(each.lost_seconds for each in findings if each.cause == cause)) > seconds:
+            factor = seconds / explained
+            findings = [it.with_seconds(it.lost_seconds * factor) if it.cause == cause else it for it in findings]
+        if seconds - explained > 0.01:
+            findings.append(replace(usual_loss(cause), lost_seconds=seconds - explained))
+    return summed_findings(findings)
+
+
+def on_node(account: Account, node: str, is_one_of_several: bool) -> Account:
+    """Gives the account's parts the node's name, in place."""
+    account.devices = [replace(each, node=node) for each in account.devices]
+    account.ranks = [replace(each, node=node) for each in account.ranks]
+    for loss in account.findings:
+        loss.node = loss.node if loss.gpu is None else node
+        loss.evidence = [f"on {node}: {each}" if is_one_of_several else each for each in loss.evidence]
+    return account
+
+
+def by_node(accounts: Iterable[tuple[str, Account]]) -> list[Part]:
+    nodes: dict[str, Part] = {}
+    for name, account in accounts:
+        nodes.setdefault(name, Part(name=name)).add_time(account)
+    return sorted(nodes.values(), key=lambda each: each.name)
 
 
 def with_arrays_summed(accounts: Sequence[Account], wanted_id: str) -> list[Account]:
@@ -155,7 +193,14 @@ def with_arrays_summed(accounts: Sequence[Account], wanted_id: str) -> list[Acco
         until = max(until, task.last_seen)
     sums = [
         replace(
-            summed(tasks), id=wanted_id, workload=f"slurm:{wanted_id}", slurm_job=wanted_id, tasks=_task_parts(tasks)
+            summed(tasks),
+            id=wanted_id,
+            workload=f"slurm:{wanted_id}",
+            slurm_job=wanted_id,
+            tasks=_task_parts(tasks),
+            ranks=[],
+            verdict=None,
+            slowest_node=None,
         )
         for tasks in arrays
     ]

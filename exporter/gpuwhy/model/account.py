@@ -8,6 +8,7 @@ gpuwhy may have written one that this version does not know.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from gpuwhy.model.ranks import JobVerdict, Rank, RankPlace
 from gpuwhy.model.secrets import without_secrets
 from gpuwhy.model.speedup import speedup_limit
 
@@ -31,7 +32,8 @@ class GpuTime:
         """Rejects figures that are out of range, since an account can come from a file or from another machine."""
         for name, value in vars(self).items():
             highest = _LATEST_TIME if name in _TIMES else _LARGEST
-            for each in value.values() if isinstance(value, dict) else (value,):
+            values = list(value.values()) if isinstance(value, dict) else [value]
+            for each in (*values, *(it for inner in values if isinstance(inner, dict) for it in inner.values())):
                 if name != "exit_status" and isinstance(each, int | float) and not -1 < each < highest:
                     raise ValueError(f"{name} is out of range")
 
@@ -57,6 +59,8 @@ class Period(GpuTime):
     busy_seconds: float = 0
     counts: dict[str, float] = field(default_factory=dict)
     """Holds this period's part of `Account.counts`."""
+    rank_seconds: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Holds each GPU's seconds by `RankPart` and by cause, in an account from `gpuwhy run`."""
 
 
 @dataclass(kw_only=True)
@@ -115,9 +119,24 @@ class Loss:
     evidence: list[str] = field(default_factory=list)
     action: str = ""
     code: list[Line] = field(default_factory=list)
+    waited_seconds: float = 0
+    """Is the part of `lost_seconds` in which other ranks waited for the one that the next four fields name."""
+    node: str | None = None
+    gpu: int | None = None
+    rank: int | None = None
+    pid: int | None = None
+
+    def place_at(self, place: RankPlace) -> None:
+        self.node, self.gpu, self.rank, self.pid = place.node, place.gpu, place.rank, place.pid
 
     def __post_init__(self) -> None:
-        figures = [self.lost_seconds, self.lost_ratio, self.recoverable_seconds, self.speedup_limit or 0]
+        figures = [
+            self.waited_seconds,
+            self.lost_seconds,
+            self.lost_ratio,
+            self.recoverable_seconds,
+            self.speedup_limit or 0,
+        ]
         if not all(
             -1 < each < _LARGEST for each in (*figures, *(it for at in self.code for it in (at.share, at.seconds)))
         ):
@@ -171,10 +190,13 @@ class Account(GpuTime):
     """Is the length of each period in `timeline`."""
     timeline: list[Period] = field(default_factory=list)
     devices: list[AccountGpu] = field(default_factory=list)
+    ranks: list[Rank] = field(default_factory=list)
+    """Lists the ranks on one node, the last one on each GPU."""
     tasks: list[Part] = field(default_factory=list)
     """Lists the tasks of a Slurm array, in the account that sums the array."""
     nodes: list[Part] = field(default_factory=list)
-    """Lists the job's nodes. Only an account from Prometheus has these and `slowest_node`."""
+    """Lists the job's nodes. Only an account of all nodes has these, `verdict` and `slowest_node`."""
+    verdict: JobVerdict | None = None
     slowest_node: str | None = None
     exit_status: int | None = None
     """Is the command's exit status, or negative if a signal ended it.
@@ -208,11 +230,14 @@ class Account(GpuTime):
         """Sets the findings' shares and limits from their seconds, so that they are those of the whole job."""
         for loss in self.findings if self.held_seconds else ():
             loss.lost_ratio = min(loss.lost_seconds / self.held_seconds, 1)
-            of_its_cause = max(loss.recoverable_seconds, loss.lost_seconds) / (self.lost_seconds.get(loss.cause) or 1)
+            own = loss.lost_seconds - loss.waited_seconds
+            of_its_cause = max(loss.recoverable_seconds, own) / (self.lost_seconds.get(loss.cause) or 1)
             saved = min(of_its_cause * self.worst_share([loss.cause]), self.worst_share(self.lost_seconds))
             loss.speedup_limit = speedup_limit(saved) if loss.recoverable_seconds else None
+            # The ranks that wait for a line lose their time to it too.
+            with_the_waits = loss.lost_seconds / own if own > 0 else 1
             for line in loss.code:
-                line.share = min(line.seconds / self.held_seconds, 1) or line.share
+                line.share = min(line.seconds * with_the_waits / self.held_seconds, 1) or line.share
 
 
 @dataclass(kw_only=True)
