@@ -12,13 +12,13 @@ from tests.support.tools import tool
 
 
 @contextlib.contextmanager
-def backfilled(folder, lines):
+def backfilled(folder, lines, *flags):
     """Each series' lines must be in the order of time."""
     (folder / "samples").write_text("".join(sorted(lines, key=lambda each: each.partition("{")[0])) + "# EOF\n")
     backfill = (tool("promtool"), "tsdb", "create-blocks-from", "openmetrics", folder / "samples", folder / "tsdb")
     subprocess.run(backfill, check=True, capture_output=True)
     (folder / "prometheus.yml").write_text("{}")
-    with Prometheus(folder / "prometheus.yml", "--storage.tsdb.retention.time=1y") as prometheus:
+    with Prometheus(folder / "prometheus.yml", "--storage.tsdb.retention.time=1y", *flags) as prometheus:
         eventually(lambda: prometheus.query("last_over_time(gpuwhy_workload_gpus[1d])"))
         yield prometheus
 
@@ -32,8 +32,10 @@ def trickle():
 class Server(http.server.ThreadingHTTPServer):
     """`answer` takes the request, and gives the status and the body. The body may come in pieces."""
 
-    def __init__(self, answer=None, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    request_queue_size = 256
+
+    def __init__(self, answer=None, tls=None, address=("127.0.0.1", 0)):
+        super().__init__(address, _Handler)
         self.answer, self.requests, self.address = answer, [], f"127.0.0.1:{self.server_port}"
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)

@@ -42,7 +42,7 @@ def scrapes(node, start, *parts, owners=by_pid):
     lines, exposition, due = [], Exposition(), 7
     for number, bookkeeper in enumerate(followed(seen, midnight=start), 1):
         if 2 * number >= due:
-            records = (*bookkeeper.counters.records, *bookkeeper.counters.findings.records)
+            records = (*bookkeeper.counters.records, *bookkeeper.counters.ranks, *bookkeeper.counters.findings.records)
             text, due = exposition.encode(records, Format()).decode(), due + 15
             labelled = (each.replace("{", f'{{job="gpuwhy",instance="{node}",', 1) for each in text.splitlines())
             lines += [f"{each} {start + 2 * number}\n" for each in labelled if each.startswith("gpuwhy_")]
@@ -95,16 +95,17 @@ def ask(cluster, capsys):
     return run
 
 
-def test_a_job_of_40_seconds_is_whole_on_both_nodes_and_its_slow_one_is_named(cluster, ask):
+def test_a_job_of_40_seconds_is_whole_on_both_nodes(cluster, ask):
     _, slow, fast, start, _ = cluster
     answer = ask("job", "12", "--json")
     (job,) = answer["jobs"]
     assert (job["held_seconds"], sum(job["lost_seconds"].values())) == (approx(80), approx(30, abs=0.5))
-    assert (job["gpus"], job["slowest_node"], job["started"], job["ended"]) == (2, slow, start + 6, start + 46)
+    assert (job["gpus"], job["started"], job["ended"]) == (2, start + 6, start + 46)
     assert job["findings"][0]["evidence"][0].startswith(f"on {slow}: the main thread is")
     assert sum(each["lost_seconds"] for each in job["findings"]) == approx(sum(job["lost_seconds"].values()), abs=0.1)
     assert fast in answer["notes"][0]
-    assert f"Its slowest node is {slow}" in ask("job", "12")
+    # Its other node gets all its work done, and so waits for nobody.
+    assert (job["slowest_node"], job["verdict"]["situation"]) == (None, "none")
 
 
 def test_findings_from_the_real_counters_are_those_of_the_nodes_own_account(cluster, ask):

@@ -4,13 +4,13 @@ import shlex
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from gpuwhy.errors import UserError
 from gpuwhy.history import exporters
 from gpuwhy.history.query import Query
-from gpuwhy.history.sums import summed
-from gpuwhy.model.account import Account
+from gpuwhy.history.sums import on_node, summed
+from gpuwhy.model.account import Account, Part
 from gpuwhy.text import counted, printable
 
 TIMEOUT_SECONDS = 6
@@ -28,12 +28,17 @@ class NodeAnswers:
     """Maps each node to the reason."""
 
 
+def costliest_nodes(job: Account) -> list[Part]:
+    """The node that the others wait for comes first, although they lose as much."""
+    return sorted(job.nodes, key=lambda each: (each.name != job.slowest_node, -each.lost))
+
+
 def ask_nodes(job: Account, urls: Mapping[str, str], since: float, is_anonymous: Callable[[str], bool]) -> NodeAnswers:
     """Asks all nodes at once, with one deadline.
 
     `urls` need not have every node. A URL that `is_anonymous` gets no password.
     """
-    names = [each.name for each in sorted(job.nodes, key=lambda each: -each.lost)]
+    names = [each.name for each in costliest_nodes(job)]
     query = Query(id=job.id if job.tasks else job.workload, since=since, user=job.user)
     deadline = time.monotonic() + TIMEOUT_SECONDS
 
@@ -56,18 +61,11 @@ def ask_nodes(job: Account, urls: Mapping[str, str], since: float, is_anonymous:
             answers.failed[node] = printable(str(error))
             continue
         if accounts and not any(each.is_reduced for each in accounts):
-            answers.full[node] = [_on_node(each, node, len(names) > 1) for each in accounts]
+            answers.full[node] = [on_node(each, node, len(names) > 1) for each in accounts]
         else:
             answers.withheld.append(node)
     answers.failed |= dict.fromkeys(names[_MOST_ASKED:], f"only the {_MOST_ASKED} costliest nodes are asked")
     return answers
-
-
-def _on_node(account: Account, node: str, is_one_of_several: bool) -> Account:
-    account.devices = [replace(each, node=node) for each in account.devices]
-    for loss in account.findings if is_one_of_several else ():
-        loss.evidence = [f"on {node}: {each}" for each in loss.evidence]
-    return account
 
 
 def add_details(job: Account, answers: NodeAnswers) -> None:

@@ -12,7 +12,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from gpuwhy.errors import UserError
-from gpuwhy.history import node_details
+from gpuwhy.history import node_details, prometheus_findings
+from gpuwhy.history.across_nodes import JudgedJob, judged, with_places
+from gpuwhy.history.credit import CausesOf, credit
 from gpuwhy.history.prometheus_api import (
     DAY,
     LONGEST_RANGE,
@@ -24,11 +26,12 @@ from gpuwhy.history.prometheus_api import (
     quoted,
     regex_escaped,
 )
-from gpuwhy.history.prometheus_findings import Counted, counted_findings, joined
+from gpuwhy.history.prometheus_findings import Counted, counted_findings
+from gpuwhy.history.prometheus_ranks import RankReader
 from gpuwhy.history.query import Query
-from gpuwhy.history.sums import part_of, summed
+from gpuwhy.history.sums import by_node, fitted, summed
 from gpuwhy.model.account import Account, Answer, Part, add_to, id_of
-from gpuwhy.model.cause import SLOWING, Cause
+from gpuwhy.signals.identity import is_named_across_nodes
 from gpuwhy.text import printable
 
 _LONGEST_SEARCH = 365 * DAY
@@ -38,9 +41,8 @@ _RESTARTS_AT_ONCE, _MOST_WARNINGS = 20, 3
 # Stretches are read by a subquery with a step of this many seconds, so each can lose up to one step at a restart.
 # The coarsest step is shorter than the 5 minutes for which a job's last values stay exported, so it cannot miss them.
 _FINEST_STEP, _COARSEST_STEP, _STEPS_OF_A_RANKING = 10, 240, 2000
+_NODES_START_WITHIN = 30
 _SINCE = "counted_since_timestamp_seconds"
-# A node is the slowest only if it loses this much more of its time to causes of its own than the fastest does.
-_CLEARLY_SLOWER = 0.02
 _COUNTERS = ("gpu_held_seconds_total", "gpu_lost_seconds_total", "gpu_unwatched_seconds_total", "energy_joules_total")
 
 Place = tuple[str, ...]
@@ -54,6 +56,8 @@ class Prometheus:
         self._api, self._query, self._now = api, query, time.time()
         api.deadline = time.monotonic() + (_SECONDS_FOR_A_RANKING if query.id is None else _SECONDS_FOR_A_JOB)
         self._range = TimeRange(max(query.since, self._now - _LONGEST_SEARCH), self._now)
+        self._run_start = 0.0
+        """Counters that were started before this time are those of an earlier run."""
         matchers = [] if query.user is None else [one_of("user", (query.user, ""))]
         if query.id is not None:
             name = regex_escaped(query.id)
@@ -65,6 +69,7 @@ class Prometheus:
         try:
             if self._query.id is not None:
                 self._range = self._range_of_the_job()
+            is_one_of_several = self._query.id is not None and self._query.id.startswith("launch:") and self._last_run()
             parts = self._on_each_node()
             by_job: dict[tuple[str, str], list[Account]] = defaultdict(list)
             for account in parts:
@@ -77,8 +82,10 @@ class Prometheus:
             if not answer.jobs:
                 raise UserError(f"{url} gave no job, but its answer may be incomplete, since it warns: {warnings}")
             answer.notes.insert(0, f"These figures may be incomplete, since Prometheus warns: {warnings}")
-        if any(each.id == each.workload for each in answer.jobs):
-            answer.notes.append("Outside a scheduler, Prometheus has all runs of one user or container as one job.")
+        if is_one_of_several:
+            answer.notes.append("This is the last of several runs that were launched with the same address and port.")
+        if not all(is_named_across_nodes(each.workload) for each in answer.jobs):
+            answer.notes.append("Prometheus has all runs on one node of a user or container as one job.")
         answer.looked_in = f"the Prometheus at {url}"
         return answer
 
@@ -99,6 +106,19 @@ class Prometheus:
             end, length = piece.start, LONGEST_RANGE
         return TimeRange(found[-1].start, found[0].end) if found else TimeRange(self._now, self._now)
 
+    def _last_run(self) -> bool:
+        """Narrows the range to a launch's last run, and returns whether there was an earlier one."""
+        starts = self._series("start_timestamp_seconds")
+        last = self._api.over_time("max", starts, self._range)
+        ends = self._api.over_time("min", self._series("end_timestamp_seconds"), self._range)
+        # A run's nodes start at different moments, but all before any of them ends.
+        newest = max((at for _, at in last), default=0)
+        if not any(at < newest for _, at in ends):
+            return False
+        self._run_start = min(at for _, at in last if at > newest - _NODES_START_WITHIN)
+        self._range = TimeRange(self._run_start, self._range.end)
+        return True
+
     def _highest(self, name: str) -> Vector:
         return self._api.over_time("max", self._series(name), self._range)
 
@@ -113,7 +133,7 @@ class Prometheus:
         starts: dict[Place, set[float]] = defaultdict(set)
         for labels, at in (*self._lowest(_SINCE), *self._highest(_SINCE)):
             starts[_place(labels)].add(at)
-        return {place: min(times) for place, times in starts.items() if len(times) > 1}
+        return {place: min(times) for place, times in starts.items() if len(times) > 1 or min(times) < self._run_start}
 
     def _totals(self, name: str, restarted: dict[Place, float]) -> Vector:
         """Returns the highest value of a counter in each stretch, for each workload and cause.
@@ -126,7 +146,9 @@ class Prometheus:
             some = places[first : first + _RESTARTS_AT_ONCE]
             stretches = self._by_stretch(name, some, restarted[some[0]])
             found += [each for each in stretches if _place(each[0]) in some]
-        ranked = sorted(found, key=lambda each: each[1])
+        ranked = sorted(
+            (it for it in found if float(it[0].get("since", "inf")) >= self._run_start), key=lambda it: it[1]
+        )
         return list(
             {
                 (_place(labels), labels.get("cause"), labels.get("since")): (labels, value) for labels, value in ranked
@@ -189,7 +211,7 @@ class Prometheus:
         for account, _, count in _matched(accounts, self._highest("gpus")):
             account.gpus = max(account.gpus, round(count))
         for account, _, at in _matched(accounts, self._lowest("start_timestamp_seconds")):
-            account.started = min(account.started, at)
+            account.started = min(account.started, max(at, self._run_start))
         for account, _, at in _matched(accounts, self._highest("end_timestamp_seconds")):
             account.ended = account.last_seen = max(account.last_seen, at)
         for account, _, at in _matched(accounts, self._api.vector(f"timestamp({gpus}) unless {ends}", self._now)):
@@ -200,13 +222,15 @@ class Prometheus:
             account.end_was_seen = False
 
     def _explain(self, answer: Answer, parts: list[Account]) -> None:
-        """Fills in the jobs' findings. For a single job, it also asks the nodes."""
+        """Fills in the jobs' findings. For a single job, it also judges the ranks, and asks the nodes."""
+        is_for_one = self._query.id is not None
+        verdicts = {id(each): self._judge(each, answer) for each in answer.jobs if is_for_one and _has_ranks(each)}
         counted: Counted = {}
         try:
             counted = counted_findings(self._api, answer.jobs, self._range)
         except UserError as error:
             answer.notes.append(f"Findings may have only the general fix for their cause: {error}")
-        urls = self._exporters() if answer.jobs and self._query.id is not None else None
+        urls = self._exporters() if answer.jobs and is_for_one else None
         for job in answer.jobs:
             own, nodes = [each for each in parts if _is_part(each, job)], node_details.NodeAnswers()
             if job.tasks:
@@ -215,10 +239,24 @@ class Prometheus:
                 nodes = node_details.ask_nodes(job, urls, self._query.since, self._api.owns_the_password_for)
                 node_details.add_details(job, nodes)
                 answer.notes += [each for each in node_details.notes_on(job, nodes) if each not in answer.notes]
-            job.findings = joined(job, own, counted, nodes.full)
-            told = (account for accounts in nodes.full.values() for account in accounts)
+            findings = prometheus_findings.by_node(own, counted, nodes.full)
+            told = [account for accounts in nodes.full.values() for account in accounts]
             job.blind_spots = list(dict.fromkeys(spot for each in told for spot in each.blind_spots))
-            job.restate_findings()
+            if found := verdicts.get(id(job)):
+                credit(job, with_places(found[0], told), findings, found[1])
+            else:
+                job.findings = fitted(job, (loss for each in findings.values() for loss in each))
+                job.restate_findings()
+
+    def _judge(self, job: Account, answer: Answer) -> tuple[JudgedJob, CausesOf] | None:
+        reader = RankReader(self._api, job, self._range)
+        try:
+            found = judged(reader.ranks, periods) if (periods := reader.periods()) else None
+            job.slowest_node = found.verdict.culprit.node if found and found.verdict.culprit else None
+            return (found, reader.causes(found)) if found else None
+        except UserError as error:
+            answer.notes.append(f"The ranks were not compared, so the time that they wait may be missing: {error}")
+            return None
 
     def _exporters(self) -> dict[str, str]:
         """Returns each exporter's scrape URL by its `instance`, which need not be an address.
@@ -254,30 +292,20 @@ def _empty_account(node: str, workload: str, user: str, now: float) -> Account:
     return Account(id=id_of(workload), workload=workload, user=user, started=now, last_seen=0, nodes=[Part(name=node)])
 
 
+def _has_ranks(job: Account) -> bool:
+    return job.gpus > 1 and not job.tasks and is_named_across_nodes(job.workload)
+
+
 def _is_part(account: Account, job: Account) -> bool:
     """Returns whether one node's account belongs to the job, or to a task of it."""
     return account.user == job.user and job.id in (account.id, account.array)
 
 
 def _nodes(accounts: Iterable[Account]) -> list[Part]:
-    nodes: dict[str, Part] = {}
-    for account in accounts:
-        name = account.nodes[0].name
-        nodes.setdefault(name, Part(name=name)).add_time(part_of(account, name))
-    return sorted(nodes.values(), key=lambda each: each.name)
+    return by_node((each.nodes[0].name, each) for each in accounts)
 
 
 def _over_nodes(accounts: list[Account]) -> Account:
-    """Sums one job's accounts on all its nodes, and names the slowest node if one stands out."""
     job = replace(summed(accounts), nodes=_nodes(accounts), period_seconds=0)
     job.end_was_seen = all(each.end_was_seen for each in accounts)
-
-    def own_loss(node: Part) -> float:
-        seconds = sum(node.lost_seconds.get(cause, 0) for cause in (*SLOWING, Cause.APPLICATION))
-        return seconds / node.held_seconds if node.held_seconds else 0
-
-    slowest = max(job.nodes, key=own_loss)
-    # Only a scheduler's names mean the same job on two nodes.
-    if job.id != job.workload and own_loss(slowest) - min(map(own_loss, job.nodes)) >= _CLEARLY_SLOWER:
-        job.slowest_node = slowest.name
     return job

@@ -50,6 +50,18 @@ class PrometheusApi:
         result = self.get("query", query=expression, time=at)["result"]
         return [(each["metric"], float(each["value"][1])) for each in result]
 
+    def matrix(self, expression: str, during: TimeRange, step: int) -> list[tuple[Labels, list[tuple[float, float]]]]:
+        """Returns each series' times and values, from as many queries as the stores' usual limit requires."""
+        found: dict[frozenset[tuple[str, str]], list[tuple[float, float]]] = {}
+        start, length = during.start, self._longest_range // step * step
+        while start <= during.end + 1 / 2:
+            span = {"start": f"{start:.3f}", "end": f"{min(start + length, during.end) + 0.002:.3f}", "step": step}
+            for each in self.get("query_range", query=expression, **span)["result"]:
+                points = found.setdefault(frozenset(each["metric"].items()), [])
+                points += [(float(at), float(value)) for at, value in each["values"]]
+            start += length + step
+        return [(dict(key), points) for key, points in found.items()]
+
     def over_time(self, function: str, expression: str, during: TimeRange, step: int | None = None) -> Vector:
         """Returns the `min`, `max` or `sum` of each series, from as many queries as the store's limits require.
 

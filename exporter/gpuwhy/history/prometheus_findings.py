@@ -1,16 +1,17 @@
 """Builds a job's findings from `gpuwhy_gpu_finding_lost_seconds_total`, for nodes that do not tell them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gpuwhy.history.prometheus_api import PrometheusApi, TimeRange, quoted, regex_escaped
-from gpuwhy.history.sums import summed_findings
-from gpuwhy.model.account import Account, GpuTime, Loss
+from gpuwhy.history.node_details import costliest_nodes
+from gpuwhy.history.prometheus_api import PrometheusApi, TimeRange, one_of, quoted, regex_escaped
+from gpuwhy.history.sums import fitted, summed_findings
+from gpuwhy.model.account import Account, Loss
 from gpuwhy.report.losses import usual_loss
 from gpuwhy.text import printable
 
-_JOBS_AT_ONCE = 20
+_JOBS_AT_ONCE, MOST_NODES = 20, 16
 # A series keeps its last value for 5 minutes, so the coarsest step cannot miss it.
 _KEPT_SECONDS, _FINEST_STEP, _COARSEST_STEP, _STEPS = 300, 10, 240, 2000
 # A loss reaches Prometheus up to this many seconds late, since it waits for its verdict and for a scrape.
@@ -39,7 +40,7 @@ def counted_findings(api: PrometheusApi, jobs: Sequence[Account], during: TimeRa
     return found
 
 
-def _growth(jobs: Iterable[Account], step: int) -> str:
+def _growth(jobs: Sequence[Account], step: int) -> str:
     """Returns the PromQL for the time that each finding has cost in the last step.
 
     A series ends after its last loss and may start again from 0, at any value by the time it is scraped. `increase()`
@@ -47,38 +48,31 @@ def _growth(jobs: Iterable[Account], step: int) -> str:
     step: after a failed scrape, an old series looks new too.
     """
     names = "|".join(regex_escaped(each.workload) + "(_[0-9]+)?" * bool(each.tasks) for each in jobs)
-    lost = f"gpuwhy_gpu_finding_lost_seconds_total{{workload=~{quoted(names)}}}"
+    nodes = [node.name for job in jobs for node in costliest_nodes(job)[:MOST_NODES]]
+    # The tasks of an array have no nodes in common, so a few nodes would not stand for the others.
+    is_large = any(len(job.nodes) > MOST_NODES for job in jobs) and not any(job.tasks for job in jobs)
+    on_nodes = f",{one_of('instance', set(nodes))}" * is_large
+    lost = f"gpuwhy_gpu_finding_lost_seconds_total{{workload=~{quoted(names)}{on_nodes}}}"
     grown = f"({lost} - {lost} offset {step}s) >= 0 unless resets({lost}[{step}s]) > 0"
     new = f"clamp_max({lost}, {step + _DELAY_SECONDS})"
     return f"sum by (instance, workload, user, cause, pattern, confidence) (({grown}) or {new})"
 
 
-def joined(job: Account, parts: Iterable[Account], counted: Counted, told: Mapping[str, list[Account]]) -> list[Loss]:
-    """Returns a job's findings: those that its nodes have `told`, and the counted ones of its other `parts`."""
-    findings = summed_findings(loss for accounts in told.values() for each in accounts for loss in each.findings)
+def by_node(parts: Sequence[Account], counted: Counted, told: Mapping[str, list[Account]]) -> dict[str, list[Loss]]:
+    """Returns each node's findings: those that it has `told`, or else the counted ones of its `parts`."""
+    findings = {node: [loss for each in accounts for loss in each.findings] for node, accounts in told.items()}
     # A node's words have evidence, so they are kept even where the counters have a higher confidence.
-    words = {(each.cause, each.pattern): each for each in findings}
-    for part in parts:
-        if (node := part.nodes[0].name) not in told:
-            # A pod's first losses have no user.
-            own = (loss for user in {part.user, ""} for loss in counted.get((node, part.workload, user), ()))
-            findings += [
-                words.get((each.cause, each.pattern), each).with_seconds(each.lost_seconds)
-                for each in _scaled(part, own)
-            ]
-    return _scaled(job, findings)
+    words = {(it.cause, it.pattern): it for it in summed_findings(loss for each in findings.values() for loss in each)}
 
+    def of(part: Account) -> list[Loss]:
+        # A pod's first losses have no user.
+        return [it for user in {part.user, ""} for it in counted.get((part.nodes[0].name, part.workload, user), ())]
 
-def _scaled(time: GpuTime, losses: Iterable[Loss]) -> list[Loss]:
-    """Adjusts findings to add up to the seconds that Prometheus has for each cause.
-
-    Findings that add up to more are scaled down. Seconds that they leave unexplained get the cause's usual words.
-    """
-    findings = summed_findings(each for each in losses if each.lost_seconds > 0 and time.lost_seconds.get(each.cause))
-    for cause, seconds in time.lost_seconds.items():
-        if (explained := sum(each.lost_seconds for each in findings if each.cause == cause)) > seconds:
-            factor = seconds / explained
-            findings = [it.with_seconds(it.lost_seconds * factor) if it.cause == cause else it for it in findings]
-        if seconds - explained > 0.01:
-            findings.append(replace(usual_loss(cause), lost_seconds=seconds - explained))
-    return summed_findings(findings)
+    # The nodes of a large job that were not counted are taken to be like the others.
+    typical = summed_findings(loss for part in parts for loss in of(part)) if len(parts) > MOST_NODES else []
+    for part in (each for each in parts if each.nodes[0].name not in told):
+        findings.setdefault(part.nodes[0].name, []).extend(
+            replace(words.get((each.cause, each.pattern), each), waited_seconds=0).with_seconds(each.lost_seconds)
+            for each in fitted(part, of(part) or typical)
+        )
+    return findings

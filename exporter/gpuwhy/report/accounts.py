@@ -10,8 +10,10 @@ from itertools import groupby, pairwise
 from gpuwhy.model.account import Account, Answer, GpuTime, Loss, Part, Period
 from gpuwhy.model.cause import WORDS, Cause
 from gpuwhy.model.phase import Phase
+from gpuwhy.model.ranks import RankPlace
 from gpuwhy.model.speedup import speedup_limit
 from gpuwhy.report.blocks import Block, Chart, Heading, Paragraph, Row, Step, Table
+from gpuwhy.report.job_verdict import headline, rank_words
 from gpuwhy.text import counted, lasting, percent, shorten, size
 
 # A loss gets a fix from this share of the held time, and from this many seconds for each GPU or task. A smaller one is
@@ -98,6 +100,12 @@ def _report(account: Account) -> Iterator[Block]:
     kind = "Array" if account.tasks else "Job"
     yield Heading(f"{kind} {account.id}" + f" of {account.user}" * bool(account.user), 1)
     yield Paragraph(_introduction(account))
+    if (verdict := account.verdict) and (
+        text := headline(verdict, clock(verdict.since, time_form(account)) if verdict.since else "")
+    ):
+        yield Paragraph(
+            f"Job {account.id} lost {percent(account.lost_ratio)} of {counted(account.gpus, 'GPU')}. {text}"
+        )
     yield from map(Paragraph, _summary(account))
     if account.held_seconds:
         yield Heading("Where its GPU time went")
@@ -156,8 +164,6 @@ def _summary(account: Account) -> Iterator[str]:
         yield "It shared a GPU with other jobs. Only its part of that GPU's time counts, and a cause may be missing."
     if not account.end_was_seen and account.ended is not None:
         yield "It ended while gpuwhy could not see it, so it may have run for longer."
-    if account.slowest_node:
-        yield f"Its slowest node is {account.slowest_node}, which the others wait for."
     if measures := list(_measures(account)):
         text = "; ".join(measures)
         yield f"{text[0].upper()}{text[1:]}."
@@ -266,7 +272,9 @@ def _steps(account: Account) -> Iterator[Block]:
         sure = f", {loss.confidence} confidence" * (loss.confidence != "high" and bool(loss.evidence))
         cost += ", while evaluating" * (loss.phase == Phase.EVALUATING)
         gain = f"; up to {loss.speedup_limit:g} times faster without it" if loss.speedup_limit else ""
-        title = f"{loss.title[:1].upper()}{loss.title[1:]} ({cost}{sure}{gain})"
+        place = loss.gpu is not None and RankPlace(node=loss.node or "", gpu=loss.gpu, rank=loss.rank, pid=loss.pid)
+        at = f", at {rank_words(place, bool(account.nodes))}" if place else ""
+        title = f"{loss.title[:1].upper()}{loss.title[1:]}{at} ({cost}{sure}{gain})"
         yield Step(number, title, loss.code[:_MOST_LINES], *_advice(loss, account))
     causes = [each for each in steps if each.cause not in (Cause.STARTING, Cause.IDLE, Cause.UNKNOWN)]
     limit = speedup_limit(account.worst_share(account.lost_seconds.keys() - {Cause.IDLE}))

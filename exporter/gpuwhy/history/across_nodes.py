@@ -1,0 +1,221 @@
+"""Judges a job across nodes, period by period, from what Prometheus or the parts of `gpuwhy run` hold of its ranks."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from gpuwhy.diagnosis.job import Judgement, RankSummary, judge_job
+from gpuwhy.model.account import Account
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.metric import Breakdown
+from gpuwhy.model.ranks import HANGS, JobVerdict, Rank, RankPart, RankPlace, Situation, Standstill
+
+# A situation is the job's verdict if the ranks lost this share of their time to it, or this many seconds each.
+_LEAST_SHARE, _LEAST_SECONDS = 0.02, 5
+# Nodes are read at different moments, so a rank's last sign of life can be this much older than the others'.
+_OUT_OF_STEP_SECONDS = 5
+
+
+class RankPeriod(NamedTuple):
+    start: float
+    end: float
+    seconds: Mapping[int, Breakdown]
+    """Holds each rank's seconds by `RankPart`. The key is its index in the list of ranks."""
+
+
+class Hang(NamedTuple):
+    start: float
+    end: float
+    judgement: Judgement
+    """Its indexes are those of the list of ranks."""
+
+
+class Wait(NamedTuple):
+    """A rank lost `seconds` of a period to `cause`, in place of `booked` seconds that its node saw it wait."""
+
+    rank: int
+    period: tuple[float, float]
+    cause: Cause
+    seconds: float
+    booked: float
+
+
+@dataclass
+class Blame:
+    """Adds up the periods in which the others waited for one rank."""
+
+    held_up_seconds: dict[float, float] = field(default_factory=dict)
+    """For each period's start, the job stood still for this long."""
+    waited_seconds: float = 0
+    """The other ranks lost this much GPU time meanwhile."""
+
+
+@dataclass
+class JudgedJob:
+    ranks: Sequence[Rank]
+    verdict: JobVerdict
+    seconds: float = 0
+    """The job was judged for this long."""
+    waits: list[Wait] = field(default_factory=list)
+    slow: dict[int, Blame] = field(default_factory=lambda: defaultdict(Blame))
+    lone: dict[int, Blame] = field(default_factory=lambda: defaultdict(Blame))
+    hang: Hang | None = None
+
+
+def judged(ranks: Sequence[Rank], periods: Sequence[RankPeriod]) -> JudgedJob:
+    at_once = max((len(each.seconds) for each in periods), default=len(ranks))
+    size = max((each.world_size or 0 for each in ranks), default=0) or at_once
+    job = JudgedJob(ranks, JobVerdict(situation=Situation.NONE, ranks_seen=min(at_once, size), ranks=size))
+    job.hang, told = _hang(ranks, size), list[tuple[RankPeriod, Judgement, float]]()
+    for period in periods:
+        seconds = _outside_the_hang(period, job)
+        if indexes := [index for index, each in seconds.items() if each.get(RankPart.JUDGED, 0) >= 1]:
+            found = _renumbered(judge_job([_summary(seconds[each]) for each in indexes], size, 0), indexes)
+            length = max(seconds[each][RankPart.JUDGED] for each in indexes)
+            job.seconds += length
+            _credit(job, period, seconds, found, length)
+            told.append((period._replace(seconds={each: seconds[each] for each in indexes}), found, length))
+    job.verdict = _of_the_hang(job, job.hang) if job.hang else _costliest(job, told)
+    return job
+
+
+def _summary(seconds: Breakdown) -> RankSummary:
+    shares = {part: amount / seconds[RankPart.JUDGED] for part, amount in seconds.items()}
+    return RankSummary(
+        is_in_step=RankPart.OWN in shares,
+        own=shares.get(RankPart.OWN, 0),
+        lost=shares.get(RankPart.LOST, 0),
+        standstill=shares.get(RankPart.STANDSTILL, 0),
+        work=shares.get(RankPart.WORK),
+        has_link_trouble=shares.get(RankPart.LINKS, 0) > 0,
+    )
+
+
+def _renumbered(found: Judgement, indexes: Sequence[int]) -> Judgement:
+    waits, blame = ({indexes[at]: share for at, share in each.items()} for each in (found.waits, found.blame))
+    return Judgement(
+        found.situation, None if found.culprit is None else indexes[found.culprit], found.lost, waits, blame
+    )
+
+
+def _hang(ranks: Sequence[Rank], size: int) -> Hang | None:
+    """Judges the last moment at which all of the latest stalls went on, without the ranks that were not seen then."""
+    stalls = [each.stall for each in ranks if each.stall]
+    latest = max((each.start for each in stalls), default=0)
+    if not (stalls := [each for each in stalls if each.end >= latest]):
+        return None
+    moment, seen = min(each.end for each in stalls), dict[int, RankSummary]()
+    hang_after = max(each.hang_after for each in stalls)
+    for index, rank in enumerate(ranks):
+        if (stall := rank.stall) and stall.start <= moment <= stall.end:
+            state = next((each for each in Standstill if each == stall.state), None)
+            seen[index] = RankSummary(
+                stall=state, stalled_seconds=moment - stall.start, shows_a_hang=stall.shows_a_hang
+            )
+        elif rank.is_gone and rank.last_seen < moment - hang_after:
+            seen[index] = RankSummary(stall=Standstill.GONE, stalled_seconds=moment - rank.last_seen)
+        elif rank.is_gone or rank.last_seen >= moment - _OUT_OF_STEP_SECONDS:
+            seen[index] = RankSummary()
+    found = _renumbered(judge_job(list(seen.values()), size, 0), list(seen))
+    if found.situation not in (*HANGS, Situation.MAY_HANG):
+        return None
+    died = ranks[found.culprit].last_seen if found.situation is Situation.DEAD_RANK and found.culprit is not None else 0
+    return Hang(max(latest, died), max(each.end for each in stalls), found)
+
+
+def _outside_the_hang(period: RankPeriod, job: JudgedJob) -> Mapping[int, Breakdown]:
+    """Takes a proven hang's part out of the period, and books it as that."""
+    hang = job.hang
+    overlap = min(period.end, hang.end) - max(period.start, hang.start) if hang else 0
+    if not hang or overlap <= 0 or hang.judgement.situation not in HANGS:
+        return period.seconds
+    left, during = {}, (max(period.start, hang.start), min(period.end, hang.end))
+    for index, seconds in period.seconds.items():
+        hung = min(overlap, seconds.get(RankPart.LOST, 0))
+        job.waits.append(Wait(index, during, Cause.HANG, hung, hung))
+        left[index] = {part: each if part == RankPart.WORK else max(each - hung, 0) for part, each in seconds.items()}
+    return left
+
+
+def _credit(
+    job: JudgedJob, period: RankPeriod, seconds: Mapping[int, Breakdown], found: Judgement, length: float
+) -> None:
+    if not found.blame and found.situation is not Situation.INTERCONNECT:
+        return
+    cause, waited = Cause.STRAGGLER if found.blame else Cause.INTERCONNECT, 0.0
+    for index, share in found.waits.items():
+        own = seconds[index]
+        wait = share * own[RankPart.JUDGED]
+        job.waits.append(Wait(index, period[:2], cause, wait, min(own[RankPart.LOST] - own[RankPart.OWN], wait)))
+        waited += wait
+    for index, share in found.blame.items():
+        blame = (job.lone if found.situation is Situation.LONE_RANK else job.slow)[index]
+        blame.held_up_seconds[period.start] = share * length
+        blame.waited_seconds += waited * share / sum(found.blame.values())
+
+
+def _of_the_hang(job: JudgedJob, hang: Hang) -> JobVerdict:
+    found, size = hang.judgement, job.verdict.ranks
+    culprit = found.culprit
+    if found.situation is Situation.ALL_STUCK:
+        groups = sorted(by_place(job.ranks, hang).values(), key=len)
+        culprit = groups[0][0] if len(groups) == 2 and len(groups[0]) == 1 < len(groups[1]) else None
+    seen = size if found.situation in HANGS else len(found.waits) + (culprit is not None)
+    return JobVerdict(
+        situation=found.situation if culprit == found.culprit else Situation.STUCK_RANK,
+        culprit=_place(job, culprit),
+        since=hang.start,
+        waiting=len(found.waits.keys() - {culprit}),
+        ranks_seen=min(seen, size),
+        ranks=size,
+    )
+
+
+def with_places(job: JudgedJob, told: Iterable[Account]) -> JudgedJob:
+    """Adds where the ranks stood in a hang, which only their nodes' own accounts have."""
+    places = {(it.node, it.pid): it.stall.place for each in told for it in each.ranks if it.stall}
+    for rank in job.ranks:
+        if rank.stall:
+            rank.stall.place = places.get((rank.node, rank.pid), "")
+    return replace(job, verdict=_of_the_hang(job, job.hang)) if job.hang else job
+
+
+def by_place(ranks: Sequence[Rank], hang: Hang) -> dict[str, list[int]]:
+    """Groups the ranks by where they stood in their code during the hang, as far as that is known."""
+    groups = defaultdict(list)
+    for index, rank in enumerate(ranks):
+        if rank.stall and rank.stall.place and rank.stall.end >= hang.start:
+            groups[rank.stall.place].append(index)
+    return groups
+
+
+def _costliest(job: JudgedJob, told: Sequence[tuple[RankPeriod, Judgement, float]]) -> JobVerdict:
+    cost, size = Counter[Situation](), job.verdict.ranks
+    for period, found, length in told:
+        cost.update({found.situation: sum(found.waits.values()) * length / len(period.seconds)})
+    situation = max(cost, key=cost.__getitem__, default=Situation.NONE)
+    if cost[situation] < max(_LEAST_SHARE * job.seconds, _LEAST_SECONDS):
+        return job.verdict
+    blamed = {Situation.SLOW_RANK: job.slow, Situation.LONE_RANK: job.lone}.get(situation, {})
+    culprit = max(blamed, key=lambda index: blamed[index].waited_seconds, default=None)
+    own = [(period, it) for period, it, _ in told if it.situation is situation and culprit in (None, *it.blame)]
+    return JobVerdict(
+        situation=situation,
+        culprit=_place(job, culprit),
+        since=own[0][0].start if _began_later(told, own[0][0]) else None,
+        waiting=max(len(it.waits.keys() - {culprit}) for _, it in own),
+        ranks_seen=min(round(sum(len(period.seconds) for period, _ in own) / len(own)), size),
+        ranks=size,
+    )
+
+
+def _began_later(told: Sequence[tuple[RankPeriod, Judgement, float]], first: RankPeriod) -> bool:
+    """Returns whether an earlier period was spent on work, rather than on starting."""
+    return min((found.lost for period, found, _ in told if period.start < first.start), default=math.inf) < 1 / 2
+
+
+def _place(job: JudgedJob, index: int | None) -> RankPlace | None:
+    rank = None if index is None else job.ranks[index]
+    return rank and RankPlace(node=rank.node, gpu=rank.gpu, rank=rank.rank, pid=rank.pid)
