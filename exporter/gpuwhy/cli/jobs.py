@@ -28,9 +28,12 @@ def register(commands: options.Commands) -> None:
         "job",
         help="say what one job lost, why, and what to change",
         description="Prints a job's account, while it runs or after it has ended.",
-        epilog="examples:\n  gpuwhy job 4711\n  gpuwhy job 4711 --prometheus http://prometheus:9090 --markdown",
+        epilog="examples:\n  gpuwhy job 4711\n  gpuwhy job 4711 --prometheus http://prometheus:9090 --markdown"
+        "\n  gpuwhy job --from parts/",
     )
-    one.add_argument("id", metavar="ID", help="as `gpuwhy jobs` or `squeue` shows it; an array's id adds up its tasks")
+    one.add_argument(
+        "id", metavar="ID", nargs="?", help="as `gpuwhy jobs` or `squeue` shows it; an array's id adds up its tasks"
+    )
     one.add_argument(
         "--wait", type=options.duration_between("1s", "10m"), metavar="TIME", help="wait up to this long for it to end"
     )
@@ -71,6 +74,13 @@ def _add_shared_flags(parser: options.Parser, since: str | None) -> None:
     source.add_argument("--url", type=options.url, help="a running exporter, such as http://node1:19473")
     source.add_argument("--history.path", dest="history_path", type=Path, metavar="DIR", help="an exporter's history")
     source.add_argument("--prometheus", type=options.url, metavar="URL", help="a Prometheus, for a whole cluster")
+    source.add_argument(
+        "--from",
+        dest="parts",
+        type=Path,
+        metavar="FOLDER",
+        help="what `gpuwhy run --report FOLDER/` wrote on each node",
+    )
     where.add_argument(
         "--prometheus.header-file",
         dest="header_file",
@@ -83,19 +93,23 @@ def _add_shared_flags(parser: options.Parser, since: str | None) -> None:
 def run_job(arguments: argparse.Namespace) -> None:
     from gpuwhy.report.accounts import reports
 
-    query, deadline = (
-        _query(arguments, id=printable(arguments.id.strip()), limit=20),
-        time.monotonic() + (arguments.wait or 0),
-    )
-    if not query.id:
-        raise UserError("the id is empty; `gpuwhy jobs` lists the ids")
+    name, deadline = printable((arguments.id or "").strip()), time.monotonic() + (arguments.wait or 0)
+    if not name and not (arguments.parts and arguments.id is None):
+        raise UserError(f"the id is {'missing' if arguments.id is None else 'empty'}; `gpuwhy jobs` lists the ids")
+    query = _query(arguments, id=name or None, limit=20)
     while _is_running(answer := _ask(arguments, query)) and time.monotonic() < deadline:
         time.sleep(min(5 if arguments.prometheus else 1, max(deadline - time.monotonic(), 0)))
     if not answer.jobs:
         advice = "`gpuwhy jobs` lists the ids, and --prometheus or --url looks on other nodes"
         if arguments.prometheus:
-            advice = "`gpuwhy jobs --prometheus URL` lists the ids, with all processes outside a scheduler as user:NAME"
-        raise UserError(" ".join([f"there is no job {query.id} in {answer.looked_in}; {advice}.", *answer.notes]))
+            advice = (
+                "`gpuwhy jobs --prometheus URL` lists the ids, with most processes outside a scheduler as user:NAME"
+            )
+        elif arguments.parts:
+            advice = "`gpuwhy run --report FOLDER/` writes a part there, and `gpuwhy jobs --from FOLDER` lists the ids"
+        raise UserError(
+            " ".join([f"there is no job{f' {name}' * bool(name)} in {answer.looked_in}; {advice}.", *answer.notes])
+        )
     if answer.total > len(answer.jobs):
         answer.notes.append(f"These are the newest {len(answer.jobs)} of {answer.total} jobs with this name.")
     _print(arguments, answer, reports(answer))
@@ -125,9 +139,13 @@ def _is_running(answer: "Answer") -> bool:
 
 
 def _ask(arguments: argparse.Namespace, query: "Query") -> "Answer":
-    """Answers the query from a history folder, from Prometheus or from an exporter, as the flags say."""
+    """Answers the query from a folder, from Prometheus or from an exporter, as the flags say."""
     if arguments.header_file and not arguments.prometheus:
         raise UserError("--prometheus.header-file is only for Prometheus; give --prometheus too")
+    if arguments.parts:
+        from gpuwhy.history.parts import answer_from
+
+        return answer_from(arguments.parts, query)
     if arguments.history_path:
         return _from_history(arguments.history_path, query)
     if arguments.prometheus:

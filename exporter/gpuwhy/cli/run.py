@@ -27,7 +27,12 @@ def register(commands: options.Commands) -> None:
         description="Runs the command unchanged, follows all its processes, and prints its account on standard error.",
         epilog="example:\n  gpuwhy run --report job.html -- torchrun --nproc-per-node 8 train.py",
     )
-    parser.add_argument("--report", type=Path, metavar="FILE", help="also write the account as .html, .md or .json")
+    parser.add_argument(
+        "--report",
+        type=_report_path,
+        metavar="FILE|FOLDER/",
+        help="also write the account as .html, .md or .json; in a FOLDER/, this node's part for `gpuwhy job --from`",
+    )
     parser.add_argument("--record", type=Path, metavar="FILE", help="also save the raw readings; must not exist yet")
     parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options.add_config_flag(parser)
@@ -35,6 +40,17 @@ def register(commands: options.Commands) -> None:
     options.add_sampling_flags(parser, stacks=True, client_socket=False)
     add_log_flags(parser, level="error")
     parser.set_defaults(run=run)
+
+
+def _report_path(text: str) -> Path:
+    """A name that ends in a slash is a folder, in which each run on each node takes a name of its own."""
+    if not text.endswith("/"):
+        return Path(text)
+    try:
+        Path(text).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot make the folder {text}: {error.strerror}") from None
+    return Path(text, f"gpuwhy-{os.uname().nodename.partition('.')[0].replace('/', '_')}-{os.urandom(4).hex()}.json")
 
 
 def run(arguments: argparse.Namespace) -> NoReturn:

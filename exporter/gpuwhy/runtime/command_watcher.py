@@ -43,7 +43,7 @@ class CommandWatcher:
         self._isolation = ThreadIsolation(_PROCESS_PATIENCE)
         self._usual_id = ""
         """This is the id that an exporter would give the same job."""
-        self._bookkeeper = Bookkeeper(socket.gethostname(), self._claim)
+        self._bookkeeper = Bookkeeper(socket.gethostname(), self._claim, keeps_rank_seconds=True)
         self.facts: Facts | None = None
         """These are the facts from the last snapshot in which the command worked on a GPU."""
         self._monitor = Monitor(sampler.window, lambda: config, fastest_interval(sampler.window().seconds) / 2)
@@ -126,7 +126,9 @@ class CommandWatcher:
         own = tuple(each for each in holder.processes if self._is_ours.get(each.pid))
         if not own:
             return None
-        self._usual_id = self._usual_id or printable(holder.id)
+        # A launch may show only later that it spans nodes.
+        if not self._usual_id or (self._usual_id.startswith("pid-") and not holder.id.startswith("pid-")):
+            self._usual_id = printable(holder.id)
         share = holder.share * len(own) / len(holder.processes)
         return replace(
             holder,

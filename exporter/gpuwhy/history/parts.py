@@ -1,0 +1,91 @@
+"""Joins the parts that `gpuwhy run --report FOLDER/` has written on a job's nodes into the job's account."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpuwhy.errors import UserError
+from gpuwhy.history.across_nodes import RankPeriod, judged
+from gpuwhy.history.credit import credit
+from gpuwhy.history.documents import parse_answer
+from gpuwhy.history.query import Query
+from gpuwhy.history.sums import by_node, coarser, on_node, summed
+from gpuwhy.model.account import Account, Answer, Loss
+from gpuwhy.model.metric import Breakdown
+from gpuwhy.model.ranks import Rank, RankPart
+from gpuwhy.text import printable
+
+PARTS = "gpuwhy-*.json"
+_LARGEST_PART = 16 * 2**20
+# Nodes book their time some seconds apart, which must be little beside a period.
+_SHORTEST_PERIOD = 16
+
+
+def answer_from(folder: Path, query: Query) -> Answer:
+    """Returns an account for each run that has parts in the folder."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is no folder; give the one of `gpuwhy run --report FOLDER/`")
+    parts, notes = list[Account](), list[str]()
+    for path in sorted(folder.glob(PARTS)):
+        try:
+            parts += _read(path)
+        except (OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else "it is not a part that `gpuwhy run` wrote"
+            notes.append(printable(f"{path} is left out: {reason}."))
+    # A node on which the command never reached a GPU does not know the launch's id.
+    jobs = [_joined(each) for each in _runs([it for it in parts if it.devices] or parts)]
+    return replace(query.answer(list(filter(query.admits, jobs))), notes=notes, looked_in=printable(str(folder)))
+
+
+def _read(path: Path) -> list[Account]:
+    if not path.is_file() or path.stat().st_size > _LARGEST_PART:
+        raise ValueError
+    return parse_answer(path.read_text(encoding="utf-8-sig")).jobs
+
+
+def _runs(parts: Sequence[Account]) -> list[list[Account]]:
+    """The parts of one run have the same id, and overlap in time."""
+    runs: list[list[Account]] = []
+    for part in sorted(parts, key=lambda each: (each.id, each.user, each.started)):
+        last = runs[-1] if runs and (runs[-1][0].id, runs[-1][0].user) == (part.id, part.user) else []
+        if last and part.started <= max(each.ended or each.last_seen for each in last):
+            last.append(part)
+        else:
+            runs.append([part])
+    return runs
+
+
+def _joined(parts: Sequence[Account]) -> Account:
+    if len(parts) == 1 and all((each.world_size or 0) <= len(parts[0].ranks) for each in parts[0].ranks):
+        return parts[0]
+    nodes = [next((each.node for each in part.devices), "") for part in parts]
+    parts = [on_node(part, node, len(set(nodes)) > 1) for part, node in zip(parts, nodes, strict=True)]
+    account = replace(summed(parts), nodes=by_node(zip(nodes, parts, strict=True)), ranks=[])
+    account.exit_status = next((each.exit_status for each in parts if each.exit_status), parts[0].exit_status)
+    account.reporters = sum(each.reporters for each in parts)
+    length = max(account.period_seconds, _SHORTEST_PERIOD)
+    ranks, seconds = list[Rank](), defaultdict[float, dict[int, Breakdown]](dict)
+    for part in parts:
+        timeline = coarser(part.timeline, length)
+        for rank in part.ranks:
+            for period in (each for each in timeline if str(rank.gpu) in each.rank_seconds):
+                seconds[period.start][len(ranks)] = period.rank_seconds[str(rank.gpu)]
+            ranks.append(replace(rank, is_gone=rank.is_gone or part.ended is not None))
+    periods = [
+        RankPeriod(
+            start, start + length, {at: {it: own[it] for it in own if it in [*RankPart]} for at, own in each.items()}
+        )
+        for start, each in sorted(seconds.items())
+    ]
+    findings = defaultdict[str, list[Loss]](list)
+    for node, part in zip(nodes, parts, strict=True):
+        findings[node] += part.findings
+
+    def causes_of(index: int, start: float) -> Breakdown:
+        return {name: each for name, each in seconds[start][index].items() if name not in [*RankPart]}
+
+    credit(account, judged(ranks, periods), findings, causes_of)
+    for period in account.timeline:
+        period.rank_seconds = {}
+    return account
