@@ -25,7 +25,7 @@ groups:
       description: |-
         These alerts fired in the last 1d, and were not sent:{{ range query `sort_desc(count by (alert) (count_over_time(instance_alert:gpuwhy_alerts:firing{job="gpuwhy"}[86370s])))` }}{{ $alert := .Labels.alert }}{{ $nodes := .Value }}
         - {{ $alert }}:
-        {{- if eq $alert "GpuJobStraggler" }} A few nodes hold up a whole job.{{ end }}
+        {{- if eq $alert "GpuJobStraggler" }} One rank holds up a whole job.{{ end }}
         {{- if eq $alert "GpuDriverVersionsMixed" }} GPUs of one model run different drivers.{{ end }}
         {{- if eq $alert "GpuUnderutilized" }} A GPU that has work is often idle.{{ end }}
         {{- if eq $alert "GpuOverloaded" }} A GPU has no headroom left.{{ end }}

@@ -29,6 +29,7 @@ groups:
       or label_replace(group by (job, instance, gpu) (gpuwhy_gpu_recovery_action_info{job="gpuwhy", action!="none"} or gpuwhy_gpu_memory_repair_pending{job="gpuwhy"} == 1 or gpuwhy_gpu_memory_repair_failed{job="gpuwhy"} == 1), "fault", "needs a reset or repair", "", "")
       or label_replace(group by (job, instance, gpu) (gpuwhy_gpu_nvlinks_lost{job="gpuwhy"} > 0), "fault", "NVLinks lost", "", "")
       or label_replace(group by (job, instance, gpu) (gpuwhy_gpu_fabric_info{job="gpuwhy", state!="ready"}), "fault", "fabric not ready", "", "")
+      or label_replace(group by (job, instance, gpu) (gpuwhy_gpu_verdict_info{job="gpuwhy", cause=~"thermal|power|clock"}), "fault", "slowed by heat, power or its clock", "", "")
       or label_replace(group by (job, instance, gpu) (gpuwhy_gpu_pcie_degraded{job="gpuwhy"} == 1), "fault", "PCIe degraded", "", "")
   - record: instance_workload_cause:gpuwhy_gpu_lost_seconds:rate
     expr: |

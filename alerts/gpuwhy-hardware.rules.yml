@@ -16,9 +16,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} does not answer.
       action: Look for Xids with `dmesg -T | grep -i xid`, then drain the node. The exporter's log says more.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -38,9 +38,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }} {{ $value | humanizeDuration }} ago.
       action: Drain the node and reset the GPU; after Xid 79, reboot.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -57,9 +57,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }} {{ $value | humanizeDuration }} ago.
       action: Look the code up in NVIDIA's Xid catalogue, and watch whether it returns.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -76,9 +76,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }} {{ $value | humanizeDuration }} ago.
       action: Look the code up in NVIDIA's Xid catalogue, and watch whether it returns.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -95,9 +95,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} needs {{ $labels.action }}, says its driver.
       action: Drain the node and do as the driver asks.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -114,9 +114,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} could not replace faulty memory.
       action: Drain the node and have the GPU replaced.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -133,9 +133,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} waits for a reset to replace faulty memory.
       action: Reset the GPU before its next job.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -154,9 +154,9 @@ groups:
         end }}{{ if .Labels.reason }} It waits for a reset to replace faulty memory.{{ end }}{{ end }}
       action: See `nvidia-smi -q -d ECC,ROW_REMAPPER` and NVIDIA's Xid catalogue. Reset the GPU when it is free.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -172,9 +172,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has {{ $value }} active NVLink(s) fewer than before, or than its siblings.
       action: See `nvidia-smi nvlink -s`, then drain the node and reset the GPU.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -190,9 +190,9 @@ groups:
       description: The fabric of GPU {{ $labels.gpu }} of {{ $labels.instance }} is {{ $labels.state }}.
       action: Check that nvidia-fabricmanager runs, and read its log.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'
@@ -208,9 +208,9 @@ groups:
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} runs under load on a slower or narrower PCIe link than it is capable of.
       action: Compare gpuwhy_gpu_pcie_generation and gpuwhy_gpu_pcie_lanes with their maximum. Drain the node and power it off to reseat the card.
       jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range $place, $_ := printf `sum by (workload, user)
-        (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s])) / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{
-        or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
+        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
+        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
+        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
       report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
         $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
         }}{{ end }}{{ end }}'

@@ -27,10 +27,10 @@ route:
     group_wait: 30s
     repeat_interval: 1d
     routes:
-    - matchers: ['alertname=~"GpuJobLosingTime|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?"']
+    - matchers: ['alertname=~"GpuJobLosingTime|GpuJobHung|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?"']
       group_by: ['...']
       group_wait: 30s
-    - matchers: [alertname=~"GpuJob.*|GpuAllocatedIdle|GpuMemoryRunningOut", workload!=""]
+    - matchers: [alertname=~"GpuJobStraggler|GpuAllocatedIdle|GpuMemoryRunningOut", workload!=""]
       group_by: [alertname, job, workload, user, cause]
       group_wait: 150s
     - matchers: [alertname=~"GpuHostMountStuck"]
@@ -47,16 +47,16 @@ route:
   - matchers: [audience="owner"]
     receiver: ticket
     routes:
-    - matchers: ['alertname=~"GpuJobLosingTime|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?"']
+    - matchers: ['alertname=~"GpuJobLosingTime|GpuJobHung|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?"']
       group_by: ['...']
       group_wait: 30s
-    - matchers: [alertname=~"GpuJob.*|GpuAllocatedIdle|GpuMemoryRunningOut", workload!=""]
+    - matchers: [alertname=~"GpuJobStraggler|GpuAllocatedIdle|GpuMemoryRunningOut", workload!=""]
       group_by: [alertname, job, workload, user, cause]
       group_wait: 150s
-  - matchers: ['alertname=~"GpuJobLosingTime|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?"']
+  - matchers: ['alertname=~"GpuJobLosingTime|GpuJobHung|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?"']
     group_by: ['...']
     group_wait: 30s
-  - matchers: [alertname=~"GpuJob.*|GpuAllocatedIdle|GpuMemoryRunningOut", workload!=""]
+  - matchers: [alertname=~"GpuJobStraggler|GpuAllocatedIdle|GpuMemoryRunningOut", workload!=""]
     group_by: [alertname, job, workload, user, cause]
     group_wait: 150s
   - matchers: [alertname=~"GpuHostMountStuck"]
@@ -110,9 +110,6 @@ inhibit_rules:
 - source_matchers: ['alertname=~"GpuSharedResourceSlow(Severe)?"', resource="the RDMA fabric"]
   target_matchers: [alertname=~"GpuHostRdma(Loss|Congestion)"]
   equal: [job]
-- source_matchers: [alertname=~"GpuJobHung"]
-  target_matchers: [alertname=~"GpuUnderutilized|GpuMfuLow"]
-  equal: [job, instance, gpu]
 - source_matchers: [alertname=~"GpuUnderutilized"]
   target_matchers: [alertname=~"GpuMfuLow"]
   equal: [job, instance, gpu]

@@ -41,6 +41,10 @@ def finding(cause, subsystem, pattern="", scope="job", resource="", confidence="
     return f"gpu_finding_lost_seconds_total{{{pairs}}}"
 
 
+def words_for(name):
+    return {f'finding_info{{finding="{name}",title="the title of {name}",fix="The fix for {name}."}}': 1}
+
+
 def losing(share):
     return f"0+{60 * share:g}x120"
 
@@ -113,7 +117,7 @@ def slowdown(alert, reason):
     return Case(alert, "warning", {slowed: "1 0 " * 60, PROCESSES: 1}, quiet)
 
 
-HANG = f'gpu_bottleneck{{{GPU},cause="hang",subsystem="software"}}'
+HANG, MAY_HANG = (finding("hang", "software", job="user:ann", confidence=each) for each in ("high", "low"))
 OWNED, FREE = f'gpu_share_ratio{{{GPU},workload="slurm:7"}}', f"gpu_memory_free_bytes{{{GPU}}}"
 SOURCE, DENIED = 'source_up{source="nfs"}', 'source_state{source="nfs",state="denied"}'
 CHECKSUM = 'thresholds_info{checksum="1a2b3c4d"}'
@@ -131,7 +135,7 @@ def incident(alert, severity, shares, quiet, minutes, quiet_until=10):
     return Case(alert, severity, series(shares) | {UP: "1+0x120"}, list(map(series, quiet)), **times)
 
 
-# test_fleet.py and test_incidents.py have these.
+# test_fleet.py, test_incidents.py and test_ranks.py have these.
 ACROSS_NODES = ("GpuJobStraggler", "GpuDriverVersionsMixed", "GpuDailyDigest")
 CASES = [
     incident("GpuJobLosingTime", "warning", {ON_ONE_NODE: 0.21}, [{ON_ONE_NODE: 0.19}], 20),
@@ -161,7 +165,7 @@ CASES = [
     flag("GpuExporterDown", "warning", "up", 5, bad=0, labels=""),
     fault("GpuExporterSourceStale", "warning", {SOURCE: 0}, [{SOURCE: 1}, {DENIED: 1}], 10, source="nfs"),
     Case("GpuThresholdsDiffer", "warning", {CHECKSUM: 1}, [{CHECKSUM: None, 'thresholds_info{checksum="default"}': 1}]),
-    fault("GpuJobHung", "critical", {HANG: 1}, [{HANG: 0, READS: 1}], 10),
+    incident("GpuJobHung", "critical", {HANG: 1}, [{HANG: 0, MAY_HANG: 1}], 2, quiet_until=1),
     fault("GpuAllocatedIdle", "warning", {OWNED: 1, NO_WORK: 1}, [{NO_WORK: 0, FED: 1}, {INFERENCE: 1}], 60),
     fault(
         "GpuMemoryRunningOut",

@@ -8,7 +8,7 @@ import pytest
 from gpuwhy.generate.alerts.catalogue import alert_names
 from gpuwhy.generate.alerts.files import rule_files
 from gpuwhy.settings.config import Config
-from tests.rules.cases import ACROSS_NODES, CASES, INFERENCE, VRAM, Case
+from tests.rules.cases import ACROSS_NODES, CASES, INFERENCE, UP, VRAM, Case, finding, losing
 from tests.rules.promtool import SHIPPED, inputs, run_promtool
 from tests.support.tools import ROOT, tool
 
@@ -42,6 +42,7 @@ def scenarios(case):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.alert)
 def test_rule(case, tmp_path):
     files = {path for path in SHIPPED if f"alert: {case.alert}\n" in path.read_text()}
+    files |= {path for path in SHIPPED if "incidents" in path.name and case.alert == "GpuJobHung"}
     run_promtool(tmp_path, files, list(scenarios(case)))
 
 
@@ -112,29 +113,27 @@ def test_links_come_only_from_the_config(tmp_path):
     bases["exporter_url"] = "https://proxy.example/NODE/"
     for name, text in rule_files(Config(alerts=bases)).items():
         (tmp_path / name).write_text(text)
-    alerts = []
-    for gpu, workload, link in (
-        (
-            0,
-            {"workload": "pod:a&b/c", "workload_namespace": "a&b"},
-            "workload?var-job=gpuwhy&var-workload=pod%3Aa%26b%2Fc",
-        ),
-        (1, {}, "node?var-job=gpuwhy&var-instance=n%3A1"),
+    alerts, series = [], {UP: 1}
+    for workload, more, link in (
+        ("user:a&b/c", {"user": "ann"}, "workload?var-job=gpuwhy&var-workload=user%3Aa%26b%2Fc"),
+        ("", {}, "node?var-job=gpuwhy&var-instance=n%3A1"),
     ):
-        labels = {"job": "gpuwhy", "instance": "n:1", "gpu": str(gpu), "uuid": "u", "severity": "critical"}
+        labels = {"job": "gpuwhy", "instance": "n:1", "severity": "critical", "cause": "hang", "subsystem": "software"}
         annotations = {
             "summary": "A job holds its GPUs and makes no progress.",
-            "description": f"GPU {gpu} of n:1 has done nothing but wait for over 10m.",
-            "action": "`gpuwhy diagnose` on each node shows where its ranks stand."
+            "description": f"No rank of {f'{workload} of ann' if workload else 'a job'} on n:1 has made progress.",
+            "action": "`gpuwhy job ID --prometheus URL`, or `gpuwhy diagnose` on the node, shows where the ranks stand."
             " If they are stuck, restart the job from its last checkpoint.",
             "runbook_url": "https://wiki.example/runbooks#gpujobhung",
             "dashboard_url": f"https://grafana.example/sub/d/gpuwhy-{link}",
+            "jobs": "",
+            "report_url": "https://proxy.example/n/jobs/user%3Aa%26b%2Fc" if workload else "",
         }
-        annotations |= {"jobs": "", "report_url": "https://proxy.example/n/jobs/pod%3Aa%26b%2Fc" if workload else ""}
-        labels |= {"cause": "hang", "subsystem": "software"} | workload
-        alerts.append({"exp_labels": labels, "exp_annotations": annotations})
-    series = {f'gpu_bottleneck{{gpu="{gpu}",uuid="u",cause="hang",subsystem="software"}}': 1 for gpu in (0, 1)}
-    series['gpu_share_ratio{gpu="0",uuid="u",workload="pod:a&b/c"}'] = 1
-    check = {"eval_time": "11m", "alertname": "GpuJobHung", "exp_alerts": alerts}
+        alerts.append(
+            {"exp_labels": labels | more | ({"workload": workload} if workload else {}), "exp_annotations": annotations}
+        )
+        name = finding("hang", "software", job=workload, gpu=len(alerts))
+        series[name if workload else name.replace('user="ann",', "")] = losing(1)
+    check = {"eval_time": "3m", "alertname": "GpuJobHung", "exp_alerts": alerts}
     test = {"interval": "1m", "input_series": inputs(series, "n:1"), "alert_rule_test": [check]}
     run_promtool(tmp_path, tmp_path.glob("*.rules.yml"), [test])

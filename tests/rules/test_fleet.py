@@ -1,18 +1,11 @@
 """Rules that look at several nodes, and the recording rules."""
 
 from gpuwhy.generate.alerts import recording
-from gpuwhy.model.cause import Cause
 from tests.rules.cases import (
     DECODES,
-    FED,
     GPU,
-    HANG,
-    INFERENCE,
     LOST_TO_DECODING,
     LOST_TO_READS,
-    OWNED,
-    READS,
-    TRAINING,
     UP,
 )
 from tests.rules.promtool import SHIPPED, inputs, run_promtool
@@ -38,28 +31,6 @@ def in_pod(values, pod, lasts):
     return inputs({name.replace("{", f'{{pod="{pod}",'): lasts.format(value) for name, value in values.items()})
 
 
-def test_a_straggler_is_a_node_that_differs_from_its_job(tmp_path):
-    query = firing("GpuJobStraggler", "instance, cause, workload")
-    fed, slow = (
-        {OWNED: 1, TRAINING: 1, series: 1, f"gpu_bottleneck_code{{{GPU}}}": cause.code}
-        for series, cause in ((FED, Cause.NONE), (READS, Cause.STORAGE_READ))
-    )
-
-    def named(workload, node):
-        return {name.replace("slurm:7", workload): value for name, value in node.items()}
-
-    tests = [
-        expect(query, nodes(fed, slow, fed), {'instance="n1",cause="storage_read",workload="slurm:7"': 1}),
-        expect(query, nodes(fed, slow, fed), {}, minute=9),
-        expect(query, nodes(slow, slow, fed), {}),
-        expect(query, nodes(slow), {}),
-        expect(query, nodes(slow, named("slurm:8", fed)), {}),
-        expect(query, nodes(named("user:ann", slow), named("user:ann", fed)), {}),
-        expect(query, nodes(*(node | {TRAINING: None, INFERENCE: 1} for node in (slow, fed))), {}),
-    ]
-    run_promtool(tmp_path, SHIPPED, tests)
-
-
 def test_drivers_are_compared_within_a_model(tmp_path):
     def gpu(model, driver):
         return {f'gpu_info{{{GPU},model="{model}",driver_version="{driver}"}}': 1}
@@ -78,15 +49,6 @@ def test_a_job_without_targets_is_noticed(tmp_path):
         expect(query, inputs({"up{}": 1}, job="misnamed"), {'reason="no_target"': 1}),
         expect(query, inputs({"up{}": 1}), {}),
     ]
-    run_promtool(tmp_path, SHIPPED, tests)
-
-
-def test_a_hang_survives_a_shared_gpu_and_a_restarted_pod(tmp_path):
-    query = firing("GpuJobHung", "workload")
-    shared = {HANG: 1, OWNED: 0.5, OWNED.replace("7", "8"): 0.5}
-    alone = {HANG: 1, OWNED: 1}
-    restarted = in_pod(alone, "old", "{}x6") + in_pod(alone, "new", "_x6 {}x20")
-    tests = [expect(query, inputs(shared), {"": 1}), expect(query, restarted, {'workload="slurm:7"': 1}, minute=11)]
     run_promtool(tmp_path, SHIPPED, tests)
 
 

@@ -2,17 +2,18 @@
 
 import pytest
 
-from tests.rules.cases import AT_ITS_LIMIT, HOT, UP, VRAM, finding, losing
+from tests.rules.cases import AT_ITS_LIMIT, HOT, UP, VRAM, finding, losing, words_for
 from tests.rules.promtool import SHIPPED, inputs, run_promtool
 from tests.rules.test_fleet import expect
 
 INCIDENTS = [path for path in SHIPPED if "incidents" in path.name]
 SENT = 'count by (alertname, instance, workload, resource) (ALERTS{alertstate="firing"})'
 OWN = 'alertname="GpuJobLosingTime",workload="slurm:7"'
+WORDS = words_for("io_limit") | words_for("remote_mount")
 
 
 def cluster(*nodes):
-    return [series for number, each in enumerate(nodes) for series in inputs(each | {UP: 1}, f"n{number}")]
+    return [series for number, each in enumerate(nodes) for series in inputs(each | {UP: 1} | WORDS, f"n{number}")]
 
 
 def by_minute(shares):
@@ -82,15 +83,15 @@ def test_a_ticket_names_the_job_its_owner_its_loss_and_one_fix(tmp_path):
     annotations = {
         "summary": "A job keeps losing GPU time to its own code or limits.",
         "description": "slurm:7 of ann has GPUs on n1, n0 that lost up to 80% of the last 10m."
-        " Bottleneck: storage I/O, held by an I/O limit (io_limit).",
-        "action": "Raise the job's I/O limit; a faster disk will not help.",
+        " Bottleneck: the title of io_limit (io_limit).",
+        "action": "The fix for io_limit.",
         "jobs": "slurm:7 of ann has lost 0.60 GPU-hours so far.",
         "report_url": "http://n1:19473/jobs/slurm%3A7",
     }
     bursts = cluster({AT_ITS_LIMIT: by_minute(([0.9] * 8 + [0] * 12) * 2)})
     in_bursts = annotations | {
         "description": "slurm:7 of ann has GPUs on n0 that lost up to 36% of the last 20m."
-        " Bottleneck: storage I/O, held by an I/O limit (io_limit).",
+        " Bottleneck: the title of io_limit (io_limit).",
         "jobs": "slurm:7 of ann has lost 0.14 GPU-hours so far.",
         "report_url": "http://n0:19473/jobs/slurm%3A7",
     }
@@ -106,12 +107,26 @@ def test_a_ticket_names_the_job_its_owner_its_loss_and_one_fix(tmp_path):
     run_promtool(tmp_path, INCIDENTS, tests)
 
 
+def test_a_ticket_for_heat_names_only_the_hot_gpu(tmp_path):
+    waiting = finding("straggler", "software", scope="gpu", gpu=1)
+    annotations = {
+        "summary": "A node's GPUs lose time to their own hardware.",
+        "description": "GPU 0 of n0 lost up to 40% of the last 10m. Bottleneck: the title of thermal (thermal).",
+        "action": "The fix for thermal.",
+        "jobs": "It has cost 0.40 GPU-hours so far: slurm:7 of ann (0.40 GPU-hours).",
+        "report_url": "http://n0:19473/jobs/slurm%3A7",
+    }
+    series = cluster({HOT: losing(0.4), waiting: losing(0.4)} | words_for("thermal"))
+    labels = {"instance": "n0", "severity": "warning", "subsystem": "gpu"}
+    run_promtool(tmp_path, INCIDENTS, [says("GpuHardwareSlow", series, 30, labels, annotations)])
+
+
 def test_a_page_names_the_mount_and_the_jobs_that_wait_for_it(tmp_path):
     series = cluster(on_the_mount("slurm:7") | on_the_mount("slurm:7", gpu=1), on_the_mount("slurm:8"))
     annotations = {
         "summary": "Jobs lose time to something that they share.",
         "description": "GPUs on n0, n1 lost up to 80% of the last 10m to /data."
-        " Bottleneck: storage I/O, on a remote file system (remote_mount).",
+        " Bottleneck: the title of remote_mount (remote_mount).",
         "action": "Check the server of /data, its load, and the network path to it.",
         "jobs": "It has cost 1.20 GPU-hours so far: slurm:7 of ann (0.80 GPU-hours), slurm:8 of ann (0.40 GPU-hours).",
         "report_url": "http://n0:19473/jobs/slurm%3A7",

@@ -27,8 +27,6 @@ INHIBITIONS = [
     ("GpuMemoryRunningOut", "b", "0", {}, False),
     ("GpuMemorySaturated", "b", "0", {}, True),
     ("GpuMemoryHigh", "b", "0", {}, True),
-    ("GpuJobHung", "b", "1", {"cause": "hang"}, False),
-    ("GpuUnderutilized", "b", "1", {}, True),
     ("GpuUnderutilized", "b", "2", {}, False),
     ("GpuXidError", "c", "0", {"severity": "critical"}, False),
     ("GpuXidError", "d", "0", {"severity": "critical"}, False),

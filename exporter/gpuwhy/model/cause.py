@@ -160,11 +160,3 @@ FIXES = {cause: _TRAITS[cause].fix for cause in Cause if _TRAITS[cause].fix}
 CLOCKS = (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
 WAITS = (Cause.STRAGGLER, Cause.COLLECTIVE, Cause.SMALL_KERNELS, Cause.INTERCONNECT, Cause.HANG)
 """A node books a rank's wait for other ranks under one of these."""
-SLOWING = (
-    *(cause for cause in Cause if cause.subsystem in ("cpu", "memory", "storage")),
-    *(Cause.NETWORK, Cause.THERMAL, Cause.POWER, Cause.CLOCK, Cause.PCIE),
-)
-"""These causes can make one rank of a job slower than the others.
-
-Causes such as small kernels are left out, because they are the same on every rank.
-"""

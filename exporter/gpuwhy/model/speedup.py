@@ -14,3 +14,8 @@ def speedup_limit(saved: float | None) -> float | None:
     if not saved or 1 - saved < _LEAST_USEFUL:
         return None
     return math.ceil(round(10 * (1 + (1 + _MARGIN) * saved / (1 - saved)), 2)) / 10
+
+
+def as_promql(saved: str) -> str:
+    """Returns `speedup_limit` for a query whose value is the share."""
+    return f"ceil(10 + {10 * (1 + _MARGIN):g} / (1 / ({saved} > 0 <= {1 - _LEAST_USEFUL:g}) - 1) - 0.005) / 10"

@@ -8,6 +8,7 @@ from typing import Any
 from gpuwhy.generate.alerts.catalogue import all_rules
 from gpuwhy.generate.alerts.digest import DIGEST
 from gpuwhy.generate.alerts.incidents import HARDWARE, OWN, SHARED_RESOURCE
+from gpuwhy.generate.alerts.rule import HUNG_JOB
 from gpuwhy.settings.config import Config, Severity
 from gpuwhy.settings.quantities import format_duration
 
@@ -30,10 +31,10 @@ def route(config: Config) -> dict[str, Any]:
 
     def groups() -> list[dict[str, Any]]:
         return [
-            _on(f"{OWN}|{_SLOW_HARDWARE}|{_SLOW_RESOURCE}", group_by=["..."], group_wait=intervals(0.5)),
+            _on(f"{OWN}|{HUNG_JOB}|{_SLOW_HARDWARE}|{_SLOW_RESOURCE}", group_by=["..."], group_wait=intervals(0.5)),
             # One job's alerts are sent together, however many GPUs and nodes it has.
             _on(
-                "GpuJob.*|GpuAllocatedIdle|GpuMemoryRunningOut",
+                "GpuJobStraggler|GpuAllocatedIdle|GpuMemoryRunningOut",
                 'workload!=""',
                 group_by=["alertname", "job", "workload", "user", "cause"],
                 group_wait=intervals(2.5),
@@ -103,7 +104,6 @@ def inhibit_rules() -> list[dict[str, Any]]:
         _mutes((_SLOW_RESOURCE, 'resource="the RAM"'), ("GpuHost(MemoryHigh|SwapUsed|Swapping)",), _NODE),
         _mutes((_SLOW_RESOURCE, 'resource="the IP network"'), ("GpuHost(PacketLoss|TcpRetransmits)",), ["job"]),
         _mutes((_SLOW_RESOURCE, 'resource="the RDMA fabric"'), ("GpuHostRdma(Loss|Congestion)",), ["job"]),
-        _mutes(("GpuJobHung",), ("GpuUnderutilized|GpuMfuLow",), _GPU),
         _mutes(("GpuUnderutilized",), ("GpuMfuLow",), _GPU),
         _mutes(("GpuMemoryRunningOut",), ("GpuMemorySaturated",), _GPU),
         _mutes(("GpuMemorySaturated",), ("GpuMemoryHigh",), _GPU),

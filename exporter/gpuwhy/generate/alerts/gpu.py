@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpuwhy.generate.alerts.messages import JobMessage, jobs_on_the_gpu
+from gpuwhy.generate.alerts.messages import its_account, jobs_on_the_gpu
 from gpuwhy.generate.alerts.rule import FOR_THE_OWNER, GPU, PERCENT, SAME_GPU, Queries, Rule, number, with_namespace
 from gpuwhy.report.peak import LOSSES
 from gpuwhy.settings.config import Config, Role, Severity
@@ -113,7 +113,7 @@ def _memory(config: Config) -> Iterator[Rule]:
         subsystem="gpu",
         labels=FOR_THE_OWNER,
         conditions=(with_namespace(query.with_user(query.with_workload(filling))),),
-        annotations=JobMessage(config).annotations(is_of_one_node=True),
+        annotations=its_account(config),
         hold=config.alerts.cause_hold,
         summary="A GPU's memory is about to run out.",
         description=f"{GPU} has {PERCENT} of its VRAM in use, and at this rate runs out within"

@@ -7,6 +7,7 @@ cause, is in the annotations.
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpuwhy.generate.alerts import ranks
 from gpuwhy.generate.alerts.losses import (
     BY_JOB,
     BY_RESOURCE,
@@ -16,19 +17,18 @@ from gpuwhy.generate.alerts.losses import (
     JOB,
     RESOURCE,
     SHARED,
+    WAITS_EXPLAINED,
     Losses,
     per_job,
     per_resource,
 )
-from gpuwhy.generate.alerts.messages import JOB_NAME, JobMessage, ResourceMessage
-from gpuwhy.generate.alerts.rule import FOR_THE_OWNER, HOST, Rule, number, with_namespace
+from gpuwhy.generate.alerts.messages import JobMessage, ResourceMessage
+from gpuwhy.generate.alerts.rule import FOR_THE_OWNER, HOST, HUNG_JOB, Rule, number, with_namespace
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
-from gpuwhy.report.catalogue import FINDINGS
 from gpuwhy.settings.config import Config, Severity
 
 HARDWARE, SHARED_RESOURCE, OWN = "GpuHardwareSlow", "GpuSharedResourceSlow", "GpuJobLosingTime"
-_IN_THE_HARDWARE = (Cause.THERMAL, Cause.POWER, Cause.CLOCK, Cause.INTERCONNECT, Pattern.DEGRADED_LINK)
 _CHECK_THE_SERVER = "Check the server of {{ $labels.resource }}, its load, and the network path to it."
 # The usual fixes for these findings address a job's owner, so the operator's alerts use these instead.
 _OPERATORS_FIXES: dict[str, str] = {
@@ -46,7 +46,7 @@ _OPERATORS_FIXES: dict[str, str] = {
 def rules(config: Config) -> Iterator[Rule]:
     """Yields the incidents. The order matters, since a rule leaves out what earlier ones have just reported."""
     losses = Losses(config)
-    hardware = ResourceMessage(config, IS_HARDWARE, {each: FINDINGS[each].fix for each in _IN_THE_HARDWARE})
+    hardware = ResourceMessage(config, IS_HARDWARE, {})
     shared = ResourceMessage(config, IS_SHARED, _OPERATORS_FIXES)
     yield from _for_the_operator(
         losses,
@@ -101,12 +101,16 @@ def _for_the_operator(losses: Losses, scope: str, ticket: Rule) -> Iterator[Rule
 
 
 def _for_the_owner(losses: Losses) -> Rule:
-    """Returns the incident for a job's own losses. Time lost to a resource that has an incident does not open it."""
+    """Returns the incident for a job's own losses. Time lost to what has an alert of its own does not open it."""
     config, gpus, job = losses.config, losses.recorded(BY_JOB), JobMessage(losses.config)
     names = f"{SHARED_RESOURCE}(Severe)?"
     on_every_node, on_its_node = losses.firing(names, 'instance=""'), losses.firing(names)
+    waits = losses.findings('cause="collective"')
     now = losses.of_the_jobs_own(
         f"\n  unless on (job, resource) {on_every_node}\n  unless on ({RESOURCE}) {on_its_node}"
+        f"\n  unless on (job, workload) {losses.recorded(ranks.HUNG)}"
+        f"\n  unless on (job, workload) {losses.firing(HUNG_JOB)}"
+        f"\n  unless ({waits} and on (job, workload) {losses.recorded(WAITS_EXPLAINED)})"
     )
     opens = per_job(f"{losses.lasting(gpus)}\n  and {now} >= {number(config.thresholds.lasting_loss)}")
     conditions = _incident(losses, OWN, JOB, opens, per_job(losses.not_yet_over(gpus)))
@@ -118,8 +122,7 @@ def _for_the_owner(losses: Losses) -> Rule:
         conditions=(with_namespace(conditions),),
         hold=0,
         summary="A job keeps losing GPU time to its own code or limits.",
-        description=f"{job.setup}{JOB_NAME} has GPUs on {job.named('instance')} that lost up to {job.loss}."
-        f" {job.bottleneck}",
+        description=job.description,
         action=job.fix,
         annotations=job.annotations(),
         dashboard="workload",

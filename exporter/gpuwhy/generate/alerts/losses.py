@@ -3,19 +3,24 @@
 The `scope` label, which tells whose problem a loss is, is defined in `diagnosis/origin.py`.
 """
 
-from gpuwhy.generate.alerts.rule import SCHEDULED, Queries, number
+from gpuwhy.generate.alerts import ranks
+from gpuwhy.generate.alerts.rule import Queries, number
 from gpuwhy.settings.config import Config
 from gpuwhy.settings.quantities import format_duration
+from gpuwhy.signals.identity import ACROSS_NODES
 
 BY_FINDING = "gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate"
 BY_JOB = "gpu_workload:gpuwhy_gpu_finding_lost_seconds:rate"
 BY_RESOURCE = "gpu_resource:gpuwhy_gpu_finding_lost_seconds:rate"
 SHARED = "resource:gpuwhy_jobs:shared"
+TEXTS = "finding:gpuwhy_finding_info:group"
+WAITS_EXPLAINED = "workload:gpuwhy_gpu_finding_lost_seconds:waits_explained"
+"""Lists the jobs whose waits in collectives are part of another incident, or of none."""
 
 FINDING_LABELS = "gpu, uuid, workload, user, cause, subsystem, pattern, confidence, scope, resource"
 JOB, RESOURCE = "job, instance, workload, user", "job, instance, resource"
 """These labels tell one incident from another. `instance` is empty where an incident can span nodes."""
-IS_A_BOTTLENECK = 'subsystem!="none"'
+IS_A_BOTTLENECK, IS_NOT_THE_JOBS = 'subsystem!="none"', 'scope!="job"'
 IS_SHARED, IS_HARDWARE, IS_SURE = 'scope=~"node|cluster|outage"', 'scope="gpu"', 'confidence!="low"'
 
 
@@ -70,12 +75,21 @@ def records(config: Config) -> dict[str, str]:
     )
     # The tasks of a Slurm array are counted one by one here, since each runs independently.
     jobs = f"group by (job, instance, workload, resource, apart) ({_with_nodes_apart(by_scope(slowed))})"
-    broken, not_the_jobs = by_scope(losses.findings('scope="outage"')), losses.findings('scope!="job"')
+    # A fabric is judged after slow ranks, since the ranks that wait for one of those look the same.
+    fabric = losses.findings('cause="interconnect"', 'scope="outage"')
+    shared, culprit = losses.findings(IS_NOT_THE_JOBS), losses.recorded(ranks.CULPRIT)
+    not_the_jobs = f"\n  {shared}\n  unless ({fabric} and on (job, workload) {culprit})\n"
+    broken = by_scope(losses.recorded(BY_RESOURCE, 'scope="outage"'))
+    elsewhere = f"sum by ({JOB}, gpu, scope, resource) ({losses.share(shared, config.alerts.cause_hold)})"
+    is_hardware = losses.recorded(BY_RESOURCE, IS_HARDWARE)
     return {
         BY_FINDING: losses.each_interval("gpu_finding_lost_seconds_total", FINDING_LABELS),
         BY_JOB: losses.of_the_jobs_own(),
         BY_RESOURCE: f"sum by ({RESOURCE}, gpu, scope) ({not_the_jobs})",
         SHARED: f"count by ({RESOURCE}) ({jobs}) >= {number(limits.sharing_jobs)}\nor group by ({RESOURCE}) ({broken})",
+        WAITS_EXPLAINED: f"group by (job, workload) (\n  {elsewhere} >= {number(limits.lasting_loss)} / 2\n"
+        f"  and on (job, resource) ({losses.recorded(SHARED)} or {is_hardware})\n  or {ranks.is_uneven(losses)}\n)",
+        TEXTS: f"group by (job, finding, title, fix) ({losses.series('finding_info')})",
     }
 
 
@@ -87,8 +101,8 @@ def with_finding(series: str) -> str:
 
 
 def per_job(gpus: str) -> str:
-    """Takes the loss of each job's worst GPU. A job that a scheduler has named is merged across nodes."""
-    return f"max by ({JOB}) ({_across_nodes(gpus, 'workload', SCHEDULED)})"
+    """Takes the loss of each job's worst GPU. A job with one name on all its nodes is merged across them."""
+    return f"max by ({JOB}) ({_across_nodes(gpus, 'workload', ACROSS_NODES)})"
 
 
 def per_resource(gpus: str) -> str:
@@ -107,8 +121,8 @@ def _across_nodes(series: str, label: str, regex: str) -> str:
 
 
 def _with_nodes_apart(series: str) -> str:
-    """Adds the label `apart`, which separates two nodes' workloads of one name, unless a scheduler gave that name."""
-    return f'label_replace({_copied(series, "node", "apart")}, "apart", "", "workload", "{SCHEDULED}")'
+    """Adds the label `apart`, which separates two nodes' workloads of one name, unless that name spans nodes."""
+    return f'label_replace({_copied(series, "node", "apart")}, "apart", "", "workload", "{ACROSS_NODES}")'
 
 
 def _arrays_as_one(series: str) -> str:

@@ -3,9 +3,10 @@
 They keep few series for each node, and record no loss where no time is lost.
 """
 
-from gpuwhy.generate.alerts import digest, jobs, losses
+from gpuwhy.generate.alerts import digest, jobs, losses, ranks
 from gpuwhy.generate.alerts.catalogue import all_rules
 from gpuwhy.generate.alerts.rule import FAULTS, Queries
+from gpuwhy.model.cause import CLOCKS
 from gpuwhy.settings.config import Config
 from gpuwhy.settings.quantities import format_duration
 
@@ -25,6 +26,7 @@ def records(config: Config) -> dict[str, dict[str, str]]:
     """Returns the recording rules by group. They come first in their group, so its alerts see their new values."""
     return {
         "incidents": losses.records(config) | _by_finding(config),
+        "ranks": ranks.records(config),
         "jobs": jobs.records(config),
         "digest": digest.records(config, [rule for rule in all_rules(config) if not rule.is_sent]),
         "fleet": _fleet(config) | _by_job(config),
@@ -71,6 +73,7 @@ def _fleet(config: Config) -> dict[str, str]:
         ),
         "NVLinks lost": f"{query.series('gpu_nvlinks_lost')} > 0",
         "fabric not ready": query.series("gpu_fabric_info", 'state!="ready"'),
+        "slowed by heat, power or its clock": query.series("gpu_verdict_info", f'cause=~"{"|".join(CLOCKS)}"'),
         "PCIe degraded": f"{query.series('gpu_pcie_degraded')} == 1",
     }
     busy = f"max by ({gpu}) ({query.series('gpu_utilization_ratio')})"

@@ -10,8 +10,7 @@ SAME_GPU = "on (job, instance, gpu, uuid)"
 PERCENT = "{{ $value | humanizePercentage }}"
 HOST = "{{ $labels.instance }}"
 GPU = "GPU {{ $labels.gpu }} of {{ $labels.instance }}"
-SCHEDULED = "(slurm|pod):.+"
-"""Matches a workload that Slurm or Kubernetes has named. Only such a name means the same job on two nodes."""
+HUNG_JOB = "GpuJobHung"
 FOR_THE_OWNER = {"audience": "owner"}
 FAULTS = "gpu_fault:gpuwhy_gpu_faults:count"
 

@@ -41,13 +41,13 @@ route:
     - matchers:
       - name: alertname
         matchType: =~
-        value: GpuJobLosingTime|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?
+        value: GpuJobLosingTime|GpuJobHung|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?
       groupBy: ['...']
       groupWait: 30s
     - matchers:
       - name: alertname
         matchType: =~
-        value: GpuJob.*|GpuAllocatedIdle|GpuMemoryRunningOut
+        value: GpuJobStraggler|GpuAllocatedIdle|GpuMemoryRunningOut
       - name: workload
         matchType: '!='
         value: ''
@@ -88,13 +88,13 @@ route:
     - matchers:
       - name: alertname
         matchType: =~
-        value: GpuJobLosingTime|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?
+        value: GpuJobLosingTime|GpuJobHung|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?
       groupBy: ['...']
       groupWait: 30s
     - matchers:
       - name: alertname
         matchType: =~
-        value: GpuJob.*|GpuAllocatedIdle|GpuMemoryRunningOut
+        value: GpuJobStraggler|GpuAllocatedIdle|GpuMemoryRunningOut
       - name: workload
         matchType: '!='
         value: ''
@@ -103,13 +103,13 @@ route:
   - matchers:
     - name: alertname
       matchType: =~
-      value: GpuJobLosingTime|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?
+      value: GpuJobLosingTime|GpuJobHung|GpuHardwareSlow(Severe)?|GpuSharedResourceSlow(Severe)?
     groupBy: ['...']
     groupWait: 30s
   - matchers:
     - name: alertname
       matchType: =~
-      value: GpuJob.*|GpuAllocatedIdle|GpuMemoryRunningOut
+      value: GpuJobStraggler|GpuAllocatedIdle|GpuMemoryRunningOut
     - name: workload
       matchType: '!='
       value: ''
@@ -286,15 +286,6 @@ inhibitRules:
     matchType: =~
     value: GpuHostRdma(Loss|Congestion)
   equal: [job]
-- sourceMatch:
-  - name: alertname
-    matchType: =~
-    value: GpuJobHung
-  targetMatch:
-  - name: alertname
-    matchType: =~
-    value: GpuUnderutilized|GpuMfuLow
-  equal: [job, instance, gpu]
 - sourceMatch:
   - name: alertname
     matchType: =~

@@ -1,0 +1,1 @@
+../../../../../alerts/gpuwhy-ranks.rules.yml

@@ -1,0 +1,117 @@
+"""Repeats `diagnosis/job.py` in PromQL: which rank a job waits for, and whether it hangs.
+
+`tests/rules/test_ranks.py` holds both to one table of cases.
+"""
+
+from gpuwhy.generate.alerts.rule import Queries, number
+from gpuwhy.settings.config import Config
+from gpuwhy.settings.quantities import format_duration
+from gpuwhy.signals import figures
+
+SHARES = "rank_part:gpuwhy_rank_seconds:ratio"
+LEAST, MOST, MEAN = (f"workload_part:gpuwhy_rank_seconds:{each}_ratio" for each in ("min", "max", "avg"))
+CULPRIT = "workload:gpuwhy_rank_seconds:culprit"
+"""Has the labels of the rank that a job waits for, and its `situation`."""
+JOB_LOSS = "workload:gpuwhy_rank_seconds:lost_ratio"
+STALLED = "rank:gpuwhy_rank_stalled_seconds:max"
+RANKS = "workload:gpuwhy_ranks:count"
+"""Counts the ranks that a job has, whether or not their nodes are scraped now."""
+HUNG = "workload:gpuwhy_rank_stalled_seconds:hung"
+
+_JOB = "job, workload"
+_RANK = f"{_JOB}, instance, gpu, rank, pid"
+_BY, _ON, _ON_RANK = f"by ({_JOB})", f"on ({_JOB})", "on (job, instance, gpu, workload, pid)"
+
+
+def records(config: Config) -> dict[str, str]:
+    query = Queries(config)
+    return _stalls(query) | _shares(query) | _culprit(query)
+
+
+def _running(query: Queries) -> str:
+    """Selects the ranks that are scraped and have not ended."""
+    judged, gone = (
+        query.series("rank_seconds_total", 'part="judged"'),
+        query.series("rank_stalled_seconds", 'state="gone"'),
+    )
+    return f"{judged} unless {_ON_RANK} {gone}"
+
+
+def _stalls(query: Queries) -> dict[str, str]:
+    def now(*matchers: str) -> str:
+        return query.series("rank_stalled_seconds", *matchers)
+
+    def stalled(matcher: str) -> str:
+        return query.recorded(STALLED, matcher)
+
+    there, waiting, seen = 'state!="gone"', 'state="waiting"', f"count {_BY} (group by ({_RANK}) ({_running(query)}))"
+    gone, idle, stopped = (f'state="{each}"' for each in ("gone", "idle", "stopped"))
+    left_with_them = f"max {_BY} ({now(waiting)}) + {number(figures.LEAVES_A_COLLECTIVE_SECONDS)}"
+    judged, is_proof = query.series("rank_seconds_total", 'part="judged"'), 'confidence="high"'
+    earlier = f'label_replace({query.recorded(RANKS)}, "is", "earlier", "", "")'
+    return {
+        # A rank that left long before the others began to wait belongs to an earlier step of the job.
+        STALLED: f"max by ({_RANK}, user, state, confidence) (\n  {now(there)}\n"
+        f"  or {now(gone)} < {_ON} group_left () {left_with_them}\n)",
+        # Where a launch's size is hidden, this rule remembers the most ranks that it has seen.
+        RANKS: f"max {_BY} ({query.series('rank_world_size')})\n"
+        f"or max {_BY} (\n  {seen}\n  or {earlier} and {_ON} {judged}\n)",
+        HUNG: f"min by ({_JOB}, user) ({stalled(there)})\n"
+        f"unless {_ON} ({judged} unless {_ON_RANK} {now()})\n"
+        f"and {_ON} count {_BY} ({query.recorded(STALLED)}) >= {query.recorded(RANKS)}\n"
+        f"and {_ON} (\n  {stalled(is_proof)}\n"
+        f"  or {stalled(waiting)} and {_ON} {stalled(waiting.replace('=', '!='))}\n"
+        f"  or {stalled(idle)} and {_ON} {stalled(stopped)}\n)",
+    }
+
+
+def _shares(query: Queries) -> dict[str, str]:
+    over = format_duration(query.config.alerts.cause_hold or query.config.alerts.interval)
+
+    def seconds(matcher: str) -> str:
+        return f"sum by ({_RANK}, part) (increase({query.series('rank_seconds_total', matcher)}[{over}]))"
+
+    parts, judged = seconds('part=~"own|lost|standstill|work"'), seconds('part="judged"')
+    return {
+        SHARES: f"{parts}\n/ ignoring (part) group_left () (\n  {judged} > 0\n  and {_ON_RANK} ({_running(query)})\n)",
+        **{
+            name: f"{function} by ({_JOB}, part) ({query.recorded(SHARES)})"
+            for name, function in ((LEAST, "min"), (MOST, "max"), (MEAN, "avg"))
+        },
+    }
+
+
+def _culprit(query: Queries) -> dict[str, str]:
+    def of(record: str, part: str) -> str:
+        return query.recorded(record, f'part="{part}"')
+
+    def named(situation: str, *lines: str) -> str:
+        conditions = f"\n  and {_ON} ".join(lines)
+        return f'label_replace(\n  {conditions},\n  "situation", "{situation}", "", "")'
+
+    little, half, most = map(number, (figures.NOTEWORTHY, figures.MAJORITY, figures.MOST))
+    lone = named(
+        "lone_rank",
+        f"bottomk {_BY} (1, {of(SHARES, 'standstill')})",
+        f"{of(LEAST, 'standstill')} <= {half} * ({of(MOST, 'standstill')} >= {little})",
+        f"{of(MOST, 'own')} < {_ON} {half} * {of(MOST, 'standstill')}",
+    )
+    slow = named(
+        "slow_rank",
+        f"topk {_BY} (1, {of(SHARES, 'own')} >= {little})",
+        f"{of(LEAST, 'own')} <= {of(MOST, 'own')} - {little}",
+        f"sum {_BY} ({of(SHARES, 'own')} >= {little}) >= {_ON} {half} * {of(MEAN, 'lost')}",
+        f"(\n    {of(LEAST, 'lost')} >= {_ON} {most} * {of(MOST, 'own')}\n"
+        f"    or {of(LEAST, 'work')} >= {_ON} {of(MOST, 'work')} * {_ON} (1 - {half} * {of(MOST, 'own')})\n  )",
+    )
+    slowest = query.recorded(CULPRIT, 'situation="slow_rank"')
+    return {
+        CULPRIT: f"max without (part) (\n{lone}\nor {_ON} {slow})",
+        JOB_LOSS: f"max {_BY} ({slowest} or {of(MEAN, 'lost')})",
+    }
+
+
+def is_uneven(query: Queries) -> str:
+    """Selects the jobs in which some rank hardly waits, although no rank is waited for, as in a pipeline."""
+    least = query.recorded(LEAST, 'part="lost"')
+    return f"({least} < {number(figures.NOTEWORTHY)} unless {_ON} {query.recorded(CULPRIT)})"
