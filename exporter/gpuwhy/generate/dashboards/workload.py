@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from gpuwhy.generate.alerts import losses
-from gpuwhy.generate.dashboards import verdicts
+from gpuwhy.generate.alerts import losses, ranks
+from gpuwhy.generate.dashboards import causes, verdicts
 from gpuwhy.generate.dashboards.gpu_hours import HOURS, LOST, GpuHours, fixes
 from gpuwhy.generate.dashboards.gpu_rows import vram_steps
 from gpuwhy.generate.dashboards.panels import (
@@ -13,15 +13,21 @@ from gpuwhy.generate.dashboards.panels import (
     Chart,
     Column,
     Dashboard,
+    Key,
     Row,
     Stat,
     Table,
+    Word,
     floor,
     limit,
     rate,
+    selector,
     series,
 )
+from gpuwhy.model.cause import WAITS
+from gpuwhy.model.speedup import as_promql
 from gpuwhy.settings.config import Config
+from gpuwhy.settings.quantities import format_duration
 from gpuwhy.settings.thresholds import Thresholds
 
 _ITS_OWN = 'workload="$workload"'
@@ -62,6 +68,7 @@ def workload_dashboard(config: Config) -> Dashboard:
                 "Is this job using its GPUs well?",
                 (
                     *_headlines(limits),
+                    _who_is_waited_for(config),
                     _what_to_change(GpuHours(config)),
                     _ranks(limits),
                     verdicts.timeline(_RANK, 10, _own),
@@ -124,6 +131,45 @@ def _headlines(limits: Thresholds) -> tuple[Stat, ...]:
     )
 
 
+def _who_is_waited_for(config: Config) -> Table:
+    """Shows the verdict of the rules, as the notification does."""
+    job, gpu = "on (job, workload) group_left ()", "on (job, instance, gpu)"
+    loss, size = (f'{name}{{job=~"$job", {_ITS_OWN}}}' for name in (ranks.JOB_LOSS, ranks.RANKS))
+    odd = selector(ranks.STALLED, _ITS_OWN, 'state!="waiting"')
+    hung = f'{odd} and on (job, workload) {ranks.HUNG}{{job=~"$job", {_ITS_OWN}}}'
+    stuck = f'label_replace(topk(1, {hung}), "situation", "$1", "state", "(.*)")'
+    slow = selector(ranks.CULPRIT, _ITS_OWN)
+    culprit = f"group by (job, workload, instance, gpu, rank, situation) ({stuck} or on () {slow})"
+    own = selector(losses.BY_FINDING, _ITS_OWN, f'cause!~"{"|".join(WAITS)}"')
+    lately = f"sum_over_time({own}[{format_duration(config.alerts.cause_hold or config.alerts.interval)}])"
+    costliest = f"topk(1, sum by (job, instance, gpu, cause, pattern) ({lately} and {gpu} {culprit}))"
+    finding = causes.with_fix(losses.with_finding(costliest))
+    words = {"slow_rank": "is slow", "lone_rank": "works alone", "gone": "has ended", "idle": "is stuck"}
+    return Table(
+        title="The rank that all wait for",
+        description=f"Over the last {format_duration(config.alerts.cause_hold)}, from the rules."
+        " `gpuwhy job ID --prometheus URL` has the whole run, and the line of code.",
+        keys={"instance": NODE, "gpu": GPU},
+        details={
+            "rank": Key("Rank", 60),
+            "situation": Key(
+                "It", 110, words={name: Word(text) for name, text in (words | {"stopped": "is stopped"}).items()}
+            ),
+            "finding": causes.FINDING,
+            "fix": causes.FIX,
+        },
+        details_query=f"{culprit} * {gpu} group_left (finding, fix) {finding} or {gpu} {culprit}",
+        columns=(
+            Column(title="The job lost", query=f"{culprit} * {job} {loss}", unit="percentunit", pixels=110),
+            Column(title="Of its GPUs", query=f"{culprit} * {job} {size}", pixels=100),
+            Column(title="Times faster, at most", query=f"{culprit} * {job} ({as_promql(loss)})", pixels=160),
+        ),
+        absent="None",
+        width=24,
+        height=4,
+    )
+
+
 def _what_to_change(gpu_hours: GpuHours) -> Table:
     hours = gpu_hours.summed(losses.with_finding(gpu_hours.each(losses.BY_FINDING, _ITS_OWN)), "finding")
     description = (
@@ -139,7 +185,7 @@ def _ranks(limits: Thresholds) -> Table:
 
     return Table(
         title="Ranks",
-        description="The rank that differs holds up the others, which show `straggler`.",
+        description="The rank that differs holds up the others, which show `straggler` or `collective`.",
         keys={"instance": NODE, "gpu": GPU},
         details={"pattern": verdicts.FINDING["pattern"]},
         details_query=verdicts.with_findings(_own(series("gpu_up"))),
