@@ -38,9 +38,9 @@ class JobCgroup:
         folder.rmdir()
         return True
 
-    def join(self):
+    def join(self, pid=0):
         for folder in self._folders.values():
-            (folder / "cgroup.procs").write_text("0")
+            (folder / "cgroup.procs").write_text(str(pid))
 
     def _write(self, v1, v2):
         file, value = v2 if _IS_V2 else v1

@@ -225,6 +225,9 @@ static double busy_share(int gpu, const char *name, double from, double to) {
         double work = logged_share(path, from, to);
         share = work + (strcmp(name, "gpm_2") ? 0 : 0.14 * fmax(share - work, 0));
     }
+    /* A "wait_file" logs such collectives themselves, and "busy_file" then has only the work. */
+    if (lookup(gpu, "wait_file", path) == NVML_SUCCESS)
+        share = fmin(share + logged_share(path, from, to) * (counts_any_kernel ? 1 : strcmp(name, "gpm_2") ? 0 : 0.14), 1);
     return share;
 }
 
@@ -311,7 +314,8 @@ nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t d, unsigned *out) {
     Draw drawn;
     TRY(small(index_of(d), "power", out));
     if (draw(index_of(d), &drawn)) *out = drawn.milliwatts;
-    if (lookup(index_of(d), "work_file", path) == NVML_SUCCESS) *out *= 0.25 + 0.75 * logged_share(path, now() - 1, now());
+    const char *work = lookup(index_of(d), "wait_file", path) == NVML_SUCCESS ? "busy_file" : "work_file";
+    if (lookup(index_of(d), work, path) == NVML_SUCCESS) *out *= 0.25 + 0.75 * logged_share(path, now() - 1, now());
     return NVML_SUCCESS;
 }
 

@@ -1,12 +1,14 @@
 """Kernel objects of the tests' own, removed again whatever happens. All of it needs root."""
 
 import contextlib
+import ctypes
 import itertools
 import os
 import subprocess
 
 from tests.support.tools import find
 
+_NEW_NETWORK_AND_MOUNTS = 0x40020000
 _pairs = itertools.count()
 
 
@@ -16,6 +18,14 @@ def run(program, *arguments):
     if result.returncode:
         raise OSError(f"{' '.join(command)}: {result.stderr.strip()}")
     return result.stdout.strip()
+
+
+def leave_the_machines_network():
+    """Whatever this process connects or mounts from now on ends with it. It must not have started a thread."""
+    if ctypes.CDLL(None).unshare(_NEW_NETWORK_AND_MOUNTS):
+        raise SystemExit("this needs root, for namespaces of its own")
+    run("mount", "--make-rprivate", "/")
+    run("ip", "link", "set", "lo", "up")
 
 
 @contextlib.contextmanager

@@ -1,17 +1,19 @@
 """Each linear or convolutional layer is one made-up kernel on the way forward, and two on the way back."""
 
 import os
+import re
 import sys
 import types
 
 import torch
 
-from made_up_cuda import Plan, attach
-from made_up_cuda.stream import Call, Section
+from made_up_cuda import Plan, attach, own_file
+from made_up_cuda.stream import Call, Section, attach_waits
 
 QUEUE_SECONDS = 0.06
 EMPTY_CACHE_SECONDS = 0.05
 WAITING = ("item", "cpu", "tolist", "nonzero", "__float__", "__int__", "__bool__")
+COLLECTIVES = re.compile(r"_?(all_?(reduce|gather|to_?all)|reduce|broadcast|barrier|send|recv|gather|scatter)\w*")
 layers_to_go_back = 0
 
 
@@ -56,8 +58,27 @@ def time_waits_for_workers(number):
     iterator._get_data = Section(number, iterator._get_data)
 
 
+def time_collectives():
+    """Each collective runs for real over gloo, at once and to its end. DDP's own would pass Python by."""
+    attach_waits(own_file("MADE_UP_WAIT_FILE"))
+    group, parallel = torch.distributed.ProcessGroup, torch.nn.parallel.DistributedDataParallel
+    for name in filter(COLLECTIVES.fullmatch, dir(group)):
+        setattr(group, name, Call(getattr(group, name), True))
+    initialize = parallel.__init__
+
+    def with_a_hook(self, *arguments, **keywords):
+        from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+
+        initialize(self, *arguments, **keywords)
+        self.register_comm_hook(self.process_group, allreduce_hook)
+
+    parallel.__init__ = with_a_hook
+
+
 def install():
     attach(QUEUE_SECONDS)
+    if "MADE_UP_WAIT_FILE" in os.environ:
+        time_collectives()
     if number := int(os.environ.get("MADE_UP_LOADER_SECTION", 0)):
         time_waits_for_workers(number)
     for name in ("linear", "conv1d", "conv2d"):

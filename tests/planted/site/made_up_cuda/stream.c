@@ -18,8 +18,10 @@ static volatile struct {
     double ring[RING_SIZE][2], total, first_launch, empty_at, idle_charged, idle[SECTIONS];
     int section, pid;
 } *busy;
+/* A rank has a second ring, for its collectives. The lab sets `slowdown` to make its kernels take longer. */
+static volatile struct { double ring[RING_SIZE][2], slowdown, work; } *waits;
 static double empty_at, depth;
-static unsigned slot;
+static unsigned slot, wait_slot;
 static int sleeps, section;
 static sem_t never_posted;
 static pthread_t main_thread;
@@ -44,6 +46,7 @@ static void wait_until(double deadline) {
 /* A launch blocks while the queue is full. Kernels that follow each other without a gap share a slot. */
 static void launch(double seconds) {
     wait_until(empty_at - depth);
+    if (waits) waits->work += seconds, seconds *= 1 + waits->slowdown;
     double start = now();
     if (!empty_at) {
         busy->first_launch = start;
@@ -98,18 +101,33 @@ static int call_init(Call *self, PyObject *arguments, PyObject *keywords) {
     return 0;
 }
 
-/* Without a plan, a call waits for the GPU. Otherwise the plan gives the fields of `Plan` for these arguments. */
+/* A collective starts when the queue is empty, and its kernel runs until all ranks have come. */
+static PyObject *collective(Call *self, PyObject *arguments, PyObject *keywords) {
+    drain(0);
+    volatile double *wait = waits->ring[++wait_slot % RING_SIZE];
+    wait[0] = wait[1] = now();
+    wait[1] = 1e18;
+    PyObject *work = PyObject_Call(self->function, arguments, keywords);
+    PyObject *done = work && work != Py_None ? PyObject_CallMethod(work, "wait", NULL) : Py_NewRef(Py_None);
+    wait[1] = now();
+    Py_DecRef(done ? done : work);
+    return done ? work : NULL;
+}
+
+/* With the plan `True`, a call is a collective. Without a plan, it waits for the GPU.
+ * Otherwise the plan gives the fields of `Plan` for these arguments. */
 static PyObject *call_call(Call *self, PyObject *arguments, PyObject *keywords) {
+    if (self->plan == Py_True) return collective(self, arguments, keywords);
     if (!self->plan) {
         drain(0);
         return PyObject_Call(self->function, arguments, keywords);
     }
-    int kernels, waits;
+    int kernels, drains;
     double seconds, extra;
     PyObject *result = NULL, *plan = PyObject_Call(self->plan, arguments, keywords);
     if (plan && PyArg_ParseTuple(plan, "O!O!idpd", &PyTuple_Type, &arguments, &PyDict_Type, &keywords, &kernels,
-                                 &seconds, &waits, &extra)) {
-        if (waits) drain(extra);
+                                 &seconds, &drains, &extra)) {
+        if (drains) drain(extra);
         while (kernels--) launch(seconds);
         result = PyObject_Call(self->function, arguments, keywords);
     }
@@ -172,6 +190,17 @@ static PyObject *attach(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
+static PyObject *attach_waits(PyObject *module, PyObject *arguments) {
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "s", &path)) return NULL;
+    int file = open(path, O_RDWR);
+    void *mapped = mmap(NULL, sizeof *waits, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (mapped == MAP_FAILED) return PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
+    close(file);
+    waits = mapped;
+    Py_RETURN_NONE;
+}
+
 static PyType_Slot slots[] = {
     {Py_tp_new, PyType_GenericNew}, {Py_tp_init, call_init},          {Py_tp_call, call_call},
     {Py_tp_descr_get, call_bind},   {Py_tp_getattro, call_attribute}, {0},
@@ -185,7 +214,7 @@ static PyType_Slot section_slots[] = {
     {Py_tp_descr_get, call_bind},   {Py_tp_methods, section_methods}, {0},
 };
 static PyType_Spec section_spec = {"made_up_cuda.stream.Section", sizeof(Section), 0, Py_TPFLAGS_DEFAULT, section_slots};
-static PyMethodDef functions[] = {{"attach", attach, METH_VARARGS}, {0}};
+static PyMethodDef functions[] = {{"attach", attach, METH_VARARGS}, {"attach_waits", attach_waits, METH_VARARGS}, {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stream", NULL, -1, functions};
 
 PyMODINIT_FUNC PyInit_stream(void) {
