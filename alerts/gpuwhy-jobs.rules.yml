@@ -25,17 +25,15 @@ groups:
     annotations:
       summary: A job holds its GPUs and makes no progress.
       description: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}No rank of {{ or $labels.workload "a job" }}{{ with $labels.user }} of {{ . }}{{ end }}{{ with $labels.instance
-        }} on {{ . }}{{ end }} has made progress{{ range printf `workload:gpuwhy_rank_stalled_seconds:hung{%[1]s}` $of | query }} for {{ .Value | humanizeDuration }}{{ end }}.{{ range printf `topk(1, rank:gpuwhy_rank_stalled_seconds:max{%[1]s,
-        state="gone"} or on () rank:gpuwhy_rank_stalled_seconds:max{%[1]s, state="stopped"} or on () rank:gpuwhy_rank_stalled_seconds:max{%[1]s, state="idle"} and on () rank:gpuwhy_rank_stalled_seconds:max{%[1]s,
-        state="waiting"})` $of | query }} All wait for {{ with .Labels.rank }}rank {{ . }}{{ else }}the rank{{ end }}, on node {{ .Labels.instance }}, GPU {{ .Labels.gpu }}, whose process {{ .Labels.pid
-        }} {{ if eq .Labels.state "gone" }}has ended{{ else }}is {{ .Labels.state }}{{ end }}.{{ end }}'
+        }} on {{ . }}{{ end }} has made progress{{ range printf `workload:gpuwhy_rank_stalled_seconds:hung{%[1]s}` $of | query }} for {{ .Value | humanizeDuration }}{{ end }}.{{ range printf `workload:gpuwhy_rank_stalled_seconds:odd{%[1]s}`
+        $of | query }} All wait for {{ with .Labels.rank }}rank {{ . }}{{ else }}the rank{{ end }}, on node {{ .Labels.instance }}, GPU {{ .Labels.gpu }}, whose process {{ .Labels.pid }} {{ if eq .Labels.state
+        "gone" }}has ended{{ else if eq .Labels.state "waiting" }}is on another line{{ else }}is {{ .Labels.state }}{{ end }}.{{ end }}'
       action: '`gpuwhy job ID --prometheus URL`, or `gpuwhy diagnose` on the node, shows where the ranks stand. If they are stuck, restart the job from its last checkpoint.'
       jobs: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}{{ if not (match "^(slurm|pod|launch):" (or $labels.workload "")) }}{{ with $labels.instance }}{{ $of = printf
         "%s, instance=%q" $of . }}{{ end }}{{ end }}{{ range printf `sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1d])) / 3600` $of | query }}{{ or $labels.workload "A job" }}{{ with
         $labels.user }} of {{ . }}{{ end }} has lost {{ printf "%.2f" .Value }} GPU-hours so far.{{ end }}'
-      report_url: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}{{ range printf `topk(1, rank:gpuwhy_rank_stalled_seconds:max{%[1]s, state="gone"} or on () rank:gpuwhy_rank_stalled_seconds:max{%[1]s,
-        state="stopped"} or on () rank:gpuwhy_rank_stalled_seconds:max{%[1]s, state="idle"} and on () rank:gpuwhy_rank_stalled_seconds:max{%[1]s, state="waiting"})` $of | query }}{{ if $labels.workload
-        }}http://{{ .Labels.instance }}{{ if not (match ":[0-9]+$" .Labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ else }}{{ range printf `topk(1, rank:gpuwhy_rank_stalled_seconds:max{%[1]s})`
+      report_url: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}{{ range printf `workload:gpuwhy_rank_stalled_seconds:odd{%[1]s}` $of | query }}{{ if $labels.workload }}http://{{
+        .Labels.instance }}{{ if not (match ":[0-9]+$" .Labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ else }}{{ range printf `topk(1, rank:gpuwhy_rank_stalled_seconds:max{%[1]s})`
         $of | query }}{{ if $labels.workload }}http://{{ .Labels.instance }}{{ if not (match ":[0-9]+$" .Labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ else }}{{ if
         $labels.instance }}{{ if $labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ end }}{{
         end }}{{ end }}'

@@ -5,7 +5,7 @@ groups:
   rules:
   - record: rank:gpuwhy_rank_stalled_seconds:max
     expr: |
-      max by (job, workload, instance, gpu, rank, pid, user, state, confidence) (
+      max by (job, workload, instance, gpu, rank, pid, user, state, confidence, line) (
         gpuwhy_rank_stalled_seconds{job="gpuwhy", state!="gone"}
         or gpuwhy_rank_stalled_seconds{job="gpuwhy", state="gone"} < on (job, workload) group_left () max by (job, workload) (gpuwhy_rank_stalled_seconds{job="gpuwhy", state="waiting"}) + 60
       )
@@ -24,7 +24,18 @@ groups:
       and on (job, workload) (
         rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", confidence="high"}
         or rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="waiting"} and on (job, workload) rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state!="waiting"}
-        or rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="idle"} and on (job, workload) rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="stopped"}
+        or rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state=~"idle|blocked"} and on (job, workload) rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="stopped"}
+      )
+  - record: workload:gpuwhy_rank_stalled_seconds:odd
+    expr: |
+      topk by (job, workload) (1,
+        rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="gone"}
+        or on (job, workload) rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="stopped"}
+        or on (job, workload) (rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="idle"} or on (job, workload) rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="blocked"} and on (job, workload) count by (job, workload) (rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="blocked"}) == 1)
+          and on (job, workload) rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", state="waiting"}
+        or on (job, workload) rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", line!=""} and on (job, workload, line) count by (job, workload, line) (rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", line!=""}) == 1
+          and on (job, workload) count by (job, workload) (count by (job, workload, line) (rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", line!=""})) == 2
+          and on (job, workload) count by (job, workload) (rank:gpuwhy_rank_stalled_seconds:max{job="gpuwhy", line!=""}) > 2
       )
   - record: rank_part:gpuwhy_rank_seconds:ratio
     expr: |

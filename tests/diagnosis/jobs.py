@@ -65,7 +65,14 @@ JOBS = {
     "a_slow_rank_on_a_lossy_fabric": Job([slow(0.5), replace(waits(0.5), has_link_trouble=True)], "slow_rank", 0, 0.5),
     "a_rank_deadlocks": Job([SPINS, stalled("idle"), SPINS], "stuck_rank", 1),
     "the_same_without_counters": Job([SEEMS_TO_SPIN, stalled("idle"), SEEMS_TO_SPIN], "stuck_rank", 1),
-    "a_rank_is_stopped_under_gloo": Job([stalled("idle"), stalled("stopped")], "stuck_rank", 1),
+    "a_rank_blocks": Job([SPINS, stalled("blocked")], "stuck_rank", 1),
+    "a_rank_idles_beside_one_without_stacks": Job([stalled("blocked"), SPINS, stalled("idle")], "stuck_rank", 2),
+    "two_ranks_without_stacks": Job([stalled("blocked"), SEEMS_TO_SPIN, stalled("blocked")], "all_stuck"),
+    "a_rank_is_in_another_collective": Job(
+        [replace(SPINS, line=each) for each in ("a", "b", "a", "")], "stuck_rank", 1
+    ),
+    "ranks_are_in_two_collectives": Job([replace(SPINS, line=each) for each in "aabb"], "all_stuck"),
+    "a_rank_is_stopped_under_gloo": Job([stalled("blocked"), stalled("stopped")], "stuck_rank", 1),
     "a_rank_died": Job([SPINS, SPINS, stalled("gone", 305)], "dead_rank", 2),
     "a_rank_died_before_a_long_step": Job([SPINS, SPINS, stalled("gone", 340)], "dead_rank", 2),
     "a_rank_of_an_earlier_step": Job([SPINS, SPINS, stalled("gone", 500)], "all_stuck", unseen=-1),

@@ -34,6 +34,19 @@ WORKLOAD, PID = "pod:research/trainer", os.getpid()
 PAUSE = 'gpuwhy_network_pause_ratio{device="eth0",direction="receive"} 0.01\n'
 
 
+def a_slow_rank(seconds):
+    """The made-up node has no job with ranks that wait. Rank 0 is on its hot GPU."""
+    lines = [PAUSE]
+    for rank, own in enumerate((0.4, 0)):
+        labels = f'gpu="{rank}",workload="{WORKLOAD}",rank="{rank}",pid="{rank}"'
+        parts = {"judged": 1, "own": own, "lost": 0.4, "standstill": 0, "work": 0.5}
+        lines += [
+            f'gpuwhy_rank_seconds_total{{{labels},part="{it}"}} {share * seconds}\n' for it, share in parts.items()
+        ]
+        lines.append(f"gpuwhy_rank_world_size{{{labels}}} 2\n")
+    return "".join(lines)
+
+
 def start_node(stack, folder, library):
     """A pod trains on GPU 0 and serves on GPU 1, which it shares with a Slurm job. GPU 2 has MIG instances."""
     hot = HGX_H100 | {"utilization": 99, "pids": PID, "sm_clock": 1100, "throttle_reasons": 0x24, "field_29": 0}
@@ -97,7 +110,7 @@ def through_grafana(asked):
 def prometheus(nvml_library, tmp_path):
     with contextlib.ExitStack() as stack:
         exporter = start_node(stack, tmp_path, nvml_library)
-        other = stack.enter_context(endpoint(steadily(lambda _: PAUSE)))
+        other = stack.enter_context(endpoint(steadily(a_slow_rank)))
         yield stack.enter_context(start_prometheus(tmp_path, exporter, other))
 
 
@@ -168,7 +181,13 @@ def assert_tables(tables):
         assert shown(board, title, "Pattern or cause", "Fix")[0] == ("thermal", "Check the GPU's cooling.")
     assert len(shown("fleet", "Worst users", "User", "Held", "Cost")) == 1
     assert ("thermal",) in shown("fleet", "By cause", "Cause")
-    assert shown("fleet", "Unhealthy GPUs", "GPU", "Fault") == [("1", "uncorrected memory errors")]
+    assert shown("fleet", "Unhealthy GPUs", "GPU", "Fault") == [
+        ("0", "slowed by heat, power or its clock"),
+        ("1", "uncorrected memory errors"),
+    ]
+    assert shown(
+        "workload", "The rank that all wait for", "Rank", "It", "Fix", "The job lost", "Times faster, at most"
+    ) == [("0", "is slow", "Check the GPU's cooling.", "40%", "1.8")]
     assert shown("fleet", "Driver versions", "Driver", "GPUs", "Nodes") == [("580.105.08", n, "1") for n in "121"]
     assert shown("hardware", "GPU health", "GPU", "Uncorrected ECC", "Fabric") == [
         ("0", "0", "ready"),

@@ -30,7 +30,7 @@ def series_of(job, losses=(), size_is_known=True, lasts=30):
         if rank.stall != "gone" and size_is_known:
             values[f"rank_world_size{{{labels}}}"] = len(job.ranks) + job.unseen
         if rank.stall:
-            how = f'state="{rank.stall}",confidence="{"high" if rank.shows_a_hang else "low"}"'
+            how = f'state="{rank.stall}",confidence="{"high" if rank.shows_a_hang else "low"}",line="{rank.line}"'
             values[f"rank_stalled_seconds{{{labels},{how}}}"] = f"{rank.stalled_seconds}x{lasts} stale"
         found += inputs(values | {UP: 1} | (losses[number] if losses else {}), f"n{number}")
     return found
@@ -47,9 +47,11 @@ def test_the_rules(tmp_path):
     tests = []
     for name, job in JOBS.items():
         # Without the counters or a rank that stands out, the function's hang is too uncertain for a page.
-        pages = job.situation in HANGS and (job.culprit is not None or job.ranks[0].shows_a_hang)
+        pages = job.situation in HANGS and any(it.shows_a_hang or it.stall != "waiting" for it in job.ranks)
         wanted = {'count(ALERTS{alertname="GpuJobHung",alertstate="firing"})': {"": 1} if pages else {}}
-        if job.situation not in HANGS:
+        if job.situation in HANGS:
+            wanted[f"count by (rank) ({ranks.ODD_RANK})"] = {} if job.culprit is None else {f'rank="{job.culprit}"': 1}
+        else:
             culprit = {} if job.culprit is None else {f'rank="{job.culprit}",situation="{job.situation}"': 1}
             wanted[f"count by (rank, situation) ({ranks.CULPRIT})"] = culprit
         if job.lost is not None:

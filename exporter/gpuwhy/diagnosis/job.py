@@ -4,6 +4,7 @@ It serves the GPUs of one node, the parts that `gpuwhy run` writes on several, a
 `generate/alerts/ranks.py` repeat it in PromQL, and one table of cases tests both.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -29,6 +30,8 @@ class RankSummary:
     has_link_trouble: bool = False
     stall: Standstill | None = None
     stalled_seconds: float = 0
+    line: str = ""
+    """Ranks that have stalled on the same line of code have the same value. It is empty without stacks."""
     shows_a_hang: bool = False
     """If no rank makes progress, this one's stall is proof enough that the job hangs."""
 
@@ -68,16 +71,10 @@ def _no_progress(ranks: Sequence[RankSummary], world_size: int, hang_after: floa
     }
     states = {each.stall for each in there.values()}
     # Ranks that all idle may be done, and ranks that are all stopped have been suspended.
-    is_split = (Standstill.WAITING in states and len(states) > 1) or {Standstill.IDLE, Standstill.STOPPED} <= states
-    if not (is_split or Standstill.WAITING in states or any(each.shows_a_hang for each in there.values())):
+    waits, rests = Standstill.WAITING in states, bool({Standstill.IDLE, Standstill.BLOCKED} & states)
+    if not (waits or (rests and Standstill.STOPPED in states) or any(each.shows_a_hang for each in there.values())):
         return None
-    odd = (
-        at
-        for state in (Standstill.GONE, Standstill.STOPPED, Standstill.IDLE)
-        for at in there
-        if there[at].stall is state
-    )
-    culprit = next(odd) if is_split else None
+    culprit = _odd_rank(there, waits)
     present = {at: each for at, each in there.items() if each.stall is not Standstill.GONE}
     if len(there) < world_size or min(each.stalled_seconds for each in present.values()) < hang_after:
         situation = Situation.MAY_HANG
@@ -86,6 +83,18 @@ def _no_progress(ranks: Sequence[RankSummary], world_size: int, hang_after: floa
     else:
         situation = Situation.STUCK_RANK if culprit in present else Situation.DEAD_RANK
     return Judgement(situation, culprit, 1, {at: 1 for at in present if at != culprit})
+
+
+def _odd_rank(ranks: dict[int, RankSummary], some_wait: bool) -> int | None:
+    """Returns the rank that has not reached the collective, if one stands out."""
+    for state in (Standstill.GONE, Standstill.STOPPED, *[Standstill.IDLE, Standstill.BLOCKED] * some_wait):
+        found = [index for index, each in ranks.items() if each.stall is state]
+        if found and (state is not Standstill.BLOCKED or len(found) == 1):
+            return max(found, key=lambda index: ranks[index].stalled_seconds)
+    lines = Counter(each.line for each in ranks.values() if each.line).most_common()
+    if len(lines) == 2 and lines[0][1] > lines[1][1] == 1:
+        return next(index for index, each in ranks.items() if each.line == lines[1][0])
+    return None
 
 
 def _lone_rank(ranks: dict[int, RankSummary]) -> Judgement | None:

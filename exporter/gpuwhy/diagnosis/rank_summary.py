@@ -1,5 +1,6 @@
 """Sums up one rank for `job.py`, from what its node sees of it."""
 
+import zlib
 from typing import NamedTuple
 
 from gpuwhy.diagnosis import code, links
@@ -14,6 +15,7 @@ from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.ranks import Standstill
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
+from gpuwhy.signals.places import Place
 
 
 class Waiting(NamedTuple):
@@ -44,9 +46,18 @@ def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool, earlier: Verd
         has_link_trouble=bool(seen and links.troubles(facts, has_siblings)),
         stall=stall,
         stalled_seconds=_stalled_seconds(facts, earlier) if stall else 0,
+        line=_line(code.place_of(facts, verdict)) if stall else "",
         shows_a_hang=is_sure
         or (_steps_have_stopped(facts) and _awaits_others(facts, stall, has_siblings) and is_sized),
     )
+
+
+def _line(place: Place | None) -> str:
+    """The nodes may keep the job's code in different folders."""
+    if not place or not place.frame:
+        return ""
+    words = f"{place.frame.file.rpartition('/')[2]}:{place.frame.line} {place.call.function if place.call else ''}"
+    return f"{zlib.crc32(words.encode(errors='replace')):08x}"
 
 
 def waiting(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
@@ -101,7 +112,7 @@ def _steps_have_stopped(facts: GpuFacts) -> bool:
 def _awaits_others(facts: GpuFacts, stall: Standstill | None, has_siblings: bool) -> bool:
     """A job that idles on a single GPU may simply be done."""
     has_others = has_siblings or bool(facts.placement and facts.placement.spans_nodes)
-    return stall is Standstill.WAITING or (stall is Standstill.IDLE and has_others)
+    return stall is Standstill.WAITING or (stall in (Standstill.IDLE, Standstill.BLOCKED) and has_others)
 
 
 def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> Standstill | None:
@@ -120,7 +131,9 @@ def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> Standstil
     if verdict.finding.cause is not Cause.NO_WORK or not pipeline or pipeline.busiest_thread >= figures.STIRRING:
         return None
     place = code.place_of(facts, verdict) if facts.placement and facts.placement.is_rank else None
-    return Standstill.WAITING if place and place.is_collective else Standstill.IDLE
+    if place:
+        return Standstill.WAITING if place.is_collective else Standstill.IDLE
+    return Standstill.BLOCKED if seen else Standstill.IDLE
 
 
 def _stalled_seconds(facts: GpuFacts, earlier: Verdict | None) -> float:

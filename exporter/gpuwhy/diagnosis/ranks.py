@@ -101,12 +101,19 @@ def _wait(job: _Job, index: int) -> Finding | None:
     if turns := _takes_turns(facts, verdict, _of_the_same_process(verdict, job.ranks)):
         return turns
     seen = waiting(facts, verdict)
-    if index in job.judgement.waits:
+    # A rank that stands in another collective hangs like the others.
+    if index in job.judgement.waits or job.summaries[index].stall is Standstill.WAITING:
         if job.is_whole and situation in (*HANGS, Situation.MAY_HANG) and seen:
             return _with_the_odd_rank(job, index, _no_progress(job, index, seen))
         # A sibling that has stalled makes this a hang, as soon as this rank is seen to stall too.
         is_too_early = job.is_whole and culprit is not None and job.summaries[culprit].stall
-        if culprit is not None and job.judgement.blame and (seen or facts.is_fed) and not is_too_early:
+        if (
+            culprit is not None
+            and job.judgement.blame
+            and index in job.judgement.waits
+            and (seen or facts.is_fed)
+            and not is_too_early
+        ):
             return _with_the_odd_rank(job, index, _for_a_sibling(job, index, culprit, seen))
     return _in_a_collective(job, index, seen) if seen and job.summaries[index].is_in_step else None
 
@@ -149,14 +156,14 @@ def _no_progress(job: _Job, index: int, seen: Waiting) -> Finding:
     if reports := facts.work.reports:
         evidence.append(e.NoSteps(min(each.report.silent_seconds for each in reports)))
     is_stopped = culprit is not None and job.summaries[culprit].stall is Standstill.STOPPED
-    if culprit is not None:
+    if culprit is not None and job.summaries[culprit].stall is not Standstill.WAITING:
         missing = job.ranks[culprit][1]
         evidence.append(e.MissingRank(code.process_of(missing) or 0, missing.gpu.gpu, is_stopped))
     if job.judgement.situation is Situation.MAY_HANG:
         evidence.append(e.NoWorkFor(min(each.stalled_seconds for each in job.summaries), facts.limits.hang_after))
         return Finding("no_progress", Cause.UNKNOWN, (*evidence,), Confidence.LOW, may_become=Cause.HANG)
     # Without the GPU's profiling counters, the only signs of a wait are low power and idle VRAM.
-    is_likely = culprit is not None or any(each.shows_a_hang for each in job.summaries)
+    is_likely = any(each.shows_a_hang or each.stall is not Standstill.WAITING for each in job.summaries)
     confidence = Confidence.HIGH if reports or is_stopped else Confidence.MEDIUM if is_likely else Confidence.LOW
     return Finding("no_progress", Cause.HANG, (*evidence,), confidence, wasted_ratio=1, settle_seconds=0)
 
@@ -214,7 +221,7 @@ def _waiting(facts: GpuFacts, verdict: Verdict, finding: Finding) -> Verdict:
 
 
 def _with_the_odd_rank(job: _Job, judged: int, finding: Finding) -> Finding:
-    """Adds where the ranks stand in their code, and the lines of the one that is waited for or alone stands apart."""
+    """Adds where the ranks stand in their code, and the lines of the one that is waited for."""
     groups: dict[tuple[Frame | None, Frame | None], list[int]] = defaultdict(list)
     own: dict[int, tuple[BlamedLine, ...]] = {}
     odd, is_a_hang = job.judgement.culprit, finding.cause is not Cause.STRAGGLER
@@ -227,8 +234,6 @@ def _with_the_odd_rank(job: _Job, judged: int, finding: Finding) -> Finding:
         elif index == judged and (stacks := facts.stacks(code.process_of(verdict))):
             finding = replace(finding, blind_spots=(e.UnseenStacks(stacks.trouble),))
     by_size = sorted(groups.items(), key=lambda item: -len(item[1]))
-    if odd is None and len(by_size) == 2 and len(by_size[0][1]) > len(by_size[1][1]) == 1:
-        odd = by_size[1][1][0]
     blamed = own.get(odd, ()) if odd is not None and len(groups) > 1 and [odd] in groups.values() else ()
     if odd is not None and finding.rule == "waits_for_a_slow_rank":
         blamed = job.ranks[odd][1].finding.code or blamed

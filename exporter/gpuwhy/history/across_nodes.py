@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpuwhy.diagnosis.job import Judgement, RankSummary, judge_job
@@ -112,7 +112,7 @@ def _hang(ranks: Sequence[Rank], size: int) -> Hang | None:
         if (stall := rank.stall) and stall.start <= moment <= stall.end:
             state = next((each for each in Standstill if each == stall.state), None)
             seen[index] = RankSummary(
-                stall=state, stalled_seconds=moment - stall.start, shows_a_hang=stall.shows_a_hang
+                stall=state, stalled_seconds=moment - stall.start, line=stall.line, shows_a_hang=stall.shows_a_hang
             )
         elif rank.is_gone and rank.last_seen < moment - hang_after:
             seen[index] = RankSummary(stall=Standstill.GONE, stalled_seconds=moment - rank.last_seen)
@@ -159,15 +159,12 @@ def _credit(
 def _of_the_hang(job: JudgedJob, hang: Hang) -> JobVerdict:
     found, size = hang.judgement, job.verdict.ranks
     culprit = found.culprit
-    if found.situation is Situation.ALL_STUCK:
-        groups = sorted(by_place(job.ranks, hang).values(), key=len)
-        culprit = groups[0][0] if len(groups) == 2 and len(groups[0]) == 1 < len(groups[1]) else None
     seen = size if found.situation in HANGS else len(found.waits) + (culprit is not None)
     return JobVerdict(
-        situation=found.situation if culprit == found.culprit else Situation.STUCK_RANK,
+        situation=found.situation,
         culprit=_place(job, culprit),
         since=hang.start,
-        waiting=len(found.waits.keys() - {culprit}),
+        waiting=len(found.waits),
         ranks_seen=min(seen, size),
         ranks=size,
     )
@@ -179,7 +176,7 @@ def with_places(job: JudgedJob, told: Iterable[Account]) -> JudgedJob:
     for rank in job.ranks:
         if rank.stall:
             rank.stall.place = places.get((rank.node, rank.pid), "")
-    return replace(job, verdict=_of_the_hang(job, job.hang)) if job.hang else job
+    return job
 
 
 def by_place(ranks: Sequence[Rank], hang: Hang) -> dict[str, list[int]]:

@@ -100,3 +100,4 @@ class RankReader:
             else:
                 is_proof = labels["confidence"] == "high"
                 rank.stall = Stall(state=labels["state"], shows_a_hang=is_proof, start=moment - seconds, end=moment)
+                rank.stall.line = labels.get("line", "")

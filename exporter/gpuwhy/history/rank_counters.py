@@ -22,11 +22,13 @@ class StallMetrics(Record):
     prefix = "rank"
     state: Annotated[str, Label()]
     confidence: Annotated[str, Label()]
+    line: Annotated[str, Label()] = ""
     stalled_seconds: Annotated[
         float,
         Gauge(
-            "Time without progress, once that is `hang_after`: `waiting` in a collective, `idle`, `stopped` or"
-            " `gone`. `confidence` is `high` if this proves a hang when all ranks have stalled."
+            "Time without progress, once that is `hang_after`: `waiting` in a collective, `idle`, `blocked`,"
+            " `stopped` or `gone`. `line` is a checksum of where it stands, if stacks show that."
+            " `confidence` is `high` if this proves a hang when all ranks have stalled."
         ),
     ]
 
@@ -91,17 +93,15 @@ class RankCounters:
         if not seen or not seen.stall or seen.stalled_seconds < self._hang_after:
             self._stalled.discard(gpu.gpu)
             return
-        place = printable(where(verdict.stands_at.frame, verdict.stands_at.call)) if verdict.stands_at else ""
-        place = place or (rank.stall.place if rank.stall and gpu.gpu in self._stalled else "")
         start = max(at - seen.stalled_seconds, 0)
-        rank.stall = Stall(
-            state=seen.stall.value,
-            shows_a_hang=seen.shows_a_hang,
-            start=start,
-            end=at,
-            hang_after=self._hang_after,
-            place=place,
+        stall = Stall(
+            state=seen.stall.value, shows_a_hang=seen.shows_a_hang, start=start, end=at, hang_after=self._hang_after
         )
+        if verdict.stands_at:
+            stall.place, stall.line = printable(where(verdict.stands_at.frame, verdict.stands_at.call)), seen.line
+        elif rank.stall and gpu.gpu in self._stalled:
+            stall.place, stall.line = rank.stall.place, rank.stall.line
+        rank.stall = stall
         self._stalled.add(gpu.gpu)
 
     def records(self, account: Account, now: float) -> list[RankMetrics]:
@@ -127,7 +127,9 @@ class RankCounters:
         if not (stall := rank.stall) or rank.gpu not in self._stalled:
             return None
         confidence = "high" if stall.shows_a_hang else "low"
-        return StallMetrics(state=stall.state, confidence=confidence, stalled_seconds=round(stall.end - stall.start))
+        return StallMetrics(
+            state=stall.state, confidence=confidence, line=stall.line, stalled_seconds=round(stall.end - stall.start)
+        )
 
 
 def rank_parts(entry: Entry) -> Breakdown:

@@ -11,6 +11,8 @@ class Standstill(StrEnum):
     """It is in a collective."""
     IDLE = "idle"
     """Neither its GPU nor its threads do anything."""
+    BLOCKED = "blocked"
+    """The same, but it may be in a collective on the CPU, which only stacks would show."""
     STOPPED = "stopped"
     """A signal, a debugger or the freezer has stopped it."""
     GONE = "gone"
@@ -61,6 +63,8 @@ class Stall:
     hang_after: float = 0
     place: str = ""
     """Says in words where the rank stood in its code, if its stacks were sampled."""
+    line: str = ""
+    """Is a checksum of that, which can go into metrics."""
 
 
 @dataclass(kw_only=True)

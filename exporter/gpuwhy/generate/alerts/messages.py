@@ -160,13 +160,13 @@ class HangMessage:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._odd = f'topk(1, {ranks.STALLED}{{OF, state="gone"}} or on () {ranks.STALLED}{{OF, state="stopped"}}'
-        self._odd += f' or on () {ranks.STALLED}{{OF, state="idle"}} and on () {ranks.STALLED}{{OF, state="waiting"}})'
+        self._odd = f"{ranks.ODD_RANK}{{OF}}"
         self._first = f"topk(1, {ranks.STALLED}{{OF}})"
 
     @property
     def description(self) -> str:
-        state = '{{ if eq .Labels.state "gone" }}has ended{{ else }}is {{ .Labels.state }}{{ end }}'
+        state = '{{ if eq .Labels.state "gone" }}has ended{{ else if eq .Labels.state "waiting" }}is on another line'
+        state += "{{ else }}is {{ .Labels.state }}{{ end }}"
         since = _each(f"{ranks.HUNG}{{OF}}", " for {{ .Value | humanizeDuration }}")
         odd = _each(self._odd, f" All wait for {RANK}, whose process {{{{ .Labels.pid }}}} {state}.")
         here = "{{ with $labels.instance }} on {{ . }}{{ end }}"

@@ -17,6 +17,8 @@ STALLED = "rank:gpuwhy_rank_stalled_seconds:max"
 RANKS = "workload:gpuwhy_ranks:count"
 """Counts the ranks that a job has, whether or not their nodes are scraped now."""
 HUNG = "workload:gpuwhy_rank_stalled_seconds:hung"
+ODD_RANK = "workload:gpuwhy_rank_stalled_seconds:odd"
+"""Has the labels of the rank that has not reached the collective, if one stands out."""
 
 _JOB = "job, workload"
 _RANK = f"{_JOB}, instance, gpu, rank, pid"
@@ -25,7 +27,7 @@ _BY, _ON, _ON_RANK = f"by ({_JOB})", f"on ({_JOB})", "on (job, instance, gpu, wo
 
 def records(config: Config) -> dict[str, str]:
     query = Queries(config)
-    return _stalls(query) | _shares(query) | _culprit(query)
+    return _stalls(query) | _odd_rank(query) | _shares(query) | _culprit(query)
 
 
 def _running(query: Queries) -> str:
@@ -45,13 +47,13 @@ def _stalls(query: Queries) -> dict[str, str]:
         return query.recorded(STALLED, matcher)
 
     there, waiting, seen = 'state!="gone"', 'state="waiting"', f"count {_BY} (group by ({_RANK}) ({_running(query)}))"
-    gone, idle, stopped = (f'state="{each}"' for each in ("gone", "idle", "stopped"))
+    gone, idle, stopped = 'state="gone"', 'state=~"idle|blocked"', 'state="stopped"'
     left_with_them = f"max {_BY} ({now(waiting)}) + {number(figures.LEAVES_A_COLLECTIVE_SECONDS)}"
     judged, is_proof = query.series("rank_seconds_total", 'part="judged"'), 'confidence="high"'
     earlier = f'label_replace({query.recorded(RANKS)}, "is", "earlier", "", "")'
     return {
         # A rank that left long before the others began to wait belongs to an earlier step of the job.
-        STALLED: f"max by ({_RANK}, user, state, confidence) (\n  {now(there)}\n"
+        STALLED: f"max by ({_RANK}, user, state, confidence, line) (\n  {now(there)}\n"
         f"  or {now(gone)} < {_ON} group_left () {left_with_them}\n)",
         # Where a launch's size is hidden, this rule remembers the most ranks that it has seen.
         RANKS: f"max {_BY} ({query.series('rank_world_size')})\n"
@@ -63,6 +65,22 @@ def _stalls(query: Queries) -> dict[str, str]:
         f"  or {stalled(waiting)} and {_ON} {stalled(waiting.replace('=', '!='))}\n"
         f"  or {stalled(idle)} and {_ON} {stalled(stopped)}\n)",
     }
+
+
+def _odd_rank(query: Queries) -> dict[str, str]:
+    gone, stopped, idle, blocked, waiting = (
+        query.recorded(STALLED, f'state="{each}"') for each in ("gone", "stopped", "idle", "blocked", "waiting")
+    )
+    sampled = query.recorded(STALLED, 'line!=""')
+    by_line = f"count by ({_JOB}, line) ({sampled})"
+    choices = (
+        gone,
+        stopped,
+        f"({idle} or {_ON} {blocked} and {_ON} count {_BY} ({blocked}) == 1)\n    and {_ON} {waiting}",
+        f"{sampled} and on ({_JOB}, line) {by_line} == 1\n    and {_ON} count {_BY} ({by_line}) == 2"
+        f"\n    and {_ON} count {_BY} ({sampled}) > 2",
+    )
+    return {ODD_RANK: f"topk {_BY} (1,\n  " + f"\n  or {_ON} ".join(choices) + "\n)"}
 
 
 def _shares(query: Queries) -> dict[str, str]:

@@ -135,16 +135,17 @@ def _who_is_waited_for(config: Config) -> Table:
     """Shows the verdict of the rules, as the notification does."""
     job, gpu = "on (job, workload) group_left ()", "on (job, instance, gpu)"
     loss, size = (f'{name}{{job=~"$job", {_ITS_OWN}}}' for name in (ranks.JOB_LOSS, ranks.RANKS))
-    odd = selector(ranks.STALLED, _ITS_OWN, 'state!="waiting"')
+    odd = selector(ranks.ODD_RANK, _ITS_OWN)
     hung = f'{odd} and on (job, workload) {ranks.HUNG}{{job=~"$job", {_ITS_OWN}}}'
-    stuck = f'label_replace(topk(1, {hung}), "situation", "$1", "state", "(.*)")'
+    stuck = f'label_replace({hung}, "situation", "$1", "state", "(.*)")'
     slow = selector(ranks.CULPRIT, _ITS_OWN)
     culprit = f"group by (job, workload, instance, gpu, rank, situation) ({stuck} or on () {slow})"
     own = selector(losses.BY_FINDING, _ITS_OWN, f'cause!~"{"|".join(WAITS)}"')
     lately = f"sum_over_time({own}[{format_duration(config.alerts.cause_hold or config.alerts.interval)}])"
     costliest = f"topk(1, sum by (job, instance, gpu, cause, pattern) ({lately} and {gpu} {culprit}))"
     finding = causes.with_fix(losses.with_finding(costliest))
-    words = {"slow_rank": "is slow", "lone_rank": "works alone", "gone": "has ended", "idle": "is stuck"}
+    words = {"slow_rank": "is slow", "lone_rank": "works alone", "gone": "has ended", "stopped": "is stopped"}
+    words |= dict.fromkeys(("idle", "blocked", "waiting"), "is stuck")
     return Table(
         title="The rank that all wait for",
         description=f"Over the last {format_duration(config.alerts.cause_hold)}, from the rules."
@@ -152,9 +153,7 @@ def _who_is_waited_for(config: Config) -> Table:
         keys={"instance": NODE, "gpu": GPU},
         details={
             "rank": Key("Rank", 60),
-            "situation": Key(
-                "It", 110, words={name: Word(text) for name, text in (words | {"stopped": "is stopped"}).items()}
-            ),
+            "situation": Key("It", 110, words={name: Word(text) for name, text in words.items()}),
             "finding": causes.FINDING,
             "fix": causes.FIX,
         },
