@@ -80,6 +80,9 @@ def start_prometheus(folder, exporter, other_url):
     addresses = {"old": exporter.address, "new": exporter.address, "other": other_url.split("/")[2]}
     targets = [{"targets": [address], "labels": labels | {"pod": pod}} for pod, address in addresses.items()]
     job = {"job_name": "gpuwhy", "scrape_interval": "2s", "static_configs": targets}
+    # The ranks are those of `a_slow_rank`.
+    own_ranks = {"source_labels": ["pod", "__name__"], "regex": "(old|new);gpuwhy_rank_.*", "action": "drop"}
+    job["metric_relabel_configs"] = [own_ranks]
     for name, text in rule_files(CONFIG).items():
         (folder / name).write_text(text)
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job], "rule_files": ["*.rules.yml"]}))
@@ -186,8 +189,8 @@ def assert_tables(tables):
         ("1", "uncorrected memory errors"),
     ]
     assert shown(
-        "workload", "The rank that all wait for", "Rank", "It", "Fix", "The job lost", "Times faster, at most"
-    ) == [("0", "is slow", "Check the GPU's cooling.", "40%", "1.8")]
+        "workload", "The rank that all wait for", "Rank", "It", "Fix", "The job lost", "Speed-up, at most"
+    ) == [("0", "is slow", "Check the GPU's cooling.", "40%", "1.80")]
     assert shown("fleet", "Driver versions", "Driver", "GPUs", "Nodes") == [("580.105.08", n, "1") for n in "121"]
     assert shown("hardware", "GPU health", "GPU", "Uncorrected ECC", "Fabric") == [
         ("0", "0", "ready"),

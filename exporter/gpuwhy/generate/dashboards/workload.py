@@ -161,7 +161,7 @@ def _who_is_waited_for(config: Config) -> Table:
         columns=(
             Column(title="The job lost", query=f"{culprit} * {job} {loss}", unit="percentunit", pixels=110),
             Column(title="Of its GPUs", query=f"{culprit} * {job} {size}", pixels=100),
-            Column(title="Times faster, at most", query=f"{culprit} * {job} ({as_promql(loss)})", pixels=160),
+            Column(title="Speed-up, at most", query=f"{culprit} * {job} ({as_promql(loss)})", pixels=160),
         ),
         absent="None",
         width=24,
