@@ -123,11 +123,10 @@ groups:
       summary: A GPU's memory is about to run out.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has {{ $value | humanizePercentage }} of its VRAM in use, and at this rate runs out within 30m.
       action: Save a checkpoint now. Then look for tensors that are kept from step to step.
-      jobs: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}{{ if not (match "^(slurm|pod|launch):" (or $labels.workload "")) }}{{ with $labels.instance }}{{ $of = printf
-        "%s, instance=%q" $of . }}{{ end }}{{ end }}{{ range printf `sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1d])) / 3600` $of | query }}{{ or $labels.workload "A job" }}{{ with
-        $labels.user }} of {{ . }}{{ end }} has lost {{ printf "%.2f" .Value }} GPU-hours so far.{{ end }}'
-      report_url: '{{ if $labels.instance }}{{ if $labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{
-        end }}{{ end }}'
+      jobs: |-
+        {{ range printf `sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{job=%q, workload=%q, instance=~%q}[1d])) / 3600` $labels.job (or $labels.workload "") (or (and (match "^(slurm|pod|launch):.+" (or $labels.workload "")) ".+") $labels.instance) | query }}
+        {{- print }}{{ or $labels.workload "A job" }}{{ with $labels.user }} of {{ . }}{{ end }} has lost {{ printf "%.2f" .Value }} GPU-hours so far.{{ end }}
+      report_url: '{{ if $labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}'
   - alert: GpuMemoryErrors
     expr: |
       gpuwhy_gpu_ecc_uncorrected_errors{job="gpuwhy"} > 0
@@ -140,13 +139,13 @@ groups:
       summary: A GPU's memory has errors.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has had {{ $value }} uncorrected memory error(s) since its last reset.
       action: Drain the node and reset the GPU. If errors return, have it replaced.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuMemoryErrors
     expr: |
       increase(gpuwhy_gpu_ecc_errors_total{job="gpuwhy", kind="corrected"}[1h]) > 100

@@ -15,13 +15,13 @@ groups:
       summary: A GPU cannot be read.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} does not answer.
       action: Look for Xids with `dmesg -T | grep -i xid`, then drain the node. The exporter's log says more.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuXidError
     expr: |
       time() - gpuwhy_gpu_xid_last_seen_timestamp_seconds{job="gpuwhy", xid_class="hardware"} < 3600
@@ -37,13 +37,13 @@ groups:
       summary: A GPU has reported a hardware error.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }} {{ $value | humanizeDuration }} ago.
       action: Drain the node and reset the GPU; after Xid 79, reboot.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuXidError
     expr: |
       time() - gpuwhy_gpu_xid_last_seen_timestamp_seconds{job="gpuwhy", xid_class="degraded"} < 3600
@@ -56,13 +56,13 @@ groups:
       summary: A GPU has reported a hardware error.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }} {{ $value | humanizeDuration }} ago.
       action: Look the code up in NVIDIA's Xid catalogue, and watch whether it returns.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuXidError
     expr: |
       time() - gpuwhy_gpu_xid_last_seen_timestamp_seconds{job="gpuwhy", xid_class="unknown"} < 3600
@@ -75,13 +75,13 @@ groups:
       summary: A GPU has reported a hardware error.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }} {{ $value | humanizeDuration }} ago.
       action: Look the code up in NVIDIA's Xid catalogue, and watch whether it returns.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuNeedsService
     expr: |
       gpuwhy_gpu_recovery_action_info{job="gpuwhy", action!="none"}
@@ -94,13 +94,13 @@ groups:
       summary: A GPU needs a reset or a repair.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} needs {{ $labels.action }}, says its driver.
       action: Drain the node and do as the driver asks.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuNeedsService
     expr: |
       gpuwhy_gpu_memory_repair_failed{job="gpuwhy"} == 1
@@ -113,13 +113,13 @@ groups:
       summary: A GPU needs a reset or a repair.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} could not replace faulty memory.
       action: Drain the node and have the GPU replaced.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuNeedsService
     expr: |
       gpuwhy_gpu_memory_repair_pending{job="gpuwhy"} == 1
@@ -132,13 +132,13 @@ groups:
       summary: A GPU needs a reset or a repair.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} waits for a reset to replace faulty memory.
       action: Reset the GPU before its next job.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuDegraded
     expr: |
       group by (job, instance, gpu) (ALERTS{job="gpuwhy", alertname=~"GpuMemoryErrors|GpuNeedsService|GpuXidError", alertstate="firing", severity="warning"})
@@ -153,13 +153,13 @@ groups:
         severity="warning", instance=%q, gpu=%q}` $labels.instance $labels.gpu | query }}{{ with .Labels.xid }} It has reported Xid {{ . }}.{{ end }}{{ if .Labels.kind }} It corrects many memory errors.{{
         end }}{{ if .Labels.reason }} It waits for a reset to replace faulty memory.{{ end }}{{ end }}
       action: See `nvidia-smi -q -d ECC,ROW_REMAPPER` and NVIDIA's Xid catalogue. Reset the GPU when it is free.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuNvlinkLost
     expr: |
       gpuwhy_gpu_nvlinks_lost{job="gpuwhy"} > 0
@@ -171,13 +171,13 @@ groups:
       summary: A GPU has lost NVLinks.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} has {{ $value }} active NVLink(s) fewer than before, or than its siblings.
       action: See `nvidia-smi nvlink -s`, then drain the node and reset the GPU.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuFabricUnhealthy
     expr: |
       gpuwhy_gpu_fabric_info{job="gpuwhy", state!="ready"}
@@ -189,13 +189,13 @@ groups:
       summary: A GPU's NVSwitch fabric is not ready.
       description: The fabric of GPU {{ $labels.gpu }} of {{ $labels.instance }} is {{ $labels.state }}.
       action: Check that nvidia-fabricmanager runs, and read its log.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuPcieDegraded
     expr: |
       gpuwhy_gpu_pcie_degraded{job="gpuwhy"} == 1
@@ -207,13 +207,13 @@ groups:
       summary: A busy GPU's PCIe link is slower than it should be.
       description: GPU {{ $labels.gpu }} of {{ $labels.instance }} runs under load on a slower or narrower PCIe link than it is capable of.
       action: Compare gpuwhy_gpu_pcie_generation and gpuwhy_gpu_pcie_lanes with their maximum. Drain the node and power it off to reseat the card.
-      jobs: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if $place }} {{ end }}{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1170s]))
-        / 3600 or 0 * sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_held_seconds_total{%[1]s}[1170s]))` $of | query }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{
-        end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}'
-      report_url: '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}{{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{%[1]s}[1170s])))`
-        $of | query }}{{ if not $place }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end
-        }}{{ end }}{{ end }}'
+      jobs: |-
+        {{ range $place, $_ := printf `sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if $place }} {{ end }}{{ range printf `sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_lost_seconds_total{instance=%q, workload=%q}[1170s]) / 3600 or 0 * last_over_time(gpuwhy_workload_gpu_held_seconds_total{instance=%q, workload=%q}[1170s]))` $labels.instance .Labels.workload $labels.instance .Labels.workload | query }}
+        {{- print }}{{ or .Labels.workload "A job" }}{{ with .Labels.user }} of {{ . }}{{ end }} was on this GPU lately, and has lost {{ printf "%.2f" .Value }} GPU-hours on the node.{{ end }}{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{instance=%q, gpu=%q}[1170s])))` $labels.instance $labels.gpu | query }}
+        {{- print }}{{ if .Labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ .Labels.workload | urlquery }}{{ end }}{{ end }}
   - alert: GpuThermalSlowdown
     expr: |
       max without (reason) (avg_over_time(gpuwhy_gpu_throttled{job="gpuwhy", reason=~".*thermal.*"}[5m]) and gpuwhy_gpu_throttled{job="gpuwhy", reason=~".*thermal.*"}) > 0.25

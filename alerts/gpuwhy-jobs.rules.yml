@@ -24,19 +24,19 @@ groups:
       cause: hang
     annotations:
       summary: A job holds its GPUs and makes no progress.
-      description: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}No rank of {{ or $labels.workload "a job" }}{{ with $labels.user }} of {{ . }}{{ end }}{{ with $labels.instance
-        }} on {{ . }}{{ end }} has made progress{{ range printf `workload:gpuwhy_rank_stalled_seconds:hung{%[1]s}` $of | query }} for {{ .Value | humanizeDuration }}{{ end }}.{{ range printf `workload:gpuwhy_rank_stalled_seconds:odd{%[1]s}`
-        $of | query }} All wait for {{ with .Labels.rank }}rank {{ . }}{{ else }}the rank{{ end }}, on node {{ .Labels.instance }}, GPU {{ .Labels.gpu }}, whose process {{ .Labels.pid }} {{ if eq .Labels.state
-        "gone" }}has ended{{ else if eq .Labels.state "waiting" }}is on another line{{ else }}is {{ .Labels.state }}{{ end }}.{{ end }}'
+      description: |-
+        No rank of {{ or $labels.workload "a job" }}{{ with $labels.user }} of {{ . }}{{ end }}{{ with $labels.instance }} on {{ . }}{{ end }}
+        {{- print }} has made progress{{ range printf `workload:gpuwhy_rank_stalled_seconds:hung{job=%q, workload=%q}` $labels.job (or $labels.workload "") | query }}
+        {{- print }} for {{ .Value | humanizeDuration }}{{ end }}.{{ range printf `workload:gpuwhy_rank_stalled_seconds:odd{job=%q, workload=%q}` $labels.job (or $labels.workload "") | query }}
+        {{- print }} All wait for {{ with .Labels.rank }}rank {{ . }}{{ else }}the rank{{ end }}, on node {{ .Labels.instance }}, GPU {{ .Labels.gpu }}, whose process {{ .Labels.pid }}
+        {{- print }} {{ if eq .Labels.state "gone" }}has ended{{ else if eq .Labels.state "waiting" }}is on another line{{ else }}is {{ .Labels.state }}{{ end }}.{{ end }}
       action: '`gpuwhy job ID --prometheus URL`, or `gpuwhy diagnose` on the node, shows where the ranks stand. If they are stuck, restart the job from its last checkpoint.'
-      jobs: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}{{ if not (match "^(slurm|pod|launch):" (or $labels.workload "")) }}{{ with $labels.instance }}{{ $of = printf
-        "%s, instance=%q" $of . }}{{ end }}{{ end }}{{ range printf `sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1d])) / 3600` $of | query }}{{ or $labels.workload "A job" }}{{ with
-        $labels.user }} of {{ . }}{{ end }} has lost {{ printf "%.2f" .Value }} GPU-hours so far.{{ end }}'
-      report_url: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}{{ range printf `workload:gpuwhy_rank_stalled_seconds:odd{%[1]s}` $of | query }}{{ if $labels.workload }}http://{{
-        .Labels.instance }}{{ if not (match ":[0-9]+$" .Labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ else }}{{ range printf `topk(1, rank:gpuwhy_rank_stalled_seconds:max{%[1]s})`
-        $of | query }}{{ if $labels.workload }}http://{{ .Labels.instance }}{{ if not (match ":[0-9]+$" .Labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ else }}{{ if
-        $labels.instance }}{{ if $labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ end }}{{
-        end }}{{ end }}'
+      jobs: |-
+        {{ range printf `sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{job=%q, workload=%q, instance=~%q}[1d])) / 3600` $labels.job (or $labels.workload "") (or (and (match "^(slurm|pod|launch):.+" (or $labels.workload "")) ".+") $labels.instance) | query }}
+        {{- print }}{{ or $labels.workload "A job" }}{{ with $labels.user }} of {{ . }}{{ end }} has lost {{ printf "%.2f" .Value }} GPU-hours so far.{{ end }}
+      report_url: |-
+        {{ range printf `topk(1, workload:gpuwhy_rank_stalled_seconds:odd{job=%q, workload=%q} or on () rank:gpuwhy_rank_stalled_seconds:max{job=%q, workload=%q})` $labels.job (or $labels.workload "") $labels.job (or $labels.workload "") | query }}
+        {{- print }}{{ if $labels.workload }}http://{{ .Labels.instance }}{{ if not (match ":[0-9]+$" .Labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ else }}{{ if $labels.instance }}{{ if $labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}{{ end }}{{ end }}
   - alert: GpuJobStraggler
     expr: |
       topk by (job, instance, gpu, workload) (1, sum by (job, instance, gpu, workload, uuid, cause, subsystem, rank) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", subsystem!="none", cause!~"straggler|collective|small_kernels|interconnect|hang"}
@@ -48,8 +48,10 @@ groups:
       summary: One rank holds up a whole job.
       description: The ranks of {{ $labels.workload }} wait for {{ with $labels.rank }}rank {{ . }}{{ else }}the rank{{ end }}, on node {{ $labels.instance }}, GPU {{ $labels.gpu }}, which is held back
         by {{ $labels.cause }}.
-      action: '{{ range printf `topk(1, last_over_time(finding:gpuwhy_finding_info:group{job=%q, finding=%q}[1170s]))` $labels.job $labels.cause | query }}{{ .Labels.fix }}{{ end }} `gpuwhy diagnose` on
-        the node gives the evidence.'
+      action: |-
+        {{ range printf `topk(1, gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{instance=%q, gpu=%q, cause=%q})` $labels.instance $labels.gpu $labels.cause | query }}
+        {{- print }}{{ range printf `finding:gpuwhy_finding_info:group{job=%q, finding=%q}` $labels.job (or .Labels.pattern .Labels.cause) | query }}
+        {{- print }}{{ .Labels.fix }}{{ end }}{{ end }} `gpuwhy diagnose` on the node gives the evidence.
   - alert: GpuAllocatedIdle
     expr: |
       label_replace(
@@ -65,13 +67,13 @@ groups:
       summary: A GPU is taken but not used.
       description: '{{ or $labels.workload "A job" }}{{ with $labels.user }} of {{ . }}{{ end }} has held GPU {{ $labels.gpu }} of {{ $labels.instance }} for over 1h without using it.'
       action: |-
-        {{ with printf `gpuwhy_gpu_verdict_info{job="gpuwhy", instance=%q, gpu=%q}` $labels.instance $labels.gpu | query }}{{ with first . }}{{ $finding := or .Labels.pattern .Labels.cause }}{{ if eq $finding "allocated" }}Request fewer GPUs; end the job only if it does no other work.
+        {{ with printf `gpuwhy_gpu_verdict_info{job="gpuwhy", instance=%q, gpu=%q}` $labels.instance $labels.gpu | query }}{{ with first . }}{{ $finding := or .Labels.pattern .Labels.cause }}
+        {{- if eq $finding "allocated" }}Request fewer GPUs; end the job only if it does no other work.
         {{- else if eq $finding "paused" }}Unless its owner or the scheduler meant that, resume it (`kill -CONT PID`, `scontrol resume JOB` or `docker unpause CONTAINER`).
         {{- else if eq $finding "shm_full" }}Restart it with a larger /dev/shm (docker run --shm-size, or an emptyDir of medium Memory in a pod).
         {{- else if eq $finding "no_work" }}See whether the job is done or waits for input, and end it if it is.
         {{- else }}{{ end }}{{ end }}{{ end }}
-      jobs: '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}{{ if not (match "^(slurm|pod|launch):" (or $labels.workload "")) }}{{ with $labels.instance }}{{ $of = printf
-        "%s, instance=%q" $of . }}{{ end }}{{ end }}{{ range printf `sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{%[1]s}[1d])) / 3600` $of | query }}{{ or $labels.workload "A job" }}{{ with
-        $labels.user }} of {{ . }}{{ end }} has lost {{ printf "%.2f" .Value }} GPU-hours so far.{{ end }}'
-      report_url: '{{ if $labels.instance }}{{ if $labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{
-        end }}{{ end }}'
+      jobs: |-
+        {{ range printf `sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{job=%q, workload=%q, instance=~%q}[1d])) / 3600` $labels.job (or $labels.workload "") (or (and (match "^(slurm|pod|launch):.+" (or $labels.workload "")) ".+") $labels.instance) | query }}
+        {{- print }}{{ or $labels.workload "A job" }}{{ with $labels.user }} of {{ . }}{{ end }} has lost {{ printf "%.2f" .Value }} GPU-hours so far.{{ end }}
+      report_url: '{{ if $labels.workload }}http://{{ $labels.instance }}{{ if not (match ":[0-9]+$" $labels.instance) }}:19473{{ end }}/jobs/{{ $labels.workload | urlquery }}{{ end }}'

@@ -20,10 +20,10 @@ def inputs(values, instance="node1", job="gpuwhy"):
 
 
 def run_promtool(folder, rule_paths, tests):
-    paths = sorted(rule_paths, key=lambda path: ("ranks" not in path.name, "incidents" not in path.name))
+    paths = sorted(rule_paths, key=lambda path: [each not in path.name for each in ("findings", "ranks", "incidents")])
     document = {
         "rule_files": list(map(str, paths)),
-        # Other groups read what those two record, and promtool would take them in any order.
+        # Other groups read what those three record, and promtool would take them in any order.
         "group_eval_order": [path.name.removesuffix(".rules.yml") for path in paths],
         "evaluation_interval": "1m",
         "tests": tests,

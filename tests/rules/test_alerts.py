@@ -42,7 +42,7 @@ def scenarios(case):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.alert)
 def test_rule(case, tmp_path):
     files = {path for path in SHIPPED if f"alert: {case.alert}\n" in path.read_text()}
-    files |= {path for path in SHIPPED if "incidents" in path.name and case.alert == "GpuJobHung"}
+    files |= {path for path in SHIPPED if "findings" in path.name and re.match("GpuJob|.*Slow", case.alert)}
     run_promtool(tmp_path, files, list(scenarios(case)))
 
 

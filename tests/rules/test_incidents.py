@@ -6,7 +6,7 @@ from tests.rules.cases import AT_ITS_LIMIT, HOT, UP, VRAM, finding, losing, word
 from tests.rules.promtool import SHIPPED, inputs, run_promtool
 from tests.rules.test_fleet import expect
 
-INCIDENTS = [path for path in SHIPPED if "incidents" in path.name]
+INCIDENTS = [path for path in SHIPPED if "incidents" in path.name or "findings" in path.name]
 SENT = 'count by (alertname, instance, workload, resource) (ALERTS{alertstate="firing"})'
 OWN = 'alertname="GpuJobLosingTime",workload="slurm:7"'
 WORDS = words_for("io_limit") | words_for("remote_mount")
@@ -71,6 +71,11 @@ def test_it_ends_once_and_a_job_near_the_limit_does_not_flap(tmp_path):
 
 
 def says(name, series, minute, labels, annotations):
+    kind = {"job": "job", "gpu": "hardware", "shared": "shared"}.get(labels["subsystem"])
+    names = ("instance", "workload", "user") if kind == "job" else ("instance", "resource")
+    labels = labels | (
+        {"incident": "/".join(("gpuwhy", kind, *(labels.get(each, "") for each in names)))} if kind else {}
+    )
     alerts = [{"exp_labels": {"job": "gpuwhy", **labels}, "exp_annotations": annotations}]
     check = {"eval_time": f"{minute}m", "alertname": name, "exp_alerts": alerts}
     return {"interval": "1m", "input_series": series, "alert_rule_test": [check]}

@@ -12,7 +12,7 @@ from tests.rules.promtool import SHIPPED, inputs, run_promtool
 from tests.rules.test_fleet import expect
 from tests.rules.test_incidents import SENT, says
 
-FILES = [path for path in SHIPPED if path.name.split("-")[1].startswith(("ranks", "jobs", "incidents"))]
+FILES = [path for path in SHIPPED if path.name.split("-")[1].startswith(("findings", "ranks", "jobs", "incidents"))]
 JOB = {"workload": "slurm:7", "user": "ann"}
 
 

@@ -7,23 +7,19 @@ cause, is in the annotations.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuwhy.generate.alerts import ranks
+from gpuwhy.generate.alerts import messages
 from gpuwhy.generate.alerts.losses import (
-    BY_JOB,
-    BY_RESOURCE,
+    IS_A_JOBS,
     IS_HARDWARE,
     IS_SHARED,
-    IS_SURE,
-    JOB,
-    RESOURCE,
+    LASTING,
+    LATELY,
+    SEVERE,
     SHARED,
-    WAITS_EXPLAINED,
     Losses,
-    per_job,
-    per_resource,
+    is_the_jobs_own,
 )
-from gpuwhy.generate.alerts.messages import JobMessage, ResourceMessage
-from gpuwhy.generate.alerts.rule import FOR_THE_OWNER, HOST, HUNG_JOB, Rule, number, with_namespace
+from gpuwhy.generate.alerts.rule import FOR_THE_OWNER, HOST, Rule, with_namespace
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.settings.config import Config, Severity
@@ -46,8 +42,6 @@ _OPERATORS_FIXES: dict[str, str] = {
 def rules(config: Config) -> Iterator[Rule]:
     """Yields the incidents. The order matters, since a rule leaves out what earlier ones have just reported."""
     losses = Losses(config)
-    hardware = ResourceMessage(config, IS_HARDWARE, {})
-    shared = ResourceMessage(config, IS_SHARED, _OPERATORS_FIXES)
     yield from _for_the_operator(
         losses,
         IS_HARDWARE,
@@ -57,10 +51,9 @@ def rules(config: Config) -> Iterator[Rule]:
             subsystem="gpu",
             conditions=(),
             summary="A node's GPUs lose time to their own hardware.",
-            description=f"{hardware.setup}GPU {hardware.named('gpu')} of {HOST} lost up to {hardware.loss}."
-            f" {hardware.bottleneck}",
-            action=hardware.fix,
-            annotations=hardware.annotations(),
+            description=f"GPU {messages.named('gpu')} of {HOST} lost up to {messages.LOSS}. {messages.BOTTLENECK}",
+            action=messages.fix(),
+            annotations=messages.on_a_resource(config),
         ),
     )
     yield from _for_the_operator(
@@ -70,65 +63,47 @@ def rules(config: Config) -> Iterator[Rule]:
             name=SHARED_RESOURCE,
             severity=Severity.WARNING,
             subsystem="shared",
-            conditions=(f"and on ({RESOURCE}) {losses.recorded(SHARED)}",),
+            conditions=(f"and on (incident) {losses.recorded(SHARED)}",),
             summary="Jobs lose time to something that they share.",
-            description=f"{shared.setup}GPUs on {shared.named('instance')} lost up to {shared.loss}"
-            f" to {{{{ $labels.resource }}}}. {shared.bottleneck}",
-            action=shared.fix,
-            annotations=shared.annotations(),
+            description=f"GPUs on {messages.named('node')} lost up to {messages.LOSS} to {{{{ $labels.resource }}}}."
+            f" {messages.BOTTLENECK}",
+            action=messages.fix(_OPERATORS_FIXES),
+            annotations=messages.on_a_resource(config),
             dashboard="fleet",
         ),
     )
-    yield _for_the_owner(losses)
-
-
-def _for_the_operator(losses: Losses, scope: str, ticket: Rule) -> Iterator[Rule]:
-    """Yields a critical and a warning rule, both made from `ticket`, for the losses that match `scope`.
-
-    Their names differ, since kube-prometheus-stack lets a critical alert mute all warnings of the same name.
-    """
-    limits, hold = losses.config.thresholds, losses.config.alerts.cause_hold
-    gpus, page = losses.recorded(BY_RESOURCE, scope), f"{ticket.name}Severe"
-    lasting = per_resource(f"{losses.lasting(gpus)}\n  and {gpus} >= {number(limits.lasting_loss)}")
-    sure = f"sum by ({RESOURCE}, gpu, scope) ({losses.share(losses.findings(scope, IS_SURE), hold)})"
-    for name, severity, condition in (
-        (page, Severity.CRITICAL, f"and {per_resource(sure)} >= {number(limits.severe_loss)}"),
-        (ticket.name, Severity.WARNING, f"unless on ({RESOURCE}) {losses.firing(page)}"),
-    ):
-        opens = "\n".join((lasting, *ticket.conditions, condition))
-        conditions = _incident(losses, name, RESOURCE, opens, per_resource(losses.not_yet_over(gpus)))
-        yield replace(ticket, name=name, severity=severity, hold=0, conditions=(conditions,))
-
-
-def _for_the_owner(losses: Losses) -> Rule:
-    """Returns the incident for a job's own losses. Time lost to what has an alert of its own does not open it."""
-    config, gpus, job = losses.config, losses.recorded(BY_JOB), JobMessage(losses.config)
-    names = f"{SHARED_RESOURCE}(Severe)?"
-    on_every_node, on_its_node = losses.firing(names, 'instance=""'), losses.firing(names)
-    waits = losses.findings('cause="collective"')
-    now = losses.of_the_jobs_own(
-        f"\n  unless on (job, resource) {on_every_node}\n  unless on ({RESOURCE}) {on_its_node}"
-        f"\n  unless on (job, workload) {losses.recorded(ranks.HUNG)}"
-        f"\n  unless on (job, workload) {losses.firing(HUNG_JOB)}"
-        f"\n  unless ({waits} and on (job, workload) {losses.recorded(WAITS_EXPLAINED)})"
-    )
-    opens = per_job(f"{losses.lasting(gpus)}\n  and {now} >= {number(config.thresholds.lasting_loss)}")
-    conditions = _incident(losses, OWN, JOB, opens, per_job(losses.not_yet_over(gpus)))
-    return Rule(
+    is_its_own = f"and on (incident, node, gpu) {is_the_jobs_own(losses, f'{SHARED_RESOURCE}(Severe)?')}"
+    yield Rule(
         name=OWN,
         severity=Severity.WARNING,
         subsystem="job",
         labels=FOR_THE_OWNER,
-        conditions=(with_namespace(conditions),),
+        conditions=(with_namespace(_incident(losses, OWN, IS_A_JOBS, is_its_own)),),
         hold=0,
         summary="A job keeps losing GPU time to its own code or limits.",
-        description=job.description,
-        action=job.fix,
-        annotations=job.annotations(),
+        description=messages.job_description(config),
+        action=messages.JOBS_FIX,
+        annotations=messages.on_a_job(config),
         dashboard="workload",
     )
 
 
-def _incident(losses: Losses, name: str, labels: str, opens: str, goes_on: str) -> str:
-    """Returns an expression that starts to fire when `opens` holds, and keeps firing while `goes_on` holds."""
-    return f"({opens})\nor ({goes_on}\nand on ({labels}) {losses.firing(name)})"
+def _for_the_operator(losses: Losses, kind: str, ticket: Rule) -> Iterator[Rule]:
+    """Yields a critical and a warning rule, both made from `ticket`.
+
+    Their names differ, since kube-prometheus-stack lets a critical alert mute all warnings of the same name.
+    """
+    page = f"{ticket.name}Severe"
+    for name, severity, condition in (
+        (page, Severity.CRITICAL, f"and on (incident) {losses.recorded(SEVERE)}"),
+        (ticket.name, Severity.WARNING, f"unless on (incident) {losses.firing(page)}"),
+    ):
+        expression = _incident(losses, name, kind, *ticket.conditions, condition)
+        yield replace(ticket, name=name, severity=severity, hold=0, conditions=(expression,))
+
+
+def _incident(losses: Losses, name: str, kind: str, *conditions: str) -> str:
+    """Returns an expression that fires once a loss has lasted and the conditions hold, and goes on until it is over."""
+    opens = "\n  ".join((losses.recorded(LASTING, kind), *(each.replace("\n", "\n  ") for each in conditions)))
+    goes_on = f"{losses.recorded(LATELY, kind)}\n  and on (incident) {losses.firing(name)}"
+    return f"max without (kind, node, gpu) (\n  {opens}\n  or {goes_on}\n)"

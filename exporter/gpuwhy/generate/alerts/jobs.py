@@ -3,8 +3,16 @@
 from collections.abc import Iterator
 
 from gpuwhy.generate.alerts import ranks
-from gpuwhy.generate.alerts.losses import IS_A_BOTTLENECK, IS_SURE, JOB, Losses
-from gpuwhy.generate.alerts.messages import JOB_NAME, RANK, HangMessage, fix_for, for_the_finding, its_account
+from gpuwhy.generate.alerts.losses import IS_A_BOTTLENECK, IS_SURE, Losses
+from gpuwhy.generate.alerts.messages import (
+    FIX_FOR_ITS_FINDING,
+    JOB_NAME,
+    RANK,
+    for_the_finding,
+    hang_description,
+    its_account,
+    on_a_hang,
+)
 from gpuwhy.generate.alerts.rule import FOR_THE_OWNER, GPU, HUNG_JOB, SAME_GPU, Queries, Rule, with_namespace
 from gpuwhy.model.cause import WAITS
 from gpuwhy.model.pattern import Pattern
@@ -31,7 +39,7 @@ def rules(config: Config) -> Iterator[Rule]:
 
 def _hung(losses: Losses) -> Rule:
     """A job that can span nodes needs the proof of all its ranks. For any other, its node's verdict is that proof."""
-    config, message = losses.config, HangMessage(losses.config)
+    config = losses.config
     on_one_node = losses.findings('cause="hang"', IS_SURE, f'workload!~"{ACROSS_NODES}"')
     # After a restart, an exporter needs `hang_after` to see the hang again.
     lately = format_duration(config.thresholds.hang_after + 2 * config.alerts.interval)
@@ -43,13 +51,17 @@ def _hung(losses: Losses) -> Rule:
         severity=Severity.CRITICAL,
         subsystem="software",
         labels={"cause": "hang"},
-        conditions=(with_namespace(f"{hangs}\nor group by ({JOB}) (last_over_time({on_one_node}[{lately}]))"),),
+        conditions=(
+            with_namespace(
+                f"{hangs}\nor group by (job, instance, workload, user) (last_over_time({on_one_node}[{lately}]))"
+            ),
+        ),
         hold=config.alerts.fault_hold,
         summary="A job holds its GPUs and makes no progress.",
-        description=message.description,
+        description=hang_description(),
         action="`gpuwhy job ID --prometheus URL`, or `gpuwhy diagnose` on the node, shows where the ranks stand."
         " If they are stuck, restart the job from its last checkpoint.",
-        annotations=message.annotations(),
+        annotations=on_a_hang(config),
         dashboard="workload",
     )
 
@@ -67,7 +79,7 @@ def _straggler(losses: Losses) -> Rule:
         summary="One rank holds up a whole job.",
         description=f"The ranks of {{{{ $labels.workload }}}} wait for {RANK.replace('.Labels', '$labels')},"
         " which is held back by {{ $labels.cause }}.",
-        action=f"{fix_for(losses.config, '$labels.cause')} `gpuwhy diagnose` on the node gives the evidence.",
+        action=f"{FIX_FOR_ITS_FINDING} `gpuwhy diagnose` on the node gives the evidence.",
         dashboard="workload",
     )
 

@@ -1,95 +1,166 @@
-"""Defines the recording rules and the PromQL that say how much time GPUs lose, and whose problem that is.
+"""Defines the recording rules that say how much time GPUs lose, and to which incident that belongs.
 
-The `scope` label, which tells whose problem a loss is, is defined in `diagnosis/origin.py`.
+The `scope` label, which tells whose problem a loss is, is defined in `diagnosis/origin.py`. Every loss is a share of
+one GPU's time. The rules do the work in steps, so that the alerts and their texts only look the results up.
 """
 
 from gpuwhy.generate.alerts import ranks
-from gpuwhy.generate.alerts.rule import Queries, number
+from gpuwhy.generate.alerts.rule import HUNG_JOB, Queries, number, relabelled
+from gpuwhy.model.cause import WAITS
 from gpuwhy.settings.config import Config
 from gpuwhy.settings.quantities import format_duration
 from gpuwhy.signals.identity import ACROSS_NODES
 
 BY_FINDING = "gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate"
-BY_JOB = "gpu_workload:gpuwhy_gpu_finding_lost_seconds:rate"
-BY_RESOURCE = "gpu_resource:gpuwhy_gpu_finding_lost_seconds:rate"
-SHARED = "resource:gpuwhy_jobs:shared"
 TEXTS = "finding:gpuwhy_finding_info:group"
-WAITS_EXPLAINED = "workload:gpuwhy_gpu_finding_lost_seconds:waits_explained"
+LOSSES = "incident_finding:gpuwhy_lost_seconds:rate"
+"""Has each finding under every `incident` that it may belong to, of the `kind` `job`, `hardware` or `shared`.
+
+`instance` is empty where the incident can span nodes, and `node` keeps it. `task` keeps an array's `workload`.
+"""
+BY_GPU = "incident_gpu:gpuwhy_lost_seconds:rate"
+LATELY = "incident_gpu:gpuwhy_lost_seconds:mean"
+LASTING = "incident_gpu:gpuwhy_lost_seconds:lasting"
+SHARED = "incident:gpuwhy_jobs:shared"
+SEVERE = "incident:gpuwhy_lost_seconds:severe"
+WAITS_EXPLAINED = "workload:gpuwhy_lost_seconds:waits_explained"
 """Lists the jobs whose waits in collectives are part of another incident, or of none."""
+WORST = "incident:gpuwhy_lost_seconds:percent"
+BY_PLACE = "incident_finding:gpuwhy_lost_seconds:sum"
+MAIN = "incident:gpuwhy_lost_seconds:main"
 
 FINDING_LABELS = "gpu, uuid, workload, user, cause, subsystem, pattern, confidence, scope, resource"
-JOB, RESOURCE = "job, instance, workload, user", "job, instance, resource"
-"""These labels tell one incident from another. `instance` is empty where an incident can span nodes."""
-IS_A_BOTTLENECK, IS_NOT_THE_JOBS = 'subsystem!="none"', 'scope!="job"'
-IS_SHARED, IS_HARDWARE, IS_SURE = 'scope=~"node|cluster|outage"', 'scope="gpu"', 'confidence!="low"'
+IS_A_BOTTLENECK, IS_SURE = 'subsystem!="none"', 'confidence!="low"'
+IS_A_JOBS, IS_HARDWARE, IS_SHARED = (f'kind="{each}"' for each in ("job", "hardware", "shared"))
 
 
 class Losses(Queries):
-    """Builds queries on the recorded losses. Every loss is a share of one GPU's time."""
+    """Builds queries on the recorded losses."""
 
     def findings(self, *matchers: str) -> str:
         return self.recorded(BY_FINDING, *matchers)
+
+    def of(self, *matchers: str) -> str:
+        return self.recorded(LOSSES, *matchers)
 
     def share(self, series: str, seconds: float) -> str:
         """Averages a recorded loss over this many seconds. An interval without a sample counts as no loss."""
         return f"sum_over_time({series}[{self.span(seconds)}]) / {self.intervals_in(seconds)}"
 
-    def lasting(self, series: str) -> str:
-        """Selects the GPUs that lost `lasting_loss` over the last two hold times, and reached it in the first.
+    @property
+    def lately(self) -> str:
+        """Returns the range that an incident looks back on."""
+        return self.span(2 * self.config.alerts.cause_hold)
 
-        This replaces the rule's `for`, which one good minute of a bursty job would restart.
-        """
-        hold, limit = self.config.alerts.cause_hold, number(self.config.thresholds.lasting_loss)
-        earlier = f"max_over_time({series}[{self.span(hold)}] offset {format_duration(hold or 1)})"
-        return f"{self.share(series, 2 * hold)} >= {limit}\n  and {earlier} >= {limit}"
 
-    def not_yet_over(self, series: str) -> str:
-        """Selects the GPUs that keep an incident open.
-
-        Half of the loss that opens an incident is enough, so that a job near the limit opens only one.
-        """
-        limit = number(self.config.thresholds.lasting_loss)
-        return f"{self.share(series, 2 * self.config.alerts.cause_hold)} >= {limit} / 2"
-
-    def of_the_jobs_own(self, unless: str = "") -> str:
-        """Returns the query for what each job now loses on each GPU. `unless` holds further `unless` clauses.
-
-        Losses to the GPU's hardware, and hangs of more than low confidence, are left out, since other alerts cover
-        them.
-        """
-        own, hung = self.findings(IS_A_BOTTLENECK, 'scope!="gpu"'), self.findings('cause="hang"', IS_SURE)
-        return f"sum by ({JOB}, gpu) ({_arrays_as_one(f'{own} unless {hung}{unless}')})"
+def by_finding(config: Config) -> dict[str, str]:
+    losses = Losses(config)
+    return {
+        BY_FINDING: losses.each_interval("gpu_finding_lost_seconds_total", FINDING_LABELS),
+        TEXTS: f"group by (job, finding, title, fix) ({losses.series('finding_info')})",
+    }
 
 
 def records(config: Config) -> dict[str, str]:
-    """Returns the recording rules for losses by finding, job and resource, and for which resources are shared.
+    losses = Losses(config)
+    return {LOSSES: _by_incident(losses)} | _when_they_open(losses) | _what_they_say(losses)
 
-    A resource counts as shared if it slows `sharing_jobs` jobs, or if it is seen to be broken.
-    """
-    losses, limits = Losses(config), config.thresholds
-    recent = losses.share(losses.findings(IS_SHARED), config.alerts.cause_hold)
-    # Each GPU counts for one job only, so that two jobs which follow each other on it are not taken to share anything.
-    slowed = (
-        "topk by (job, instance, gpu, resource) (1, sum by (job, instance, gpu, workload, scope, resource)"
-        f" ({recent}) >= {number(limits.lasting_loss)})"
+
+def _by_incident(losses: Losses) -> str:
+    # Other alerts cover a job's losses to the hardware, and its hangs of more than low confidence.
+    own, hung = losses.findings(IS_A_BOTTLENECK, 'scope!="gpu"'), losses.findings('cause="hang"', IS_SURE)
+    of_jobs = relabelled(
+        f"max without (uuid, subsystem) ({own} unless {hung})",
+        ("kind", "job", "", ""),
+        ("node", "$1", "instance", "(.*)"),
+        ("task", "$1", "workload", "(.*)"),
+        ("workload", "$1", "workload", "(slurm:[0-9]+)_[0-9]+"),
+        ("instance", "", "workload", ACROSS_NODES),
     )
-    # The tasks of a Slurm array are counted one by one here, since each runs independently.
-    jobs = f"group by (job, instance, workload, resource, apart) ({_with_nodes_apart(by_scope(slowed))})"
     # A fabric is judged after slow ranks, since the ranks that wait for one of those look the same.
-    fabric = losses.findings('cause="interconnect"', 'scope="outage"')
-    shared, culprit = losses.findings(IS_NOT_THE_JOBS), losses.recorded(ranks.CULPRIT)
-    not_the_jobs = f"\n  {shared}\n  unless ({fabric} and on (job, workload) {culprit})\n"
-    broken = by_scope(losses.recorded(BY_RESOURCE, 'scope="outage"'))
-    elsewhere = f"sum by ({JOB}, gpu, scope, resource) ({losses.share(shared, config.alerts.cause_hold)})"
-    is_hardware = losses.recorded(BY_RESOURCE, IS_HARDWARE)
+    others, fabric = losses.findings('scope!="job"'), losses.findings('cause="interconnect"', 'scope="outage"')
+    of_resources = relabelled(
+        f"max without (uuid, subsystem) (\n  {others}\n"
+        f"  unless ({fabric} and on (job, workload) {losses.recorded(ranks.CULPRIT)}))",
+        ("kind", "shared", "", ""),
+        ("kind", "hardware", "scope", "gpu"),
+        ("node", "$1", "instance", "(.*)"),
+        ("instance", "", "scope", "cluster|outage"),
+    )
+    return (
+        f'label_join({of_jobs},\n  "incident", "/", "job", "kind", "instance", "workload", "user")\n'
+        f'or label_join({of_resources},\n  "incident", "/", "job", "kind", "instance", "resource")'
+    )
+
+
+def _when_they_open(losses: Losses) -> dict[str, str]:
+    limits, hold = losses.config.thresholds, losses.config.alerts.cause_hold
+    limit, gpus, gpu = number(limits.lasting_loss), losses.recorded(BY_GPU), "job, incident, kind, instance, node, gpu"
+    of_resources, broken = losses.of('kind!="job"'), losses.of(IS_SHARED, 'scope="outage"')
+    slowed = f"sum by (job, incident, node, gpu, workload) ({losses.share(losses.of(IS_SHARED), hold)}) >= {limit}"
+    # Each GPU counts for one job only, so that two jobs which follow each other on it are not taken to share anything.
+    jobs = relabelled(
+        f"topk by (incident, node, gpu) (1, {slowed})",
+        ("apart", "$1", "node", "(.*)"),
+        ("apart", "", "workload", ACROSS_NODES),
+    )
+    sure = losses.share(losses.of('kind!="job"', IS_SURE), hold)
     return {
-        BY_FINDING: losses.each_interval("gpu_finding_lost_seconds_total", FINDING_LABELS),
-        BY_JOB: losses.of_the_jobs_own(),
-        BY_RESOURCE: f"sum by ({RESOURCE}, gpu, scope) ({not_the_jobs})",
-        SHARED: f"count by ({RESOURCE}) ({jobs}) >= {number(limits.sharing_jobs)}\nor group by ({RESOURCE}) ({broken})",
-        WAITS_EXPLAINED: f"group by (job, workload) (\n  {elsewhere} >= {number(limits.lasting_loss)} / 2\n"
-        f"  and on (job, resource) ({losses.recorded(SHARED)} or {is_hardware})\n  or {ranks.is_uneven(losses)}\n)",
-        TEXTS: f"group by (job, finding, title, fix) ({losses.series('finding_info')})",
+        BY_GPU: f"sum by ({gpu}, workload, user) ({losses.of(IS_A_JOBS)})\n"
+        f"or sum by ({gpu}, resource) ({of_resources})",
+        # Half of the loss that opens an incident keeps it open, so that a job near the limit opens only one.
+        LATELY: f"{losses.share(gpus, 2 * hold)} >= {limit} / 2",
+        # This replaces the rule's `for`, which one good minute of a bursty job would restart.
+        LASTING: f"{losses.recorded(LATELY)} >= {limit}\nand {gpus} >= {limit}\n"
+        f"and max_over_time({gpus}[{losses.span(hold)}] offset {format_duration(hold or 1)}) >= {limit}",
+        SEVERE: f"max by (job, incident) (sum by (job, incident, node, gpu) ({sure})) >= {number(limits.severe_loss)}",
+        SHARED: f"count by (job, incident) (group by (job, incident, apart, workload) ({jobs}))"
+        f" >= {number(limits.sharing_jobs)}\nor group by (job, incident) ({broken})",
+        WAITS_EXPLAINED: "group by (job, workload) (\n"
+        f"  sum by (job, incident, node, gpu, workload) ({losses.share(of_resources, hold)}) >= {limit} / 2\n"
+        f"  and on (incident) ({losses.recorded(SHARED)} or {losses.of(IS_HARDWARE)})\n"
+        f"  or {ranks.is_uneven(losses)}\n)",
+    }
+
+
+def is_the_jobs_own(losses: Losses, shared_alerts: str) -> str:
+    """Selects the GPUs that now lose enough to what has no alert of its own."""
+    on_every_node, on_its_node = (
+        losses.firing(shared_alerts, 'instance=""'),
+        losses.firing(shared_alerts, 'instance!=""'),
+    )
+    waits = losses.of(IS_A_JOBS, 'cause="collective"')
+    return (
+        f"sum by (incident, node, gpu) (\n  {losses.of(IS_A_JOBS)}\n"
+        f"  unless on (job, resource) {on_every_node}\n"
+        f'  unless on (job, node, resource) label_replace({on_its_node}, "node", "$1", "instance", "(.*)")\n'
+        f"  unless on (job, workload) ({losses.recorded(ranks.HUNG)} or {losses.firing(HUNG_JOB)})\n"
+        f"  unless ({waits} and on (job, workload) {losses.recorded(WAITS_EXPLAINED)})\n"
+        f") >= {number(losses.config.thresholds.lasting_loss)}"
+    )
+
+
+def _what_they_say(losses: Losses) -> dict[str, str]:
+    hold, lately = losses.config.alerts.cause_hold, losses.recorded(LATELY)
+
+    def percent(shares: str, seconds: float) -> str:
+        worst = f"round(100 * clamp_max(max by (job, incident) ({shares}), 1))"
+        return relabelled(worst, ("period", format_duration(seconds), "", ""))
+
+    # Waiting for a slower rank on the node has no fix, and says nothing of the GPU that waits.
+    own = losses.of('cause!="straggler"')
+    places, waits = losses.recorded(BY_PLACE), losses.recorded(BY_PLACE, f'cause=~"{"|".join(WAITS)}"')
+    slow_rank = losses.recorded(ranks.CULPRIT, 'situation="slow_rank"')
+    costliest = f"topk by (incident) (1, {places}\n  unless ({waits} and on (job, workload) {slow_rank}))"
+    return {
+        # It is the larger share of two periods. The added 0.1 decides a tie in favour of the shorter.
+        WORST: f"floor(topk by (incident) (1,\n{percent(losses.share(losses.recorded(BY_GPU), hold), hold)} + 0.1\n"
+        f"and on (incident) {lately}\nor {percent(lately, 2 * hold)}))",
+        BY_PLACE: f"sum by (job, incident, node, gpu, workload, cause, pattern) (\n"
+        f"  sum_over_time({own}[{losses.lately}])\n"
+        f"  and on (incident, node, gpu) {lately}\n)",
+        MAIN: f"{with_finding(costliest)}\n* on (job, finding) group_left (title, fix)"
+        f" topk by (job, finding) (1, last_over_time({losses.recorded(TEXTS)}[{losses.lately}]))",
     }
 
 
@@ -98,39 +169,3 @@ def with_finding(series: str) -> str:
     return (
         f'label_replace(label_replace({series}, "finding", "$1", "cause", "(.*)"), "finding", "$1", "pattern", "(.+)")'
     )
-
-
-def per_job(gpus: str) -> str:
-    """Takes the loss of each job's worst GPU. A job with one name on all its nodes is merged across them."""
-    return f"max by ({JOB}) ({_across_nodes(gpus, 'workload', ACROSS_NODES)})"
-
-
-def per_resource(gpus: str) -> str:
-    """Takes the loss of the worst GPU among those that wait for each resource."""
-    return f"max by ({RESOURCE}) ({by_scope(gpus)})"
-
-
-def by_scope(gpus: str) -> str:
-    """Empties `instance` for the resources that many nodes share, so that their series can be merged."""
-    return _across_nodes(gpus, "scope", "cluster|outage")
-
-
-def _across_nodes(series: str, label: str, regex: str) -> str:
-    """Empties `instance` where `label` matches. `node` keeps the old value, since no two series may become equal."""
-    return f'label_replace({_copied(series, "instance", "node")}, "instance", "", "{label}", "{regex}")'
-
-
-def _with_nodes_apart(series: str) -> str:
-    """Adds the label `apart`, which separates two nodes' workloads of one name, unless that name spans nodes."""
-    return f'label_replace({_copied(series, "node", "apart")}, "apart", "", "workload", "{ACROSS_NODES}")'
-
-
-def _arrays_as_one(series: str) -> str:
-    """Gives the tasks of a Slurm array the array's name as their `workload`. `task` keeps the series distinct."""
-    return (
-        f'label_replace({_copied(series, "workload", "task")}, "workload", "$1", "workload", "(slurm:[0-9]+)_[0-9]+")'
-    )
-
-
-def _copied(series: str, label: str, to: str) -> str:
-    return f'label_replace(\n  {series},\n  "{to}", "$1", "{label}", "(.*)")'

@@ -1,18 +1,19 @@
 """Builds the Prometheus templates with which an alert describes the jobs that it concerns.
 
-The templates query their facts at each evaluation, since a label that changes would make the alert a new one. The
+The templates look their facts up at each evaluation, since a label that changes would make the alert a new one. The
 syntax is described in https://prometheus.io/docs/prometheus/latest/configuration/template_reference/.
 """
 
 from collections.abc import Mapping
 
 from gpuwhy.generate.alerts import ranks
-from gpuwhy.generate.alerts.losses import BY_FINDING, IS_A_BOTTLENECK, TEXTS, Losses
+from gpuwhy.generate.alerts.losses import BY_FINDING, BY_PLACE, LOSSES, MAIN, TEXTS, WORST, Losses
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.speedup import as_promql
 from gpuwhy.report.catalogue import FINDINGS
 from gpuwhy.settings.config import DEFAULT_PORT, Config
 from gpuwhy.settings.quantities import format_duration
+from gpuwhy.signals.identity import ACROSS_NODES
 
 _MOST_NAMED = 5
 _HOURS = '{{ printf "%.2f" .Value }} GPU-hours'
@@ -22,194 +23,131 @@ RANK = (
     "{{ with .Labels.rank }}rank {{ . }}{{ else }}the rank{{ end }}, on node {{ .Labels.instance }},"
     " GPU {{ .Labels.gpu }}"
 )
-_ON_ITS_NODE = '{{ with $labels.instance }}{{ $of = printf "%s, instance=%q" $of . }}{{ end }}'
-# These set `$of` to the matchers for the alert's job, or for its resource. An alert that spans nodes has no `instance`.
-# They need `or`, since under vmalert a missing label is not an empty string.
-_OF_THE_JOB = '{{ $of := printf "job=%q, workload=%q" $labels.job (or $labels.workload "") }}'
-_OF_THE_RESOURCE = f'{{{{ $of := printf "job=%q, resource=%q" $labels.job (or $labels.resource "") }}}}{_ON_ITS_NODE}'
-_NOT_A_WAIT = 'cause!="straggler"'
+# These are the matchers for what an alert is about, each with the values that it takes. They need `or`, since under
+# vmalert a missing label is not an empty string.
+_ITS_INCIDENT = ("incident=%q", "$labels.incident")
+_ITS_JOB = ("job=%q, workload=%q", '$labels.job (or $labels.workload "")')
+_ITS_NODE = ("job=%q, instance=%q", '$labels.job (or $labels.instance "")')
+# This breaks a line in the rules, and not in the text.
+_BREAK = "\n{{- print }}"
 
 
-def _each(query: str, body: str, otherwise: str = "") -> str:
-    """Returns a template that repeats `body` for each result. `OF` in the query stands for the matchers in `$of`."""
-    results = f"printf `{query.replace('OF', '%[1]s')}` $of | query"
+def _each(query: str, body: str, about: tuple[str, str] = _ITS_INCIDENT, otherwise: str = "") -> str:
+    """Returns a template that repeats `body` for each result. `OF` in the query stands for the matchers of `about`."""
+    matchers, values = about
+    results = f"printf `{query.replace('OF', matchers)}` {' '.join([values] * query.count('OF'))} | query"
     place = "$place, $_ := " * ("$place" in body)
-    return f"{{{{ range {place}{results} }}}}{body}{otherwise and '{{ else }}'}{otherwise}{{{{ end }}}}"
+    return f"{{{{ range {place}{results} }}}}{_BREAK}{body}{otherwise and '{{ else }}'}{otherwise}{{{{ end }}}}"
 
 
-def _listed(query: str, item: str, separator: str = ", ") -> str:
+def _listed(query: str, item: str) -> str:
     """Returns a template that lists the few results with the highest values, and says how many more there are."""
-    first = _each(f"sort_desc(topk({_MOST_NAMED}, {query}))", f"{{{{ if $place }}}}{separator}{{{{ end }}}}{item}")
+    first = _each(f"sort_desc(topk({_MOST_NAMED}, {query}))", f"{{{{ if $place }}}}, {{{{ end }}}}{item}")
     return first + _each(f"count({query}) - {_MOST_NAMED} > 0", " and {{ .Value }} more")
 
 
 def for_the_finding(texts: Mapping[str, str], otherwise: str = "") -> str:
     """Returns a template that picks the text for a series' pattern, or for its cause if it has no pattern."""
-    branches = "else ".join(f'if eq $finding "{name}" }}}}{text}\n{{{{- ' for name, text in texts.items())
-    return f"{{{{ $finding := or .Labels.pattern .Labels.cause }}}}{{{{ {branches}else }}}}{otherwise}{{{{ end }}}}"
+    by_text = {text: " ".join(f'"{name}"' for name in texts if texts[name] == text) for text in texts.values()}
+    branches = "else ".join(f"if eq $finding {names} }}}}{text}\n{{{{- " for text, names in by_text.items())
+    return f"{{{{ $finding := or .Labels.pattern .Labels.cause }}}}\n{{{{- {branches}else }}}}{otherwise}{{{{ end }}}}"
 
 
-def _words(config: Config, finding: str, label: str) -> str:
-    """Renders the `title` or the `fix` that the exporters publish for a finding, which is a template expression."""
-    lately = Losses(config).span(2 * config.alerts.cause_hold)
-    query = f"topk(1, last_over_time({TEXTS}{{job=%q, finding=%q}}[{lately}]))"
-    return f"{{{{ range printf `{query}` $labels.job {finding} | query }}}}{{{{ .Labels.{label} }}}}{{{{ end }}}}"
+LOSS = _each(f"{WORST}{{OF}}", "{{ .Value }}% of the last {{ .Labels.period }}")
+BOTTLENECK = _each(f"{MAIN}{{OF}}", "Bottleneck: {{ .Labels.title }} ({{ .Labels.finding }}).")
 
 
-def fix_for(config: Config, finding: str) -> str:
-    return _words(config, finding, "fix")
+def named(label: str) -> str:
+    """Lists an incident's nodes or GPUs, with those that lost the most first."""
+    return _listed(f"sum by ({label}) ({BY_PLACE}{{OF}})", f"{{{{ .Labels.{label} }}}}")
 
 
-class _LossMessage:
-    """Builds the parts of an alert's text that describe its findings: the loss, the bottleneck and the fix."""
-
-    def __init__(self, config: Config, setup: str, matchers: str) -> None:
-        """Takes the template `setup`, which defines `$of` and so must precede the other parts in an annotation."""
-        self.setup, self._config, self._losses = setup, config, Losses(config)
-        self._series = f"{BY_FINDING}{{OF, {matchers}}}"
-        self._recent = self._losses.share(self._series, 2 * config.alerts.cause_hold)
-        # Waiting for a slower rank on the node has no fix, and says nothing of the GPU that waits.
-        self._own = self._recent.replace("OF, ", f"OF, {_NOT_A_WAIT}, ")
-
-    @property
-    def loss(self) -> str:
-        """Renders the worst GPU's loss over the last hold time, or over the last two if that share is larger."""
-
-        def percent(seconds: float) -> str:
-            worst = f"max(sum by (instance, gpu) ({self._losses.share(self._series, seconds)})) or vector(0)"
-            return f'label_replace(round(100 * clamp_max({worst}, 1)), "period", "{format_duration(seconds)}", "", "")'
-
-        hold = self._config.alerts.cause_hold
-        # The added 0.1 decides a tie in favour of the shorter period.
-        larger = f"topk(1, {percent(hold)} + 0.1 or {percent(2 * hold)})"
-        return _each(larger, '{{ printf "%.0f" .Value }}% of the last {{ .Labels.period }}')
-
-    def named(self, label: str) -> str:
-        """Lists the values of a label, such as the nodes or the GPUs, with those that lost the most first."""
-        return _listed(f"sum by ({label}) ({self._own})", f"{{{{ .Labels.{label} }}}}")
-
-    def _of_the_main_finding(self, text: str) -> str:
-        return _each(f"topk(1, sum by (cause, pattern) ({self._own}))", text)
-
-    @property
-    def bottleneck(self) -> str:
-        title = _words(self._config, "$finding", "title")
-        named = f"{{{{ $finding := or .Labels.pattern .Labels.cause }}}}Bottleneck: {title} ({{{{ $finding }}}})."
-        return self._of_the_main_finding(named)
-
-    def _fix(self, own_words: Mapping[str, str]) -> str:
-        usual = fix_for(self._config, "$finding" if own_words else "(or .Labels.pattern .Labels.cause)")
-        return self._of_the_main_finding(for_the_finding(own_words, usual) if own_words else usual)
-
-    def _gpu_hours(self, by: str) -> str:
-        """Returns the query for the GPU-hours lost in the last `alerts.digest_every`, summed by these labels."""
-        day = self._losses.span(self._config.alerts.digest_every)
-        return f"sum by ({by}) (sum_over_time({self._series}[{day}])) * {self._config.alerts.interval:g} / 3600"
-
-    def _report_url(self, workload: str) -> str:
-        """Renders the link to the job's report on the node that has lost the most."""
-        worst = f"topk(1, sum by (instance, workload) ({self._own}))"
-        return _each(worst, _report_url(self._config, ".Labels.instance", workload))
+def fix(own_words: Mapping[str, str] | None = None) -> str:
+    return _each(f"{MAIN}{{OF}}", for_the_finding(own_words, "{{ .Labels.fix }}") if own_words else "{{ .Labels.fix }}")
 
 
-class JobMessage(_LossMessage):
-    """Describes what the alert's job loses, apart from losses to the GPUs' own hardware."""
-
-    def __init__(self, config: Config) -> None:
-        # This widens `$of` to all tasks of a Slurm array. It asks first whether the job is one, because a regular
-        # expression is compared with the name of every job that Prometheus holds.
-        tasks = '{{ $of = printf "job=%q, workload=~`%s(_[0-9]+)?`" $labels.job $labels.workload }}'
-        is_no_array = "printf `count(last_over_time(gpuwhy_workload_gpus{%s}[1h]))` $of | query"
-        widened = f'{{{{ if match "^slurm:[0-9]+$" (or $labels.workload "") }}}}{{{{ if not ({is_no_array}) }}}}'
-        setup = f"{_OF_THE_JOB}{widened}{tasks}{{{{ end }}}}{{{{ end }}}}{_ON_ITS_NODE}"
-        super().__init__(config, setup, f'{IS_A_BOTTLENECK}, scope!="gpu"')
-
-    def _by_its_culprit(self, slow: str, lone: str, otherwise: str) -> str:
-        """Renders one of three texts. For a slow rank, `$of` is narrowed to that rank's GPU."""
-        narrowed = '{{ $of = printf "%s, instance=%q, gpu=%q" $of .Labels.instance .Labels.gpu }}'
-        either = f'{{{{ if eq .Labels.situation "lone_rank" }}}}{lone}{{{{ else }}}}{slow}{{{{ end }}}}'
-        culprit = f'{ranks.CULPRIT}{{OF, workload!~"slurm:.+_.+"}}'
-        return self.setup + _each(culprit, either.replace("NARROWED", narrowed), otherwise)
-
-    @property
-    def description(self) -> str:
-        hold, loss = format_duration(self._config.alerts.cause_hold), f"{ranks.JOB_LOSS}{{OF}}"
-        share = _each(f"round(100 * {loss})", "{{ .Value }}%")
-        lost = f"{JOB_NAME} lost {share} of {_each(f'{ranks.RANKS}{{OF}}', '{{ .Value }}')} GPUs in the last {hold}."
-        gain = _each(as_promql(loss), " Up to {{ .Value }} times faster.")
-        return self._by_its_culprit(
-            f"{lost} All wait for {RANK}.{{{{ $job := $of }}}}NARROWED {self.bottleneck}{{{{ $of = $job }}}}{gain}",
-            f"{lost} All wait while {RANK}, works alone.",
-            f"{JOB_NAME} has GPUs on {self.named('instance')} that lost up to {self.loss}. {self.bottleneck}",
-        )
-
-    @property
-    def fix(self) -> str:
-        return self._by_its_culprit(f"NARROWED{self._fix({})}", FINDINGS[Pattern.LONE_RANK].fix, self._fix({}))
-
-    def annotations(self) -> dict[str, str]:
-        there = _report_url(self._config, ".Labels.instance", "$labels.workload")
-        return {
-            "jobs": self.setup + _lost_so_far(f" or {self._gpu_hours('')}"),
-            "report_url": self._by_its_culprit(there, there, self._report_url("$labels.workload")),
-        }
+# The exporter publishes the words of the GPU's pattern, and those of its cause only if it has none.
+FIX_FOR_ITS_FINDING = _each(
+    f"topk(1, {BY_FINDING}{{OF}})",
+    _each(
+        f"{TEXTS}{{OF}}", "{{ .Labels.fix }}", ("job=%q, finding=%q", "$labels.job (or .Labels.pattern .Labels.cause)")
+    ),
+    ("instance=%q, gpu=%q, cause=%q", "$labels.instance $labels.gpu $labels.cause"),
+)
+JOBS_FIX = _each(f'{ranks.CULPRIT}{{OF, situation="lone_rank"}}', FINDINGS[Pattern.LONE_RANK].fix, _ITS_JOB, fix())
 
 
-class HangMessage:
-    """Names the rank that did not arrive, if there is one."""
-
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._odd = f"{ranks.ODD_RANK}{{OF}}"
-        self._first = f"topk(1, {ranks.STALLED}{{OF}})"
-
-    @property
-    def description(self) -> str:
-        state = '{{ if eq .Labels.state "gone" }}has ended{{ else if eq .Labels.state "waiting" }}is on another line'
-        state += "{{ else }}is {{ .Labels.state }}{{ end }}"
-        since = _each(f"{ranks.HUNG}{{OF}}", " for {{ .Value | humanizeDuration }}")
-        odd = _each(self._odd, f" All wait for {RANK}, whose process {{{{ .Labels.pid }}}} {state}.")
-        here = "{{ with $labels.instance }} on {{ . }}{{ end }}"
-        return f"{_OF_THE_JOB}No rank of {JOB_NAME.replace('A job', 'a job')}{here} has made progress{since}.{odd}"
-
-    def annotations(self) -> dict[str, str]:
-        there = _report_url(self._config, ".Labels.instance", "$labels.workload")
-        own = its_account(self._config)
-        return own | {"report_url": _OF_THE_JOB + _each(self._odd, there, _each(self._first, there, own["report_url"]))}
+def job_description(config: Config) -> str:
+    loss, hold = f"{ranks.JOB_LOSS}{{OF}}", format_duration(config.alerts.cause_hold)
+    share = _each(f"round(100 * {loss})", "{{ .Value }}%", _ITS_JOB)
+    size = _each(f"{ranks.RANKS}{{OF}}", "{{ .Value }}", _ITS_JOB)
+    gain = _each(as_promql(loss), " Up to {{ .Value }} times faster.", _ITS_JOB)
+    waits = f'{{{{ if eq .Labels.situation "lone_rank" }}}}while {RANK}, works alone.{_BREAK}'
+    waits += f"{{{{ else }}}}for {RANK}.{_BREAK} {BOTTLENECK}{gain}{{{{ end }}}}"
+    return f"{JOB_NAME} " + _each(
+        f"{ranks.CULPRIT}{{OF}}",
+        f"lost {share} of {size} GPUs in the last {hold}. All wait{_BREAK} {waits}",
+        _ITS_JOB,
+        f"has GPUs on {named('node')} that lost up to {LOSS}.{_BREAK} {BOTTLENECK}",
+    )
 
 
-class ResourceMessage(_LossMessage):
-    """Describes what jobs lose to the alert's shared resource, or to the GPU hardware of its node."""
-
-    def __init__(self, config: Config, scope: str, own_fixes: Mapping[str, str]) -> None:
-        super().__init__(config, _OF_THE_RESOURCE, scope)
-        self.fix = self.setup + self._fix(own_fixes)
-
-    def annotations(self) -> dict[str, str]:
-        jobs = _listed(self._gpu_hours("workload, user"), f"{_JOB} ({_HOURS})")
-        held_up = f"{ranks.CULPRIT}{{job=%q, instance=%q}}"
-        waits = f" All ranks of {{{{ .Labels.workload }}}} wait for {RANK}."
-        return {
-            "jobs": f"{self.setup}{_each(self._gpu_hours(''), f'It has cost {_HOURS} so far: ')}{jobs}."
-            f'{{{{ range printf `{held_up}` $labels.job (or $labels.instance "") | query }}}}{waits}{{{{ end }}}}',
-            "report_url": self.setup + self._report_url(".Labels.workload"),
-        }
+def _gpu_hours(config: Config, by: str) -> str:
+    """Returns the query for the GPU-hours that an incident has cost in the last `alerts.digest_every`."""
+    day = Losses(config).span(config.alerts.digest_every)
+    return f"sum{by and f' by ({by}) '}(sum_over_time({LOSSES}{{OF}}[{day}])) * {config.alerts.interval:g} / 3600"
 
 
-def _lost_so_far(fallback: str = "") -> str:
-    """It looks back a day, since an array's ended tasks are no longer exported."""
+def _lost_so_far(otherwise: str = "") -> str:
+    """An array, and a job without a name, have no counters of their own."""
+    nodes = f'(or (and (match "^{ACROSS_NODES}" (or $labels.workload "")) ".+") $labels.instance)'
+    about = (f"{_ITS_JOB[0]}, instance=~%q", f"{_ITS_JOB[1]} {nodes}")
     counters = "sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{OF}[1d])) / 3600"
-    return _each(counters + fallback, f"{JOB_NAME} has lost {_HOURS} so far.")
+    return _each(counters, f"{JOB_NAME} has lost {_HOURS} so far.", about, otherwise)
+
+
+def on_a_job(config: Config) -> dict[str, str]:
+    """Returns the annotations `jobs` and `report_url` for a job's incident."""
+    on_the_worst_node = _each(f"{MAIN}{{OF}}", _report_url(config, ".Labels.node", "$labels.workload"))
+    on_the_culprits = _report_url(config, ".Labels.instance", "$labels.workload")
+    return {
+        "jobs": _lost_so_far(_each(_gpu_hours(config, ""), f"{JOB_NAME} has lost {_HOURS} so far.")),
+        "report_url": _each(f"{ranks.CULPRIT}{{OF}}", on_the_culprits, _ITS_JOB, on_the_worst_node),
+    }
+
+
+def on_a_resource(config: Config) -> dict[str, str]:
+    """Returns the same for an incident of a shared resource, or of a node's hardware."""
+    jobs = _listed(_gpu_hours(config, "workload, user"), f"{_JOB} ({_HOURS})")
+    waits = _each(f"{ranks.CULPRIT}{{OF}}", f" All ranks of {{{{ .Labels.workload }}}} wait for {RANK}.", _ITS_NODE)
+    return {
+        "jobs": f"{_each(_gpu_hours(config, ''), f'It has cost {_HOURS} so far: ')}{jobs}.{waits}",
+        "report_url": _each(f"{MAIN}{{OF}}", _report_url(config, ".Labels.node", ".Labels.workload")),
+    }
+
+
+def hang_description() -> str:
+    state = '{{ if eq .Labels.state "gone" }}has ended{{ else if eq .Labels.state "waiting" }}is on another line'
+    process = (
+        f"whose process {{{{ .Labels.pid }}}}{_BREAK} {state}{{{{ else }}}}is {{{{ .Labels.state }}}}{{{{ end }}}}"
+    )
+    since = _each(f"{ranks.HUNG}{{OF}}", " for {{ .Value | humanizeDuration }}", _ITS_JOB)
+    odd = _each(f"{ranks.ODD_RANK}{{OF}}", f" All wait for {RANK}, {process}.", _ITS_JOB)
+    here = "{{ with $labels.instance }} on {{ . }}{{ end }}"
+    return f"No rank of {JOB_NAME.replace('A job', 'a job')}{here}{_BREAK} has made progress{since}.{odd}"
+
+
+def on_a_hang(config: Config) -> dict[str, str]:
+    own, there = its_account(config), _report_url(config, ".Labels.instance", "$labels.workload")
+    any_rank = f"topk(1, {ranks.ODD_RANK}{{OF}} or on () {ranks.STALLED}{{OF}})"
+    return own | {
+        "report_url": _each(any_rank, there, _ITS_JOB, f"{{{{ if $labels.instance }}}}{own['report_url']}{{{{ end }}}}")
+    }
 
 
 def its_account(config: Config) -> dict[str, str]:
-    """Returns the annotations `jobs` and `report_url` for an alert with a `workload`, on the alert's node."""
-    here = '{{ if not (match "^(slurm|pod|launch):" (or $labels.workload "")) }}' + _ON_ITS_NODE + "{{ end }}"
-    report = _report_url(config, "$labels.instance", "$labels.workload")
-    return {
-        "jobs": _OF_THE_JOB + here + _lost_so_far(),
-        "report_url": f"{{{{ if $labels.instance }}}}{report}{{{{ end }}}}",
-    }
+    """Returns the annotations `jobs` and `report_url` for an alert with a `workload` and an `instance`."""
+    return {"jobs": _lost_so_far(), "report_url": _report_url(config, "$labels.instance", "$labels.workload")}
 
 
 def jobs_on_the_gpu(config: Config) -> dict[str, str]:
@@ -217,21 +155,19 @@ def jobs_on_the_gpu(config: Config) -> dict[str, str]:
 
     They look back two hold times, since a job has often died by the time that a fault of its GPU is reported.
     """
-    lately = Losses(config).span(2 * config.alerts.cause_hold)
+    lately, gpu = Losses(config).lately, ("instance=%q, gpu=%q", "$labels.instance $labels.gpu")
+    workloads = f"max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{{OF}}[{lately}]))"
     held, lost = (
-        f"sum by (workload, user) (last_over_time(gpuwhy_workload_gpu_{each}_seconds_total{{OF}}[{lately}]))"
-        for each in ("held", "lost")
+        f"last_over_time(gpuwhy_workload_gpu_{each}_seconds_total{{OF}}[{lately}])" for each in ("held", "lost")
     )
-    workloads = f"sort_desc(max by (workload) (count_over_time(gpuwhy_gpu_share_ratio{{OF}}[{lately}])))"
-    setup = '{{ $of := printf "job=%q, instance=%q, gpu=%q" $labels.job $labels.instance $labels.gpu }}'
-    its_own = '{{ $of := printf "job=%q, instance=%q, workload=%q" $labels.job $labels.instance .Labels.workload }}'
     account = _each(
-        f"{lost} / 3600 or 0 * {held}", f"{_JOB} was on this GPU lately, and has lost {_HOURS} on the node."
+        f"sum by (workload, user) ({lost} / 3600 or 0 * {held})",
+        f"{_JOB} was on this GPU lately, and has lost {_HOURS} on the node.",
+        ("instance=%q, workload=%q", "$labels.instance .Labels.workload"),
     )
-    report = _report_url(config, "$labels.instance", ".Labels.workload")
     return {
-        "jobs": setup + _each(workloads, f"{{{{ if $place }}}} {{{{ end }}}}{its_own}{account}"),
-        "report_url": setup + _each(workloads, f"{{{{ if not $place }}}}{report}{{{{ end }}}}"),
+        "jobs": _each(f"sort_desc({workloads})", f"{{{{ if $place }}}} {{{{ end }}}}{account}", gpu),
+        "report_url": _each(f"topk(1, {workloads})", _report_url(config, "$labels.instance", ".Labels.workload"), gpu),
     }
 
 

@@ -25,7 +25,8 @@ DRIVERS = "instance_model_driver:gpuwhy_gpus:count"
 def records(config: Config) -> dict[str, dict[str, str]]:
     """Returns the recording rules by group. They come first in their group, so its alerts see their new values."""
     return {
-        "incidents": losses.records(config) | _by_finding(config),
+        "findings": losses.by_finding(config) | _by_finding(config),
+        "incidents": losses.records(config),
         "ranks": ranks.records(config),
         "jobs": jobs.records(config),
         "digest": digest.records(config, [rule for rule in all_rules(config) if not rule.is_sent]),

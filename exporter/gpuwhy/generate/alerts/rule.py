@@ -41,6 +41,15 @@ def number(value: float) -> str:
     return f"{value:.12g}"
 
 
+def relabelled(series: str, *changes: tuple[str, str, str, str]) -> str:
+    """Applies `label_replace` with each change's arguments in turn, and gives each a line of its own."""
+    return (
+        "label_replace(" * len(changes)
+        + f"\n  {series}"
+        + "".join(',\n  "{}", "{}", "{}", "{}")'.format(*each) for each in changes)
+    )
+
+
 def with_namespace(alerts: str) -> str:
     """Adds `workload_namespace` to a pod's alerts. Sites route by it, since a pod's `user` is often root."""
     # The regular expression matches every workload, since VictoriaMetrics 1.79 fills the new label with another label's

@@ -1,0 +1,1 @@
+../../../../../alerts/gpuwhy-findings.rules.yml
