@@ -14,4 +14,4 @@ groups:
       group by (job, finding, title, fix) (gpuwhy_finding_info{job="gpuwhy"})
   - record: instance_finding:gpuwhy_gpu_finding_lost_seconds:rate
     expr: |
-      sum by (job, instance, finding) (label_replace(label_replace(gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy"}, "finding", "$1", "cause", "(.*)"), "finding", "$1", "pattern", "(.+)"))
+      sum by (job, instance, finding) (label_replace(label_replace(sum by (job, instance, cause, pattern) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy"}), "finding", "$1", "cause", "(.*)"), "finding", "$1", "pattern", "(.+)"))

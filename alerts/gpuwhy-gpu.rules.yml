@@ -3,6 +3,12 @@ groups:
 - name: gpuwhy-gpu
   interval: 1m
   rules:
+  - record: gpu:gpuwhy_gpu_memory_saturation_ratio:filling
+    expr: |
+      max by (job, instance, gpu, uuid) (
+        gpuwhy_gpu_memory_saturation_ratio{job="gpuwhy"} > 0.8
+        and predict_linear(gpuwhy_gpu_memory_free_bytes{job="gpuwhy"}[5m], 1800) < 0
+      )
   - alert: GpuUnderutilized
     expr: |
       (avg_over_time(gpuwhy_gpu_utilization_ratio{job="gpuwhy"}[5m]) and gpuwhy_gpu_utilization_ratio{job="gpuwhy"}) < 0.8
@@ -104,14 +110,14 @@ groups:
     expr: |
       label_replace(
       ((
-        max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_memory_saturation_ratio{job="gpuwhy"} > 0.8 and predict_linear(gpuwhy_gpu_memory_free_bytes{job="gpuwhy"}[5m], 1800) < 0)
+        gpu:gpuwhy_gpu_memory_saturation_ratio:filling{job="gpuwhy"}
         * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
-        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_memory_saturation_ratio{job="gpuwhy"} > 0.8 and predict_linear(gpuwhy_gpu_memory_free_bytes{job="gpuwhy"}[5m], 1800) < 0)
+        or ignoring (workload) gpu:gpuwhy_gpu_memory_saturation_ratio:filling{job="gpuwhy"}
       ) * on (job, instance, workload) group_left (user) topk by (job, instance, workload) (1, group by (job, instance, workload, user) (gpuwhy_workload_gpus{job="gpuwhy"}))
       or ignoring (user) (
-        max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_memory_saturation_ratio{job="gpuwhy"} > 0.8 and predict_linear(gpuwhy_gpu_memory_free_bytes{job="gpuwhy"}[5m], 1800) < 0)
+        gpu:gpuwhy_gpu_memory_saturation_ratio:filling{job="gpuwhy"}
         * on (job, instance, gpu, uuid) group_left (workload) topk by (job, instance, gpu, uuid) (1, gpuwhy_gpu_share_ratio{job="gpuwhy"} == 1)
-        or ignoring (workload) max by (job, instance, gpu, uuid, cause, subsystem) (gpuwhy_gpu_memory_saturation_ratio{job="gpuwhy"} > 0.8 and predict_linear(gpuwhy_gpu_memory_free_bytes{job="gpuwhy"}[5m], 1800) < 0)
+        or ignoring (workload) gpu:gpuwhy_gpu_memory_saturation_ratio:filling{job="gpuwhy"}
       )),
       "workload_namespace", "$1", "workload", "(?:pod:([^/]+)/.+|.*)")
     for: 10m

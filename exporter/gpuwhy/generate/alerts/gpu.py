@@ -8,6 +8,19 @@ from gpuwhy.report.peak import LOSSES
 from gpuwhy.settings.config import Config, Role, Severity
 from gpuwhy.settings.quantities import format_duration, format_ratio
 
+_FILLING = "gpu:gpuwhy_gpu_memory_saturation_ratio:filling"
+
+
+def records(config: Config) -> dict[str, str]:
+    limits, query = config.thresholds, Queries(config)
+    free, over = query.series("gpu_memory_free_bytes"), format_duration(config.alerts.average_over)
+    # The trend is short and must last for the hold time, so one step up, as at a job's start, does not fire.
+    return {
+        _FILLING: f"max by (job, instance, gpu, uuid) (\n"
+        f"  {query.series('gpu_memory_saturation_ratio')} > {number(limits.vram_saturated)}\n"
+        f"  and predict_linear({free}[{over}], {number(limits.vram_full_within)}) < 0\n)"
+    }
+
 
 def rules(config: Config) -> Iterator[Rule]:
     yield from _utilization(config)
@@ -101,18 +114,12 @@ def _memory(config: Config) -> Iterator[Rule]:
         description=f"{GPU} has {PERCENT} of its VRAM in use, above {format_ratio(limits.vram_saturated)}.",
         action="If the job runs out of memory, use activation checkpointing, or smaller batches with accumulation.",
     )
-    free, over = query.series("gpu_memory_free_bytes"), format_duration(config.alerts.average_over)
-    # The trend is short and must last for the hold time, so one step up, as at a job's start, does not fire.
-    filling = (
-        f"{saturation} > {number(limits.vram_saturated)}"
-        f" and predict_linear({free}[{over}], {number(limits.vram_full_within)}) < 0"
-    )
     yield Rule(
         name="GpuMemoryRunningOut",
         severity=Severity.WARNING,
         subsystem="gpu",
         labels=FOR_THE_OWNER,
-        conditions=(with_namespace(query.with_user(query.with_workload(filling))),),
+        conditions=(with_namespace(query.with_user(query.with_workload(query.recorded(_FILLING)))),),
         annotations=its_account(config),
         hold=config.alerts.cause_hold,
         summary="A GPU's memory is about to run out.",

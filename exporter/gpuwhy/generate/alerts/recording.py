@@ -3,7 +3,7 @@
 They keep few series for each node, and record no loss where no time is lost.
 """
 
-from gpuwhy.generate.alerts import digest, jobs, losses, ranks
+from gpuwhy.generate.alerts import digest, gpu, jobs, losses, ranks
 from gpuwhy.generate.alerts.catalogue import all_rules
 from gpuwhy.generate.alerts.rule import FAULTS, Queries
 from gpuwhy.model.cause import CLOCKS
@@ -29,13 +29,14 @@ def records(config: Config) -> dict[str, dict[str, str]]:
         "incidents": losses.records(config),
         "ranks": ranks.records(config),
         "jobs": jobs.records(config),
+        "gpu": gpu.records(config),
         "digest": digest.records(config, [rule for rule in all_rules(config) if not rule.is_sent]),
         "fleet": _fleet(config) | _by_job(config),
     }
 
 
 def _by_finding(config: Config) -> dict[str, str]:
-    named = losses.with_finding(Queries(config).recorded(losses.BY_FINDING))
+    named = losses.with_finding(f"sum by (job, instance, cause, pattern) ({losses.Losses(config).findings()})")
     return {LOST_BY_FINDING: f"sum by (job, instance, finding) ({named})"}
 
 
@@ -55,7 +56,7 @@ def _fleet(config: Config) -> dict[str, str]:
 
     Labels such as `pod` are dropped first, since they change when the exporter restarts and the old series linger.
     """
-    query, gpu = Queries(config), "job, instance, gpu, uuid"
+    query, same = Queries(config), "job, instance, gpu, uuid"
     counters = query.series("gpu_lost_seconds_total", 'cause!="none"')
     # The range is kept short, so that the rule stays cheap on a large fleet.
     rate = f"rate({counters}[{format_duration(min(config.alerts.average_over, 120))}])"
@@ -77,13 +78,13 @@ def _fleet(config: Config) -> dict[str, str]:
         "slowed by heat, power or its clock": query.series("gpu_verdict_info", f'cause=~"{"|".join(CLOCKS)}"'),
         "PCIe degraded": f"{query.series('gpu_pcie_degraded')} == 1",
     }
-    busy = f"max by ({gpu}) ({query.series('gpu_utilization_ratio')})"
-    models = f"group by ({gpu}, model, driver_version) ({query.series('gpu_info')})"
+    busy = f"max by ({same}) ({query.series('gpu_utilization_ratio')})"
+    models = f"group by ({same}, model, driver_version) ({query.series('gpu_info')})"
     return {
         # A rate is extrapolated beyond its samples, which can carry it past 1.
-        LOST_BY_GPU: f"clamp_max(max by ({gpu}, cause) ({rate} > 0), 1)",
+        LOST_BY_GPU: f"clamp_max(max by ({same}, cause) ({rate} > 0), 1)",
         LOST_BY_NODE: f"sum by (job, instance, cause) ({lost})",
-        GPUS: f"count by (job, instance) (group by ({gpu}) ({query.series('gpu_up')}))",
+        GPUS: f"count by (job, instance) (group by ({same}) ({query.series('gpu_up')}))",
         BUSY_GPUS: f"sum by (job, instance) ({busy})",
         MEASURED_GPUS: f"count by (job, instance) ({busy})",
         DRIVERS: f"count by (job, instance, model, driver_version) ({models})",

@@ -114,16 +114,11 @@ class Queries:
         series = self.series(name, *matchers)
         return f"({opening}{series}[{format_duration(self.config.alerts.average_over)}]) and {series})"
 
-    def with_workload(self, gpus: str, or_without: bool = True) -> str:
-        """Adds `workload` to each GPU that has just one, and drops labels that change with the exporter's pod.
-
-        The other GPUs are kept without the label, unless `or_without` is false.
-        """
-        own = f"max by (job, instance, gpu, uuid, cause, subsystem) ({gpus})"
+    def with_workload(self, gpus: str) -> str:
+        """Adds `workload` to each GPU that has just one."""
         # While a pod is replaced, the series of its last job linger beside those of the new one.
         owner = f"topk by (job, instance, gpu, uuid) (1, {self.series('gpu_share_ratio')} == 1)"
-        others = f"  or ignoring (workload) {own}\n" if or_without else ""
-        return f"(\n  {own}\n  * {SAME_GPU} group_left (workload) {owner}\n{others})"
+        return f"(\n  {gpus}\n  * {SAME_GPU} group_left (workload) {owner}\n  or ignoring (workload) {gpus}\n)"
 
     def with_user(self, gpus: str) -> str:
         """Adds `user` to series that have a `workload`, where it is known."""
