@@ -2,11 +2,15 @@
 
 import random
 import struct
+from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
+from prometheus_client.samples import Sample
+
 from gpuwhy.generate.alerts import losses, recording
 from gpuwhy.model.cause import Cause
+from gpuwhy.report.catalogue import FINDINGS
 
 SCRAPE_SECONDS, RULE_SECONDS = 15, 60
 USERS = 200
@@ -20,14 +24,18 @@ class Shape(NamedTuple):
     minutes: int
 
 
-# For each four nodes in turn. On 1,000 nodes about 40,000 jobs start in a day.
+# For each four nodes in turn. On 488 nodes about 20,000 jobs start in a day.
 SHAPES = (*[Shape(4, 8, 180)] * 10, *[Shape(1, 8, 60)] * 9, Shape(1, 1, 20))
 # One node in four is starved. All GPUs lose a little to two more causes, which is the costly case for the rules.
 CAUSES = ("cpu_loader", "storage_read", "network", "thermal", "idle", *["none"] * 15)
 MINOR_CAUSES = ("storage_write", "cpu_main")
 # What the rules look back on for hours. The rest is needed for ten minutes.
 LONG_RANGE = ("gpuwhy_filesystem_available_bytes", "gpuwhy_gpu_ecc_errors_total", "gpuwhy_memory_oom_kills_total")
-_NODE, _JOB, _USER = b"node-####", b"slurm:1####", b"user-###"
+# One job has this many nodes in 1,000. It has run for hours, and all wait for one of its ranks.
+LARGE_NODES, LARGE_HOURS, LARGE_JOB, SLOW_RANK = 512, 3, "4711", 17
+# A node's name is an address on loopback, so that `gpuwhy job` can ask it.
+_NODE, _JOB, _USER = b"127.1.####", b"slurm:1####", b"user-###"
+_LOST = "gpuwhy_gpu_lost_seconds_total"
 _FINDINGS = {
     "cpu_loader": {"pattern": "few_workers", "scope": "job"},
     "storage_read": {"pattern": "remote_mount", "scope": "cluster", "resource": "filer:/data"},
@@ -36,6 +44,8 @@ _FINDINGS = {
     "idle": {"pattern": "allocated", "scope": "job"},
     "storage_write": {"pattern": "checkpoint", "scope": "job"},
     "cpu_main": {"scope": "job"},
+    "collective": {"scope": "job"},
+    "straggler": {"scope": "job"},
 }
 
 
@@ -48,7 +58,7 @@ def _field(number, body):
 
 
 def _encode(name, labels, points):
-    labels = labels | {"__name__": name, "job": "gpuwhy", "instance": _NODE.decode()}
+    labels = {"__name__": name, "job": "gpuwhy", "instance": _NODE.decode()} | labels
     pairs = (_field(1, key.encode()) + _field(2, value.encode()) for key, value in sorted(labels.items()) if value)
     samples = (b"\x09" + struct.pack("<d", value) + b"\x10" + _varint(at * 1000) for at, value in points)
     return _field(1, b"".join(_field(1, pair) for pair in pairs) + b"".join(_field(2, each) for each in samples))
@@ -61,6 +71,10 @@ def _as_snappy(data):
 
 def _losses(cause):
     return dict.fromkeys(MINOR_CAUSES, 0.01) | ({} if cause == "none" else {cause: 0.6})
+
+
+def _labelled(sample, cause):
+    return sample.labels | ({"cause": cause} if sample.name == "gpuwhy_gpu_verdict_info" else {})
 
 
 def _scraped(sample, cause, at):
@@ -90,10 +104,6 @@ def _recorded(cause):
     yield recording.MEASURED_GPUS, {}, 8
     yield recording.BUSY_GPUS, {}, 7.4 if cause == "none" else 3.2
     yield recording.DRIVERS, {"model": "NVIDIA H100 80GB HBM3", "driver_version": "580.105.08"}, 8
-    if (finding := _FINDINGS.get(cause, {})).get("scope", "job") != "job":
-        for gpu in range(8):
-            labels = {"gpu": str(gpu), "scope": finding["scope"], "resource": finding.get("resource", "")}
-            yield losses.BY_RESOURCE, labels, 0.6
     for each, loss in _losses(cause).items():
         yield recording.LOST_BY_NODE, {"cause": each}, 8 * loss
         yield recording.LOST_BY_FINDING, {"finding": _FINDINGS[each].get("pattern", each)}, 8 * loss
@@ -103,6 +113,9 @@ def _recorded(cause):
 
 def _jobs(shape, start, end):
     """The labels, the GPUs and the life of each job that runs on a node in this time."""
+    if isinstance(shape, range):
+        yield from [({"workload": f"slurm:{LARGE_JOB}", "user": "user-large"}, range(8), shape)] * (end > shape.start)
+        return
     lasts = 60 * shape.minutes
     for first in range(0, 8, shape.gpus):
         # Their ends are spread over the time.
@@ -111,64 +124,125 @@ def _jobs(shape, start, end):
             yield job, range(first, first + shape.gpus), range(began, began + lasts)
 
 
+def _cause_on(gpu, cause):
+    """The node of the slow rank has seven others, which wait for it."""
+    return cause if cause != "slow_rank" else "cpu_loader" if gpu == SLOW_RANK % 8 else "straggler"
+
+
 def _losses_of_a_job(job, gpus, cause):
     """For each series, its counter, its record, its labels and its rate. Either name can be missing."""
-    total = sum(_losses(cause).values())
-    yield "gpuwhy_workload_gpu_held_seconds_total", recording.JOBS_HELD, job, len(gpus)
-    yield None, recording.JOBS_LOST, job, len(gpus) * total
-    for each, loss in _losses(cause).items():
-        yield "gpuwhy_workload_gpu_lost_seconds_total", None, job | {"cause": each}, len(gpus) * loss
-        yield None, recording.LOST_BY_WORKLOAD, {"workload": job["workload"], "cause": each}, len(gpus) * loss
-        finding = job | _FINDINGS[each] | {"cause": each, "subsystem": Cause(each).subsystem, "confidence": "high"}
-        for gpu in gpus:
-            named = {"gpu": str(gpu), "uuid": f"GPU-made-up-{gpu}"}
-            yield "gpuwhy_gpu_finding_lost_seconds_total", losses.BY_FINDING, finding | named, loss
+    by_cause = Counter()
     for gpu in gpus:
-        yield None, losses.BY_JOB, job | {"gpu": str(gpu)}, 0.02 if cause in ("idle", "thermal") else total
+        own = _losses(_cause_on(gpu, cause))
+        by_cause.update(own)
+        named, total = {"gpu": str(gpu), "uuid": f"GPU-made-up-{gpu}"}, sum(own.values())
+        for each, loss in own.items():
+            finding = job | _FINDINGS[each] | {"cause": each, "subsystem": Cause(each).subsystem, "confidence": "high"}
+            yield "gpuwhy_gpu_finding_lost_seconds_total", losses.BY_FINDING, finding | named, loss
+        yield from ((None, *each) for each in _by_incident(job, gpu, own))
+        waited = own.get("collective", own.get("straggler", 0))
+        parts = {"judged": 1, "own": total - waited, "lost": total, "standstill": 0, "work": 0.9 * (1 - total)}
+        for part, share in parts.items():
+            yield "gpuwhy_rank_seconds_total", None, _rank(job, gpu) | {"part": part}, share
+    yield "gpuwhy_workload_gpu_held_seconds_total", recording.JOBS_HELD, job, len(gpus)
+    yield None, recording.JOBS_LOST, job, by_cause.total()
+    for each, loss in by_cause.items():
+        yield "gpuwhy_workload_gpu_lost_seconds_total", None, job | {"cause": each}, loss
+        yield None, recording.LOST_BY_WORKLOAD, {"workload": job["workload"], "cause": each}, loss
 
 
-def _of_the_jobs(samples, cause, shape, start, end, with_records):
-    gauges = [each for each in samples if "workload" in each.labels and not each.name.endswith("_seconds_total")]
+def _by_incident(job, gpu, own):
+    """What the incidents' rules would have recorded. An empty `instance` takes the place of the node's name."""
+    place, by_gpu = {"node": _NODE.decode(), "gpu": str(gpu)}, Counter()
+    for cause, loss in own.items():
+        finding = _FINDINGS[cause] | {"cause": cause, "confidence": "high"}
+        scope, resource = finding["scope"], finding.get("resource", "")
+        of_the_job = job | {"kind": "job", "instance": "", "incident": f"gpuwhy/job//{job['workload']}/{job['user']}"}
+        kind, instance = ("hardware", place["node"]) if scope == "gpu" else ("shared", "")
+        shared = {
+            "kind": kind,
+            "instance": instance,
+            "resource": resource,
+            "incident": f"gpuwhy/{kind}/{instance}/{resource}",
+        }
+        for incident in [of_the_job] * (scope != "gpu" and cause != "idle") + [shared] * (scope != "job"):
+            task = {"task": job["workload"]} if incident is of_the_job else {}
+            yield losses.LOSSES, job | finding | place | incident | task, loss
+            by_gpu[tuple((incident | place).items())] += loss
+    yield from ((losses.BY_GPU, dict(labels), loss) for labels, loss in by_gpu.items())
+
+
+def _rank(job, gpu):
+    return job | {"gpu": str(gpu), "rank": f"r{gpu}##", "pid": str(1000 + gpu)}
+
+
+def _gauges_of_a_job(samples, job, gpus, life, size):
+    """For each series, its name, its labels and its value."""
+    for each in samples:
+        is_its_own = "workload" in each.labels and int(each.labels.get("gpu", gpus[0])) in gpus
+        if is_its_own and each.name.startswith("gpuwhy_gpu_") and not each.name.endswith("_seconds_total"):
+            yield each.name, each.labels | {name: job[name] for name in job if name in each.labels}, each.value
+    yield from (("gpuwhy_rank_world_size", _rank(job, gpu), size) for gpu in gpus)
+    yield "gpuwhy_workload_gpus", job, len(gpus)
+    yield from ((f"gpuwhy_workload_{each}_timestamp_seconds", job, life.start) for each in ("start", "counted_since"))
+
+
+def _of_the_jobs(samples, cause, shape, size, start, end, with_records):
+    """All but the large job have their scraped series only in the last minutes, in which `samples` is whole."""
+    is_scraped = isinstance(shape, range) or any("workload" in each.labels for each in samples)
     for job, gpus, life in _jobs(shape, start, end):
         scrapes, evaluations = (
             [at for at in range(start, end, step) if at in life] for step in (SCRAPE_SECONDS, RULE_SECONDS)
         )
-        for each in gauges:
-            if int(each.labels.get("gpu", gpus[0])) in gpus:
-                labels = each.labels | {name: job[name] for name in job if name in each.labels}
-                yield _encode(each.name, labels, [(at, each.value) for at in scrapes])
+        for name, labels, value in _gauges_of_a_job(samples, job, gpus, life, size) if is_scraped else ():
+            yield _encode(name, labels, [(at, value) for at in scrapes])
         for counter, record, labels, rate in _losses_of_a_job(job, gpus, cause):
-            if counter and gauges:
+            if counter and is_scraped:
                 yield _encode(counter, labels, [(at, rate * (at - life.start)) for at in scrapes])
             if record and with_records:
                 yield _encode(record, labels, [(at, rate * random.uniform(0.9, 1.1)) for at in evaluations])
 
 
-def requests(samples, nodes, start, end, with_records):
+def requests(samples, nodes, start, end, with_records, now):
     """One for each node, covering the time from `start` until before `end`."""
+    large, its_life = LARGE_NODES * nodes // 1000, range(now - LARGE_HOURS * 3600, now + 86400)
 
     @cache
     def of_the_node(cause):
-        series = [
-            _encode(
-                each.name, each.labels, [(at, _scraped(each, cause, at)) for at in range(start, end, SCRAPE_SECONDS)]
+        scrapes, times = range(start, end, SCRAPE_SECONDS), range(start, end, RULE_SECONDS)
+        own = [each for each in samples if "workload" not in each.labels and each.name != "gpuwhy_finding_info"]
+        if cause == "slow_rank" and not any(each.name == _LOST for each in own):
+            own.append(
+                Sample(_LOST, {"gpu": "1", "uuid": "GPU-made-up-1", "cause": "cpu_loader", "subsystem": "cpu"}, 0)
             )
-            for each in samples
-            if "workload" not in each.labels
+        causes = (_cause_on(int(each.labels.get("gpu", 0)), cause) for each in own)
+        series = [
+            _encode(each.name, _labelled(each, its), [(at, _scraped(each, its, at)) for at in scrapes])
+            for each, its in zip(own, causes, strict=True)
         ]
-        times = range(start, end, RULE_SECONDS)
         series.append(_encode("up", {}, [(at, 1) for at in times]))
-        for name, labels, value in _recorded(cause) if with_records else ():
+        for name in (_FINDINGS[each].get("pattern", each) for each in _losses(_cause_on(1, cause))):
+            series.append(
+                _encode("gpuwhy_finding_info", {"finding": name} | FINDINGS[name]._asdict(), [(at, 1) for at in times])
+            )
+        for name, labels, value in _recorded(_cause_on(0, cause)) if with_records else ():
             series.append(_encode(name, labels, [(at, value * random.uniform(0.9, 1.1)) for at in times]))
         return b"".join(series)
 
     @cache
     def template(cause, shape):
-        return _as_snappy(of_the_node(cause) + b"".join(_of_the_jobs(samples, cause, shape, start, end, with_records)))
+        size = 8 * large if shape is its_life else shape.nodes * shape.gpus
+        return _as_snappy(
+            of_the_node(cause) + b"".join(_of_the_jobs(samples, cause, shape, size, start, end, with_records))
+        )
 
     for node in range(nodes):
         # The shapes move on by one with each round, so that each meets every cause.
-        shape = SHAPES[(node // 4 + node // 80) % len(SHAPES)]
+        shape, cause = SHAPES[(node // 4 + node // 80) % len(SHAPES)], CAUSES[node % len(CAUSES)]
         first = node - node % shape.nodes
-        named = template(CAUSES[node % len(CAUSES)], shape).replace(_NODE, b"node-%04d" % node)
+        if node < large:
+            shape, cause, first = its_life, "slow_rank" if node == SLOW_RANK // 8 else "collective", 0
+        named = template(cause, shape).replace(_NODE, b"127.1.%04d" % (1000 + node))
+        for gpu in range(8):
+            named = named.replace(b"r%d##" % gpu, b"%04d" % (8 * (node - first) + gpu))
         yield named.replace(_JOB, b"slurm:1%04d" % first).replace(_USER, b"user-%03d" % (first % USERS))

@@ -1,4 +1,4 @@
-"""Loads a made-up fleet into real Prometheus and VictoriaMetrics, then times the rules and the fleet panels."""
+"""Loads a made-up fleet into real Prometheus and VictoriaMetrics, then times the rules, the panels and `job`."""
 
 import argparse
 import contextlib
@@ -7,27 +7,34 @@ import json
 import random
 import re
 import signal
+import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
+from gpuwhy.history.documents import as_json
+from gpuwhy.model.account import Answer
 from gpuwhy.settings.config import Config
 from tests import nvml_double
 from tests.bench import made_up_fleet
+from tests.history.accounts import made_up_account
+from tests.history.servers import Server
 from tests.support import dgx
 from tests.support.alertmanager import Webhook
 from tests.support.boards import boards, filled, panels
 from tests.support.host_tree import HostTree
-from tests.support.processes import Exporter, Process, eventually, fetch, free_port
+from tests.support.kernel import leave_the_machines_network
+from tests.support.processes import GPUWHY, Exporter, Process, eventually, fetch, free_port
 from tests.support.prometheus import Prometheus
 from tests.support.tools import ROOT, find, tool
 
 HOURS = 6
 RULES = f"{ROOT}/alerts/*.rules.yml"
-GROUP_LIMIT, PANEL_LIMIT = Config().alerts.interval / 5, 2
+GROUP_LIMIT, PANEL_LIMIT, JOB_LIMIT = 3, 2, 10
 # Samples are written this far ahead, so that the rules find fresh ones while they are timed.
 AHEAD = 200
 
@@ -74,7 +81,7 @@ def victoriametrics(stack, folder):
 def load(address, samples, nodes):
     def write(some, start, end):
         connection = http.client.HTTPConnection(address, timeout=300)
-        for body in made_up_fleet.requests(some, nodes, start, end, with_records=end <= began + 120):
+        for body in made_up_fleet.requests(some, nodes, start, end, end <= began + 120, began):
             connection.request("POST", "/api/v1/write", body, {"Content-Encoding": "snappy"})
             answer = connection.getresponse()
             assert (answer.status, answer.read()) == (204, b"")
@@ -130,11 +137,33 @@ def time_panels(address):
     return {f"{panel['title']} ({panel['type']})": [run(panel) for _ in range(3)] for panel in fleet}
 
 
+def time_the_large_job(address):
+    """Three runs. The nodes that it asks all give the same made-up account."""
+    account = replace(made_up_account(made_up_fleet.LARGE_JOB, user="user-large", ended=time.time()), ended=None)
+    account.devices = [replace(account.devices[0], gpu=gpu, uuid=f"GPU-made-up-{gpu}") for gpu in range(8)]
+    body, times = json.dumps(as_json(Answer(jobs=[account]))).encode(), []
+    # The benchmark's network namespace has nothing but loopback.
+    with Server(lambda _: (200, body), address=("", 80)):
+        for _ in range(3):
+            began = time.monotonic()
+            text = subprocess.check_output(
+                [*GPUWHY, "job", made_up_fleet.LARGE_JOB, f"--prometheus={address}"], text=True
+            )
+            times.append(time.monotonic() - began)
+            assert f"All wait for rank {made_up_fleet.SLOW_RANK}," in text, text
+    print(text.splitlines()[3], file=sys.stderr)
+    return {"gpuwhy job": times}
+
+
 def measure(store, folder, samples, nodes):
     with contextlib.ExitStack() as stack:
         server, address, start_rules = store(stack, folder)
         load(address, samples, nodes)
-        timings = ((time_rules(start_rules()), GROUP_LIMIT), (time_panels(address), PANEL_LIMIT))
+        timings = (
+            (time_rules(start_rules()), GROUP_LIMIT),
+            (time_panels(address), PANEL_LIMIT),
+            (time_the_large_job(address), JOB_LIMIT),
+        )
         peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.popen.pid}/status").read_text())[1])
     print(f"{store.__name__}: {nodes} made-up nodes, {nodes * len(samples):,} series, {peak / 2**20:.1f} GiB at most")
     for seconds, limit in timings:
@@ -152,6 +181,7 @@ def main():
     arguments = parser.parse_args()
     if "victoriametrics" in (arguments.store or stores) and not (find("victoria-metrics") and find("vmalert")):
         sys.exit("install victoria-metrics, which is also Debian's name, or give --store=prometheus")
+    leave_the_machines_network()
     random.seed(0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
