@@ -20,7 +20,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.day.cluster import DAY, NODES, Cluster
+from tests.day.cluster import DAY, HANG_AFTER, NODES, Cluster
 from tests.day.states import NAMES, state
 from tests.support.alertmanager import Alertmanager, webhooks
 from tests.support.chart import CHART, LEAST, merged, of_kind, rendered, with_webhooks
@@ -45,7 +45,9 @@ LEAD_SECONDS = 8
 
 def generate(folder, digest_at):
     alerts = {name: f"{seconds}s" for name, seconds in (TIMES | {"digest_at": digest_at % DAY}).items()}
-    (folder / "gpuwhy.yml").write_text(json.dumps({"alerts": alerts, "thresholds": {"xid_memory": "60s"}}))
+    (folder / "gpuwhy.yml").write_text(
+        json.dumps({"alerts": alerts, "thresholds": {"xid_memory": "60s", "hang_after": f"{HANG_AFTER}s"}})
+    )
     chart = shutil.copytree(CHART, folder / "chart", ignore=shutil.ignore_patterns("generated"))
     command = (*GPUWHY, "generate", f"--config.file={folder}/gpuwhy.yml", f"--out={chart}/generated")
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -100,7 +102,8 @@ def judge(incidents, notifications, began, minutes):
         got = [(each["receiver"], each["status"]) for each in own]
         wanted = [(incident.receiver, status) for status in ("firing", "resolved")] if incident.receiver else []
         unsaid = [words for words in incident.says if own and words not in text_of(own[0])]
-        is_right = got == wanted and not unsaid
+        is_in_time = not own or own[0]["received_at"] - began - incident.starts <= incident.within
+        is_right = got == wanted and not unsaid and is_in_time
         troubles += not is_right
         times = ", ".join(
             f"{each['receiver']} {each['status']} at {each['received_at'] - began - incident.starts:.0f}"

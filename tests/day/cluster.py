@@ -8,9 +8,11 @@ from collections import Counter
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from gpuwhy.report.catalogue import FINDINGS
 from tests.day.states import HEALTHY, state
 
 NODES, GPUS, DAY = 16, 8, 1440
+HANG_AFTER, GONE = 2, "gone"
 
 
 def line(name, labels, value):
@@ -36,7 +38,7 @@ class Node:
     def __init__(self, number, incidents, began, wanted):
         self.number, self._incidents, self._began, self._wanted = number, incidents, began, wanted
         self._healthy, self._lock, self._minute = healthy_day(number), threading.Lock(), 0
-        self._counters, self._last_counted = Counter(), {}
+        self._counters, self._last_counted, self._stalled_since = Counter(), {}, {}
         self._gauges = cache(self._gauges)
 
     def scrape(self):
@@ -46,11 +48,13 @@ class Node:
             seconds, self._minute = minute - self._minute, minute
             doing = [self._doing(gpu, minute) for gpu in range(GPUS)]
             samples = {}
-            for gpu, (workload, user, name) in enumerate(doing):
+            for gpu, (workload, user, name, rank) in enumerate(doing):
+                samples |= self._as_a_rank(gpu, workload, user, name, rank, seconds) if rank else {}
+                name = "unused" if name == GONE else name
                 self._count(gpu, workload, user, name, seconds)
                 samples |= self._gauges(gpu, workload, user, name)
             # The host is that of a real run, with whatever a made-up fault adds.
-            for name in ("gpt2", *(each[2] for each in reversed(doing))):
+            for name in ("gpt2", *(each[2] for each in reversed(doing) if each[2] != GONE)):
                 samples |= self._gauges(None, "", "", name)
             for each in self._incidents:
                 if each.is_down(minute - each.starts, self.number):
@@ -65,8 +69,26 @@ class Node:
             for job in (each for each in incident.jobs if self.number in each.nodes and gpu in each.gpus):
                 if found := job.state(minute - incident.starts, self.number, gpu):
                     name, workload = found if isinstance(found, tuple) else (found, job.workload)
-                    return workload, job.user, name
-        return self._healthy[gpu][max(int(minute), 0)]
+                    return workload, job.user, name, job.rank(self.number, gpu) if workload == job.workload else None
+        return *self._healthy[gpu][max(int(minute), 0)], None
+
+    def _as_a_rank(self, gpu, workload, user, name, rank, seconds):
+        """Only the jobs of incidents have these series, which spares the two cores."""
+        (number, size), seen = rank, None if name == GONE else state(name).rank
+        if name in ("unused", "starting") or workload.startswith("user:"):
+            return {}
+        labels = {"gpu": gpu, "workload": workload, "user": user, "rank": number, "pid": 1000 + gpu}
+        shares = {part: getattr(seen, part) or 0 for part in ("own", "lost", "standstill", "work")} if seen else {}
+        self._add(
+            line("rank_seconds_total", labels | {"part": part}, share * seconds)
+            for part, share in (shares | {"judged": 1}).items()
+        )
+        samples, stall = dict([line("rank_world_size", labels, size)] if seen else []), seen.stall if seen else GONE
+        since = self._stalled_since[gpu] = self._stalled_since.get(gpu) or self._minute if stall else None
+        if stall and (stall == GONE or self._minute - since >= HANG_AFTER):
+            how = {"state": stall, "confidence": "high" if seen and seen.shows_a_hang else "low"}
+            samples |= [line("rank_stalled_seconds", labels | how, self._minute - since)]
+        return samples
 
     def _named(self, gpu):
         return {} if gpu is None else {"gpu": gpu, "uuid": f"GPU-made-up-{self.number}-{gpu}"}
@@ -78,6 +100,9 @@ class Node:
             for each in own
             if each.name in self._wanted and "lost_seconds" not in each.name
         ]
+        for labels, _ in state(name).findings if gpu is not None else ():
+            finding = labels["pattern"] or labels["cause"]
+            gauges += [line("finding_info", {"finding": finding} | FINDINGS[finding]._asdict(), 1)]
         if workload:
             gauges += [line("gpu_share_ratio", self._named(gpu) | {"workload": workload}, 1)]
             gauges += [line("workload_gpus", {"workload": workload, "user": user}, 1)]
@@ -92,6 +117,9 @@ class Node:
             if workload:
                 gains.append(line("workload_gpu_lost_seconds_total", job | cause, share * seconds))
                 gains.append(line("gpu_finding_lost_seconds_total", self._named(gpu) | job | labels, share * seconds))
+        self._add(gains)
+
+    def _add(self, gains):
         for key, gain in gains:
             has_ended = self._minute - self._last_counted.get(key, self._minute) >= 5
             self._counters[key] = gain + (0 if has_ended else self._counters[key])

@@ -1,5 +1,6 @@
 """What goes wrong in the simulated day, and the one notification that each incident should bring. Times are minutes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -18,6 +19,10 @@ class Job:
     """
     gpus: tuple = (0,)
 
+    def rank(self, node, gpu):
+        """Its number, and how many there are."""
+        return self.nodes.index(node) * len(self.gpus) + self.gpus.index(gpu), len(self.nodes) * len(self.gpus)
+
 
 @dataclass(frozen=True)
 class Incident:
@@ -33,6 +38,8 @@ class Incident:
     labels: dict = field(default_factory=dict)
     """Those by which its notifications are known."""
     says: tuple = ()
+    within: float = math.inf
+    """Its notification must have come by this minute."""
 
 
 def until(minutes, faulty, then="gpt2"):
@@ -91,6 +98,78 @@ def _hot_gpus(minutes, state):
     return lambda minute, node, gpu: "gpt2" if 0 <= minute < gpu else until(minutes, state)(minute)
 
 
+def _across(starts, first_node, odd, others, minutes=40, then="gpt2"):
+    """32 ranks work well for 12 minutes. Then rank 17, on the third node's GPU 1, differs from the others."""
+
+    def state(minute, node, gpu):
+        faulty = odd if (node - first_node, gpu) == (2, 1) else others
+        return "gpt2" if -12 <= minute < 0 else (faulty if callable(faulty) else until(minutes, faulty, then))(minute)
+
+    return Job(f"slurm:{starts}{first_node:02}", "user9", tuple(range(first_node, first_node + 4)), state, ALL)
+
+
+def _slow_rank(name, starts, first_node, odd, others, *says):
+    waits = f"of 32 GPUs in the last 10s. All wait for rank 17, on node node{first_node + 2}, GPU 1."
+    return _own(name, starts, 40, _across(starts, first_node, odd, others), waits, *says)
+
+
+def _stuck_rank(name, starts, first_node, odd, *says):
+    """PyTorch ends the job after 10 minutes."""
+    job = _across(starts, first_node, odd, "at-a-barrier", 10, None)
+    says = (*_account(job), f"All wait for rank 17, on node node{first_node + 2}, GPU 1, whose process 1001", *says)
+    return Incident(
+        name,
+        starts,
+        10,
+        (job,),
+        receiver="page",
+        labels={"alertname": "GpuJobHung", "workload": job.workload},
+        says=says,
+        within=7,
+    )
+
+
+_ACROSS_NODES = (
+    _slow_rank(
+        "one slow loader of 32", 620, 0, "slow-loader", "waits-on-a-sound-fabric", "(few_workers)", "times faster"
+    ),
+    _slow_rank("one slow loader on a lossy fabric", 625, 4, "slow-loader", "waits-on-a-lossy-fabric", "(few_workers)"),
+    _slow_rank("one rank tokenizes before a barrier", 630, 8, "tokenizes", "at-a-barrier", "(cpu_main)"),
+    _own(
+        "one rank evaluates 8 minutes in 20",
+        625,
+        68,
+        _across(625, 12, "gpt2", in_turns(68, ("at-a-barrier", 8), ("gpt2", 12)), 68),
+        "All wait while rank 17, on node node14, GPU 1, works alone",
+    ),
+    Incident(
+        "one hot GPU of 32",
+        860,
+        40,
+        (_across(860, 0, "hot", "waits"),),
+        labels={"alertname": "GpuHardwareSlow", "instance": "node2"},
+        says=("GPU 1 of node2", "cooling", "wait for rank 17"),
+    ),
+    _stuck_rank("one rank deadlocks", 865, 4, "deadlocked", "is idle"),
+    _stuck_rank("one rank dies", 870, 8, "gone", "has ended"),
+    _own(
+        "a barrier for a rank that is not scraped",
+        1075,
+        30,
+        _across(1075, 0, "tokenizes", "at-a-barrier", 30),
+        "(collective)",
+    ),
+    Incident(
+        "its exporter is down",
+        1073,
+        32,
+        is_down=lambda minute, node: node == 2 and 0 <= minute < 32,
+        labels={"alertname": "GpuExporterDown"},
+        says=("node2",),
+    ),
+    _own("all ranks slow down together", 1075, 30, _across(1075, 4, "waits", "waits", 30), "(collective)"),
+    Incident("a pipeline with uneven stages", 1075, 30, (_across(1075, 8, "gpt2", "waits", 30),), receiver=None),
+)
 _HUNG = Job("slurm:900", "user3", (8, 9), until(40, "hang", None), ALL)
 _IDLE = Job("slurm:901", "user4", (14, 15), until(100, "unused", None), ALL)
 _HOT = Job("slurm:902", "user5", (10,), _hot_gpus(45, "very-hot"), ALL)
@@ -106,6 +185,8 @@ _WIDE = Job("slurm:905", "user8", tuple(range(8)), until(40, "lossy-fabric"), AL
 _DOWN, _LINKS = ("gpu_up", {"gpu": 1}, 0), ("gpu_nvlinks_lost", {"gpu": 2}, 2)
 
 INCIDENTS = (
+    # These come first, since an incident gets every later notification that has its labels.
+    *_ACROSS_NODES,
     _own(
         "its own I/O limit, lifted",
         40,

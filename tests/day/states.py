@@ -6,10 +6,12 @@ The jobs are the real H200 runs. What those cannot show, such as heat, a hang or
 from dataclasses import dataclass, replace
 from functools import cache
 
+from gpuwhy.diagnosis.job import RankSummary
 from gpuwhy.history.finding_counters import finding_key
 from gpuwhy.history.findings import pattern_of
 from gpuwhy.model.metric import layout_of
 from gpuwhy.model.storage import Filesystem, Filesystems
+from gpuwhy.model.workload import Workloads
 from gpuwhy.report.metrics import verdict_metrics
 from gpuwhy.runtime.monitor import next_snapshot
 from gpuwhy.settings.config import Config
@@ -20,9 +22,9 @@ from tests.diagnosis.stories import EMPTY, PREPARES, Story
 from tests.diagnosis.test_across_gpus import rdma_scene
 from tests.gpu_runs import RUNS
 from tests.gpu_runs.stacks import with_stacks
-from tests.support.made_up_readings import WAITS, io, nfs, power, workers
+from tests.support.made_up_readings import COMPUTES, WAITS, a_rank, in_a_collective, io, nfs, power, workers
 from tests.support.processes import Scrape
-from tests.support.scenes import scene
+from tests.support.scenes import HEALTHY_INSIDE, PID, scene, thread
 
 HEALTHY = ("resnet-cached", "gpt2", "llama", "trainer", "jax", "gpt2-shared-gpu", "light-server", "full-vram")
 
@@ -34,6 +36,7 @@ class State:
     of_the_host: tuple
     findings: tuple
     """Each one's labels, and the share of the time that it takes."""
+    rank: RankSummary | None
 
 
 def _on_a_mount(beside, running=0.02, wait="remote_read"):
@@ -41,6 +44,14 @@ def _on_a_mount(beside, running=0.02, wait="remote_read"):
     return scene(0.3, [WAITS, *workers(2, running=running, details=details, **{wait: 1})], beside=beside)
 
 
+def _as_a_rank(window):
+    history, (rank,) = window.histories[Workloads], a_rank(pins_memory=True)(0)
+    samples = tuple(each._replace(value=rank) for each in history.samples)
+    return replace(window, histories={**window.histories, Workloads: replace(history, samples=samples)})
+
+
+_WORKS_40 = {unit: 0.4 * share for unit, share in HEALTHY_INSIDE.items()}
+_TRACE = {"sm": 0.08, "tensor": 0.0001, "dram": 0.002, "fp32": 0}
 _DEAD = Filesystems(filesystems=(Filesystem(mountpoint="/datasets", fstype="nfs4", stuck=True, read_only=False),))
 _MADE_UP = {
     "unused": lambda: cases.CASES["allocated"].window,
@@ -52,6 +63,13 @@ _MADE_UP = {
     "slow-nfs": lambda: _on_a_mount(nfs(0)),
     "dead-nfs": lambda: _on_a_mount(lambda _: [_DEAD], running=0),
     "lossy-fabric": lambda: rdma_scene(loss=50),
+    "waits": lambda: scene(1, [], inside=in_a_collective(0.6), beside=a_rank()),
+    "waits-on-a-sound-fabric": lambda: _as_a_rank(rdma_scene(in_a_collective(0.6), loss=100, traffic=2e10)),
+    "waits-on-a-lossy-fabric": lambda: _as_a_rank(rdma_scene(in_a_collective(0.6), loss=50)),
+    "slow-loader": lambda: scene(0.4, [WAITS, *workers(2, running=1)], inside=_WORKS_40, beside=a_rank()),
+    "at-a-barrier": lambda: scene(1, [], inside=_TRACE, seconds=130, beside=a_rank()),
+    "tokenizes": lambda: scene(0, [COMPUTES], seconds=130, beside=a_rank()),
+    "deadlocked": lambda: scene(0, [thread(PID, running=0, lock=1)], seconds=130, beside=a_rank()),
     "crowded-disk": lambda: cases.CASES["a_crowded_disk"].window,
     "lossy-tcp": lambda: cases.CASES["a_lossy_path"].window,
 }
@@ -76,6 +94,7 @@ def state(name):
         tuple(each._replace(labels=_unnamed(each.labels)) for each in samples if "gpu" in each.labels),
         tuple(each for each in samples if "gpu" not in each.labels and "thresholds" not in each.name),
         tuple((_labels(verdict, each), verdict.share_of(each)) for each in findings if verdict.share_of(each)),
+        verdict.rank,
     )
 
 
