@@ -102,7 +102,7 @@ def test_without_sight_of_its_sockets_only_a_listener_of_its_own_user_counts(eng
     port = free_port()
     engines.start(f"vllm serve --port {port}", port=port)
     folder = f"/proc/{engines.started[0].pid}"
-    monkeypatch.setattr(listeners, "_descriptors", lambda _: set())
+    monkeypatch.setattr(listeners, "descriptors", lambda _: set())
     assert listeners.listener_of(folder, port).port == port
     monkeypatch.setattr(listeners, "uid_of", lambda _: 4242)
     assert listeners.listener_of(folder, port) is None
