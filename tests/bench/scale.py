@@ -36,7 +36,7 @@ HOURS = 6
 RULES = f"{ROOT}/alerts/*.rules.yml"
 GROUP_LIMIT, PANEL_LIMIT, JOB_LIMIT = 3, 2, 10
 # Samples are written this far ahead, so that the rules find fresh ones while they are timed.
-AHEAD = 200
+AHEAD = 260
 
 
 def one_nodes_samples(folder):
@@ -99,8 +99,8 @@ def load(address, samples, nodes):
 
 
 def time_rules(address):
-    """Each group's evaluations in two and a half intervals."""
-    times, end = defaultdict(list), time.monotonic() + 2.5 * Config().alerts.interval
+    """Each group's evaluations in three and a half intervals, since vmalert needs three to open an incident."""
+    times, end = defaultdict(list), time.monotonic() + 3.5 * Config().alerts.interval
     while time.monotonic() < end:
         time.sleep(10)
         for group in json.loads(fetch(f"http://{address}/api/v1/rules")[2])["data"]["groups"]:
