@@ -21,7 +21,7 @@ else
 endif
 
 frameworks: .venv/dev.installed .venv-lab/installed
-	$(BIN)/python -m pytest -m frameworks --numprocesses=2 $(ARGS)
+	$(BIN)/python -m pytest -m frameworks --numprocesses=3 $(ARGS)
 
 bench: .venv/dev.installed .venv-lab/installed tools
 	$(BIN)/python -m pip --python .venv-lab/bin/python install --quiet nvitop-exporter==1.7.2

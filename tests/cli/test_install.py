@@ -72,7 +72,9 @@ def test_the_wheel_holds_only_the_package(wheel):
     assert not [name for name in names if name.endswith((".c", ".so", ".so.1")) or "double" in name]
 
 
-@pytest.mark.parametrize("way", ["folder", "wheel", pytest.param("git", marks=pytest.mark.deployed)])
+@pytest.mark.parametrize(
+    "way", ["wheel", *(pytest.param(way, marks=pytest.mark.deployed) for way in ("folder", "git"))]
+)
 def test_the_installed_command_serves(way, source, wheel, environment, tmp_path, serve, make_gpus):
     command = install(environment, {"folder": source, "wheel": wheel, "git": f"git+file://{source}"}[way])
     pip(environment, "check")

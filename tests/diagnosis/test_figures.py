@@ -15,4 +15,4 @@ NEEDED_BY = dict(
 def test_each_figure_has_a_reason_and_a_run_or_case_that_needs_it(name):
     subject = NEEDED_BY[name]
     say = (RECORDED | MADE_UP)[subject]
-    assert list(changes(name, FAR, {subject: say}, {subject: say()}))
+    assert any(changes(name, FAR, {subject: say}, {subject: say()}))

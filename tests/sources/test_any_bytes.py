@@ -1,6 +1,7 @@
 """No content of any file makes a source crash, or leads to an impossible value."""
 
 import contextlib
+import functools
 import math
 import os
 import re
@@ -77,6 +78,7 @@ def test_a_nul_in_a_name_that_becomes_a_path(full_tree, names):
                 read_before_and_after(full_tree.root, names, file, damaged)
 
 
+@functools.cache
 def files_like(root, pattern):
     return sorted(path for path in root.glob(pattern) if path.is_file())
 

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -41,11 +42,12 @@ def test_what_each_level_sees(disk_folder, cleanup, make_gpus, nvml_library, tmp
     def check(capabilities, in_a_container):
         paths = (f"--path.procfs={host}/proc", f"--path.sysfs={host}/sys", f"--path.rootfs={host}") * in_a_container
         user = as_user(NOBODY, capabilities, [tmp_path, nvml_library, disk_folder], in_a_container and host)
-        (out / "file").unlink(missing_ok=True)
-        command = (*user, *GPUWHY, "record", out / "file", "--duration=6s", *paths)
+        file = out / f"{len(capabilities)}-{in_a_container}"
+        file.unlink(missing_ok=True)
+        command = (*user, *GPUWHY, "record", file, "--duration=6s", *paths)
         subprocess.run(command, env=os.environ | gpus.environment, check=True)
-        assert (out / "file").stat().st_uid == NOBODY
-        found = json.loads(subprocess.check_output([*GPUWHY, "diagnose", "--json", "--from", out / "file"]))["gpus"]
+        assert file.stat().st_uid == NOBODY
+        found = json.loads(subprocess.check_output([*GPUWHY, "diagnose", "--json", "--from", file]))["gpus"]
         assert [gpu["cause"] for gpu in found] == [
             "storage_read",
             "cpu_quota",
@@ -54,15 +56,16 @@ def test_what_each_level_sees(disk_folder, cleanup, make_gpus, nvml_library, tmp
         assert "I/O limit" in found[0]["action"]
         assert found[0]["workloads"][0]["user"] == "root"
         assert ("CAP_SYS_PTRACE" in str(found[2]["blind_spots"])) == (not capabilities)
-        sources = {
-            each.name: each for each in Playback(open_recording(out / "file"), 6).window_at(9).histories.values()
-        }
+        sources = {each.name: each for each in Playback(open_recording(file), 6).window_at(9).histories.values()}
         assert [name for name, each in sources.items() if each.state not in ("ok", "absent")] == []
         interfaces = {each.device for each in sources["netdev"].samples[-1].value.interfaces}
         assert interfaces
         assert interfaces <= set(os.listdir("/sys/class/net"))
         return True
 
-    for capabilities in ((), CAPABILITIES):
+    def check_both_places(capabilities):
         for in_a_container in (False, True):
-            eventually(lambda level=capabilities, place=in_a_container: check(level, place), timeout=30)
+            eventually(lambda place=in_a_container: check(capabilities, place), timeout=30)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(check_both_places, ((), CAPABILITIES)))
