@@ -84,7 +84,9 @@ def print_load(prometheus):
 
 
 def text_of(notification):
-    return "\n".join(text for alert in notification["alerts"][:1] for text in alert["annotations"].values())
+    """A group can still hold an alert that was resolved long ago."""
+    firing = [alert for alert in notification["alerts"] if alert["status"] == "firing"]
+    return "\n".join(text for alert in firing[:1] for text in alert["annotations"].values())
 
 
 def judge(incidents, notifications, began, minutes):

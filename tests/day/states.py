@@ -11,15 +11,14 @@ from gpuwhy.history.finding_counters import finding_key
 from gpuwhy.history.findings import pattern_of
 from gpuwhy.model.metric import layout_of
 from gpuwhy.model.storage import Filesystem, Filesystems
-from gpuwhy.model.workload import Workloads
 from gpuwhy.report.metrics import verdict_metrics
 from gpuwhy.runtime.monitor import next_snapshot
 from gpuwhy.settings.config import Config
 from gpuwhy.signals.node import node_signals
 from gpuwhy.web.exposition import Exposition, Format
 from tests.diagnosis import cases
-from tests.diagnosis.stories import EMPTY, PREPARES, Story
-from tests.diagnosis.test_across_gpus import rdma_scene
+from tests.diagnosis.stories import EMPTY, PREPARES, Part, Story
+from tests.diagnosis.test_across_gpus import fabric, rdma_scene
 from tests.gpu_runs import RUNS
 from tests.gpu_runs.stacks import with_stacks
 from tests.support.made_up_readings import COMPUTES, WAITS, a_rank, in_a_collective, io, nfs, power, workers
@@ -44,10 +43,10 @@ def _on_a_mount(beside, running=0.02, wait="remote_read"):
     return scene(0.3, [WAITS, *workers(2, running=running, details=details, **{wait: 1})], beside=beside)
 
 
-def _as_a_rank(window):
-    history, (rank,) = window.histories[Workloads], a_rank(pins_memory=True)(0)
-    samples = tuple(each._replace(value=rank) for each in history.samples)
-    return replace(window, histories={**window.histories, Workloads: replace(history, samples=samples)})
+def _begins_to_wait(links=lambda second: ()):
+    """The exporter has seen its healthy pace first."""
+    rank, parts = a_rank(pins_memory=True), (Part(1) * 60, Part(1, inside=in_a_collective(0.6)) * 60)
+    return Story(parts, gpu={"beside": lambda second: (*links(second), *rank(second))}).windows
 
 
 _WORKS_40 = {unit: 0.4 * share for unit, share in HEALTHY_INSIDE.items()}
@@ -63,9 +62,9 @@ _MADE_UP = {
     "slow-nfs": lambda: _on_a_mount(nfs(0)),
     "dead-nfs": lambda: _on_a_mount(lambda _: [_DEAD], running=0),
     "lossy-fabric": lambda: rdma_scene(loss=50),
-    "waits": lambda: scene(1, [], inside=in_a_collective(0.6), beside=a_rank()),
-    "waits-on-a-sound-fabric": lambda: _as_a_rank(rdma_scene(in_a_collective(0.6), loss=100, traffic=2e10)),
-    "waits-on-a-lossy-fabric": lambda: _as_a_rank(rdma_scene(in_a_collective(0.6), loss=50)),
+    "waits": _begins_to_wait,
+    "waits-on-a-sound-fabric": lambda: _begins_to_wait(fabric(loss=100, traffic=2e10)),
+    "waits-on-a-lossy-fabric": lambda: _begins_to_wait(fabric(loss=50)),
     "slow-loader": lambda: scene(0.4, [WAITS, *workers(2, running=1)], inside=_WORKS_40, beside=a_rank()),
     "at-a-barrier": lambda: scene(1, [], inside=_TRACE, seconds=130, beside=a_rank()),
     "tokenizes": lambda: scene(0, [COMPUTES], seconds=130, beside=a_rank()),

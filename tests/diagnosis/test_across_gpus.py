@@ -47,8 +47,8 @@ def with_gpus(window, change):
     return replace(window, histories={**window.histories, Gpus: replace(history, samples=samples)})
 
 
-def rdma_scene(inside=WAITING, loss=0, paused=0, traffic=1e9, pins_memory=True, lost=False, **gpu):
-    def beside(second):
+def fabric(loss=0, paused=0, traffic=1e9, lost=False):
+    def readings(second):
         port = Port(
             device="mlx5_0",
             port="1",
@@ -61,9 +61,14 @@ def rdma_scene(inside=WAITING, loss=0, paused=0, traffic=1e9, pins_memory=True, 
             device="eth2", pause_seconds_total={"receive": paused * second}, pause_frames_total={}, discards_total={}
         )
         ports = Ports(ports=(port, Port(device="mlx5_1", port="1", link_lost=lost)))
-        return ports, Nics(nics=(nic,)), workloads("1", pins_memory=pins_memory)
+        return ports, Nics(nics=(nic,))
 
-    return scene(1, [], inside=inside, beside=beside, **gpu)
+    return readings
+
+
+def rdma_scene(inside=WAITING, loss=0, paused=0, traffic=1e9, pins_memory=True, lost=False, **gpu):
+    links, job = fabric(loss, paused, traffic, lost), workloads("1", pins_memory=pins_memory)
+    return scene(1, [], inside=inside, beside=lambda second: (*links(second), job), **gpu)
 
 
 @pytest.mark.parametrize(
