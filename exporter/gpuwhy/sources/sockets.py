@@ -26,6 +26,10 @@ class Socket(NamedTuple):
     uid: int
     inode: str
 
+    def is_among(self, held: set[str]) -> bool:
+        """`held` is a process's `descriptors`."""
+        return f"socket:[{self.inode}]" in held
+
 
 def address_of(words: str) -> Address:
     """Parses an address from /proc/net, where each 32 bits are a hexadecimal number in the machine's byte order."""

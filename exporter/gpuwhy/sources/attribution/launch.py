@@ -73,7 +73,7 @@ def _peers_are_remote(folder: str, held: set[str]) -> list[bool]:
     If the process's descriptors are hidden, every connection of its user counts.
     """
     uid = uid_of(folder)
-    own = (each for each in sockets(folder) if (f"socket:[{each.inode}]" in held if held else each.uid == uid))
+    own = (each for each in sockets(folder) if (each.is_among(held) if held else each.uid == uid))
     between_ranks = (each for each in own if min(each.port, each.peer_port) >= _LOWEST_CHOSEN_PORT)
     return [each.peer_address != each.address and not each.address.is_loopback for each in between_ranks]
 

@@ -15,9 +15,7 @@ _CONNECT_SECONDS = 1.0
 
 def listening_ports(folder: str) -> set[int]:
     held = descriptors(folder)
-    return (
-        {each.port for each in sockets(folder) if each.listens and f"socket:[{each.inode}]" in held} if held else set()
-    )
+    return {each.port for each in sockets(folder) if each.listens and each.is_among(held)} if held else set()
 
 
 def listener_of(folder: str, port: int) -> Socket | None:
@@ -27,7 +25,7 @@ def listener_of(folder: str, port: int) -> Socket | None:
     """
     held, uid = descriptors(folder), uid_of(folder)
     listeners = (each for each in sockets(folder, port) if each.listens)
-    return next((each for each in listeners if (f"socket:[{each.inode}]" in held if held else each.uid == uid)), None)
+    return next((each for each in listeners if (each.is_among(held) if held else each.uid == uid)), None)
 
 
 def host_of(folder: str, listener: Socket) -> str | None:
