@@ -20,6 +20,7 @@ PARTS = "gpuwhy-*.json"
 _LARGEST_PART = 16 * 2**20
 # Nodes book their time some seconds apart, which must be little beside a period.
 _SHORTEST_PERIOD = 16
+_RANK_PARTS = frozenset(each.value for each in RankPart)
 
 
 def answer_from(folder: Path, query: Query) -> Answer:
@@ -74,7 +75,7 @@ def _joined(parts: Sequence[Account]) -> Account:
             ranks.append(replace(rank, is_gone=rank.is_gone or part.ended is not None))
     periods = [
         RankPeriod(
-            start, start + length, {at: {it: own[it] for it in own if it in [*RankPart]} for at, own in each.items()}
+            start, start + length, {at: {it: own[it] for it in own if it in _RANK_PARTS} for at, own in each.items()}
         )
         for start, each in sorted(seconds.items())
     ]
@@ -83,7 +84,7 @@ def _joined(parts: Sequence[Account]) -> Account:
         findings[node] += part.findings
 
     def causes_of(index: int, start: float) -> Breakdown:
-        return {name: each for name, each in seconds[start][index].items() if name not in [*RankPart]}
+        return {name: each for name, each in seconds[start][index].items() if name not in _RANK_PARTS}
 
     credit(account, judged(ranks, periods), findings, causes_of)
     for period in account.timeline:
