@@ -1,5 +1,6 @@
 """Each linear or convolutional layer is one made-up kernel on the way forward, and two on the way back."""
 
+import functools
 import os
 import re
 import sys
@@ -58,12 +59,18 @@ def time_waits_for_workers(number):
     iterator._get_data = Section(number, iterator._get_data)
 
 
+def waiting_once(start):
+    """Under gloo, a second wait for a send or a receive never ends."""
+    return lambda *arguments: types.SimpleNamespace(wait=functools.cache(start(*arguments).wait))
+
+
 def time_collectives():
     """Each collective runs for real over gloo, at once and to its end. DDP's own would pass Python by."""
     attach_waits(own_file("MADE_UP_WAIT_FILE"))
     group, parallel = torch.distributed.ProcessGroup, torch.nn.parallel.DistributedDataParallel
     for name in filter(COLLECTIVES.fullmatch, dir(group)):
-        setattr(group, name, Call(getattr(group, name), True))
+        start = getattr(group, name)
+        setattr(group, name, Call(waiting_once(start) if name.startswith(("send", "recv")) else start, True))
     initialize = parallel.__init__
 
     def with_a_hook(self, *arguments, **keywords):
