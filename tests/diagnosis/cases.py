@@ -567,6 +567,15 @@ def stands(main, busy=0.5, threads=(COMPUTES,), *bursts, **options):
 
 
 CODE = {
+    "blocks_under_gloo_and_now_and_then_for_a_batch": Case(
+        stands(
+            {FORWARD: 20, BACKWARD: 77, line("for batch in loader:", "queue.py:get"): 3},
+            0.4,
+            [thread(PID, running=0.4, lock=0.6)],
+            beside=a_rank(has_cpu_collectives=True),
+        ),
+        "collective",
+    ),
     "collects_garbage": Case(stands(COLLECTS), "cpu_main", "garbage_collection", says="gc.freeze()"),
     "sorts_on_the_host": Case(stands(SORTS), "cpu_main", "host_compute", says="inside argsort"),
     "sorts_beside_tiny_kernels": Case(

@@ -77,7 +77,8 @@ def _claimed(places: Shares, kinds: Collection[PlaceKind], share: float, is_typi
             break
         frame = min(fitting, key=lambda each: abs(by_frame[each] - missing))
         marked |= {place: each for place, each in hiding.items() if place.frame == frame}
-    return marked
+    # Lines that hold a sliver of the wait are not where it is. It may lie in a collective, which has no line.
+    return marked if sum(marked.values()) >= figures.LEAST_INFERRED * share * min(sum(places.values()), 1) else {}
 
 
 def computing_by_pattern(share: float, places: Shares, busy: float | None, loads: bool) -> Iterator[Piece]:
