@@ -189,7 +189,7 @@ def _gauges_of_a_job(samples, job, gpus, life, size):
 
 def _of_the_jobs(samples, cause, shape, size, start, end, with_records):
     """All but the large job have their scraped series only in the last minutes, in which `samples` is whole."""
-    is_scraped = isinstance(shape, range) or any("workload" in each.labels for each in samples)
+    is_scraped = (samples and isinstance(shape, range)) or any("workload" in each.labels for each in samples)
     for job, gpus, life in _jobs(shape, start, end):
         scrapes, evaluations = (
             [at for at in range(start, end, step) if at in life] for step in (SCRAPE_SECONDS, RULE_SECONDS)
@@ -204,27 +204,28 @@ def _of_the_jobs(samples, cause, shape, size, start, end, with_records):
 
 
 def requests(samples, nodes, start, end, with_records, now):
-    """One for each node, covering the time from `start` until before `end`."""
+    """One for each node, covering the time from `start` until before `end`. Without samples, they have only records."""
     large, its_life = LARGE_NODES * nodes // 1000, range(now - LARGE_HOURS * 3600, now + 86400)
 
-    @cache
-    def of_the_node(cause):
-        scrapes, times = range(start, end, SCRAPE_SECONDS), range(start, end, RULE_SECONDS)
+    times = range(start, end, RULE_SECONDS)
+
+    def scraped(cause):
+        scrapes = range(start, end, SCRAPE_SECONDS)
         own = [each for each in samples if "workload" not in each.labels and each.name != "gpuwhy_finding_info"]
         if cause == "slow_rank" and not any(each.name == _LOST for each in own):
             own.append(
                 Sample(_LOST, {"gpu": "1", "uuid": "GPU-made-up-1", "cause": "cpu_loader", "subsystem": "cpu"}, 0)
             )
-        causes = (_cause_on(int(each.labels.get("gpu", 0)), cause) for each in own)
-        series = [
-            _encode(each.name, _labelled(each, its), [(at, _scraped(each, its, at)) for at in scrapes])
-            for each, its in zip(own, causes, strict=True)
-        ]
-        series.append(_encode("up", {}, [(at, 1) for at in times]))
+        for each in own:
+            its = _cause_on(int(each.labels.get("gpu", 0)), cause)
+            yield _encode(each.name, _labelled(each, its), [(at, _scraped(each, its, at)) for at in scrapes])
+        yield _encode("up", {}, [(at, 1) for at in times])
         for name in (_FINDINGS[each].get("pattern", each) for each in _losses(_cause_on(1, cause))):
-            series.append(
-                _encode("gpuwhy_finding_info", {"finding": name} | FINDINGS[name]._asdict(), [(at, 1) for at in times])
-            )
+            yield _encode("gpuwhy_finding_info", {"finding": name} | FINDINGS[name]._asdict(), [(at, 1) for at in times])
+
+    @cache
+    def of_the_node(cause):
+        series = list(scraped(cause)) if samples else []
         for name, labels, value in _recorded(_cause_on(0, cause)) if with_records else ():
             series.append(_encode(name, labels, [(at, value * random.uniform(0.9, 1.1)) for at in times]))
         return b"".join(series)

@@ -79,9 +79,9 @@ def victoriametrics(stack, folder):
 
 
 def load(address, samples, nodes):
-    def write(some, start, end):
+    def write(some, start, end, with_records=True):
         connection = http.client.HTTPConnection(address, timeout=300)
-        for body in made_up_fleet.requests(some, nodes, start, end, end <= began + 120, began):
+        for body in made_up_fleet.requests(some, nodes, start, end, with_records, began):
             connection.request("POST", "/api/v1/write", body, {"Content-Encoding": "snappy"})
             answer = connection.getresponse()
             assert (answer.status, answer.read()) == (204, b"")
@@ -93,9 +93,12 @@ def load(address, samples, nodes):
     # In order of time, which Prometheus insists on.
     for start in range(at - HOURS * 3600, at, 1800):
         write([sample for sample in samples if sample.name in made_up_fleet.LONG_RANGE], start, start + 1800)
+    recorded = at
     while at < time.time() + AHEAD:
-        write(samples, at, at + 240)
+        write(samples, at, at + 240, with_records=False)
         at += 240
+    # These come last, so that they reach up to the rules' first results however long the rest took.
+    write([], recorded, int(time.time()))
 
 
 def time_rules(address):
