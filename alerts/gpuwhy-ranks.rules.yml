@@ -50,9 +50,9 @@ groups:
   - record: workload_part:gpuwhy_rank_seconds:max_ratio
     expr: |
       max by (job, workload, part) (rank_part:gpuwhy_rank_seconds:ratio{job="gpuwhy"})
-  - record: workload_part:gpuwhy_rank_seconds:avg_ratio
+  - record: workload:gpuwhy_rank_seconds:mean_lost_ratio
     expr: |
-      avg by (job, workload, part) (rank_part:gpuwhy_rank_seconds:ratio{job="gpuwhy"})
+      avg by (job, workload) (rank_part:gpuwhy_rank_seconds:ratio{job="gpuwhy", part="lost"})
   - record: workload:gpuwhy_rank_seconds:culprit
     expr: |
       max without (part) (
@@ -64,7 +64,7 @@ groups:
       or on (job, workload) label_replace(
         topk by (job, workload) (1, rank_part:gpuwhy_rank_seconds:ratio{job="gpuwhy", part="own"} >= 0.1)
         and on (job, workload) workload_part:gpuwhy_rank_seconds:min_ratio{job="gpuwhy", part="own"} <= workload_part:gpuwhy_rank_seconds:max_ratio{job="gpuwhy", part="own"} - 0.1
-        and on (job, workload) sum by (job, workload) (rank_part:gpuwhy_rank_seconds:ratio{job="gpuwhy", part="own"} >= 0.1) >= on (job, workload) 0.5 * workload_part:gpuwhy_rank_seconds:avg_ratio{job="gpuwhy", part="lost"}
+        and on (job, workload) sum by (job, workload) (rank_part:gpuwhy_rank_seconds:ratio{job="gpuwhy", part="own"} >= 0.1) >= on (job, workload) 0.5 * workload:gpuwhy_rank_seconds:mean_lost_ratio{job="gpuwhy"}
         and on (job, workload) (
           workload_part:gpuwhy_rank_seconds:min_ratio{job="gpuwhy", part="lost"} >= on (job, workload) 0.7 * workload_part:gpuwhy_rank_seconds:max_ratio{job="gpuwhy", part="own"}
           or workload_part:gpuwhy_rank_seconds:min_ratio{job="gpuwhy", part="work"} >= on (job, workload) workload_part:gpuwhy_rank_seconds:max_ratio{job="gpuwhy", part="work"} * on (job, workload) (1 - 0.5 * workload_part:gpuwhy_rank_seconds:max_ratio{job="gpuwhy", part="own"})
@@ -72,4 +72,4 @@ groups:
         "situation", "slow_rank", "", ""))
   - record: workload:gpuwhy_rank_seconds:lost_ratio
     expr: |
-      max by (job, workload) (workload:gpuwhy_rank_seconds:culprit{job="gpuwhy", situation="slow_rank"} or workload_part:gpuwhy_rank_seconds:avg_ratio{job="gpuwhy", part="lost"})
+      max by (job, workload) (workload:gpuwhy_rank_seconds:culprit{job="gpuwhy", situation="slow_rank"} or workload:gpuwhy_rank_seconds:mean_lost_ratio{job="gpuwhy"})

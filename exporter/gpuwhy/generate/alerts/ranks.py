@@ -9,7 +9,8 @@ from gpuwhy.settings.quantities import format_duration
 from gpuwhy.signals import figures
 
 SHARES = "rank_part:gpuwhy_rank_seconds:ratio"
-LEAST, MOST, MEAN = (f"workload_part:gpuwhy_rank_seconds:{each}_ratio" for each in ("min", "max", "avg"))
+LEAST, MOST = (f"workload_part:gpuwhy_rank_seconds:{each}_ratio" for each in ("min", "max"))
+MEAN_LOSS = "workload:gpuwhy_rank_seconds:mean_lost_ratio"
 CULPRIT = "workload:gpuwhy_rank_seconds:culprit"
 """Has the labels of the rank that a job waits for, and its `situation`."""
 JOB_LOSS = "workload:gpuwhy_rank_seconds:lost_ratio"
@@ -90,12 +91,12 @@ def _shares(query: Queries) -> dict[str, str]:
         return f"sum by ({_RANK}, part) (increase({query.series('rank_seconds_total', matcher)}[{over}]))"
 
     parts, judged = seconds('part=~"own|lost|standstill|work"'), seconds('part="judged"')
+    lost = query.recorded(SHARES, 'part="lost"')
     return {
         SHARES: f"{parts}\n/ ignoring (part) group_left () (\n  {judged} > 0\n  and {_ON_RANK} ({_running(query)})\n)",
-        **{
-            name: f"{function} by ({_JOB}, part) ({query.recorded(SHARES)})"
-            for name, function in ((LEAST, "min"), (MOST, "max"), (MEAN, "avg"))
-        },
+        LEAST: f"min by ({_JOB}, part) ({query.recorded(SHARES)})",
+        MOST: f"max by ({_JOB}, part) ({query.recorded(SHARES)})",
+        MEAN_LOSS: f"avg {_BY} ({lost})",
     }
 
 
@@ -118,14 +119,14 @@ def _culprit(query: Queries) -> dict[str, str]:
         "slow_rank",
         f"topk {_BY} (1, {of(SHARES, 'own')} >= {little})",
         f"{of(LEAST, 'own')} <= {of(MOST, 'own')} - {little}",
-        f"sum {_BY} ({of(SHARES, 'own')} >= {little}) >= {_ON} {half} * {of(MEAN, 'lost')}",
+        f"sum {_BY} ({of(SHARES, 'own')} >= {little}) >= {_ON} {half} * {query.recorded(MEAN_LOSS)}",
         f"(\n    {of(LEAST, 'lost')} >= {_ON} {most} * {of(MOST, 'own')}\n"
         f"    or {of(LEAST, 'work')} >= {_ON} {of(MOST, 'work')} * {_ON} (1 - {half} * {of(MOST, 'own')})\n  )",
     )
     slowest = query.recorded(CULPRIT, 'situation="slow_rank"')
     return {
         CULPRIT: f"max without (part) (\n{lone}\nor {_ON} {slow})",
-        JOB_LOSS: f"max {_BY} ({slowest} or {of(MEAN, 'lost')})",
+        JOB_LOSS: f"max {_BY} ({slowest} or {query.recorded(MEAN_LOSS)})",
     }
 
 
