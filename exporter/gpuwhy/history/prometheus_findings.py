@@ -13,7 +13,9 @@ from gpuwhy.text import printable
 
 _JOBS_AT_ONCE, MOST_NODES = 20, 16
 # A series keeps its last value for 5 minutes, so the coarsest step cannot miss it.
-_KEPT_SECONDS, _FINEST_STEP, _COARSEST_STEP, _STEPS = 300, 10, 240, 2000
+_KEPT_SECONDS, _FINEST_STEP, _COARSEST_STEP = 300, 10, 240
+# The counters only split each cause's time among its patterns, so many GPUs can do with few steps.
+_GPU_STEPS = 16_000
 # A loss reaches Prometheus up to this many seconds late, since it waits for its verdict and for a scrape.
 _DELAY_SECONDS = 120
 
@@ -28,7 +30,8 @@ def counted_findings(api: PrometheusApi, jobs: Sequence[Account], during: TimeRa
         some = ranked[first : first + _JOBS_AT_ONCE]
         start = max(some[0].started - _DELAY_SECONDS, during.start)
         end = min(max(each.last_seen for each in some) + _KEPT_SECONDS, during.end)
-        step = round(min(max((end - start) / _STEPS, _FINEST_STEP), _COARSEST_STEP))
+        steps = _GPU_STEPS / min(max(sum(each.gpus for each in some), 8), 8 * MOST_NODES)
+        step = round(min(max((end - start) / steps, _FINEST_STEP), _COARSEST_STEP))
         # A subquery's steps are multiples of the step, so only a later end includes the latest samples.
         for labels, seconds in api.over_time("sum", _growth(some, step), TimeRange(start, end + step), step):
             node, workload, user, cause, pattern, confidence = (
