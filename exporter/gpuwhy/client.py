@@ -35,7 +35,7 @@ PRECISIONS = ("bf16", "fp16", "fp8", "tf32", "fp32")
 STEP_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, math.inf)
 SEND_SECONDS = 0.25
 
-# A datagram holds HEAD and then TOTALS. Later versions may only append to it.
+# A datagram holds HEAD, TOTALS, CLOCK, and a line `name=value` for each setting. Version 0.2.0 ends it after TOTALS.
 MAGIC = b"gpuwhy\x00\x01"
 # HEAD holds the magic, the reporter's number, the launch's checksum, the GPU's UUID, the precision and peak FLOPS.
 HEAD = struct.Struct("<8sII64s8sd")
@@ -43,7 +43,12 @@ HEAD = struct.Struct("<8sII64s8sd")
 # of each of PHASES (-1 if it was never measured), and the number of steps in each of STEP_BUCKETS.
 TOTALS = struct.Struct(f"<I8d{len(STEP_BUCKETS)}Q")
 PHASES = ("data_wait", "copy", "checkpoint")
-RUNNING, CHECKPOINTING, CLOSED = range(3)
+RUNNING, CHECKPOINTING, CLOSED, EVALUATING = range(4)
+# CLOCK holds whether the probe reports, the seconds of training and of Python's collector (-1 if not measured), the
+# seconds since the state last changed, and then a `_Pauses` for evaluating and one for saving.
+CLOCK = struct.Struct("<?11d")
+# Past both of these, the time between two steps is a break in training: seconds, and usual steps.
+_LONGEST_STEP_SECONDS, _LONGEST_STEP = 10, 20
 
 _numbers = itertools.count()
 
@@ -69,6 +74,20 @@ def launch_of(environment: Mapping[str, str]) -> int:
     return zlib.crc32(":".join(names).encode(errors="replace")) if any(names) else 0
 
 
+class _Pauses:
+    """Adds up a job's evaluations, or its saves. All that lies between the same two steps is one pause."""
+
+    def __init__(self) -> None:
+        self.seconds = self.squares = self.count = self.after_step = self._last = 0.0
+
+    def add(self, seconds: float, steps: float) -> None:
+        if steps != self.after_step:
+            self.count, self.after_step, self._last = self.count + 1, steps, 0.0
+        self.squares += seconds * (2 * self._last + seconds)
+        self.seconds += seconds
+        self._last += seconds
+
+
 class Reporter:
     """Counts the steps of this process, and sends the totals to the exporter.
 
@@ -76,6 +95,8 @@ class Reporter:
     gpuwhy does not know, such as a TPU. `socket_path` defaults to $GPUWHY_SOCKET, and otherwise to DEFAULT_SOCKETS.
     Under `gpuwhy run`, that command gets the reports as well.
     """
+
+    _is_probe = False
 
     def __init__(
         self,
@@ -110,7 +131,11 @@ class Reporter:
         self._reported_phases = self._phases.copy()  # Like the other totals, these change only with a step.
         self._buckets = [0] * len(STEP_BUCKETS)
         self._first_step_at = self._last_step_at = 0.0
-        self._sent_at = self._announced_at = -math.inf
+        self._sent_at, self._sent_state = -math.inf, RUNNING
+        self._pauses = {EVALUATING: _Pauses(), CHECKPOINTING: _Pauses()}
+        self._announced_at = dict.fromkeys(self._pauses, -math.inf)
+        self._since = self._this_step = self._training = 0.0
+        self._collecting, self._job_settings = -1.0, b""
 
     def step(self, tokens: float = 0, samples: float = 0, flops: float | None = None) -> None:
         """Counts one finished step, with this process's own share of its tokens, samples and FLOPs.
@@ -118,11 +143,13 @@ class Reporter:
         Give plain numbers, since reading a tensor on the GPU waits for the GPU.
         """
         now = monotonic()
+        self._enter(RUNNING, now)
         if self._steps:
             self._buckets[bisect_left(STEP_BUCKETS, now - self._last_step_at)] += 1
+            self._training += self._without_a_break(self._this_step)
         else:
             self._first_step_at = now
-        self._last_step_at, self._state = now, RUNNING
+        self._last_step_at, self._this_step = now, 0.0
         self._steps += 1
         self._reported_phases = self._phases.copy()
         tokens = _amount(tokens)
@@ -148,18 +175,16 @@ class Reporter:
     @contextlib.contextmanager
     def checkpointing(self) -> Iterator[None]:
         """Times a checkpoint and announces it, so that the exporter does not take a long save for a hang."""
-        started, self._state = monotonic(), CHECKPOINTING
-        # A loop around this block must not flood the socket, which all jobs share.
-        if is_announced := started - self._announced_at >= SEND_SECONDS:
-            self._announced_at = started
-            self._send()
+        started = monotonic()
         try:
-            yield
+            with self._pausing(CHECKPOINTING):
+                yield
         finally:
-            self._state = RUNNING
             self.add_time("checkpoint", monotonic() - started)
-            if is_announced or monotonic() - started >= SEND_SECONDS:
-                self._send()
+
+    def evaluating(self) -> contextlib.AbstractContextManager[None]:
+        """Times an evaluation, so that the job's account tells it from training."""
+        return self._pausing(EVALUATING)
 
     def add_time(self, phase: str, seconds: float) -> None:
         """Adds time that was measured elsewhere to the phase `data_wait`, `copy` or `checkpoint`."""
@@ -170,7 +195,8 @@ class Reporter:
     def close(self) -> None:
         """Says that training is over, so that the silence is not taken for a stall. A further step starts again."""
         if self._socket and self._pid == os.getpid():
-            self._state, self._reported_phases = CLOSED, self._phases.copy()
+            self._enter(CLOSED, monotonic())
+            self._reported_phases = self._phases.copy()
             self._send()
             self._socket.close()
             self._socket, self._sent_at = None, -math.inf
@@ -185,13 +211,52 @@ class Reporter:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_socket": None}
 
+    @property
+    def _usual_step(self) -> float:
+        return self._training / (self._steps - 1) if self._steps > 1 else math.inf
+
+    def _without_a_break(self, seconds: float) -> float:
+        """Returns how much of the time between two steps is training. A wait for data is, however long."""
+        if seconds < _LONGEST_STEP_SECONDS or seconds < _LONGEST_STEP * self._usual_step:
+            return seconds
+        return min(self._usual_step + max(self._phases[0], 0) - max(self._reported_phases[0], 0), seconds)
+
+    def _enter(self, state: int, at: float) -> None:
+        """Gives the time until `at` to the state that ends. All that comes before the first step is start-up."""
+        seconds = max(at - self._since, 0) if self._steps else 0
+        if self._state == RUNNING:
+            self._this_step += seconds
+        elif seconds and self._state in self._pauses:
+            self._pauses[self._state].add(seconds, self._steps)
+        self._state, self._since = state, max(at, self._since)
+
+    @contextlib.contextmanager
+    def _pausing(self, state: int) -> Iterator[None]:
+        before = self._state
+        self._enter(state, monotonic())
+        self._announce()
+        try:
+            yield
+        finally:
+            self._enter(before, monotonic())
+            self._announce()
+
+    def _announce(self) -> None:
+        """Sends a change of state. A loop of short pauses must not flood the socket, which all jobs share."""
+        is_new = self._since - self._announced_at.get(self._state, math.inf) >= SEND_SECONDS
+        has_ended = self._sent_state in self._pauses and self._sent_state != self._state
+        if is_new:
+            self._announced_at[self._state] = self._since
+        if is_new or has_ended or self._since - self._sent_at >= SEND_SECONDS:
+            self._send()
+
     def _send(self) -> None:
         """Sends one report to each receiver, and ignores failures.
 
         A report holds totals, so a lost datagram loses nothing. The socket is unconnected, so a restarted exporter gets
         the next report.
         """
-        self._sent_at = monotonic()
+        self._sent_at, self._sent_state = monotonic(), self._state
         try:
             sender = self._socket or self._open()
         except (OSError, AttributeError):  # Descriptors ran out, or the platform has no Unix sockets.
@@ -199,6 +264,9 @@ class Reporter:
         elapsed = self._last_step_at - self._first_step_at
         counts = (self._steps, self._samples, self._tokens, self._flops)
         datagram = self._head + TOTALS.pack(self._state, elapsed, *counts, *self._reported_phases, *self._buckets)
+        clock = (self._is_probe, self._training, self._collecting, self._sent_at - self._since if self._steps else 0)
+        pauses = (each for it in self._pauses.values() for each in (it.seconds, it.squares, it.count, it.after_step))
+        datagram += CLOCK.pack(*clock, *pauses) + self._job_settings
         for addresses in self._receivers:
             for address in addresses:
                 try:
@@ -316,6 +384,10 @@ class _Callback:
         with self.reporter.checkpointing():
             return save(*arguments, **keywords)
 
+    def _evaluate(self, evaluate: Callable[..., T], /, *arguments: Any, **keywords: Any) -> T:
+        with self.reporter.evaluating():
+            return evaluate(*arguments, **keywords)
+
     def _add(self, batch: Any) -> None:
         """Adds a batch's tokens and samples to the current step. A batch that cannot be counted is skipped."""
         with contextlib.suppress(Exception):
@@ -344,6 +416,7 @@ class _HuggingFace(_Callback):
         self._time_loader(train_dataloader)
         trainer = _calling_trainer()
         self._wrap(trainer, _save_checkpoint=self._save)
+        self._wrap(trainer, evaluate=self._evaluate)
         self._wrap(trainer, get_resumed_dataloader=self._resume)
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
@@ -404,6 +477,7 @@ class _Lightning(_Callback):
         self._fetch_depth = 0
         self._wrap(trainer, save_checkpoint=self._save)
         loop = getattr(getattr(trainer, "fit_loop", None), "epoch_loop", None)
+        self._wrap(getattr(loop, "val_loop", None), run=self._evaluate)
         if self._wrap(loop, _on_before_fetch=self._before_fetch, _on_after_fetch=self._after_fetch):
             self._wrap(loop, on_run_start=self._start_epoch)
 

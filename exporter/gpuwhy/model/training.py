@@ -1,6 +1,6 @@
 """Defines what jobs report through `gpuwhy.client`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from gpuwhy.model.metric import Breakdown, Counter, Distribution, Gauge, Record
@@ -17,6 +17,29 @@ class Progress:
     tokens: float
     flops: float
     phase_seconds: Breakdown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pauses:
+    """Sums up a reporter's evaluations, or its saves."""
+
+    seconds: float
+    squares: float
+    """Is the sum of the squares of their lengths."""
+    count: float
+    after_step: float
+    """The last one came after this many steps."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhaseClock:
+    """Splits a reporter's time since its first step."""
+
+    training: float
+    evaluating: Pauses
+    saving: Pauses
+    ongoing: Breakdown
+    """Holds the seconds so far of a pause that is under way, by phase."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +61,10 @@ class JobReport:
     earlier: Progress | None = None
     """Holds the totals of the last report with fewer steps, to give a rate when a step outlasts the window."""
     step_times: Distribution
+    is_probe: bool = False
+    clock: PhaseClock | None = None
+    """A client from before 0.3.0 has none."""
+    settings: dict[str, str] = field(default_factory=dict)
     silent_seconds: float = 0
     """Is the time since the count of steps last rose, or since the socket was last flooded if that is later."""
     unheard_seconds: float = 0

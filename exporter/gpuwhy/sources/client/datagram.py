@@ -1,15 +1,21 @@
 """Parses and checks one datagram from a training job. gpuwhy/client.py defines the format."""
 
+import re
+from dataclasses import replace
 from itertools import accumulate
 
 from gpuwhy import client
 from gpuwhy.model.metric import Distribution
-from gpuwhy.model.training import JobReport, Progress
+from gpuwhy.model.phase import Phase
+from gpuwhy.model.training import JobReport, Pauses, PhaseClock, Progress
 
 MAX_BYTES = 4096
 # These bounds are far beyond any job's figures, and within what a recording can hold.
 _LARGEST = 1e30
 _LONGEST_SECONDS = 1e9
+_SETTING = re.compile(rb"^([a-z_]{1,32})=([\w.+-]{1,32})$", re.MULTILINE)
+_MOST_SETTINGS = 32
+_PAUSES = {client.EVALUATING: Phase.EVALUATING, client.CHECKPOINTING: Phase.SAVING}
 
 
 def parse(datagram: bytes, pid: int) -> JobReport | None:
@@ -28,7 +34,7 @@ def parse(datagram: bytes, pid: int) -> JobReport | None:
         and sum(buckets) <= steps < 2**53
     ):
         return None
-    return JobReport(
+    report = JobReport(
         pid=pid,
         number=number,
         launch=launch,
@@ -50,4 +56,28 @@ def parse(datagram: bytes, pid: int) -> JobReport | None:
             count=sum(buckets),
             total=elapsed,
         ),
+    )
+    more = datagram[client.HEAD.size + client.TOTALS.size :]
+    return _with_the_clock(report, state, more) if len(more) >= client.CLOCK.size else report
+
+
+def _with_the_clock(report: JobReport, state: int, data: bytes) -> JobReport | None:
+    is_probe, training, collecting, ongoing, *pauses = client.CLOCK.unpack_from(data)
+    if not all(0 <= each < _LONGEST_SECONDS for each in (training, collecting + 1, ongoing, *pauses[::4])):
+        return None
+    if not all(0 <= each < _LARGEST for each in pauses):
+        return None
+    evaluating, saving = (
+        Pauses(seconds=seconds, squares=squares, count=count, after_step=step)
+        for seconds, squares, count, step in (pauses[:4], pauses[4:])
+    )
+    under_way = {_PAUSES[state].value: ongoing} if state in _PAUSES and report.progress.steps else {}
+    phases = report.progress.phase_seconds | ({"collector": collecting} if collecting >= 0 else {})
+    settings = _SETTING.findall(data[client.CLOCK.size :])[:_MOST_SETTINGS]
+    return replace(
+        report,
+        progress=replace(report.progress, phase_seconds=phases),
+        is_probe=is_probe,
+        clock=PhaseClock(training=training, evaluating=evaluating, saving=saving, ongoing=under_way),
+        settings={name.decode(): value.decode() for name, value in settings},
     )

@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from gpuwhy import client
-from gpuwhy.model.training import JobReport, JobReports
+from gpuwhy.model.training import JobReport, JobReports, PhaseClock
 from gpuwhy.sources.client.datagram import parse
 from gpuwhy.sources.client.listener import Listener
 from gpuwhy.sources.host_reader import HostReader, SourceAbsentError, SourceError
@@ -33,6 +33,7 @@ class _Entry:
     report: JobReport
     uid: int
     advanced_at: float
+    heard_at: float = 0
     started: int | None = None
     """This is the process's start time in ticks. It stays None until the process has been seen in /proc."""
     ended_at: float | None = None
@@ -83,6 +84,7 @@ class Receiver:
                 silent_seconds=round(now - max(each.advanced_at, self._flooded_at), 3),
                 unheard_seconds=round(max(self._flooded_at - each.advanced_at, 0), 3),
                 is_closed=each.ended_at is not None,
+                clock=_clock_at(each, each.ended_at or now),
             )
             for each in self._entries.values()
         )
@@ -126,7 +128,7 @@ class Receiver:
         else:
             has_advanced = report.progress.steps > before.progress.steps > 0 and not before.is_closed
             entry.report, entry.advanced_at = replace(report, earlier=before.progress if has_advanced else None), now
-        entry.ended_at = now if report.is_closed else None
+        entry.heard_at, entry.ended_at = now, now if report.is_closed else None
         return None
 
     def _make_room(self, uid: int) -> bool:
@@ -139,6 +141,12 @@ class Receiver:
         if ended := {key: each.ended_at for key, each in candidates.items() if each.ended_at is not None}:
             del self._entries[min(ended, key=ended.__getitem__)]
         return bool(ended)
+
+
+def _clock_at(entry: _Entry, now: float) -> PhaseClock | None:
+    """A pause goes on after the report that announced it."""
+    clock, later = entry.report.clock, max(now - entry.heard_at, 0)
+    return clock and replace(clock, ongoing={phase: round(each + later, 3) for phase, each in clock.ongoing.items()})
 
 
 def _is_kept(reader: HostReader, entry: _Entry, now: float) -> bool:
