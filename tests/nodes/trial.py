@@ -91,10 +91,10 @@ def launch(stack, folder, cluster, flags, scenario, script, python, environment)
             for name, each in (("BUSY", "busy"), ("WAIT", "waits"))
         }
         own = {"MADE_UP_KERNEL_MS": scenario.kernel_ms, "MADE_UP_WAIT": "sleep", "GLOO_SOCKET_IFNAME": "link0"}
-        own |= {"ONSET": folder / "onset", "TMPDIR": folder, **files, **environment, **scenario.variables}
+        own |= {"ONSET": folder / "onset", "TMPDIR": folder, **files, **scenario.variables}
         job = ("nice", "-n", "-10", "env", *(f"{name}={value}" for name, value in (SMALL_AND_OFFLINE | own).items()))
         command = (*on_node(node), *GPUWHY, "run", f"--report={folder}/parts/", *flags, "--", *job, *words)
-        driver = cluster.drivers["H100", node].environment
+        driver = cluster.drivers["H100", node].environment | environment
         launchers.append(
             stack.enter_context(Group(command, folder / f"job-{node}.log", driver, cwd=script.parent, process_group=0))
         )

@@ -52,7 +52,7 @@ def test_streams_descriptors_environment_dispositions_and_status_pass_through(tm
         shell = ("sh", "-c", 'trap "" HUP TERM; exec "$@" 3>&1', "sh", *words)
         return subprocess.run(shell, input=b"\0\xff", capture_output=True, env={"PATH": os.environ["PATH"]})
 
-    plain, wrapped = through(*job), through(*RUN, "--", *job)
+    plain, wrapped = through(*job), through(*RUN, "--no-probe", "--", *job)
     assert [line for line in wrapped.stdout.split(b"\n") if not line.startswith(b"GPUWHY_")] == plain.stdout.split(
         b"\n"
     )

@@ -34,6 +34,12 @@ def register(commands: options.Commands) -> None:
         help="also write the account as .html, .md or .json; in a FOLDER/, this node's part for `gpuwhy job --from`",
     )
     parser.add_argument("--record", type=Path, metavar="FILE", help="also save the raw readings; must not exist yet")
+    parser.add_argument(
+        "--no-probe",
+        dest="probe",
+        action="store_false",
+        help="leave the job's Python alone; the report then has no steps, phases or settings",
+    )
     parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options.add_config_flag(parser)
     options.add_window_flag(parser, "what verdicts are taken over", default="30s")
@@ -59,7 +65,7 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     from gpuwhy.cli import record
     from gpuwhy.cli.report_file import ReportFile
     from gpuwhy.cli.run_watcher import Watcher, say
-    from gpuwhy.runtime.wrapper.job import exit_as, fill_closed_streams, original_environment
+    from gpuwhy.runtime.wrapper.job import exit_as, fill_closed_streams, original_environment, with_the_probe
     from gpuwhy.runtime.wrapper.relay import Relay
 
     fill_closed_streams()
@@ -81,8 +87,9 @@ def run(arguments: argparse.Namespace) -> NoReturn:
         if report.name != arguments.report:
             say(f"the report goes to {report.whereabouts}")
     arguments.client_socket = f"@gpuwhy-run-{os.urandom(8).hex()}"
+    environment = original_environment() | {b"GPUWHY_RUN_SOCKET": arguments.client_socket.encode()}
     try:
-        relay = Relay(words, original_environment() | {b"GPUWHY_RUN_SOCKET": arguments.client_socket.encode()})
+        relay = Relay(words, with_the_probe(environment) if arguments.probe else environment)
     except OSError as error:
         say(f"cannot run {words[0]}: {error.strerror}")
         if recording:

@@ -36,7 +36,11 @@ class Work:
 def work_on(
     gpu: Gpu, window: Window, config: Config, training: Iterable[TrainingSignals], servers: Iterable[ServerSignals]
 ) -> Work:
-    reports = tuple(each for each in training if each.uuid and each.uuid == gpu.uuid and not each.report.is_closed)
+    on_it = [each for each in training if each.uuid and each.uuid == gpu.uuid and not each.report.is_closed]
+    # Nobody tells the probe when training is over, so its silence is no sign of a hang.
+    quiet = min(window.seconds, config.thresholds.hang_after)
+    on_it = [it for it in on_it if not (it.report.is_probe and (it.is_stalled or it.report.silent_seconds >= quiet))]
+    reports = tuple(sorted(on_it, key=lambda each: each.report.is_probe))
     serving = [each for each in servers if any(used.uuid == gpu.uuid for used in each.gpus)]
     reading = window.latest(Workloads)
     workloads = reading.on_gpu(gpu.uuid) if reading else ()

@@ -48,19 +48,7 @@ def run_trial(job, set_name, folder, python, library, environment, seconds, log_
     environment = environment | made_up | {"MADE_UP_LOADER_SECTION": str(job.loader_section)}
     command = (python, script.name)
     if report:
-        # The job's libraries must not replace those of gpuwhy.
-        command = (
-            *GPUWHY,
-            "run",
-            "--record",
-            report.with_suffix(".gpuwhy"),
-            "--report",
-            report,
-            "--",
-            "env",
-            f"PYTHONPATH={environment.pop('PYTHONPATH')}",
-            *command,
-        )
+        command = (*GPUWHY, "run", "--record", report.with_suffix(".gpuwhy"), "--report", report, "--", *command)
     with Group(command, log_file, environment, cwd=script.parent, process_group=0) as process:
         pid = first_launch(busy_file, process).pid
         gpus.set(0, pids=pid)

@@ -8,7 +8,10 @@ import resource
 import signal
 import socket
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NoReturn
+
+from gpuwhy import probe
 
 # https://man7.org/linux/man-pages/man2/prctl.2.html
 _PR_SET_PDEATHSIG, _PR_SET_PTRACER = 1, 0x59616D61
@@ -128,3 +131,14 @@ def original_environment() -> dict[bytes, bytes]:
             return {name: value for name, sign, value in entries if name and sign}
     except OSError:
         return dict(os.environb)
+
+
+def with_the_probe(environment: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    """Adds what starts the probe in each of the job's Pythons."""
+    # An empty entry would put the working directory on the path.
+    folders = filter(None, (bytes(Path(probe.__file__).with_name("site")), environment.get(b"PYTHONPATH")))
+    more = {b"PYTHONPATH": b":".join(folders)}
+    with contextlib.suppress(OSError):
+        if Path("/proc/sys/kernel/yama/ptrace_scope").read_bytes() == b"1\n":
+            more[b"GPUWHY_RUN_READER"] = b"%d" % os.getpid()
+    return {**environment, **more}

@@ -1,0 +1,255 @@
+"""Hooks the probe into PyTorch, the Trainer and Lightning. Every value that leaves the job is named here.
+
+The hooks pass arguments and results on without looking at them, and do nothing while a compiler traces them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from threading import get_ident
+from time import monotonic
+from types import CodeType, FunctionType
+from typing import Any
+
+from .. import client
+from . import collector, reporter
+
+_VERSIONS = ("torch", "transformers", "accelerate", "lightning", "pytorch_lightning", "deepspeed")
+_OF_A_LOADER = ("num_workers", "pin_memory", "persistent_workers", "prefetch_factor")
+_OF_THE_TRAINER = ("gradient_accumulation_steps", "eval_strategy", "eval_steps", "save_strategy", "save_steps")
+_OF_LIGHTNING = ("precision", "accumulate_grad_batches", "val_check_interval", "check_val_every_n_epoch")
+_OF_ITS_CHECKPOINTS = ("every_n_train_steps", "every_n_epochs")
+
+_torch: Any = sys.modules["torch"]
+_is_compiling: Callable[[], bool] = getattr(getattr(_torch, "compiler", None), "is_compiling", bool)
+_probe = reporter.Probe()
+_has_failed = False
+
+
+def _safely(action: Callable[..., object], *arguments: Any) -> None:
+    """After an error the probe says so, and does nothing more."""
+    global _has_failed
+    if _is_compiling() or _has_failed:
+        return
+    try:
+        action(*arguments)
+    except Exception as error:
+        _has_failed = True
+        with contextlib.suppress(Exception):
+            _probe.fail(error)
+
+
+def hook(module: Any) -> None:
+    if module.__name__ in HOOKS:
+        _safely(HOOKS[module.__name__], module)
+
+
+def _wrap(owner: Any, name: str, wrapper: Callable[[Any], Any]) -> None:
+    if original := getattr(owner, name, None):
+        setattr(owner, name, functools.wraps(original)(wrapper(original)))
+
+
+def _followed_by(action: Callable[[Any], object]) -> Callable[[Any], Any]:
+    def wrapper(method: Any) -> Any:
+        def call(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            result = method(self, *arguments, **keywords)
+            _safely(action, self)
+            return result
+
+        return call
+
+    return wrapper
+
+
+def _preceded_by(action: Callable[[Any], object]) -> Callable[[Any], Any]:
+    def wrapper(method: Any) -> Any:
+        def call(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            _safely(action, self)
+            return method(self, *arguments, **keywords)
+
+        return call
+
+    return wrapper
+
+
+def _pausing(phase: str) -> Callable[[Any], Any]:
+    """`phase` names one of the reporter's context managers."""
+
+    def wrapper(function: Any) -> Any:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            begun: list[Any] = []
+            _safely(_begin, phase, begun)
+            try:
+                return function(*arguments, **keywords)
+            finally:
+                _safely(_end, begun)
+
+        return call
+
+    return wrapper
+
+
+def _begin(phase: str, begun: list[Any]) -> None:
+    # A checkpoint's own `torch.save` is no second save.
+    if get_ident() == _probe.thread and not (phase == "checkpointing" and _probe.is_saving):
+        begun += [_probe, getattr(_probe, phase)()]
+        begun[1].__enter__()
+        _probe.pauses += 1
+
+
+def _end(begun: list[Any]) -> None:
+    if begun:
+        begun[0].pauses -= 1
+        begun[1].__exit__(None, None, None)
+
+
+_evaluating, _saving = _pausing("evaluating"), _pausing("checkpointing")
+
+
+def _starting_a_pass(start: Any) -> Any:
+    def call(self: Any) -> Any:
+        started = 0 if _is_compiling() else monotonic()
+        iterator = start(self)
+        _safely(_note_the_loader, self, iterator, started)
+        return iterator
+
+    return call
+
+
+def _note_the_loader(loader: Any, iterator: Any, started: float) -> None:
+    if isinstance(iterator, _torch.utils.data.dataloader._BaseDataLoaderIter):
+        size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
+        iterator._gpuwhy_settings = {"batch_size": size} | _attributes(loader, _OF_A_LOADER)
+        _probe.fetched(iterator, started, None, _torch.is_grad_enabled())
+
+
+def _drawing_indexes(draw: Any) -> Any:
+    def call(self: Any) -> Any:
+        indexes = draw(self)
+        if type(indexes) is list:
+            samples, batches = getattr(self, "_gpuwhy_drawn", (0, 0))
+            self._gpuwhy_drawn = samples + len(indexes), batches + 1
+        return indexes
+
+    return call
+
+
+def _fetching(fetch: Any) -> Any:
+    def call(self: Any) -> Any:
+        started = 0 if _is_compiling() else monotonic()
+        try:
+            batch = fetch(self)
+        except StopIteration:
+            _safely(_note_the_end, self, started)
+            raise
+        _safely(_note_the_batch, self, started)
+        return batch
+
+    return call
+
+
+def _note_the_batch(iterator: Any, started: float) -> None:
+    """Workers draw their indexes ahead, so a batch is taken to have their mean number."""
+    samples, batches = getattr(iterator, "_gpuwhy_drawn", (0, 1))
+    _probe.fetched(iterator, started, samples / batches, _torch.is_grad_enabled())
+
+
+def _note_the_end(iterator: Any, started: float) -> None:
+    _probe.fetched(iterator, started, None, _torch.is_grad_enabled())
+    _probe.ran_out(iterator)
+
+
+def _after_a_step(optimizer: Any, arguments: Any, keywords: Any) -> None:
+    _safely(_note_the_step, optimizer)
+
+
+def _note_the_step(optimizer: Any) -> None:
+    if not _probe.has_stepped:
+        versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in _VERSIONS}
+        _probe.note(python=sys.version.partition(" ")[0], num_threads=_torch.get_num_threads(), **versions)
+    _probe.optimized(optimizer)
+
+
+def _note_the_precision(autocast: Any) -> None:
+    if getattr(autocast, "_enabled", False) and not _probe.has_stepped:
+        _probe.note(autocast=str(autocast.fast_dtype).removeprefix("torch."))
+
+
+def _attributes(owner: Any, names: tuple[str, ...]) -> dict[str, object]:
+    """An enumeration gives its value."""
+    return {name: getattr(found := getattr(owner, name, None), "value", found) for name in names}
+
+
+def _start_afresh() -> None:
+    global _probe
+    _probe = reporter.Probe()
+
+
+def _hook_torch(torch: Any) -> None:
+    loaders = torch.utils.data.dataloader
+    sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(_after_a_step)
+    _wrap(loaders.DataLoader, "__iter__", _starting_a_pass)
+    _wrap(loaders._BaseDataLoaderIter, "_next_index", _drawing_indexes)
+    _wrap(loaders._BaseDataLoaderIter, "__next__", _fetching)
+    _wrap(torch.nn.Module, "eval", _preceded_by(lambda _: _probe.may_evaluate(monotonic())))
+    _wrap(torch.autocast, "__init__", _followed_by(_note_the_precision))
+    _wrap(torch.serialization, "save", _saving)
+    torch.save = torch.serialization.save
+    collector.start()
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+def _hide_from_the_compiler(module: Any) -> None:
+    """Within a compiled function, each Python frame that runs would be compiled too."""
+    owners = (client, client.Reporter, client._Pauses, collector, reporter, reporter.Probe, reporter._Fetches)
+    members = (it for owner in (*owners, sys.modules[__name__]) for it in vars(owner).values())
+    for member in members:
+        function = member.fget if isinstance(member, property) else getattr(member, "__wrapped__", member)
+        if isinstance(function, FunctionType) and function.__module__.startswith("_gpuwhy"):
+            for code in _with_inner_functions(function.__code__):
+                module.skip_code(code)
+
+
+def _with_inner_functions(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for each in code.co_consts:
+        if isinstance(each, CodeType):
+            yield from _with_inner_functions(each)
+
+
+def _hook_the_trainer(module: Any) -> None:
+    _wrap(module.Trainer, "train", _preceded_by(lambda it: _probe.note(**_attributes(it.args, _OF_THE_TRAINER))))
+    _wrap(module.Trainer, "evaluate", _evaluating)
+    _wrap(module.Trainer, "_save_checkpoint", _saving)
+    _wrap(module.Trainer, "save_model", _saving)
+
+
+def _note_lightning(loop: Any) -> None:
+    checkpoints = (getattr(loop.trainer, "checkpoint_callbacks", None) or [None])[0]
+    intervals = {name: getattr(checkpoints, f"_{name}", None) or None for name in _OF_ITS_CHECKPOINTS}
+    _probe.note(**_attributes(loop.trainer, _OF_LIGHTNING), **intervals)
+
+
+def _method(name: str, method: str, wrapper: Callable[[Any], Any]) -> Callable[[Any], None]:
+    return lambda module: _wrap(getattr(module, name, None), method, wrapper)
+
+
+_IN_LIGHTNING = {
+    "loops.fit_loop": _method("_FitLoop", "run", _preceded_by(_note_lightning)),
+    "loops.evaluation_loop": _method("_EvaluationLoop", "run", _evaluating),
+    "trainer.trainer": _method("Trainer", "save_checkpoint", _saving),
+}
+HOOKS: dict[str, Callable[[Any], None]] = {
+    "torch": _hook_torch,
+    "torch._dynamo.eval_frame": _hide_from_the_compiler,
+    "torch.distributed.checkpoint.state_dict_saver": lambda module: _wrap(module, "save", _saving),
+    "safetensors.torch": lambda module: _wrap(module, "save_file", _saving),
+    "transformers.modeling_utils": _method("PreTrainedModel", "save_pretrained", _saving),
+    "transformers.trainer": _hook_the_trainer,
+    **{f"{at}.{name}": it for at in ("lightning.pytorch", "pytorch_lightning") for name, it in _IN_LIGHTNING.items()},
+}
+"""Each function is called with the module of that name, once the job has imported it."""

@@ -1,0 +1,132 @@
+"""Turns what PyTorch is seen to do into steps, samples, data wait and evaluations.
+
+A plain loop does not say when it evaluates. The signs are `eval()`, and a batch from another loader or without
+gradients. Only the next step shows where training went on, so that is when the evaluation is settled.
+"""
+
+from __future__ import annotations
+
+import re
+import weakref
+from threading import get_ident
+from time import monotonic
+from typing import Any
+
+from ..client import CHECKPOINTING, EVALUATING, RUNNING, Reporter
+from . import collector
+
+# Only numbers and single words leave the job.
+_A_SETTING = re.compile(r"[\w.+-]{1,32}", re.ASCII)
+
+
+class _Fetches:
+    """Holds what came from one pass over a loader since the last step."""
+
+    def __init__(self, iterator: Any, at: float, may_evaluate: bool) -> None:
+        self.iterator, self.first_at, self.may_evaluate = weakref.ref(iterator), at, may_evaluate
+        self.dataset, self.settings = id(iterator._dataset), getattr(iterator, "_gpuwhy_settings", {})
+        self.batches = self.samples = self.seconds = 0.0
+        self.has_ended = False
+
+    @property
+    def fed_the_step(self) -> bool:
+        """A pass that is over before any step comes was no training. A loop may start a pass for each batch, though."""
+        is_over = self.has_ended or (self.batches > 1 and self.iterator() is None)
+        return not (self.may_evaluate and is_over)
+
+
+class Probe(Reporter):
+    """Reports to `gpuwhy run` alone. An exporter would take a job that has gone on to other work for a hung one."""
+
+    _is_probe = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The job's own copy of the client numbers its reporters from 0.
+        self._receivers, self._number = self._receivers[1:], 2**32 - 1
+        self.thread = get_ident()
+        """This thread takes the steps. What others do meanwhile, such as a save, holds nothing up."""
+        self.pauses = 0
+        """This many calls that evaluate or save are under way."""
+        self._stepped: set[int] = set()
+        self._trained_on: set[int] = set()
+        self._fetches: dict[int, _Fetches] = {}
+        self._values = {"autocast": "off"}
+        self._loader_settings: dict[str, object] = {}
+        self._collected_before = max(collector.seconds(), 0)
+
+    @property
+    def has_stepped(self) -> bool:
+        return self._steps > 0
+
+    @property
+    def is_saving(self) -> bool:
+        return self._state == CHECKPOINTING
+
+    def note(self, **settings: object) -> None:
+        for name, value in settings.items():
+            if isinstance(value, (bool, int, float, str)) and _A_SETTING.fullmatch(text := str(value)):
+                self._values[name] = text
+        self._job_settings = "".join(f"{name}={text}\n" for name, text in self._values.items()).encode()
+
+    def fail(self, error: Exception) -> None:
+        self.note(probe_failure=type(error).__name__)
+        super()._send()
+
+    def may_evaluate(self, at: float) -> None:
+        if self._state == RUNNING and self._steps and not self.pauses and get_ident() == self.thread:
+            self._enter(EVALUATING, at)
+            self._announce()
+
+    def fetched(self, iterator: Any, started: float, samples: float | None, with_gradients: bool) -> None:
+        """Notes a wait for a loader. `samples` is None if the wait gave no batch."""
+        is_in_the_loop = get_ident() == self.thread
+        if self.pauses and is_in_the_loop:
+            return
+        if not with_gradients or id(iterator._dataset) not in self._trained_on:
+            self.may_evaluate(started)
+        if not with_gradients:
+            return
+        own = self._fetches.get(id(iterator))
+        if not own or own.iterator() is not iterator or own.has_ended:
+            if len(self._fetches) > 64:  # This job takes no steps.
+                self._fetches.clear()
+            may_evaluate = self._state != RUNNING or id(iterator._dataset) not in self._trained_on
+            if own and own.fed_the_step:
+                self._fetches[id(own)] = own
+            own = self._fetches[id(iterator)] = _Fetches(iterator, started, may_evaluate)
+        own.seconds += (monotonic() - started) * is_in_the_loop
+        own.batches, own.samples = own.batches + (samples is not None), own.samples + (samples or 0)
+
+    def ran_out(self, iterator: Any) -> None:
+        if own := self._fetches.get(id(iterator)):
+            own.has_ended = True
+
+    def optimized(self, optimizer: object) -> None:
+        """Several optimizers may share a step, as those of a GAN do. The next step begins when one comes again."""
+        if self.pauses or (self._steps and id(optimizer) not in self._stepped):
+            self._stepped.add(id(optimizer))
+            return
+        self._stepped, self.thread = {id(optimizer)}, get_ident()
+        fetches, self._fetches = self._fetches, {}
+        used = [each for each in list(fetches.values()) if each.fed_the_step]
+        if self._state == EVALUATING:
+            self._enter(RUNNING, self._back_in_training(used))
+        if used:
+            self._trained_on = {each.dataset for each in used}
+            self.add_time("data_wait", sum(each.seconds for each in used))
+            if used[0].settings != self._loader_settings:
+                self._loader_settings = used[0].settings
+                self.note(**used[0].settings)
+        self.step(samples=sum(each.samples for each in used))
+
+    def _back_in_training(self, used: list[_Fetches]) -> float:
+        """Returns when the step began that has just ended. The time before that was evaluation, unless it is short."""
+        now, usual = monotonic(), self._usual_step
+        began = min((each.first_at for each in used if each.first_at >= self._since), default=now - usual)
+        return began if began - self._since > usual else self._since
+
+    def _send(self) -> None:
+        if self._steps:  # A launcher and a loader's workers have nothing to say.
+            self._collecting = max(collector.seconds() - self._collected_before, self._collecting)
+            super()._send()

@@ -1,0 +1,43 @@
+"""Real PyTorch does the same with the probe as without it. GPUWHY_TEST_PYTHON names another Python that has it."""
+
+import json
+import os
+import select
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gpuwhy.runtime.wrapper.job import with_the_probe
+from gpuwhy.sources.client.datagram import parse
+from gpuwhy.sources.client.listener import Listener
+from tests.support.tools import ROOT
+
+pytestmark = pytest.mark.frameworks
+PYTHON = os.environ.get("GPUWHY_TEST_PYTHON", ROOT / ".venv-lab/bin/python")
+
+
+def test_losses_graphs_imports_and_checkpoints_are_the_same(tmp_path, cleanup):
+    listener = Listener(name := f"@gpuwhy-test-{os.getpid()}-harmless")
+    cleanup.callback(listener.close)
+    plain, reports = {**os.environb, b"GPUWHY_RUN_SOCKET": name.encode()}, []
+
+    def run(environment):
+        command = [PYTHON, Path(__file__).with_name("harmless.py")]
+        with (
+            (tmp_path / "seen").open("w") as file,
+            subprocess.Popen(command, env=environment, cwd=tmp_path, stdout=file) as job,
+        ):
+            while job.poll() is None:
+                select.select([listener.socket], [], [], 0.1)
+                reports.extend(parse(each[0], 1) for each in iter(listener.receive, None))
+        reports.extend(parse(each[0], 1) for each in iter(listener.receive, None))
+        return json.loads((tmp_path / "seen").read_text()), (tmp_path / "checkpoint.pt").read_bytes()
+
+    (without, _), (seen, checkpoint) = run(plain), run(with_the_probe(plain))
+    assert seen == without
+    assert b"gpuwhy" not in checkpoint
+    last = reports[-1]
+    assert (last.is_closed, last.progress.steps, last.progress.samples, last.clock.saving.count) == (True, 15, 60, 2)
+    assert last.settings.items() >= {"autocast": "bfloat16", "batch_size": "4", "num_workers": "0"}.items()
+    assert "probe_failure" not in last.settings
