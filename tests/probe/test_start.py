@@ -26,7 +26,7 @@ def run(python, code, folder, probes=True, **more):
     environment = {b"PYTHONPATH": bytes(folder), **{name.encode(): each.encode() for name, each in more.items()}}
     environment = with_the_probe(environment) if probes else environment
     environment.pop(b"GPUWHY_RUN_READER", None)
-    return subprocess.run([python, "-c", code], env=environment, capture_output=True, text=True)
+    return subprocess.run([python, "-B", "-c", code], env=environment, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("is_customized", [True, False])
