@@ -12,7 +12,7 @@ from tests.support.tools import ROOT, tool
 
 IMAGE = "localhost/gpuwhy"
 # podman would otherwise raise these limits, which not every machine allows. Its cgroup lies below the test's own.
-_ON_ANY_MACHINE = ("--ulimit=nofile=1024:1024", "--ulimit=nproc=4096:4096", "--cgroups=no-conmon", "--cgroup-parent=.")
+ON_ANY_MACHINE = ("--ulimit=nofile=1024:1024", "--ulimit=nproc=4096:4096", "--cgroups=no-conmon", "--cgroup-parent=.")
 
 
 def build_image(storage, debian):
@@ -85,7 +85,7 @@ class Container:
             f"--volume={folder}:{folder}:ro",
             *(f"--env={key}={value}" for key, value in gpus.environment.items()),
         ]
-        self._commands = [[*podman, "run", "--rm", *_ON_ANY_MACHINE, *driver, *each] for each in containers]
+        self._commands = [[*podman, "run", "--rm", *ON_ANY_MACHINE, *driver, *each] for each in containers]
         self._log, self._process = folder / "exporter.log", None
         self.beside = ()
         """What a job's command line begins with."""

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import tempfile
 
 from tests.support.tools import ROOT, tool
 
@@ -19,3 +20,8 @@ def debian_root():
     # So that pip trusts the same package index in there as here.
     shutil.copy(f"/{_CERTIFICATES}", root / _CERTIFICATES)
     return root
+
+
+def shared_folder():
+    """The unit has a /tmp and a /var/tmp of its own."""
+    return tempfile.TemporaryDirectory(prefix="gpuwhy-", dir="/var/cache")

@@ -5,17 +5,16 @@ import os
 import shutil
 import signal
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests import nvml_double
 from tests.deployed import container, unit
-from tests.deployed.debian import debian_root
+from tests.deployed.debian import debian_root, shared_folder
 from tests.support import gpu_job
 from tests.support.processes import Process, eventually
-from tests.support.tools import need_root, tool
+from tests.support.tools import tool
 
 pytestmark = pytest.mark.deployed
 USER = 61234
@@ -28,25 +27,6 @@ sys.stdout.buffer.write(connection.getresponse().read())
 
 def as_uid(uid):
     return (tool("setpriv"), f"--reuid={uid}", f"--regid={uid}", "--clear-groups")
-
-
-def shared_folder():
-    """The unit has a /tmp and a /var/tmp of its own."""
-    return tempfile.TemporaryDirectory(prefix="gpuwhy-", dir="/var/cache")
-
-
-@pytest.fixture(scope="module")
-def storage():
-    need_root("starting containers")
-    with shared_folder() as name:
-        yield Path(name)
-
-
-@pytest.fixture(scope="module")
-def podman(storage):
-    command = container.build_image(storage, debian_root())
-    yield command
-    subprocess.run(["umount", "--recursive", storage / "root/overlay"], capture_output=True)
 
 
 @pytest.fixture(scope="module")

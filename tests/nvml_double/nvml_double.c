@@ -566,16 +566,19 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_
     return NVML_SUCCESS;
 }
 
-/* Jobs add their own pids to "pids_file". Like the driver, it lists those that still live. */
+/* Jobs add their own pids to "pids_file". Like the driver, it lists those that still live.
+ * PID=ID lists a process under another id, as in a container. */
 static void add_the_living(int gpu, Value pids) {
     Value path;
     FILE *file = lookup(gpu, "pids_file", path) == NVML_SUCCESS ? fopen(path, "r") : NULL;
     if (!file) return;
     for (int pid; fscanf(file, "%d", &pid) == 1 && strlen(pids) < sizeof(Value) - 16;) {
         char state = 'Z';
+        int id;
+        if (fscanf(file, "=%d", &id) != 1) id = pid;
         sprintf(path, "/proc/%d/stat", pid);
         FILE *stat = fopen(path, "r");
-        if (stat && fscanf(stat, "%*d (%*[^)]) %c", &state) == 1 && state != 'Z') sprintf(pids + strlen(pids), " %d", pid);
+        if (stat && fscanf(stat, "%*d (%*[^)]) %c", &state) == 1 && state != 'Z') sprintf(pids + strlen(pids), " %d", id);
         if (stat) fclose(stat);
     }
     fclose(file);

@@ -11,6 +11,7 @@ import json
 import os
 import struct
 import sys
+import threading
 import time
 
 STEP_SECONDS, RING = 0.25, 512
@@ -37,10 +38,21 @@ def prepare_the_batch(seconds, how):
         sum(number * number for number in range(1000))
 
 
+def as_the_driver_lists_it(gpu, kind):
+    """In a container, a driver gives the `pid`, a `thread`'s id or the `host`'s pid. The devices are plain files."""
+    if not kind:
+        with contextlib.suppress(OSError):  # In another PID namespace, gpuwhy looks for a sign of the driver.
+            ctypes.CDLL("libnvidia-ml.so.1")
+        return os.getpid()
+    for name in (f"nvidia{gpu}", "nvidia-uvm"):
+        os.open(f"/dev/{name}", os.O_RDONLY)
+    (thread := threading.Thread(target=threading.Event().wait, daemon=True)).start()
+    return {"pid": os.getpid(), "thread": thread.native_id, "host": 645400}[kind]
+
+
 def main(folder, seconds, busy, how="sleep"):
     gpu = os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_JOB_GPUS", "0").split(",")[0]
-    with contextlib.suppress(OSError):  # gpuwhy trusts a pid in another PID namespace only with the driver's library
-        ctypes.CDLL("libnvidia-ml.so.1")
+    listed = as_the_driver_lists_it(gpu, os.environ.get("MADE_UP_DRIVER_GIVES"))
     reporter = None
     with contextlib.suppress(ImportError):
         from gpuwhy.client import Reporter
@@ -48,7 +60,7 @@ def main(folder, seconds, busy, how="sleep"):
         reporter = Reporter(flops_per_token=1e9)
     steps, started, number, worked = os.open(f"{folder}/{gpu}.steps", os.O_WRONLY), time.monotonic(), 0, 0
     with open(f"{folder}/{gpu}.pids", "a") as pids:
-        print(os.getpid(), file=pids)
+        print(f"{os.getpid()}={listed}", file=pids)
     while time.monotonic() - started < float(seconds):
         prepare_the_batch(STEP_SECONDS * (1 - float(busy)), how)
         now, length = time.monotonic(), STEP_SECONDS * float(busy)

@@ -57,7 +57,7 @@ _BLIND_SPOTS = {
 _STACK_FAILURES = {
     None: "its stacks have not been sampled yet",
     StackFailure.NO_PY_SPY: "py-spy is not installed; `pip install py-spy` beside gpuwhy",
-    StackFailure.DENIED: f"gpuwhy may not read this process; {_PERMISSION}",
+    StackFailure.DENIED: f"gpuwhy may not read this process; start it with `gpuwhy run`, or {_PERMISSION}",
     StackFailure.NOT_PYTHON: "the process does not seem to run Python",
     StackFailure.UNKNOWN_PYTHON: "py-spy cannot read its version of Python; a newer py-spy may",
     StackFailure.OTHER_NAMESPACE: "in a container, share the host's PID namespace",
@@ -361,7 +361,8 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
     e.Unseen: lambda it: _BLIND_SPOTS[it.what],
     e.UnseenStacks: lambda it: f"the job's code: {_STACK_FAILURES[it.trouble]}",
     e.HiddenProcess: lambda it: (
-        f"process {it.pid}; share the host's PID namespace, and if /proc has hidepid, add gpuwhy to its gid= group"
+        f"process {it.pid}, which lies outside this container or is hidden by hidepid; an exporter needs the host's"
+        " PID namespace, and hidepid's gid= group"
     ),
     e.BlockedProcess: lambda it: (
         f"process {it.pid}; reading its files in /proc blocks, as it does when a process hangs on a dead mount"

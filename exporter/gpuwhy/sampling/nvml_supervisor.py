@@ -12,6 +12,7 @@ from gpuwhy.model.gpu_health import XidTally
 from gpuwhy.sampling.nvml_process import ChildLostError, NvmlProcess
 from gpuwhy.sampling.nvml_quarantine import Quarantine
 from gpuwhy.sources import pci
+from gpuwhy.sources.container_pids import ContainerPids
 from gpuwhy.sources.host_reader import HostReader, SourceAbsentError, SourceError
 from gpuwhy.sources.known_gpus import KnownGpus
 from gpuwhy.sources.nvml_access import what_is_missing
@@ -61,6 +62,7 @@ class NvmlSupervisor:
         self._retry_delay = 0.5
         self._retry_at = 0.0
         self._known_gpus = KnownGpus()
+        self._pids = ContainerPids()
         self._xids = XidLedger()
         self._reported_xids: tuple[XidTally, ...] = ()
         self._unclaimed: list[str] | None = None
@@ -93,7 +95,7 @@ class NvmlSupervisor:
             raise self._failure from None
         self._failure, self._retry_delay = None, 0.5
 
-        gpus = self._known_gpus.complete(reader, reading.gpus)
+        gpus = self._known_gpus.complete(reader, self._pids.translated(reader, reading.gpus))
         # The time without a working GPU counts from the child's first reading, since opening the driver may be slow.
         if child.useful_at is None or any(gpu.answered for gpu in gpus):
             child.useful_at = time.monotonic()

@@ -35,8 +35,8 @@ class CgroupFolders:
     def levels(self, controller: str) -> list[str] | None:
         """Returns the process's cgroup folder for a controller and then its ancestors, or None if it cannot be found.
 
-        The root is left out, since it has no limits. A controller that is in no v1 hierarchy, or an empty name, selects
-        the v2 hierarchy.
+        The host's root is left out, since it has no limits. A controller that is in no v1 hierarchy, or an empty name,
+        selects the v2 hierarchy.
         """
         if not self._paths:
             return None
@@ -51,7 +51,11 @@ class CgroupFolders:
             if ancestor is None:
                 return None
             parts = [*filter(None, ancestor.split("/")), *tail]
-        return ["/".join((mount, *parts[:depth])) for depth in range(len(parts), 0, -1)]
+        below = ["/".join((mount, *parts[:depth])) for depth in range(len(parts), 0, -1)]
+        if not _is_a_containers(mount):
+            return below
+        # Without a cgroup namespace, the path is still the host's.
+        return [*filter(os.path.isdir, below), mount]
 
     def _ancestor(self, mount: str, climbs: int, tail: str) -> str | None:
         """Returns the folder, relative to `mount`, that the leading `..` parts of a cgroup path lead to.
@@ -71,3 +75,11 @@ class CgroupFolders:
                     _ancestors[mount, climbs] = ancestor
                     return ancestor
         return None
+
+
+def _is_a_containers(mount: str) -> bool:
+    """Inside a container, its own cgroup is mounted as the root. The files of the true root differ from the others'."""
+    has_type, has_tasks, has_agent = (
+        os.path.exists(f"{mount}/{it}") for it in ("cgroup.type", "tasks", "release_agent")
+    )
+    return has_type or (has_tasks and not has_agent)

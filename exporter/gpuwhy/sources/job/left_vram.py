@@ -7,15 +7,12 @@ from collections.abc import Collection, Sequence
 
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.job import LeftVram
-from gpuwhy.sources.host_reader import link_target
-from gpuwhy.sources.job.task import live_folder, numbered_entries, shows_the_whole_host
+from gpuwhy.sources.job.task import OF_CUDA, live_folder, numbered_entries, open_devices, shows_the_whole_host
 from gpuwhy.sources.processes import ancestors
 
 # A desktop or an old driver's reserve takes less.
 _LEAST_BYTES, _LEAST_SHARE = 2**30, 0.1
-_MOST_DESCRIPTORS, _MOST_PIDS = 256, 16
-# Monitoring daemons open the GPU's device too, but not this one.
-_OF_CUDA = "/dev/nvidia-uvm"
+_MOST_PIDS = 16
 
 
 def is_left(procfs: str, gpu: Gpu) -> bool:
@@ -28,15 +25,10 @@ def is_left(procfs: str, gpu: Gpu) -> bool:
 
 def who_keeps(procfs: str, gpus: Sequence[Gpu], listed: Collection[int]) -> tuple[LeftVram, ...]:
     """`listed` are the processes of all GPUs. They and their descendants open every GPU that they may use."""
-    opened = {pid: _devices(f"{procfs}/{pid}/fd") for pid in numbered_entries(procfs)}
-    users = [pid for pid, own in opened.items() if _OF_CUDA in own and set(ancestors(procfs, pid)).isdisjoint(listed)]
+    opened = {pid: open_devices(f"{procfs}/{pid}") for pid in numbered_entries(procfs)}
+    users = [pid for pid, own in opened.items() if OF_CUDA in own and set(ancestors(procfs, pid)).isdisjoint(listed)]
 
     def on(gpu: Gpu) -> list[int]:
         return sorted(pid for pid in users if any(f"/dev/{name}" in opened[pid] for name in gpu.aliases))
 
     return tuple(LeftVram(uuid=gpu.uuid, pids=tuple(on(gpu)[:_MOST_PIDS])) for gpu in gpus)
-
-
-def _devices(folder: str) -> set[str]:
-    targets = (link_target(f"{folder}/{number}") for number in sorted(numbered_entries(folder))[:_MOST_DESCRIPTORS])
-    return {each for each in targets if each.startswith("/dev/nvidia")}

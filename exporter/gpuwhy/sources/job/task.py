@@ -10,13 +10,17 @@ and those of schedstat in https://docs.kernel.org/scheduler/sched-stats.html.
 import os
 import re
 import time
+from collections import Counter
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
 
-from gpuwhy.sources.host_reader import list_folder, read_text
+from gpuwhy.sources.host_reader import link_target, list_folder, read_text
 from gpuwhy.sources.parsing import parse_count, parse_counts, parse_table
 
+OF_CUDA = "/dev/nvidia-uvm"
+"""Monitors open a GPU's device too, but not this one."""
+_MOST_DESCRIPTORS = 1024
 _TICK = 1 / os.sysconf("SC_CLK_TCK")
 _STATUS = re.compile(r"\n(VmSwap|Cpus_allowed_list|voluntary_ctxt_switches):\s*([\d,-]+)", re.ASCII)
 _STAT_COLUMNS = itemgetter(1, 7, 9, 11, 12, 19, 17, 13, 14)
@@ -139,14 +143,22 @@ def shows_the_whole_host(procfs: str) -> bool:
     return text_or_empty(f"{procfs}/2/comm") == "kthreadd\n"
 
 
+def open_devices(folder: str) -> Counter[str]:
+    """Counts how often the process with this /proc folder has each of NVIDIA's devices open."""
+    numbers = sorted(numbered_entries(f"{folder}/fd"))[:_MOST_DESCRIPTORS]
+    return Counter(
+        each for number in numbers if (each := link_target(f"{folder}/fd/{number}")).startswith("/dev/nvidia")
+    )
+
+
 def is_gpu_process(procfs: str, pid: int) -> bool:
     """Tells whether a pid from a GPU driver means the same process in `procfs`.
 
-    Drivers give the host's pids. In another PID namespace the same number may be an unrelated process, so it is
-    accepted there only if the process has mapped a GPU library or device.
+    Outside the host's PID namespace, a host's pid may be the number of an unrelated process. So it is accepted there
+    only if the process has a GPU's library or device in use.
     """
-    return shows_the_whole_host(procfs) or bool(
-        re.search(
-            r"libcuda|libnvidia|/dev/nvidia|/dev/kfd|libhsa", text_or_empty(f"{process_folder(procfs, pid)}/maps")
-        )
-    )
+    if shows_the_whole_host(procfs):
+        return True
+    folder = process_folder(procfs, pid)
+    maps = text_or_empty(f"{folder}/maps")
+    return bool(re.search(r"libcuda|libnvidia|/dev/nvidia|/dev/kfd|libhsa", maps) or open_devices(folder))
