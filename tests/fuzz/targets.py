@@ -111,7 +111,7 @@ def stacks(data):
     frames = [(*line.split(" ", 1), "")[:2] for line in names.split("\n")]
     stack = tuple((file, number, function) for number, (file, function) in enumerate(frames))
     threads = [py_spy.Thread(1, True, Counter({stack: 3, stack[:-1]: 1}))]
-    json.dumps(condense(threads, lambda _: source.split("\n"), own_package(threads)))
+    json.dumps(condense(threads, lambda file: (file, source.split("\n")), own_package(threads)))
 
 
 def command_line(data):

@@ -31,7 +31,9 @@ def with_stacks(run, user="root"):
             processes[pids[0], pids[-1]][int(found[2]), found[3] == "MainThread"][stack] += int(found[5])
     bursts = []
     for (job, pid), threads in processes.items():
-        fields = condense([Thread(*key, [*stacks.elements()]) for key, stacks in threads.items()], lambda _: source)
+        fields = condense(
+            [Thread(*key, [*stacks.elements()]) for key, stacks in threads.items()], lambda file: (file, source)
+        )
         fields["threads"] = [each | {"order": []} for each in fields["threads"]]
         bursts.append(Burst(job=job, pid=pid, seconds=window.now, **samples_of(fields)))
     history = History(name="stacks", state=SourceState.OK, samples=(Sample(window.now, Stacks(bursts=tuple(bursts))),))

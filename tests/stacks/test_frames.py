@@ -34,7 +34,7 @@ for epoch in range(9):
 
 
 def condensed(stacks, source=SOURCE):
-    fields = condense([Thread(1, True, [*Counter(stacks).elements()])], lambda _: source)
+    fields = condense([Thread(1, True, [*Counter(stacks).elements()])], lambda file: (file, source))
     return Burst(job=1, pid=1, seconds=3, **samples_of(fields))
 
 
@@ -91,7 +91,9 @@ def test_the_first_thread_is_known_under_every_python_and_name(name, root, tid, 
 def test_an_installed_job_is_its_own_code(files, package):
     threads = [Thread(1, True, [tuple((file, 1, "f") for file in files)])]
     own = [
-        each["file"] for each in condense(threads, lambda _: [], own_package(threads))["frames"] if not each["library"]
+        each["file"]
+        for each in condense(threads, lambda file: (file, []), own_package(threads))["frames"]
+        if not each["library"]
     ]
     assert (own_package(threads), own) == (package, [each for each in files if "mine" in each or each == "/train.py"])
 
@@ -110,13 +112,13 @@ def test_a_burst_from_a_damaged_recording_is_refused(source, index):
 
 def test_samples_keep_their_order():
     first, second = (("/train.py", 1, "<module>"),), (("/train.py", 15, "<module>"),)
-    (thread,) = condense([Thread(1, True, [first, (), second, second, first])], lambda _: SOURCE)["threads"]
+    (thread,) = condense([Thread(1, True, [first, (), second, second, first])], lambda file: (file, SOURCE))["threads"]
     assert thread["order"] == [0, 1, 1, 0]
 
 
 def test_a_large_idle_pool_crowds_out_no_thread_that_stands_elsewhere():
     threads = [Thread(tid, tid == 0, [(("/train.py", 3 if tid < 200 else 15, "f"),)] * 9) for tid in range(202)]
-    assert {0, 200, 201} < {each["tid"] for each in condense(threads, lambda _: SOURCE)["threads"]}
+    assert {0, 200, 201} < {each["tid"] for each in condense(threads, lambda file: (file, SOURCE))["threads"]}
 
 
 def test_torn_stacks_are_dropped():

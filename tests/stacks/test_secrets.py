@@ -79,7 +79,7 @@ def test_random_keys_are_masked_without_a_name_that_gives_them_away(letters, len
 def test_the_sampler_never_passes_one_on_and_a_stored_one_is_not_shown():
     line = f'track({"0, " * 62}"{KEY}")'  # The cut at 200 characters falls inside the key.
     thread = Thread(tid=1, is_first=True, samples=[(("/train.py", 1, "<module>"),)])
-    assert condense([thread], lambda _: [line])["frames"][0]["source"].endswith('0, "***")')
+    assert condense([thread], lambda file: (file, [line]))["frames"][0]["source"].endswith('0, "***")')
     stored = json.loads(stored_text(made_up_account("1")))
     stored["findings"][0]["code"][0]["source"] = f'track("{KEY}")'
     assert parse_account(json.dumps(stored)).findings[0].code[0].source == 'track("***")'

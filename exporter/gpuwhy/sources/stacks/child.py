@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from gpuwhy.sources.stacks.frames import condense, own_package
+from gpuwhy.sources.stacks.notebook import cell_in
 from gpuwhy.sources.stacks.process import Process, start_ticks
 from gpuwhy.sources.stacks.py_spy import PySpy, Thread
 from gpuwhy.sources.stacks.source_file import source_lines
@@ -105,7 +106,7 @@ def _burst(threads: list[Thread], process: Process, job: Process, package: str |
         each._replace(tid=tids.get(each.tid), is_first=each.is_first or tids.get(each.tid) == process.pid)
         for each in threads
     ]
-    fields = condense(threads, partial(source_lines, owner=job), package)
+    fields = condense(threads, lambda file: cell_in(file, job) or (file, source_lines(file, job)), package)
     return fields | {"frameworks": process.frameworks} if fields["threads"] else {"trouble": "failed"}
 
 

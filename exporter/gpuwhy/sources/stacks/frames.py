@@ -19,6 +19,7 @@ _DEEPEST, _MOST_THREADS, _MOST_ALIKE, _MOST_FRAMES, _MOST_FILES = 150, 32, 8, 20
 _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages)/(?=[^/])|.*/(?=transformers_modules/)", re.DOTALL)
 # This matches the standard library, generated code, and the commands that pip writes.
 _STANDARD = re.compile(r".*/lib(?:64)?/python\d[\d.]*t?/|.*/(?=torchinductor_)|(?=<|$)|.*/bin/(?=[\w-]+$)", re.DOTALL)
+_OF_THE_PROBE = re.compile(r"/gpuwhy/(?:probe/\w+|client)\.py$")
 _LOOP = re.compile(r"(?:async )?for\b|while\b")
 _COMPREHENSION = re.compile(r"\bfor \S.{0,80} in\b")
 _DEFINITION = re.compile(r"(?:async def|def|class) +(\w+)")
@@ -40,13 +41,13 @@ def _most_telling(threads: Iterable[Thread]) -> list[Thread]:
 
 
 def condense(
-    threads: Iterable[Thread], lines_of: Callable[[str], list[str]], package: str | None = None
+    threads: Iterable[Thread], read: Callable[[str], tuple[str, list[str]]], package: str | None = None
 ) -> dict[str, Any]:
     """Returns the `frames` and `threads` of a `Burst`, in which each stack is a tuple of indexes into `frames`.
 
-    `lines_of` reads a source file. The files of `package` count as the job's own code, although they are installed.
+    `read` gives a source file's name and lines. The files of `package` count as the job's own, though installed.
     """
-    files: dict[str, list[str]] = {}
+    files: dict[str, tuple[str, list[str]]] = {}
     indexes: dict[tuple[Any, ...], int] = {}
 
     @cache
@@ -57,22 +58,24 @@ def condense(
             fields: tuple[Any, ...] = (short[-LONGEST_PATH:], function[-LONGEST_NAME:], library[:LONGEST_NAME])
         else:
             if file not in files and len(files) < _MOST_FILES:
-                files[file] = lines_of(file)
-            lines = files.get(file, [])
+                files[file] = read(file)
+            name, lines = files.get(file, (file, []))
             source = _shown(lines[line - 1]) if 0 < line <= len(lines) else None
             loops, around = _blocks_around(lines, line) if source else ((), "")
             # If the job has changed its working directory, a relative name may lead to another file. So the line is
             # trusted only if it lies in the sampled function.
             if not file.startswith("/") and around != function.rpartition(".")[2]:
                 source, loops = None, ()
-            fields = (file[-LONGEST_PATH:], function[-LONGEST_NAME:], None, line, source, loops)
+            fields = (name[-LONGEST_PATH:], function[-LONGEST_NAME:], None, line, source, loops)
         return indexes.setdefault(fields, len(indexes)) if len(indexes) < _MOST_FRAMES else indexes.get(fields)
 
     condensed = []
     for thread in _most_telling(threads):
         whole = _whole_stacks(thread.samples)
         indexed = {
-            stack: tuple(index_of(*frame) for frame in _with_names(_since_the_fork(stack))[-_DEEPEST:])
+            stack: tuple(
+                index_of(*frame) for frame in _with_names(_without_the_probe(_since_the_fork(stack)))[-_DEEPEST:]
+            )
             for stack, _ in Counter(whole).most_common()
         }
         if samples := [indexed[stack] for stack in whole if None not in indexed[stack]]:
@@ -119,6 +122,10 @@ def _since_the_fork(stack: RawStack) -> RawStack:
     """Drops the outer frames that a forked worker has inherited from its parent."""
     starts = [index for index, (file, _, _) in enumerate(stack) if file.endswith("/multiprocessing/process.py")]
     return stack[starts[-1] :] if starts else stack
+
+
+def _without_the_probe(stack: RawStack) -> RawStack:
+    return tuple(each for each in stack if not _OF_THE_PROBE.search(each[0]))
 
 
 def _with_names(stack: RawStack) -> list[RawFrame]:

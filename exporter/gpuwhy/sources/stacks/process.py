@@ -21,7 +21,12 @@ class Process:
         self.started_at = time.time() - age
         maps = _read(f"{folder}/maps")
         self.frameworks = [name for name, file in _FRAMEWORKS.items() if file in maps]
+        self._environment = _read(f"{folder}/environ")
         self._is_contained = len(status.get(b"NSpid", ())) > 1
+
+    def variable(self, name: str) -> str:
+        entries = (os.fsdecode(each).partition("=") for each in self._environment.split(b"\0"))
+        return next((value for each, _, value in entries if each == name), "")
 
     def host_tids(self, tids: set[int]) -> dict[int, int]:
         """Maps the thread ids that Python reports, which are those inside its container, to the host's thread ids."""

@@ -18,11 +18,10 @@ _READ, _SEARCH = 4, 1
 def source_lines(path: str, owner: Process) -> list[str]:
     """Returns a source file's lines, or no lines if it cannot be read or has changed since the job started."""
     try:
-        handle = _resolve(os.path.join(owner.folder, path), owner)
+        handle = readable(path, owner)
         about = os.fstat(handle)
         is_current = about.st_mtime <= owner.started_at + _CLOCK_ERROR_SECONDS
-        is_source = stat.S_ISREG(about.st_mode) and 0 < about.st_size <= LARGEST_FILE_BYTES
-        if not (is_source and is_current and _may(_READ, handle, owner)):
+        if not (is_current and 0 < about.st_size <= LARGEST_FILE_BYTES):
             return []
         with open(f"/proc/self/fd/{handle}", "rb") as file:
             data = file.read(about.st_size)
@@ -30,6 +29,14 @@ def source_lines(path: str, owner: Process) -> list[str]:
         return []
     # The lines are split as bytes, since `str.splitlines` also splits at characters that do not end a line of Python.
     return [line.decode(errors="replace") for line in data.removeprefix(codecs.BOM_UTF8).splitlines()]
+
+
+def readable(path: str, owner: Process) -> int:
+    """Returns an O_PATH descriptor of a regular file that the job may read, or raises OSError."""
+    handle = _resolve(os.path.join(owner.folder, path), owner)
+    if not (stat.S_ISREG(os.fstat(handle).st_mode) and _may(_READ, handle, owner)):
+        raise PermissionError(errno.EACCES, path)
+    return handle
 
 
 def _resolve(path: str, owner: Process) -> int:
