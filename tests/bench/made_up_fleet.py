@@ -203,29 +203,28 @@ def _of_the_jobs(samples, cause, shape, size, start, end, with_records):
                 yield _encode(record, labels, [(at, rate * random.uniform(0.9, 1.1)) for at in evaluations])
 
 
+def _of_the_exporter(samples, cause, start, end):
+    scrapes, times = range(start, end, SCRAPE_SECONDS), range(start, end, RULE_SECONDS)
+    own = [each for each in samples if "workload" not in each.labels and each.name != "gpuwhy_finding_info"]
+    if cause == "slow_rank" and not any(each.name == _LOST for each in own):
+        own.append(Sample(_LOST, {"gpu": "1", "uuid": "GPU-made-up-1", "cause": "cpu_loader", "subsystem": "cpu"}, 0))
+    for each in own:
+        its = _cause_on(int(each.labels.get("gpu", 0)), cause)
+        yield _encode(each.name, _labelled(each, its), [(at, _scraped(each, its, at)) for at in scrapes])
+    yield _encode("up", {}, [(at, 1) for at in times])
+    for name in (_FINDINGS[each].get("pattern", each) for each in _losses(_cause_on(1, cause))):
+        yield _encode("gpuwhy_finding_info", {"finding": name} | FINDINGS[name]._asdict(), [(at, 1) for at in times])
+
+
 def requests(samples, nodes, start, end, with_records, now):
     """One for each node, covering the time from `start` until before `end`. Without samples, they have only records."""
     large, its_life = LARGE_NODES * nodes // 1000, range(now - LARGE_HOURS * 3600, now + 86400)
 
     times = range(start, end, RULE_SECONDS)
 
-    def scraped(cause):
-        scrapes = range(start, end, SCRAPE_SECONDS)
-        own = [each for each in samples if "workload" not in each.labels and each.name != "gpuwhy_finding_info"]
-        if cause == "slow_rank" and not any(each.name == _LOST for each in own):
-            own.append(
-                Sample(_LOST, {"gpu": "1", "uuid": "GPU-made-up-1", "cause": "cpu_loader", "subsystem": "cpu"}, 0)
-            )
-        for each in own:
-            its = _cause_on(int(each.labels.get("gpu", 0)), cause)
-            yield _encode(each.name, _labelled(each, its), [(at, _scraped(each, its, at)) for at in scrapes])
-        yield _encode("up", {}, [(at, 1) for at in times])
-        for name in (_FINDINGS[each].get("pattern", each) for each in _losses(_cause_on(1, cause))):
-            yield _encode("gpuwhy_finding_info", {"finding": name} | FINDINGS[name]._asdict(), [(at, 1) for at in times])
-
     @cache
     def of_the_node(cause):
-        series = list(scraped(cause)) if samples else []
+        series = list(_of_the_exporter(samples, cause, start, end)) if samples else []
         for name, labels, value in _recorded(_cause_on(0, cause)) if with_records else ():
             series.append(_encode(name, labels, [(at, value * random.uniform(0.9, 1.1)) for at in times]))
         return b"".join(series)

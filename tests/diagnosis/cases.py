@@ -17,6 +17,7 @@ from tests.support.made_up_readings import (
     MIB,
     WAITS,
     a_rank,
+    collects_for,
     disk,
     in_a_collective,
     io,
@@ -577,6 +578,12 @@ CODE = {
         "collective",
     ),
     "collects_garbage": Case(stands(COLLECTS), "cpu_main", "garbage_collection", says="gc.freeze()"),
+    "collects_garbage_by_itself": Case(
+        stands(PYTORCH_LOOP | {line("boxes = [[each] for each in found]"): 50}, beside=collects_for(0.4)),
+        "cpu_main",
+        "garbage_collection",
+        says="gc.set_threshold",
+    ),
     "sorts_on_the_host": Case(stands(SORTS), "cpu_main", "host_compute", says="inside argsort"),
     "sorts_beside_tiny_kernels": Case(
         stands(SORTS, inside={"graphics": 0.5, "sm": 0.1, "tensor": 0.01, "dram": 0.02}), "cpu_main", "host_compute"

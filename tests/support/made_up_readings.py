@@ -52,6 +52,18 @@ def silent_for(seconds):
     return lambda second: [JobReports(reports=(report,), refused_total={})]
 
 
+def collects_for(share):
+    """The probe reports that Python's collector takes this share of the time."""
+
+    def reports(second):
+        seconds = {"collector": share * second}
+        progress = Progress(elapsed=second, steps=10 * second + 1, samples=0, tokens=0, flops=0, phase_seconds=seconds)
+        report = JobReport(pid=PID, number=0, is_probe=True, progress=progress, step_times=Distribution((), 0, 0))
+        return [JobReports(reports=(report,), refused_total={})]
+
+    return reports
+
+
 def workload(pids=(PID,), engines=(), **usage):
     own = Workload(gpu=0, uuid="GPU-made-up", user="user1", pids=pids, engines=engines, usage=WorkloadUsage(**usage))
     return lambda second: [Workloads(workloads=(own,))]

@@ -60,6 +60,6 @@ def _idle_time(facts: GpuFacts, pipeline: Pipeline | None) -> list[Part]:
 
 def _least_to_name(holdup: Holdup, gap: float) -> float:
     """Returns the share of the idle time below which a holdup is within the error of its measure."""
-    if holdup.stage.is_main and holdup.use in _BY_SUBTRACTION and not holdup.places:
+    if holdup.stage.is_main and holdup.use in _BY_SUBTRACTION and not (holdup.places or holdup.pattern):
         return figures.LEAST_INFERRED
     return min(max(figures.WORTH_NAMING / gap, figures.NOTEWORTHY), figures.LEAST_INFERRED)

@@ -127,8 +127,25 @@ def _with_lines(facts: GpuFacts, pipeline: Pipeline, uses: dict[Use, float], pla
         pieces.append(each._replace(share=each.share + extra))
         computing -= extra
     busy = None if pipeline.job.idle is None else (1 - pipeline.gap) * pipeline.to_judged_time
-    pieces += lines.computing_by_pattern(computing, left, busy, pipeline.loads_in_main and not facts.serves)
-    return _by_traffic(facts, pipeline, pieces, left)
+    computed = list(lines.computing_by_pattern(computing, left, busy, pipeline.loads_in_main and not facts.serves))
+    return _by_traffic(
+        facts, pipeline, [*pieces, *_with_the_collector(computed, facts.reported_share("collector"))], left
+    )
+
+
+def _with_the_collector(pieces: list[Piece], reported: float) -> list[Piece]:
+    """Python collects garbage by itself, and stacks then show the line that allocates. Only the probe times that."""
+    others = [each for each in pieces if each.pattern is not Pattern.GARBAGE_COLLECTION]
+    in_all = sum(each.share for each in others)
+    automatic = min(reported - sum(each.share for each in pieces if each not in others), in_all)
+    if automatic < figures.NOTEWORTHY:
+        return pieces
+    left = 1 - automatic / in_all
+    rest = [
+        it._replace(share=left * it.share, places={at: left * each for at, each in it.places.items()}) for it in others
+    ]
+    collecting = Piece(Use.COMPUTING, automatic, {}, Pattern.GARBAGE_COLLECTION)
+    return [*(each for each in pieces if each not in others), collecting, *rest]
 
 
 def _by_traffic(facts: GpuFacts, pipeline: Pipeline, pieces: list[Piece], places: Shares) -> list[Piece]:

@@ -94,7 +94,8 @@ TRAITS = {
     ),
     Pattern.GARBAGE_COLLECTION: Traits(
         "garbage collection in the training loop",
-        "run this call rarely, and check that memory does not grow; gc.freeze() after loading makes it cheaper",
+        "call gc.freeze() after loading, and gc.set_threshold(100_000) so that Python collects less often;"
+        " check that memory does not grow",
     ),
     Pattern.HOST_COMPUTE: Traits(
         "CPU, in computing on the host while the GPU waits",

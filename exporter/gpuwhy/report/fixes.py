@@ -62,6 +62,8 @@ _WITH_A_DATA_LOADER = {
 }
 # These apply if the verdict shows the line of code. The patterns' own fixes must send the user to look for it.
 _AT_THE_LINE = {
+    Pattern.GARBAGE_COLLECTION: "run this call rarely, and check that memory does not grow;"
+    " gc.freeze() after loading makes it cheaper",
     Pattern.SLEEP: "remove this sleep from the loop, unless it polls or keeps to a rate limit",
     Pattern.LOCK: "start the work that this line waits for one step earlier",
     Pattern.ALLOCATOR_CHURN: "take this call out of the loop; if VRAM then runs out,"

@@ -179,7 +179,7 @@ class GpuFacts:
         return self.serves and not self.queue
 
     def reported_share(self, name: str) -> float:
-        """Returns the share of time that the job reports for `data_wait`, `copy` or `checkpoint`."""
+        """Returns the share of time that the job reports for `data_wait`, `copy`, `checkpoint` or `collector`."""
         return max((each.phase_ratio.get(name, 0) for each in self.work.reports), default=0)
 
     @cached_property
