@@ -1,5 +1,6 @@
 """A cell's text comes from IPython's history. The names are those that ipykernel gave to these cells."""
 
+import json
 import os
 import sqlite3
 
@@ -34,3 +35,12 @@ def test_a_cell_has_its_number_and_its_lines(owner):
 def test_a_history_that_cannot_be_read_gives_no_text(owner, tmp_path, damage):
     (tmp_path / "profile_default/history.sqlite").write_bytes(damage)
     assert cell_in(f"/tmp/ipykernel_77/{next(iter(CELLS))}.py", owner) is None
+
+
+def test_a_notebook_that_a_program_runs_has_no_history_but_its_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "broken.ipynb").write_text('{"cells": [3]}')
+    cells = [{"source": each.splitlines(keepends=True)} for each in ("# Title", *CELLS.values())]
+    (tmp_path / "train.ipynb").write_text(json.dumps({"cells": cells}))
+    name, lines = cell_in("/tmp/ipykernel_77/140311047.py", Process(os.getpid()))
+    assert (name, lines[1]) == ("train.ipynb, cell 3", "    step()")

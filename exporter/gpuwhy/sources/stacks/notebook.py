@@ -1,10 +1,12 @@
 """Finds the text of a notebook's cell, whose code has a file name but no file.
 
-The name holds a hash of the text, and IPython keeps each text in its history:
-https://ipython.readthedocs.io/en/stable/api/generated/IPython.core.history.html.
+The name holds a hash of the text. IPython keeps each text in its history, unless a program runs the notebook. The
+notebook's own file then has it: https://nbformat.readthedocs.io/en/latest/format_description.html.
 """
 
 import contextlib
+import glob
+import json
 import os
 import re
 import sqlite3
@@ -17,38 +19,55 @@ from gpuwhy.sources.stacks.source_file import readable
 _OF_A_CELL = re.compile(r".*/(?:ipykernel_\d+/|ipython-input-)(\d{1,10})\.py", re.DOTALL)
 # All of a user's notebooks share one history.
 _NEWEST = "SELECT line, source_raw FROM history WHERE length(source_raw) < 100000 ORDER BY rowid DESC LIMIT 2000"
-_MOST_BYTES, _LARGEST_HISTORY_BYTES = 2**20, 48 * 2**20
+_MOST_HASHED_BYTES, _MOST_READ_BYTES = 2**20, 32 * 2**20
+_MOST_NOTEBOOKS = 50
+_DAMAGED = (OSError, ValueError, LookupError, TypeError, MemoryError, RecursionError)
 _SEED, _FACTOR, _MASK = 0xC70F6907, 0x5BD1E995, 0xFFFFFFFF
 
 
 @cache
 def cell_in(file: str, owner: Process) -> tuple[str, list[str]] | None:
-    """Returns the name that a traceback has for the cell, and its lines."""
-    if not (name := _OF_A_CELL.fullmatch(file)):
+    """Returns a name for the cell, and its lines."""
+    if not (hashed := _OF_A_CELL.fullmatch(file)):
         return None
-    left = _MOST_BYTES
-    for number, text in _history(owner):
-        # The history drops the newlines at a cell's end.
-        if any(murmur2(f"{text}{end}".encode(errors="replace")) == int(name[1]) for end in ("", "\n", "\n\n")):
-            # IPython drops the blank lines at its start.
-            return f"Cell In[{number}]", re.sub(r"\A(?:[ \t]*\n)+", "", text).split("\n")
-        if (left := left - len(text)) < 0:
-            break
+    for cells in (_in_the_history, _in_notebooks):
+        left = _MOST_HASHED_BYTES
+        for name, text in cells(owner):
+            if (left := left - len(text)) < 0:
+                break
+            # The history drops the newlines at a cell's end, and IPython the blank lines at its start.
+            if any(murmur2(f"{text}{end}".encode(errors="replace")) == int(hashed[1]) for end in ("", "\n", "\n\n")):
+                return name, re.sub(r"\A(?:[ \t]*\n)+", "", text).split("\n")
     return None
 
 
 @cache
-def _history(owner: Process) -> list[tuple[int, str]]:
+def _in_the_history(owner: Process) -> list[tuple[str, str]]:
     """A copy is read, so that no lock of ours can hold the notebook up, and no other file is opened."""
     folder = owner.variable("IPYTHONDIR") or os.path.join(owner.variable("HOME"), ".ipython")
-    with contextlib.suppress(OSError, ValueError, MemoryError, sqlite3.Error):
-        handle = readable(os.path.join(folder, "profile_default/history.sqlite"), owner)
-        with open(f"/proc/self/fd/{handle}", "rb") as file:
-            data = file.read(_LARGEST_HISTORY_BYTES)
+    with contextlib.suppress(*_DAMAGED, sqlite3.Error):
         history = sqlite3.connect(":memory:")
-        history.deserialize(data)
-        return [(at, it) for at, it in history.execute(_NEWEST) if isinstance(at, int) and isinstance(it, str)]
+        history.deserialize(_read(os.path.join(folder, "profile_default/history.sqlite"), owner, _MOST_READ_BYTES))
+        return [(f"Cell In[{at:d}]", text) for at, text in history.execute(_NEWEST) if isinstance(text, str)]
     return []
+
+
+@cache
+def _in_notebooks(owner: Process) -> list[tuple[str, str]]:
+    """Only a cell that the job is seen to run is ever shown."""
+    cells, left = list[tuple[str, str]](), _MOST_READ_BYTES
+    for path in glob.glob("*.ipynb", root_dir=f"/proc/{owner.pid}/cwd")[:_MOST_NOTEBOOKS]:
+        with contextlib.suppress(*_DAMAGED):
+            left -= len(data := _read(path, owner, left))
+            cells += [
+                (f"{path}, cell {at}", "".join(it["source"])) for at, it in enumerate(json.loads(data)["cells"], 1)
+            ]
+    return cells
+
+
+def _read(path: str, owner: Process, most: int) -> bytes:
+    with open(f"/proc/self/fd/{readable(path, owner)}", "rb") as file:
+        return file.read(most)
 
 
 def murmur2(data: bytes) -> int:
