@@ -131,7 +131,7 @@ class Reporter:
         self._reported_phases = self._phases.copy()  # Like the other totals, these change only with a step.
         self._buckets = [0] * len(STEP_BUCKETS)
         self._first_step_at = self._last_step_at = 0.0
-        self._sent_at, self._sent_state = -math.inf, RUNNING
+        self._sent_at = -math.inf
         self._pauses = {EVALUATING: _Pauses(), CHECKPOINTING: _Pauses()}
         self._announced_at = dict.fromkeys(self._pauses, -math.inf)
         self._since = self._this_step = self._training = 0.0
@@ -234,21 +234,20 @@ class Reporter:
     def _pausing(self, state: int) -> Iterator[None]:
         before = self._state
         self._enter(state, monotonic())
-        self._announce()
+        is_announced = self._announce()
         try:
             yield
         finally:
             self._enter(before, monotonic())
-            self._announce()
+            if is_announced or self._since - self._sent_at >= SEND_SECONDS:
+                self._send()
 
-    def _announce(self) -> None:
-        """Sends a change of state. A loop of short pauses must not flood the socket, which all jobs share."""
-        is_new = self._since - self._announced_at.get(self._state, math.inf) >= SEND_SECONDS
-        has_ended = self._sent_state in self._pauses and self._sent_state != self._state
-        if is_new:
+    def _announce(self) -> bool:
+        """Sends that a pause has begun. A loop of short pauses must not flood the socket, which all jobs share."""
+        if is_due := self._since - self._announced_at[self._state] >= SEND_SECONDS:
             self._announced_at[self._state] = self._since
-        if is_new or has_ended or self._since - self._sent_at >= SEND_SECONDS:
             self._send()
+        return is_due
 
     def _send(self) -> None:
         """Sends one report to each receiver, and ignores failures.
@@ -256,7 +255,7 @@ class Reporter:
         A report holds totals, so a lost datagram loses nothing. The socket is unconnected, so a restarted exporter gets
         the next report.
         """
-        self._sent_at, self._sent_state = monotonic(), self._state
+        self._sent_at = monotonic()
         try:
             sender = self._socket or self._open()
         except (OSError, AttributeError):  # Descriptors ran out, or the platform has no Unix sockets.

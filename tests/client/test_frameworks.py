@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from pytest import approx
 
-from gpuwhy.client import CHECKPOINTING, RUNNING
+from gpuwhy.client import CHECKPOINTING, EVALUATING
 from tests.support.tools import ROOT, unavailable
 
 pytestmark = pytest.mark.frameworks
@@ -42,6 +42,6 @@ def test_a_callback_counts_training_and_times_only_fetches_and_saves(framework, 
     assert 0 < phases["checkpoint"] < 100
     result = json.loads((tmp_path / "result.json").read_text())
     assert result["states"]["save"] == [CHECKPOINTING]
-    assert result["states"]["evaluation"] == [RUNNING]
+    assert result["states"]["evaluation"] == [EVALUATING]
     assert CHECKPOINTING not in result["states"]["step"]
     assert result["left"] == []

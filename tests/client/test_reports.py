@@ -130,7 +130,7 @@ def test_a_loop_around_checkpointing_is_no_flood_and_loses_no_time(bench):
     reporter = Reporter(bench.path)
     bench.read()
     for _ in range(1000):
-        with reporter.checkpointing():
+        with reporter.evaluating(), reporter.checkpointing():
             bench.now += 0.001
         bench.receiver._drain()
     reporter.step()
