@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+import tempfile
 import threading
 
 import torch
@@ -49,7 +50,10 @@ torch.manual_seed(0)
 model = nn.Sequential(nn.Linear(8, 8), nn.Dropout(), nn.Linear(8, 8))
 optimizer, data = torch.optim.SGD(model.parameters(), lr=0.1), list(torch.randn(12, 8))
 loader = torch.utils.data.DataLoader(data, 4, shuffle=True)
-losses = [step(each) for each in torch.utils.data.DataLoader(data, 4, collate_fn=watched, num_workers=1)]
+losses = [
+    step(each)
+    for each in torch.utils.data.DataLoader(data, 4, collate_fn=watched, num_workers=1, multiprocessing_context="fork")
+]
 losses += [step(each) for each in torch.utils.data.DataLoader(data, 4, collate_fn=watched)]
 losses += [torch.compile(step, backend=backend)(each) for each in loader]
 losses += [torch.compile(whole_epoch, backend=backend)() for _ in range(2)]
@@ -64,6 +68,6 @@ seen = {
     "threads": threading.active_count(),
     "pickled": len(pickle.dumps((model, optimizer, loader))),
     "modules": sorted(each for each in sys.modules if not each.startswith("_gpuwhy")),
-    "path": sys.path,
+    "path": [each for each in sys.path if not each.startswith(f"{tempfile.gettempdir()}/tmp")],
 }
 print(json.dumps(seen))

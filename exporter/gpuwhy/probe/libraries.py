@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -30,12 +31,26 @@ _probe = reporter.Probe()
 _has_failed = False
 
 
+class _Compiled:
+    """Compiled code calls no hook, but repeats what a hook assigned while it was traced. The next hook sees that."""
+
+    has_stepped = False
+
+
+_compiled = _Compiled()
+
+
 def _safely(action: Callable[..., object], *arguments: Any) -> None:
     """After an error the probe says so, and does nothing more."""
     global _has_failed
     if _is_compiling() or _has_failed:
         return
     try:
+        _probe.take_the_tally()
+        if _compiled.has_stepped:
+            _compiled.has_stepped = False
+            _note_the_step(_compiled)
+            _probe.take_the_tally()
         action(*arguments)
     except Exception as error:
         _has_failed = True
@@ -110,6 +125,17 @@ def _end(begun: list[Any]) -> None:
 _evaluating, _saving = _pausing("evaluating"), _pausing("checkpointing")
 
 
+def _saving_a_file(save: Any) -> Any:
+    """Whatever pickles a tensor saves it into memory."""
+    timed = _saving(save)
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        is_in_memory = len(arguments) > 1 and type(arguments[1]) is io.BytesIO
+        return (save if is_in_memory else timed)(*arguments, **keywords)
+
+    return call
+
+
 def _starting_a_pass(start: Any) -> Any:
     def call(self: Any) -> Any:
         started = 0 if _is_compiling() else monotonic()
@@ -140,22 +166,25 @@ def _drawing_indexes(draw: Any) -> Any:
 
 def _fetching(fetch: Any) -> Any:
     def call(self: Any) -> Any:
-        started = 0 if _is_compiling() else monotonic()
+        if _is_compiling():
+            return fetch(self)
+        started = monotonic()
         try:
             batch = fetch(self)
         except StopIteration:
             _safely(_note_the_end, self, started)
             raise
-        _safely(_note_the_batch, self, started)
+        if (tally := _probe.tally).iterator == id(self) and _torch.is_grad_enabled() and not _compiled.has_stepped:
+            tally.batches, tally.waited = tally.batches + 1, tally.waited + monotonic() - started
+        else:
+            _safely(_note_the_batch, self, started)
         return batch
 
     return call
 
 
 def _note_the_batch(iterator: Any, started: float) -> None:
-    """Workers draw their indexes ahead, so a batch is taken to have their mean number."""
-    samples, batches = getattr(iterator, "_gpuwhy_drawn", (0, 1))
-    _probe.fetched(iterator, started, samples / batches, _torch.is_grad_enabled())
+    _probe.fetched(iterator, started, reporter.batch_size_of(iterator), _torch.is_grad_enabled())
 
 
 def _note_the_end(iterator: Any, started: float) -> None:
@@ -164,14 +193,19 @@ def _note_the_end(iterator: Any, started: float) -> None:
 
 
 def _after_a_step(optimizer: Any, arguments: Any, keywords: Any) -> None:
-    _safely(_note_the_step, optimizer)
+    if _is_compiling():
+        _compiled.has_stepped = True
+    elif (tally := _probe.tally).optimizer == id(optimizer) and (now := monotonic()) < tally.until:
+        tally.steps, tally.stepped_at = tally.steps + 1, now
+    else:
+        _safely(_note_the_step, optimizer)
 
 
 def _note_the_step(optimizer: Any) -> None:
     if not _probe.has_stepped:
         versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in _VERSIONS}
         _probe.note(python=sys.version.partition(" ")[0], num_threads=_torch.get_num_threads(), **versions)
-    _probe.optimized(optimizer)
+    _probe.optimized(optimizer, is_alone=optimizer is _compiled)
 
 
 def _note_the_precision(autocast: Any) -> None:
@@ -197,7 +231,7 @@ def _hook_torch(torch: Any) -> None:
     _wrap(loaders._BaseDataLoaderIter, "__next__", _fetching)
     _wrap(torch.nn.Module, "eval", _preceded_by(lambda _: _probe.may_evaluate(monotonic())))
     _wrap(torch.autocast, "__init__", _followed_by(_note_the_precision))
-    _wrap(torch.serialization, "save", _saving)
+    _wrap(torch.serialization, "save", _saving_a_file)
     torch.save = torch.serialization.save
     collector.start()
     os.register_at_fork(after_in_child=_start_afresh)
@@ -205,7 +239,16 @@ def _hook_torch(torch: Any) -> None:
 
 def _hide_from_the_compiler(module: Any) -> None:
     """Within a compiled function, each Python frame that runs would be compiled too."""
-    owners = (client, client.Reporter, client._Pauses, collector, reporter, reporter.Probe, reporter._Fetches)
+    owners = (
+        client,
+        client.Reporter,
+        client._Pauses,
+        collector,
+        reporter,
+        reporter.Probe,
+        reporter.Tally,
+        reporter._Fetches,
+    )
     members = (it for owner in (*owners, sys.modules[__name__]) for it in vars(owner).values())
     for member in members:
         function = member.fget if isinstance(member, property) else getattr(member, "__wrapped__", member)

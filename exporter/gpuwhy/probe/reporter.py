@@ -12,11 +12,17 @@ from threading import get_ident
 from time import monotonic
 from typing import Any
 
-from ..client import CHECKPOINTING, EVALUATING, RUNNING, Reporter
+from ..client import CHECKPOINTING, EVALUATING, RUNNING, SEND_SECONDS, Reporter
 from . import collector
 
 # Only numbers and single words leave the job.
 _A_SETTING = re.compile(r"[\w.+-]{1,32}", re.ASCII)
+
+
+def batch_size_of(iterator: Any) -> float:
+    """Workers draw their indexes ahead, so a batch is taken to have their mean number."""
+    samples, batches = getattr(iterator, "_gpuwhy_drawn", (0, 1))
+    return float(samples / batches)
 
 
 class _Fetches:
@@ -35,6 +41,18 @@ class _Fetches:
         return not (self.may_evaluate and is_over)
 
 
+class Tally:
+    """Counts the steps and batches that are just like the last, until the next report is due or anything else happens.
+
+    The hooks add to it themselves, since each further call would cost microseconds with the caches gone cold.
+    """
+
+    def __init__(self) -> None:
+        self.optimizer = self.iterator = self.steps = self.batches = 0
+        """The first two are ids, or 0 for none."""
+        self.until = self.stepped_at = self.waited = self.batch_size = 0.0
+
+
 class Probe(Reporter):
     """Reports to `gpuwhy run` alone. An exporter would take a job that has gone on to other work for a hung one."""
 
@@ -48,9 +66,11 @@ class Probe(Reporter):
         """This thread takes the steps. What others do meanwhile, such as a save, holds nothing up."""
         self.pauses = 0
         """This many calls that evaluate or save are under way."""
+        self.tally = Tally()
         self._stepped: set[int] = set()
         self._trained_on: set[int] = set()
         self._fetches: dict[int, _Fetches] = {}
+        self._tallied: _Fetches | None = None
         self._values = {"autocast": "off"}
         self._loader_settings: dict[str, object] = {}
         self._collected_before = max(collector.seconds(), 0)
@@ -72,6 +92,20 @@ class Probe(Reporter):
     def fail(self, error: Exception) -> None:
         self.note(probe_failure=type(error).__name__)
         super()._send()
+
+    def take_the_tally(self) -> None:
+        """This must come before anything else is noted."""
+        tally, self.tally = self.tally, Tally()
+        self._samples += tally.batches * tally.batch_size
+        if tally.batches:
+            self.add_time("data_wait", tally.waited)
+        if tally.steps:
+            self._steps, self._training = self._steps + tally.steps, self._training + tally.stepped_at - self._since
+            self._since = self._last_step_at = tally.stepped_at
+
+    def close(self) -> None:
+        self.take_the_tally()
+        super().close()
 
     def may_evaluate(self, at: float) -> None:
         if self._state == RUNNING and self._steps and not self.pauses and get_ident() == self.thread:
@@ -102,9 +136,9 @@ class Probe(Reporter):
         if own := self._fetches.get(id(iterator)):
             own.has_ended = True
 
-    def optimized(self, optimizer: object) -> None:
+    def optimized(self, optimizer: object, is_alone: bool = False) -> None:
         """Several optimizers may share a step, as those of a GAN do. The next step begins when one comes again."""
-        if self.pauses or (self._steps and id(optimizer) not in self._stepped):
+        if self.pauses or (self._steps and id(optimizer) not in self._stepped and not is_alone):
             self._stepped.add(id(optimizer))
             return
         self._stepped, self.thread = {id(optimizer)}, get_ident()
@@ -119,6 +153,12 @@ class Probe(Reporter):
                 self._loader_settings = used[0].settings
                 self.note(**used[0].settings)
         self.step(samples=sum(each.samples for each in used))
+        self.tally.optimizer, self.tally.until = id(optimizer), self._sent_at + SEND_SECONDS
+        # A loader that another thread reads has no seconds. A step without a fetch of its own had tallied ones.
+        if used:
+            self._tallied = used[0] if len(used) == 1 and used[0].batches and used[0].seconds else None
+        if self._tallied and (iterator := self._tallied.iterator()) is not None:
+            self.tally.iterator, self.tally.batch_size = id(iterator), batch_size_of(iterator)
 
     def _back_in_training(self, used: list[_Fetches]) -> float:
         """Returns when the step began that has just ended. The time before that was evaluation, unless it is short."""
