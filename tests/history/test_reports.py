@@ -28,6 +28,7 @@ Job 12 of user1
 It ran python with 1 GPU (H100 80GB HBM3) on the node node1 for 2 min 20 s, from 2026-12-26 00:00:08 UTC.
 It lost 76 s of its 2 min 20 s of GPU time (54%).
 GPU busy 45%; MFU 27% (estimated); peak VRAM 20 GiB; energy 16 Wh.
+It slowed down: in its last third, its GPU's busy share was 45% of that in its first.
 
 Where its GPU time went
                         GPU time  Share
@@ -59,7 +60,7 @@ def test_the_report_of_a_job_that_starts_works_and_then_waits_for_its_disk():
         ("01:08", "80", "60"),
     ]
     assert re.findall(r"\d\. .*", text) == [
-        "1. Storage reads (48 s lost, 34%; up to 1.6 times faster without it)",
+        "1. Storage reads (48 s lost, 34%; up to 1.6 times faster without it, or 52 s less)",
         "2. The job is starting: it imports, loads weights or compiles (28 s lost, 20%)",
     ]
 

@@ -146,7 +146,7 @@ def test_it_warns_itself_once_shortly_before_slurms_time_limit(cleanup, monkeypa
     now = 1000
     monkeypatch.setattr(run_watcher, "time", SimpleNamespace(time=lambda: now))
     monkeypatch.setenv("SLURM_JOB_END_TIME", "1060")
-    events = run_watcher._events(news)
+    events = run_watcher._events(news, {})
     assert next(events) == ("pause", 0)
     now = 1051
     assert [next(events), next(events)] == [("signal", signal.SIGTERM), ("pause", 0)]

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
@@ -20,7 +20,7 @@ from gpuwhy.runtime.wrapper.witnesses import FROM_THE_KERNEL
 from gpuwhy.text import printable
 
 if TYPE_CHECKING:
-    from gpuwhy.model.account import Answer
+    from gpuwhy.model.account import Account, Answer, EndReason
     from gpuwhy.settings.config import Config
 
 # After the job ends, the watcher has this long to finish the account before it is killed.
@@ -35,6 +35,10 @@ _ENDS_AT_ONCE_SECONDS = 1
 _PRINT_AT_MOST_EVERY_SECONDS = 60
 # Slurm warns only a batch script's shell, and kills the rest as soon as that has ended. So we warn ourselves.
 _BEFORE_THE_LIMIT_SECONDS = 10
+# A job that is told to end may first save a checkpoint. Slurm checks its limits only twice a minute.
+_ENDS_WITHIN_SECONDS = 120
+# This is the exit status of `timeout`.
+_TIMED_OUT = 124
 
 
 def say(message: str) -> None:
@@ -122,11 +126,19 @@ def _watch(
     sampler = options.create_sampler(arguments, lambda: config, arguments.window)
     writer = record.start_writing(recording, sampler, note="", pids=()) if recording else None
 
+    signals: dict[int, float] = {}
+
     def account(status: int | None) -> "Answer":
-        answer = watcher.answer(status, user)
+        answer = watcher.answer(status, _why_stopped(signals, arguments.words, status), user)
+        job = answer.jobs[0]
+        if spot := _without_the_probe(job, arguments.probe):
+            job.blind_spots.append(spot)
         if facts := watcher.facts:
-            answer.jobs[0].hardware = hardware_of(facts.window)
-            answer.jobs[0].settings = settings_of(facts, watcher.pids) | {"GPUs in use": str(answer.jobs[0].gpus)}
+            job.hardware = hardware_of(facts.window)
+            seen = settings_of(facts, watcher.pids) | {"GPUs in use": str(job.gpus)}
+            job.settings = {
+                name: it for name, it in seen.items() if name != "workers" or "num_workers" not in job.settings
+            } | job.settings
         if writer and writer.failure:
             answer.notes.append(f"{arguments.record} holds only the start of the run: {writer.failure}.")
         return answer
@@ -134,7 +146,7 @@ def _watch(
     with sampler:
         watcher = CommandWatcher(sampler, config, roots, job, arguments.client_socket)
         user, next_print = printable(user_name(roots, os.getuid())), 0.0
-        for kind, number in _events(news):
+        for kind, number in _events(news, signals):
             if kind == "status":
                 watcher.stop()
                 if writer:
@@ -149,14 +161,45 @@ def _watch(
                 next_print = time.monotonic() + _PRINT_AT_MOST_EVERY_SECONDS
 
 
-def _events(news: int) -> Iterator[tuple[str, int]]:
+def _why_stopped(signals: Mapping[int, float], words: Sequence[str], status: int | None) -> "EndReason | None":
+    """`signals` has the time of day at which each last reached the job. A job may outlive a signal, and end later."""
+    from gpuwhy.model.account import EndReason
+
+    lately = {number for number, at in signals.items() if time.time() - at < _ENDS_WITHIN_SECONDS}
+    is_at_the_limit = abs(time.time() - _time_limit()) < _ENDS_WITHIN_SECONDS and signal.SIGTERM in lately
+    has_timed_out = status == _TIMED_OUT and "timeout" in map(os.path.basename, words)
+    if is_at_the_limit or has_timed_out or signal.SIGXCPU in lately:
+        return EndReason.TIME_LIMIT
+    return EndReason.SIGNAL if lately & {signal.SIGTERM, signal.SIGINT, signal.SIGHUP} else None
+
+
+def _without_the_probe(job: "Account", is_on: bool) -> str:
+    """Says what the report lacks if the probe has not done its work."""
+    missing = "its steps, phases and settings"
+    if failure := job.settings.pop("probe_failure", None):
+        return f"all of {missing}, since the probe stopped with {failure}; the job was not affected"
+    if not job.held_seconds or job.counts.keys() & {"steps", "serving_seconds"}:
+        return ""
+    if not is_on:
+        return f"{missing}, because of --no-probe"
+    return (
+        f"{missing}, since the probe saw no PyTorch optimizer take a step; if the job has one, add to its PYTHONPATH"
+        " instead of replacing that, and drop Python's -E, -I and -S"
+    )
+
+
+def _time_limit() -> float:
+    limit = os.environ.get("SLURM_JOB_END_TIME", "")
+    return float(limit) if limit.isdecimal() else 0
+
+
+def _events(news: int, signals: dict[int, float]) -> Iterator[tuple[str, int]]:
     """Yields the wrapper's news up to the job's status, and `pause` whenever there has been none for a while.
 
-    Of the lines that have come together, it yields only the gravest.
+    Of the lines that have come together, it yields only the gravest. It notes the time of each signal in `signals`.
     """
-    limit = os.environ.get("SLURM_JOB_END_TIME", "")
-    is_ahead = limit.isdecimal() and float(limit) > time.time()  # A limit that was extended keeps its old value here.
-    warn_at = float(limit) - _BEFORE_THE_LIMIT_SECONDS if is_ahead else math.inf
+    # A limit that was extended keeps its old value here.
+    warn_at = _time_limit() - _BEFORE_THE_LIMIT_SECONDS if _time_limit() > time.time() else math.inf
     while True:
         if not wait([news], min(max(warn_at - time.time(), 0), _SAVE_EVERY_SECONDS)):
             if time.time() < warn_at:
@@ -168,6 +211,7 @@ def _events(news: int) -> Iterator[tuple[str, int]]:
         # If the wrapper has been killed, the job has been killed with it.
         lines = (os.read(news, 65536).decode() or f"status {-signal.SIGKILL}").splitlines()
         events = [(kind, int(number)) for kind, number in map(str.split, lines)]
+        signals |= {number: time.time() for kind, number in events if kind == "signal"}
         gravest = max(events, key=lambda each: (each[0] == "status", each[1] in _LAST_WARNINGS))
         yield gravest
         if gravest[0] == "status":

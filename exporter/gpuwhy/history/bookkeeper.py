@@ -17,7 +17,7 @@ from gpuwhy.history.open_account import OpenAccount, without_open_time
 from gpuwhy.history.query import Query
 from gpuwhy.history.sums import count_the_same_time
 from gpuwhy.history.work import WorkCounter
-from gpuwhy.model.account import Account
+from gpuwhy.model.account import Account, EndReason
 from gpuwhy.model.workload import SlurmJobs, Workloads
 from gpuwhy.signals.facts import Facts
 from gpuwhy.signals.holders import Holder
@@ -30,6 +30,8 @@ MOST_IN_MEMORY = 1000
 _OPEN_SECONDS, _MOST_OPEN = 600, 256
 # A restarted exporter needs a few readings to see which of the stored jobs still run.
 _FOUND_AGAIN_WITHIN = 10
+# The kernel does not say whom it killed. A job that ends then is taken for the victim if it had this much of its limit.
+_AT_ITS_LIMIT = 0.9
 
 
 class Bookkeeper:
@@ -147,7 +149,7 @@ class Bookkeeper:
             self._on_gpu.pop(uuid, None)
         self._find_the_stored()
         self._end_the_stored(time_of_day)
-        self._work.count(facts.host, self._open, self._on_gpu)
+        self._work.count(facts.host, self._open, self._on_gpu, time_of_day)
         self._watch_the_ranks(facts, tracked, time_of_day)
         self._end(facts)
         self.counters.take(self._open, time_of_day)
@@ -250,6 +252,10 @@ class Bookkeeper:
             if account.ended is None and job.row not in on_a_gpu and account.slurm_job not in living:
                 account.ended, account.end_was_seen = account.last_seen, not job.out_of_sight
                 job.changes += 1
+            has_just_ended = account.ended and facts.host.now + self._offset - account.ended < facts.host.window_seconds
+            if has_just_ended and not account.end_reason and _was_at_its_limit(account) and facts.host.oom_kills:
+                account.end_reason = EndReason.OUT_OF_MEMORY
+                job.changes += 1
 
     def _close_ended(self, now: float) -> None:
         """Closes the accounts of jobs that ended long enough ago, and forgets the oldest closed ones past the cap."""
@@ -259,6 +265,11 @@ class Bookkeeper:
                 self._open.remove(job)
                 self._closed.append(job)
         del self._closed[: max(len(self._closed) + len(self._open) - MOST_IN_MEMORY, 0)]
+
+
+def _was_at_its_limit(account: Account) -> bool:
+    lately = max((each.memory_bytes for each in account.timeline[-2:]), default=0)
+    return lately >= _AT_ITS_LIMIT * (account.memory_limit_bytes or math.inf)
 
 
 def _process_ids(holder: Holder) -> set[str]:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, cast
 from pydantic import Field, PlainSerializer, TypeAdapter
 
 from gpuwhy.model.account import Account, Answer, Period, mfu_of
+from gpuwhy.model.trend import trend_ratio
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 _FIRST_FIELDS = ("id", "workload", "user", "name", "start", "started", "ended", "gpus")
@@ -39,16 +40,23 @@ def _as_json(value: Any, is_public: bool) -> Any:
         # The lost seconds are rounded down, so that their sum stays within the held seconds.
         ranked = sorted(lost.items(), key=lambda pair: -pair[1])
         fields["lost_seconds"] = {cause: math.floor(round(seconds * 1e4, 3)) / 1e4 for cause, seconds in ranked}
-    if isinstance(value, Account):
+    return _of_a_time(value, fields, is_public) if isinstance(value, Account | Period) else fields
+
+
+def _of_a_time(time: Account | Period, fields: dict[str, Any], is_public: bool) -> dict[str, Any]:
+    if isinstance(time, Account):
         fields["startup_seconds"] = fields["lost_seconds"].get("starting", 0)
-    if isinstance(value, Account | Period) and is_public:
+    else:
+        fields = {name: each for name, each in fields.items() if each or name not in ("rank_seconds", "memory_bytes")}
+    if isinstance(time, Account) and is_public:
+        trend = trend_ratio(time)
+        fields |= {"phase_seconds": as_json(time.phases), "trend_ratio": trend and round(trend, 2)}
+    if is_public:
         # The MFU comes from the rounded figures, so that it is the same once the account has been saved and read back.
         mfu, method = mfu_of(fields["counts"], fields["held_seconds"]) or (None, None)
         fields |= {"mfu_ratio": as_json(mfu), "mfu_method": method}
         fields["counts"] = {name: count for name, count in fields["counts"].items() if name not in _MFU_SUMS}
         fields.pop("processes", None)
-    if isinstance(value, Period) and not value.rank_seconds:
-        del fields["rank_seconds"]
     return fields
 
 

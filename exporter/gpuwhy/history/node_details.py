@@ -76,6 +76,9 @@ def add_details(job: Account, answers: NodeAnswers) -> None:
     whole = summed([account for accounts in answers.full.values() for account in accounts])
     job.timeline, job.period_seconds, job.devices = whole.timeline, whole.period_seconds, whole.devices
     job.program, job.peak_vram_bytes = whole.program, whole.peak_vram_bytes
+    job.peak_memory_bytes, job.memory_limit_bytes = whole.peak_memory_bytes, whole.memory_limit_bytes
+    job.phase_seconds, job.cycles = whole.phase_seconds, whole.cycles
+    job.end_reason = next((it.end_reason for each in answers.full.values() for it in each if it.end_reason), None)
     # The exporters are ahead of Prometheus by up to one scrape.
     scale = job.held_seconds / whole.held_seconds if whole.held_seconds else 0
     job.busy_seconds = whole.busy_seconds and whole.busy_seconds * scale

@@ -114,12 +114,17 @@ class OpenAccount:
             unwatched_seconds=unwatched,
             busy_seconds=holding.interval.busy * held,
             counts=counts,
+            memory_bytes=holder.memory.used_bytes if holder.memory else 0,
         )
+        if holder.memory:
+            account.peak_memory_bytes = max(account.peak_memory_bytes or 0, holder.memory.used_bytes)
+            account.memory_limit_bytes = holder.memory.limit_bytes
         self._add(more, holding, at)
         self.ranks.hold(account, holder, node, gpu.gpu, at)
         account.open_seconds += held
         account.shared_seconds += held * (holder.share < 1)
         account.last_seen, account.ended, account.end_was_seen = max(account.last_seen, at), None, True
+        account.end_reason = None
         if holding.interval.seconds:
             account.busy_seconds = (account.busy_seconds or 0) + more.busy_seconds
         if holding.interval.activity and (joules := holding.interval.activity.energy_joules) is not None:

@@ -11,7 +11,7 @@ from gpuwhy.history.credit import credit
 from gpuwhy.history.documents import parse_answer
 from gpuwhy.history.query import Query
 from gpuwhy.history.sums import by_node, coarser, on_node, summed
-from gpuwhy.model.account import Account, Answer, Loss
+from gpuwhy.model.account import Account, Answer, EndReason, Loss
 from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.ranks import Rank, RankPart
 from gpuwhy.text import printable
@@ -63,7 +63,9 @@ def _joined(parts: Sequence[Account]) -> Account:
     nodes = [next((each.node for each in part.devices), "") for part in parts]
     parts = [on_node(part, node, len(set(nodes)) > 1) for part, node in zip(parts, nodes, strict=True)]
     account = replace(summed(parts), nodes=by_node(zip(nodes, parts, strict=True)), ranks=[])
-    account.exit_status = next((each.exit_status for each in parts if each.exit_status), parts[0].exit_status)
+    # The other nodes fail because one has run out of memory.
+    worst = max(parts, key=lambda each: (each.end_reason == EndReason.OUT_OF_MEMORY, bool(each.exit_status)))
+    account.exit_status, account.end_reason = worst.exit_status, worst.end_reason
     account.reporters = sum(each.reporters for each in parts)
     length = max(account.period_seconds, _SHORTEST_PERIOD)
     ranks, seconds = list[Rank](), defaultdict[float, dict[int, Breakdown]](dict)

@@ -49,6 +49,7 @@ def coarser(timeline: Iterable[Period], length: float) -> list[Period]:
 def add_period(period: Period, other: Period) -> None:
     period.add_time(other)
     period.busy_seconds += other.busy_seconds
+    period.memory_bytes = max(period.memory_bytes, other.memory_bytes)
     add_to(period.counts, other.counts)
     for gpu, seconds in other.rank_seconds.items():
         add_to(period.rank_seconds.setdefault(gpu, {}), seconds)
@@ -81,6 +82,9 @@ def summed(accounts: Sequence[Account]) -> Account:
         unwatched_seconds=0,
         lost_seconds={},
         counts={},
+        phase_seconds={},
+        cycles={phase: cycle for each in accounts for phase, cycle in each.cycles.items()},
+        peak_memory_bytes=max(each.peak_memory_bytes or 0 for each in accounts) or None,
         open_seconds=sum(each.open_seconds for each in accounts),
         shared_seconds=sum(each.shared_seconds for each in accounts),
         busy_seconds=total(each.busy_seconds for each in accounts),
@@ -95,6 +99,7 @@ def summed(accounts: Sequence[Account]) -> Account:
     for account in accounts:
         whole.add_time(account)
         add_to(whole.counts, account.counts)
+        add_to(whole.phase_seconds, account.phase_seconds)
         for device in account.devices:
             if same := next(
                 (each for each in whole.devices if (each.node, each.uuid) == (device.node, device.uuid)), None
@@ -199,6 +204,7 @@ def with_arrays_summed(accounts: Sequence[Account], wanted_id: str) -> list[Acco
             slurm_job=wanted_id,
             tasks=_task_parts(tasks),
             ranks=[],
+            end_reason=None,
             verdict=None,
             slowest_node=None,
         )

@@ -1,12 +1,15 @@
 """Counts into the accounts the work that training clients and inference servers report."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gpuwhy.history.open_account import OpenAccount
-from gpuwhy.model.account import Account
-from gpuwhy.model.training import Progress
+from gpuwhy.history.phases import add_phases, cycles_of, seconds_by_phase
+from gpuwhy.model.metric import Breakdown
+from gpuwhy.model.training import JobReport, Progress
 from gpuwhy.signals.host_facts import HostFacts
+from gpuwhy.signals.training import TrainingSignals
 
 _JUST_BEGUN_SECONDS = 4
 _NO_PROGRESS = Progress(elapsed=0, steps=0, samples=0, tokens=0, flops=0, phase_seconds={})
@@ -18,9 +21,24 @@ class WorkCounter:
         """The totals that have been counted for each training client, by its pid and number."""
         self._served: dict[str, tuple[float, dict[str, float]]] = {}
         """The same for each server, with their time."""
+        self._clocks: dict[tuple[int, int], Breakdown] = {}
+        """The same for each client's seconds by phase."""
 
-    def count(self, host: HostFacts, jobs: Sequence[OpenAccount], on_gpu: Mapping[str, Sequence[OpenAccount]]) -> None:
-        self._count_reports(host, jobs)
+    def count(
+        self, host: HostFacts, jobs: Sequence[OpenAccount], on_gpu: Mapping[str, Sequence[OpenAccount]], now: float
+    ) -> None:
+        """`now` is the time of day."""
+        by_pid = {int(process.partition("@")[0]): job for job in jobs for process in job.account.processes}
+        reports = [(by_pid[it.report.pid], it) for it in host.training if it.report.pid in by_pid]
+        # A job's own client knows its work better than the probe does, and the probe knows its phases better.
+        with_a_client = {it.report.pid for _, it in reports if not it.report.is_probe and it.steps_total}
+        probed = {it.report.pid for _, it in reports if it.report.is_probe}
+        self._count_work(
+            [(job, it) for job, it in reports if not (it.report.is_probe and it.report.pid in with_a_client)]
+        )
+        self._count_phases(
+            [(job, it.report) for job, it in reports if it.report.is_probe or it.report.pid not in probed], now
+        )
         before, self._served = self._served, {each.server: (each.read_at, each.totals) for each in host.servers}
         for server in (each for each in host.servers if each.server in before):
             since, totals = before[server.server]
@@ -30,25 +48,13 @@ class WorkCounter:
             if len(own) == 1 and gains and min(gains.values()) >= 0 and server.read_at > since:
                 own.pop().count(gains | {"serving_seconds": server.read_at - since})
 
-    def _count_reports(self, host: HostFacts, jobs: Sequence[OpenAccount]) -> None:
-        """Adds the progress that each training client has reported to its job's account.
-
-        A client reports running totals. If the job has unwatched time, its first totals are only a baseline, since they
-        include work that gpuwhy did not watch.
-        """
+    def _count_work(self, reports: Sequence[tuple[OpenAccount, TrainingSignals]]) -> None:
+        """Adds the progress that each training client has reported to its job's account."""
         progress, reporters = {}, dict[str, int]()
-        for signals in host.training:
+        for job, signals in reports:
             report, key = signals.report, (signals.report.pid, signals.report.number)
-            job = next((each for each in reversed(jobs) if _has_pid(each.account, report.pid)), None)
-            if job is None:
-                continue
             now = progress[key] = report.progress
-            before = self._progress.get(
-                key,
-                now
-                if job.account.unwatched_seconds or (job.was_there_first and now.elapsed > _JUST_BEGUN_SECONDS)
-                else _NO_PROGRESS,
-            )
+            before = self._progress.get(key, now if _began_unwatched(job, report) else _NO_PROGRESS)
             if now.steps >= before.steps:
                 # The client's clock stops at its last step, so it does not show a job that has stood still since.
                 elapsed = max(now.elapsed + report.silent_seconds * signals.is_stalled, before.elapsed)
@@ -61,9 +67,28 @@ class WorkCounter:
                 job.count(_gains(before, now, signals.peak_flops))
         self._progress = progress
 
+    def _count_phases(self, reports: Sequence[tuple[OpenAccount, JobReport]], now: float) -> None:
+        before, self._clocks, by_job = self._clocks, {}, defaultdict[OpenAccount, list[JobReport]](list)
+        for job, report in reports:
+            job.account.settings |= report.settings
+            if not report.clock or not report.progress.steps:
+                continue
+            key = report.pid, report.number
+            seconds = self._clocks[key] = seconds_by_phase(report.clock)
+            earlier = before.get(key, seconds if _began_unwatched(job, report) else {})
+            if gains := {name: gain for name, each in seconds.items() if (gain := each - earlier.get(name, 0))}:
+                add_phases(job.account, gains, now - report.silent_seconds - report.progress.elapsed)
+                job.count({"training_seconds": gains["training"]} if gains.get("training", 0) > 0 else {})
+            by_job[job].append(report)
+        for job, own in by_job.items():
+            job.account.cycles |= cycles_of(own)
 
-def _has_pid(account: Account, pid: int) -> bool:
-    return any(each.startswith(f"{pid}@") for each in account.processes)
+
+def _began_unwatched(job: OpenAccount, report: JobReport) -> bool:
+    """A client reports running totals. Its first are only a baseline if they include work that gpuwhy did not watch."""
+    return bool(job.account.unwatched_seconds) or (
+        job.was_there_first and report.progress.elapsed > _JUST_BEGUN_SECONDS
+    )
 
 
 def _gains(before: Progress, now: Progress, peak_flops: float | None) -> dict[str, float]:
@@ -72,5 +97,6 @@ def _gains(before: Progress, now: Progress, peak_flops: float | None) -> dict[st
     # The client's clock starts at the end of the first step, which is taken to have lasted as long as the others.
     first_step = 0 if before.steps else now.elapsed / (now.steps - 1)
     gains["step_seconds"] = now.elapsed - before.elapsed + first_step
+    gains["data_wait_seconds"] = now.phase_seconds.get("data_wait", 0) - before.phase_seconds.get("data_wait", 0)
     gains["reported_peak_seconds"] = (now.flops - before.flops) / peak_flops if peak_flops else 0
     return {name: gain for name, gain in gains.items() if gain > 0}

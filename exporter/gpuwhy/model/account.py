@@ -7,7 +7,9 @@ gpuwhy may have written one that this version does not know.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 
+from gpuwhy.model.phase import Phase
 from gpuwhy.model.ranks import JobVerdict, Rank, RankPlace
 from gpuwhy.model.secrets import without_secrets
 from gpuwhy.model.speedup import speedup_limit
@@ -15,6 +17,14 @@ from gpuwhy.model.speedup import speedup_limit
 _LONGEST_SOURCE = 3000
 _LATEST_TIME, _LARGEST = 2.0**33, 1e30
 _TIMES = ("start", "started", "ended", "last_seen", "period_seconds")
+
+
+class EndReason(StrEnum):
+    EXITED = "exited"
+    FAILED = "failed"
+    SIGNAL = "signal"
+    OUT_OF_MEMORY = "out_of_memory"
+    TIME_LIMIT = "time_limit"
 
 
 @dataclass(kw_only=True)
@@ -61,6 +71,25 @@ class Period(GpuTime):
     """Holds this period's part of `Account.counts`."""
     rank_seconds: dict[str, dict[str, float]] = field(default_factory=dict)
     """Holds each GPU's seconds by `RankPart` and by cause, in an account from `gpuwhy run`."""
+    memory_bytes: int = 0
+    """Is the most host memory that the job had on any one node, or 0 if that is not known."""
+
+
+@dataclass(kw_only=True)
+class Cycle:
+    """Says how often a job pauses to evaluate, or to save, and for how long. All but `count` are means."""
+
+    count: int
+    steps: float
+    """This many steps, which take `training_seconds`, lie between two pauses."""
+    training_seconds: float
+    seconds: float
+    variation: float
+    """Is the standard deviation of the pauses' lengths over their mean."""
+
+    def __post_init__(self) -> None:
+        if self.count < 1 or not all(0 <= each < _LARGEST for each in vars(self).values()):
+            raise ValueError("a cycle's figure is out of range")
 
 
 @dataclass(kw_only=True)
@@ -174,9 +203,16 @@ class Account(GpuTime):
     energy_joules: float | None = None
     peak_vram_bytes: int | None = None
     """Is the most VRAM that the job held on any one GPU."""
+    peak_memory_bytes: int | None = None
+    """Is the most host memory that it had on any one node, without the page cache."""
+    memory_limit_bytes: int | None = None
+    phase_seconds: dict[str, float] = field(default_factory=dict)
+    """Holds the GPU time by phase as the job's clock gave it. `phases` fits it to `held_seconds`."""
+    cycles: dict[str, Cycle] = field(default_factory=dict)
     counts: dict[str, float] = field(default_factory=dict)
     """Holds the `steps`, `samples` and `tokens` that the client reported in `step_seconds`, summed over reporters.
 
+    `training_seconds` is that time without evaluations and saves, and `data_wait_seconds` is a part of it.
     For a server, it holds the `requests` and `generated_tokens` of `serving_seconds`.
     The other keys give the MFU. `reported_peak_seconds` is how long the GPUs would have needed for the reported FLOPs
     at their peak rate. `estimated_peak_seconds` is the same figure estimated from the tensor cores' activity, which
@@ -203,6 +239,7 @@ class Account(GpuTime):
 
     Only an account from `gpuwhy run` has this, `hardware` and `settings`.
     """
+    end_reason: str | None = None
     hardware: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
     processes: list[str] = field(default_factory=list)
@@ -214,6 +251,22 @@ class Account(GpuTime):
     def array(self) -> str:
         """Returns the id of the Slurm array of which this job is a task, or an empty string."""
         return self.id.rpartition("_")[0] if self.workload.startswith("slurm:") else ""
+
+    @property
+    def phases(self) -> dict[str, float]:
+        """Returns the held time by phase, with the rest as `other`. It is empty if the job reported no steps."""
+        clocked = {each.value: self.phase_seconds.get(each, 0) for each in Phase if each is not Phase.STARTING}
+        in_all = sum(clocked.values())
+        if not in_all or not self.held_seconds:
+            return {}
+        # The job's clock is exact. Its start and end are known only to a reading of the GPU, so those give way.
+        rest, scale = max(self.held_seconds - in_all, 0), min(self.held_seconds / in_all, 1)
+        starting = min(self.phase_seconds.get(Phase.STARTING, 0), rest)
+        return {
+            "starting": starting,
+            **{name: scale * each for name, each in clocked.items()},
+            "other": rest - starting,
+        }
 
     @property
     def mfu(self) -> tuple[float, str] | None:

@@ -23,6 +23,14 @@ class Owner(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class HostMemory:
+    """Holds a job's memory on one node, without the page cache."""
+
+    used_bytes: int
+    limit_bytes: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class WorkloadUsage(Record):
     prefix = "gpu_workload"
     memory_used_bytes: Annotated[int | None, Gauge("VRAM that the workload holds on this GPU.")] = None
@@ -43,6 +51,8 @@ class WorkloadUsage(Record):
     ] = field(default_factory=dict)
     pins_memory: bool | None = None
     """Is true if the kernel shows pinned memory (`VmPin`) for the workload, as it does for every user of RDMA."""
+    host_memory: HostMemory | None = None
+    """Is known only for a Slurm job, a pod or a container."""
 
 
 @dataclass(frozen=True, kw_only=True)

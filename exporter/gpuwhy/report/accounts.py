@@ -1,17 +1,19 @@
 """Writes the report on a job and the ranking of many jobs, as blocks. Times of day are in this machine's zone."""
 
 import re
-import signal
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 
-from gpuwhy.model.account import Account, Answer, GpuTime, Loss, Part, Period
+from gpuwhy.model.account import Account, Answer, EndReason, GpuTime, Loss, Part, Period
 from gpuwhy.model.cause import WORDS, Cause
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.ranks import RankPlace
 from gpuwhy.model.speedup import speedup_limit
+from gpuwhy.model.trend import unit_of_work
+from gpuwhy.report import whole_run
 from gpuwhy.report.blocks import Block, Chart, Heading, Paragraph, Row, Step, Table
 from gpuwhy.report.job_verdict import headline, rank_words
 from gpuwhy.text import counted, lasting, percent, shorten, size
@@ -115,7 +117,7 @@ def _report(account: Account) -> Iterator[Block]:
         yield Table(("From", "For", "GPU busy", "Lost", "Mostly to"), list(_stretches(account)), (1, 2, 3))
     devices = [_named(each, f"{each.gpu}" + f" on {each.node}" * bool(account.nodes)) for each in account.devices]
     yield from _parts("Task", account.tasks) or _parts("Node", account.nodes) or _parts("GPU", devices)
-    if account.held_seconds:
+    if account.held_seconds or account.end_reason == EndReason.OUT_OF_MEMORY:
         yield Heading("What to change")
         yield from _steps(account)
 
@@ -136,11 +138,6 @@ def _introduction(account: Account) -> str:
     return f"{subject} ran{program}{gpus} for {length}, from {since}."
 
 
-def _signal(number: int) -> str:
-    name = "Ctrl-C" if number == signal.SIGINT else signal.strsignal(number) if number in signal.valid_signals() else ""
-    return f"signal {number}" + f" ({name})" * bool(name)
-
-
 def _is_mostly_unjudged(account: Account) -> bool:
     """Returns whether more than half of the held time still has no final verdict."""
     return account.open_seconds > account.held_seconds / 2 > 0
@@ -149,8 +146,7 @@ def _is_mostly_unjudged(account: Account) -> bool:
 def _summary(account: Account) -> Iterator[str]:
     """Yields the sentences on how the job ended, how much it lost, and what its figures leave out."""
     held, unwatched = lasting(account.held_seconds), lasting(account.unwatched_seconds)
-    if status := account.exit_status:
-        yield f"It exited with status {status}." if status > 0 else f"It was ended by {_signal(-status)}."
+    yield from filter(None, [whole_run.ending(account)])
     if _is_mostly_unjudged(account):
         yield f"It has held {held} of GPU time, and it is too early to say how much of that is lost."
     elif account.lost >= 0.5:
@@ -167,6 +163,7 @@ def _summary(account: Account) -> Iterator[str]:
     if measures := list(_measures(account)):
         text = "; ".join(measures)
         yield f"{text[0].upper()}{text[1:]}."
+    yield from whole_run.course(account)
 
 
 def _measures(account: Account) -> Iterator[str]:
@@ -175,12 +172,16 @@ def _measures(account: Account) -> Iterator[str]:
         yield f"GPU busy {percent(min(account.busy_seconds / account.held_seconds, 1))}"
     if mfu := account.mfu:
         yield f"MFU {percent(mfu[0])} ({'from the FLOPs that it reported' if mfu[1] == 'reported' else 'estimated'})"
-    unit = next((each for each in ("tokens", "samples", "steps") if account.counts.get(each)), None)
-    if unit and (seconds := account.counts.get("step_seconds")):
-        rate = account.counts[unit] / seconds * max(account.reporters, 1)
-        yield f"{rate:,.{0 if rate >= 100 else 2}f} {unit} a second"
+    if seconds := account.counts.get("step_seconds"):
+        for unit in filter(account.counts.get, dict.fromkeys(("steps", unit_of_work(account) or "steps"))):
+            rate = account.counts[unit] / seconds * (1 if unit == "steps" else max(account.reporters, 1))
+            yield f"{rate:,.{0 if rate >= 100 else 2}f} {unit} a second"
+        if (wait := account.counts.get("data_wait_seconds", 0) / seconds) >= _WORTH_A_STEP:
+            yield f"data wait {percent(min(wait, 1))}"
     if account.peak_vram_bytes:
         yield f"peak VRAM {size(account.peak_vram_bytes)}"
+    if account.peak_memory_bytes:
+        yield f"peak host memory {size(account.peak_memory_bytes)}"
     if joules := account.energy_joules:
         yield (
             f"energy {joules / 3.6e6:,.1f} kWh"
@@ -267,11 +268,13 @@ def _steps(account: Account) -> Iterator[Block]:
     least = max(_WORTH_A_STEP * account.held_seconds, _LEAST_SECONDS * max(len(account.tasks) or account.gpus, 1))
     losses = [each for each in account.findings if each.lost_seconds >= least]
     steps = [each for each in losses if each.action or each.cause == Cause.STARTING][:_MOST_STEPS]
-    for number, loss in enumerate(steps, 1):
+    others = list(whole_run.steps(account))
+    yield from (replace(each, number=number) for number, each in enumerate(others, 1))
+    for number, loss in enumerate(steps, len(others) + 1):
         cost = f"{lasting(loss.lost_seconds)} lost, {percent(min(loss.lost_seconds / account.held_seconds, 1))}"
         sure = f", {loss.confidence} confidence" * (loss.confidence != "high" and bool(loss.evidence))
         cost += ", while evaluating" * (loss.phase == Phase.EVALUATING)
-        gain = f"; up to {loss.speedup_limit:g} times faster without it" if loss.speedup_limit else ""
+        gain = whole_run.gain(account, loss.speedup_limit)
         place = loss.gpu is not None and RankPlace(node=loss.node or "", gpu=loss.gpu, rank=loss.rank, pid=loss.pid)
         at = f", at {rank_words(place, bool(account.nodes))}" if place else ""
         title = f"{loss.title[:1].upper()}{loss.title[1:]}{at} ({cost}{sure}{gain})"
@@ -284,9 +287,9 @@ def _steps(account: Account) -> Iterator[Block]:
     if unknown := next((each for each in losses if each.cause == Cause.UNKNOWN and each not in steps), None):
         reasons = f": {'; '.join(unknown.evidence)}" * bool(unknown.evidence)
         yield Paragraph(f"gpuwhy could not tell why {lasting(unknown.lost_seconds)} were lost{reasons}.")
-    elif not steps and (_is_mostly_unjudged(account) or account.held_seconds < _LONG_ENOUGH):
+    elif not (steps or others) and (_is_mostly_unjudged(account) or account.held_seconds < _LONG_ENOUGH):
         yield Paragraph("gpuwhy has seen too little of it to say.")
-    elif not steps:
+    elif not (steps or others):
         yield Paragraph("Nothing: no cause took enough of its time to be worth a change.")
     without_a_line = (each for each in steps if each.cause in _NAMES_THE_LINE and not each.code)
     is_of_a_run = account.exit_status is not None or bool(account.hardware)

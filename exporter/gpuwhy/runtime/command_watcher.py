@@ -1,7 +1,9 @@
 """Keeps one account for the command of `gpuwhy run`, which covers all of its descendants on any GPU."""
 
 import contextlib
+import math
 import os
+import signal
 import socket
 import threading
 import time
@@ -10,9 +12,11 @@ from dataclasses import replace
 from gpuwhy.history.bookkeeper import Bookkeeper
 from gpuwhy.history.query import Query
 from gpuwhy.history.sums import summed
-from gpuwhy.model.account import Account, Answer
+from gpuwhy.model.account import Account, Answer, EndReason
 from gpuwhy.model.gpu import GPU_READINGS
+from gpuwhy.model.training import JobReports
 from gpuwhy.model.window import SourceState
+from gpuwhy.runtime.command_memory import CommandMemory
 from gpuwhy.runtime.monitor import Monitor, Snapshot
 from gpuwhy.runtime.sources import fastest_interval
 from gpuwhy.runtime.stacks import asking
@@ -27,7 +31,7 @@ from gpuwhy.sources.job.task import live_folder, text_or_empty
 from gpuwhy.sources.processes import ancestors
 from gpuwhy.text import printable
 
-_LAST_LOOK_PATIENCE = 5
+_LAST_LOOK_PATIENCE, _LAST_REPORTS_PATIENCE = 5, 4
 _PROCESS_PATIENCE = 0.2
 
 
@@ -38,6 +42,9 @@ class CommandWatcher:
         """`job` is the command's pid, and `mark` is a text in its environment that no other command has."""
         self._roots, self._job, self._mark, self._id = roots, job, mark, f"pid-{job}"
         self._sampler, self._started = sampler, time.time()
+        # The time of day may be set while the job runs.
+        self._to_time_of_day = self._started - time.monotonic()
+        self._memory = CommandMemory(roots, job)
         self._is_ours: dict[int, bool] = {}
         self._saw_a_hidden_process = False
         self._isolation = ThreadIsolation(_PROCESS_PATIENCE)
@@ -49,7 +56,7 @@ class CommandWatcher:
         self._monitor = Monitor(sampler.window, lambda: config, fastest_interval(sampler.window().seconds) / 2)
         self._monitor.listeners["accounts"] = self._follow
         self._ask_for_stacks = asking(sampler.stacks, is_for_all=True) if sampler.stacks else None
-        self._stop = threading.Event()
+        self._stop, self._has_the_last_reports, self._ended = threading.Event(), threading.Event(), math.inf
         self._thread = threading.Thread(target=self._monitor.run, args=(self._stop,), name="diagnosis", daemon=True)
         self._thread.start()
 
@@ -59,13 +66,21 @@ class CommandWatcher:
         return tuple(pid for pid, is_ours in self._is_ours.copy().items() if is_ours)
 
     def stop(self) -> None:
+        """Waits for one more reading if the job reports steps, since its last report comes as it ends."""
+        self._ended = time.monotonic()
+        if (reading := self._sampler.window().latest(JobReports)) and reading.reports:
+            self._has_the_last_reports.wait(_LAST_REPORTS_PATIENCE)
         self._stop.set()
         self._thread.join(_LAST_LOOK_PATIENCE)
         self._bookkeeper.close()
 
-    def answer(self, status: int | None, user: str) -> Answer:
-        """Returns the command's account. `status` is None while it runs, and `user` names it if no GPU was used."""
-        accounts, now = self._bookkeeper.accounts(Query(id=self._id))[0], time.time()
+    def answer(self, status: int | None, stopped: EndReason | None, user: str) -> Answer:
+        """Returns the command's account. `status` is None while it runs, and `stopped` says if it was told to end.
+
+        `user` names it if no GPU was used.
+        """
+        accounts = self._bookkeeper.accounts(Query(id=self._id))[0]
+        now = min(time.monotonic(), self._ended) + self._to_time_of_day
         account = (
             summed(accounts)
             if accounts
@@ -79,13 +94,24 @@ class CommandWatcher:
             last_seen=now if status is None else account.last_seen,
             end_was_seen=True,
             exit_status=status,
+            end_reason=None if status is None else self._end_reason(status, stopped),
         )
+        if peak := self._memory.peak:
+            account.peak_memory_bytes, account.memory_limit_bytes = peak.used_bytes, peak.limit_bytes
         notes = [] if accounts else self._why_no_gpu()
         if status is None:
             notes.append("This is the account so far. If no later one follows, gpuwhy was killed with the job.")
         elif left := [pid for pid in self.pids if live_folder(self._roots.procfs, pid)]:
             notes.append(f"Process {left[0]} still runs. The account ends with the command.")
         return Answer(jobs=[account], total=1, notes=notes)
+
+    def _end_reason(self, status: int, stopped: EndReason | None) -> EndReason:
+        """A job that is told to end may exit with any status, as torchrun does with 1."""
+        if status and self._memory.has_run_out(was_killed=status in (-signal.SIGKILL, 128 + signal.SIGKILL)):
+            return EndReason.OUT_OF_MEMORY
+        # A shell reports a command's death by a signal as 128 plus its number.
+        by_a_signal = status < 0 or status - 128 in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+        return stopped or (EndReason.SIGNAL if by_a_signal else EndReason.FAILED if status else EndReason.EXITED)
 
     def _descends_from_the_job(self, pid: int) -> bool | None:
         """Returns None if the process cannot be seen.
@@ -107,7 +133,10 @@ class CommandWatcher:
             self._saw_a_hidden_process |= is_ours is None and pid not in self._is_ours
             if isinstance(is_ours, bool):
                 self._is_ours[pid] = is_ours
-        self._bookkeeper.follow(snapshot.facts, snapshot.tracked, time.time())
+        self._memory.follow()
+        self._bookkeeper.follow(snapshot.facts, snapshot.tracked, snapshot.facts.host.now + self._to_time_of_day)
+        if any(each.at > self._ended for each in snapshot.facts.window.samples(JobReports)[-1:]):
+            self._has_the_last_reports.set()
         own = tuple(each for each in snapshot.tracked if any(map(self._is_ours.get, each.verdict.gpu.pids)))
         if any(each.verdict.pipeline for each in own) or (own and not self.facts):
             self.facts = snapshot.facts
@@ -138,6 +167,7 @@ class CommandWatcher:
             processes=own,
             share=share,
             age_seconds=None,
+            memory=self._memory.latest,
         )
 
     def _why_no_gpu(self) -> list[str]:
@@ -150,8 +180,5 @@ class CommandWatcher:
         if all(each.state is SourceState.ABSENT for each in drivers):
             return ["No GPU was found. To see where a job's time goes all the same, use `gpuwhy diagnose --pid`."]
         if self._saw_a_hidden_process:
-            return [
-                "A GPU was in use, but by a process that cannot be seen from here. In a container, the driver gives"
-                " the host's pids, so start the container with --pid=host."
-            ]
+            return ["A GPU was in use, but by a process that cannot be seen from here, such as another container's."]
         return ["No process of the command was seen on a GPU. One that uses it for under 4 s can be missed."]

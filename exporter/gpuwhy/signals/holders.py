@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown
-from gpuwhy.model.workload import GpuProcess, Placement, Workload
+from gpuwhy.model.workload import GpuProcess, HostMemory, Placement, Workload
 from gpuwhy.signals.identity import UNNAMED, JobId, is_named_across_nodes, job_id, scheduler_id, workload_name
 
 
@@ -22,6 +22,7 @@ class Holder:
     age_seconds: float | None = None
     """The job has held the GPU for at most this long."""
     share: float = 1
+    memory: HostMemory | None = None
 
     @property
     def is_scheduled(self) -> bool:
@@ -62,7 +63,7 @@ def holders(
         holder = _holder(workload, replace(process, launch=process.launch or launches.get(pid, "")))
         if earlier := by_job.get(holder.job):
             holder = replace(earlier, processes=(*earlier.processes, process))
-        by_job[holder.job] = holder
+        by_job[holder.job] = replace(holder, memory=workload.usage.host_memory if workload and workload.usage else None)
     found = list(by_job.values())
     shares = _shares(gpu, [each.pids for each in found], gpu.process_busy_ratio)
     return [each if share == 1 else replace(each, share=share) for each, share in zip(found, shares, strict=True)]

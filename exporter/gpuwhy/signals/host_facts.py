@@ -52,6 +52,11 @@ class HostFacts:
     def swap_in_rate(self) -> float | None:
         return Series(self._window.samples(Paging)).rate(lambda paging: paging.swap_bytes_total.get("in"))
 
+    @property
+    def oom_kills(self) -> bool:
+        """Returns whether the kernel has killed a process for lack of memory in the window."""
+        return bool(Series(self._window.samples(Paging)).rate(lambda paging: paging.memory_oom_kills_total))
+
     @cached_property
     def storage(self) -> tuple[StorageSignals, ...]:
         return storage_signals(self._window)

@@ -14,6 +14,7 @@ from gpuwhy.sources.attribution.owners import Identity
 from gpuwhy.sources.host_reader import Roots, list_folder
 from gpuwhy.sources.job.cgroup import tightest_quota
 from gpuwhy.sources.job.cgroup_folders import CgroupFolders
+from gpuwhy.sources.job.memory import of_its_cgroup
 from gpuwhy.sources.job.task import process_folder, read_stat, text_or_empty
 from gpuwhy.sources.processes import ProcessTable
 from gpuwhy.sources.statvfs import statvfs
@@ -74,9 +75,9 @@ def read_usage(
     sizes = [gpu.process_memory_bytes[pid] for pid in pids if pid in gpu.process_memory_bytes]
     shm_size, shm_used = _shared_memory(folder, identity.types_above_shm)
     locality: Breakdown = {}
+    levels = folders.levels("memory") if identity.has_own_cgroup else None
     if gpu.numa_node in nodes and len(nodes) > 1:
         allowed = parse_cpu_list(status.get("Cpus_allowed_list", "")) & set().union(*nodes.values())
-        levels = folders.levels("memory") if identity.has_own_cgroup else None
         anonymous = _anonymous_by_node(text_or_empty(f"{levels[0]}/memory.numa_stat")) if levels else {}
         in_all = sum(anonymous.get(node, 0) for node in nodes)
         locality = known(
@@ -92,6 +93,7 @@ def read_usage(
         shm_used_bytes=shm_used,
         numa_local_ratio=locality,
         pins_memory=status["VmPin"] != "0" if "VmPin" in status else None,
+        host_memory=of_its_cgroup(levels or (), bool(identity.owner.hpc_job or identity.owner.workload_pod)),
     )
 
 

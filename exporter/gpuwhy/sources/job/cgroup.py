@@ -12,11 +12,10 @@ from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit, MemoryLimit
 from gpuwhy.sources import pressure
 from gpuwhy.sources.host_reader import Roots, link_target
 from gpuwhy.sources.job.cgroup_folders import CgroupFolders
+from gpuwhy.sources.job.memory import NO_LIMIT
 from gpuwhy.sources.job.task import text_or_empty
 from gpuwhy.sources.parsing import parse_count, parse_table
 
-# Under v1, a cgroup without a memory limit shows a number near 2**63.
-_NO_MEMORY_LIMIT = 2**60
 _FROZEN = {"THAWED": False, "FREEZING": True, "FROZEN": True, "frozen 0": False, "frozen 1": True}
 # For each operation and unit, a row names v1's limit file and usage file, and then v2's keys in io.max and io.stat.
 _IO_LIMITS = {
@@ -110,7 +109,7 @@ def _by_device(text: str, before_value: str) -> dict[str, int]:
 
 def _memory_limit(folder: str) -> MemoryLimit | None:
     limits = (_number(f"{folder}/memory.{name}") for name in ("high", "max", "limit_in_bytes"))
-    limit = min((limit for limit in limits if limit and limit < _NO_MEMORY_LIMIT), default=None)
+    limit = min((limit for limit in limits if limit and limit < NO_LIMIT), default=None)
     if limit is None:
         return None
     events, _ = parse_table(text_or_empty(f"{folder}/memory.events"))

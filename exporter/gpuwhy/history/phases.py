@@ -1,0 +1,51 @@
+"""Counts the clients' phase clocks into an account: its time by phase, and its cycles of evaluating and saving."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from gpuwhy.model.account import Account, Cycle
+from gpuwhy.model.metric import Breakdown
+from gpuwhy.model.phase import Phase
+from gpuwhy.model.training import JobReport, Pauses, PhaseClock
+
+# If the last pause lies this many of its usual intervals back, the pauses are over, and no cycle.
+_OVERDUE = 1.5
+
+
+def seconds_by_phase(clock: PhaseClock) -> Breakdown:
+    ended = {Phase.TRAINING: clock.training} | {phase: each.seconds for phase, each in _pauses(clock).items()}
+    return {phase.value: seconds + clock.ongoing.get(phase, 0) for phase, seconds in ended.items()}
+
+
+def add_phases(account: Account, gains: Breakdown, first_step_at: float) -> None:
+    """`gains` are one reporter's seconds. They can be negative, since the probe settles an evaluation only later."""
+    if not account.phase_seconds and not account.unwatched_seconds:
+        account.phase_seconds[Phase.STARTING.value] = max(first_step_at - account.started, 0) * account.gpus
+    for phase, seconds in gains.items():
+        of_its_gpus = seconds * account.gpus / max(account.reporters, 1)
+        account.phase_seconds[phase] = max(account.phase_seconds.get(phase, 0) + of_its_gpus, 0)
+
+
+def cycles_of(reports: Sequence[JobReport]) -> dict[str, Cycle]:
+    """A rank that waits for another's pause counts that as training. So the times are the means of all ranks."""
+    clocks, cycles = [(each.clock, each.progress.steps) for each in reports if each.clock], {}
+    step_seconds = fmean(clock.training / max(steps - 1, 1) for clock, steps in clocks)
+    for phase in (Phase.EVALUATING, Phase.SAVING):
+        of_all = [(_pauses(clock)[phase], steps) for clock, steps in clocks]
+        most, steps = max(of_all, key=lambda pair: pair[0].seconds)
+        if most.count >= 1 and most.seconds >= 1e-3:
+            is_over = steps - most.after_step > _OVERDUE * most.after_step / most.count
+            between = (steps if is_over else most.after_step) / most.count
+            cycles[phase.value] = Cycle(
+                count=round(most.count),
+                steps=between,
+                training_seconds=between * step_seconds,
+                seconds=fmean(each.seconds for each, _ in of_all) / most.count,
+                variation=math.sqrt(max(most.squares * most.count / most.seconds**2 - 1, 0)),
+            )
+    return cycles
+
+
+def _pauses(clock: PhaseClock) -> dict[Phase, Pauses]:
+    return {Phase.EVALUATING: clock.evaluating, Phase.SAVING: clock.saving}

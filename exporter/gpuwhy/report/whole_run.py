@@ -1,0 +1,115 @@
+"""Words what only a whole run shows: why it ended, its time by phase, its trend and its host memory."""
+
+import math
+import signal
+from collections.abc import Iterator
+
+from gpuwhy.model.account import Account, Cycle, EndReason
+from gpuwhy.model.phase import Phase
+from gpuwhy.model.speedup import speedup_limit
+from gpuwhy.model.trend import memory_growth, trend_ratio, unit_of_work
+from gpuwhy.report.blocks import Step
+from gpuwhy.text import lasting, percent, size
+
+# Smaller changes are not worth a sentence: of the pace, and of memory as a share of its peak.
+_NOTABLE = 0.1
+# Evaluation gets advice from this share of the time on, and the advice aims at `_NOTABLE`.
+_MUCH_EVALUATION = 0.2
+# A job comes to its GPU late, and may rest between two programs.
+_NOTABLE_BREAK_SECONDS = 10
+_COST = "early stopping and the choice of the best checkpoint then get coarser"
+
+
+def ending(account: Account) -> str:
+    status, reason = account.exit_status or 0, account.end_reason
+    how = f"exited with status {status}" if status > 0 else f"was ended by {_signal(-status)}"
+    if reason == EndReason.OUT_OF_MEMORY:
+        return "It ran out of host memory, and the kernel killed a process of it."
+    if reason == EndReason.TIME_LIMIT:
+        return "It was stopped at its time limit."
+    if reason == EndReason.SIGNAL and status > 0:
+        return f"It was stopped by a signal, and {how}."
+    return f"It {how}." if status else ""
+
+
+def _signal(number: int) -> str:
+    name = "Ctrl-C" if number == signal.SIGINT else signal.strsignal(number) if number in signal.valid_signals() else ""
+    return f"signal {number}" + f" ({name})" * bool(name)
+
+
+def course(account: Account) -> Iterator[str]:
+    """Yields a sentence for each of the phases, the time without a GPU, the trend and the growth that is known."""
+    if phases := {name: each for name, each in account.phases.items() if each >= 0.005 * account.held_seconds > 0}:
+        listed = (f"{name} {percent(each / account.held_seconds)}" for name, each in phases.items())
+        yield f"By phase: {', '.join(listed)}."
+    if account.exit_status is not None and account.ended and account.gpus and not account.nodes:
+        length = account.ended - account.started
+        without = length - min(account.held_seconds + account.unwatched_seconds, _longest_hold(account))
+        if without >= max(_NOTABLE_BREAK_SECONDS, _NOTABLE * length):
+            yield f"It held no GPU for {lasting(without)} of its {lasting(length)} ({percent(without / length)})."
+    if (trend := trend_ratio(account)) is not None and abs(trend - 1) >= _NOTABLE:
+        pace = "its pace" if unit_of_work(account) else "its GPU's busy share"
+        way = "slowed down" if trend < 1 else "sped up"
+        yield f"It {way}: in its last third, {pace} was {percent(trend)} of that in its first."
+    if growth := _notable_growth(account):
+        limit, peak = account.memory_limit_bytes, account.peak_memory_bytes or 0
+        will_reach = limit and limit > peak and account.end_reason != EndReason.OUT_OF_MEMORY
+        then = (
+            f" At that rate it reaches its limit in {lasting((limit - peak) / growth)}." if limit and will_reach else ""
+        )
+        yield f"Its host memory grew by {size(60 * growth)} a minute.{then}"
+
+
+def _longest_hold(account: Account) -> float:
+    """Returns for how long the job held any GPU, which it may have held one after another."""
+    return sum(min(each.held_seconds + each.unwatched_seconds, account.period_seconds) for each in account.timeline)
+
+
+def _notable_growth(account: Account) -> float | None:
+    growth, length = memory_growth(account), account.last_seen - account.started
+    return growth if growth and growth * length >= _NOTABLE * (account.peak_memory_bytes or 0) else None
+
+
+def gain(account: Account, limit: float | None) -> str:
+    """Words the most that a fix could give. Only the time for which the job held its GPUs can get shorter."""
+    if not limit:
+        return ""
+    saved = (1 - 1 / limit) * account.held_seconds / max(account.gpus, 1)
+    return f"; up to {limit:g} times faster without it" + f", or {lasting(saved)} less" * (not account.tasks)
+
+
+def steps(account: Account) -> Iterator[Step]:
+    """Yields the advice that rests on no lost time. The caller numbers it."""
+    if account.end_reason == EndReason.OUT_OF_MEMORY:
+        peak, limit, growth = account.peak_memory_bytes, account.memory_limit_bytes, _notable_growth(account)
+        evidence = [f"it was last seen with {size(peak)}"] if peak else []
+        evidence += [f"its limit is {size(limit)}"] if limit else []
+        fix = "ask for more memory, or use fewer loader workers and a smaller prefetch_factor"
+        if growth:
+            fix = (
+                "find what grows from step to step, such as a list of outputs or a cache; more memory only delays this"
+            )
+        yield Step(0, "Host memory ran out", [], evidence, fix)
+    seconds, cycle = account.phases.get(Phase.EVALUATING, 0), account.cycles.get(Phase.EVALUATING)
+    if cycle and cycle.count > 1 and cycle.training_seconds and seconds >= _MUCH_EVALUATION * account.held_seconds > 0:
+        share = seconds / account.held_seconds
+        title = f"Evaluation ({lasting(seconds)}, {percent(share)}{gain(account, speedup_limit(share))})"
+        evidence = [f"it evaluates about every {cycle.steps:,.0f} steps, for {cycle.seconds:,.1f} s each time"]
+        yield Step(0, title, [], evidence, f"{_less_often(cycle, account.settings)}, or on less data; {_COST}")
+
+
+def _less_often(cycle: Cycle, settings: dict[str, str]) -> str:
+    factor = max(math.ceil(cycle.seconds / cycle.training_seconds * (1 / _NOTABLE - 1)), 2)
+
+    def raised(name: str) -> str:
+        now = settings.get(name, "")
+        return f"raise {name} from {now} to {factor * int(now)}" if now.isdecimal() else ""
+
+    if settings.get("eval_strategy") == "steps" and (words := raised("eval_steps")):
+        return f"{words} (with load_best_model_at_end, save_steps must stay a multiple of it) to evaluate less often"
+    # Lightning refuses an interval that is longer than an epoch, unless it counts across epochs.
+    if words := raised("val_check_interval"):
+        return f"{words}, with check_val_every_n_epoch=None, to evaluate less often"
+    if settings.get("val_check_interval") == "1.0" and (words := raised("check_val_every_n_epoch")):
+        return f"{words} to evaluate less often"
+    return f"evaluate only every {factor * round(cycle.steps):,} steps"
