@@ -94,13 +94,18 @@ def test_noisy_runs_are_seldom_called_different_and_a_real_change_is():
         ]
         return [compare(*pair)["result"] for pair in pairs]
 
-    assert results(0).count("noise") >= 380
+    assert sum(each in ("better", "worse") for each in results(0)) <= 20
     assert results(-0.1).count("worse") >= 380
 
 
 def test_more_work_on_a_less_busy_gpu_is_better():
     before, after = (summary(busy_ratio=[busy] * 3, steps_per_second=[rate] * 3) for busy, rate in ((0.9, 5), (0.6, 8)))
     assert compare(before, after)["result"] == "better"
+
+
+def test_a_gpu_that_is_as_busy_does_not_show_that_nothing_has_changed():
+    text = as_text(compare(summary(busy_ratio=[0.95] * 3), summary(busy_ratio=[0.95] * 3)))
+    assert ("No change" in text, "Cannot tell the work done" in text) == (False, True)
 
 
 def test_other_hardware_and_several_settings_are_warned_of():

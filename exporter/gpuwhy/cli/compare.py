@@ -50,5 +50,5 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(as_markdown(comparison) if arguments.markdown else as_text(comparison))
     if arguments.fail_on_regression and comparison["result"] == "unknown":
-        raise UserError("the runs cannot be judged; record 20 s or more of each, while its job runs and does not fail")
+        raise UserError("the runs cannot be judged")
     return int(arguments.fail_on_regression and comparison["result"] == "worse")

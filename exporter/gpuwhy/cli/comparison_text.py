@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuwhy.cli.look import for_the_terminal, painted, table
-from gpuwhy.text import as_markdown_text, percent
+from gpuwhy.text import as_markdown_text, lasting, percent
 
 Row = tuple[str, str, str, str]
 _RESULTS = {
     "better": "Better",
     "worse": "Worse",
     "noise": "No change beyond the runs' own variation",
-    "unknown": "Cannot tell: each run needs 20 s or more of a job on a GPU, and the second must not fail or end early",
+    "unknown": "Cannot tell",
 }
 
 
@@ -43,7 +43,7 @@ def _rows(comparison: dict[str, Any]) -> Iterator[Row]:
     yield "", "before", "after", ""
     for name, each in comparison["measures"].items():
         change = each["change"]
-        if change != "unknown" and each["before"]:
+        if each["noise"] is not None and each["before"]:
             change += f": {each['after'] / each['before'] - 1:+z.0%}, ±{each['noise'] / each['before']:.0%}"
         yield _name(name), shown(name, each["before"]), shown(name, each["after"]), change
     for cause, each in comparison["lost_ratio"].items():
@@ -56,7 +56,12 @@ def _notes(comparison: dict[str, Any]) -> Iterator[str]:
 
 def _conclusions(comparison: dict[str, Any]) -> Iterator[str]:
     by = comparison["decided_by"]
-    yield f"Result: {_RESULTS[comparison['result']]}{f', by {_name(by)}' if by else ''}"
+    if comparison["result"] == "noise" and not by.endswith(("per_second", "reported")):
+        yield f"Result: Cannot tell the work done; {_name(by)} is the same within the runs' own variation"
+    else:
+        yield f"Result: {_RESULTS[comparison['result']]}{f', by {_name(by)}' if by else ''}"
+    if seconds := comparison["seconds_needed"]:
+        yield f"The runs are too short for how much they vary. Let each run for {lasting(seconds)} or more."
     for name, each in comparison["differences"].items():
         yield f"Changed: {name} from {each['before']} to {each['after']}"
     yield from (f"Warning: {each}" for each in comparison["warnings"])

@@ -2,14 +2,20 @@
 
 import math
 from statistics import fmean, variance
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpuwhy.text import printable
 from gpuwhy.tuning.compare.summary import Summary
 
 FEWEST_SLICES = 3
 # A change of up to this share is noise, since separate runs differ by more than the slices of one steady run do.
-_SMALLEST_CHANGE = 0.02
+_SMALLEST_CHANGE = 0.05
+# Two runs count as the same only if they rule out a change of this share.
+_NOTABLE_CHANGE = 0.15
+# One pause shows nothing of how their lengths vary, so this is assumed.
+_USUAL_VARIATION = 0.25
+_FEWEST_SECONDS = 30
+_OF_TRAINING = ("tokens_per_second", "samples_per_second", "steps_per_second")
 # These are Student's t for a two-sided 95% interval, for 2, 3, 4 and more degrees of freedom.
 _T = (4.3, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.2)
 
@@ -17,12 +23,15 @@ _T = (4.3, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.2)
 def compare(before: Summary, after: Summary) -> dict[str, Any]:
     """Returns the comparison as the data that `gpuwhy compare --json` prints."""
     measures = {
-        name: _change(before.slices.get(name, []), after.slices.get(name, [])) for name in before.slices | after.slices
+        name: _change(_estimate(name, before, after), _estimate(name, after, before))
+        for name in before.slices | after.slices
     }
     # Throughput decides if it is known, and otherwise MFU. The busy share comes last, since it falls when a step gets
     # cheaper.
-    judged = [name for name, each in measures.items() if each["change"] != "unknown"]
-    decided_by = min(judged, key=lambda name: (not name.endswith("per_second"), name == "busy_ratio"), default=None)
+    known = [name for name in measures if name in before.slices and name in after.slices]
+    decided_by = min(known, key=lambda name: (not name.endswith("per_second"), name == "busy_ratio"), default=None)
+    deciding = measures[decided_by] if decided_by else _change(None, None)
+    needs = _seconds_needed(deciding, before, after) if deciding["change"] == "unknown" else None
     hardware, settings = _differences(before.hardware, after.hardware), _differences(before.settings, after.settings)
     warnings = []
     if hardware:
@@ -34,15 +43,18 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
         warnings += [
             f"The job in {side} {'failed' if each.is_report else 'ends before the recording does'}."
         ] * each.ends_early
+    if decided_by in ("busy_ratio", "mfu_ratio_tensor_activity"):
+        warnings.append("The work of both runs is not known. A GPU can be as busy while its job gets more done.")
     if after.ends_early and not before.ends_early:  # The second job may have died.
-        decided_by = None
+        deciding, needs = _change(None, None), None
     return {
         **{
             side: {"note": printable(each.note), "seconds": round(each.seconds, 1)}
             for side, each in (("before", before), ("after", after))
         },
-        "result": measures[decided_by]["change"] if decided_by else "unknown",
-        "decided_by": decided_by,
+        "result": deciding["change"],
+        "decided_by": None if deciding["change"] == "unknown" else decided_by,
+        "seconds_needed": needs,
         "measures": measures,
         "lost_ratio": {
             cause: {"before": round(before.lost.get(cause, 0), 4), "after": round(after.lost.get(cause, 0), 4)}
@@ -54,16 +66,60 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
     }
 
 
-def _change(before: list[float], after: list[float]) -> dict[str, Any]:
-    """Compares one measure's slices. A difference of the means within its 95% interval is `noise`."""
-    means = {"before": fmean(before) if before else None, "after": fmean(after) if after else None}
-    fewest = min(len(before), len(after))
-    if fewest < FEWEST_SLICES:
+class _Estimate(NamedTuple):
+    mean: float
+    slices: int
+    error: float
+    """This is the standard error of the mean."""
+    unseen: float = 0
+    """The mean may be too high by this much, for a pause that did not come before the run was stopped."""
+
+
+def _estimate(name: str, run: Summary, other: Summary) -> _Estimate | None:
+    """A rate is that of a whole cycle: the steps between two pauses, and the pause."""
+    if not (values := run.slices.get(name)):
+        return None
+    mean, error = fmean(values), math.sqrt(variance(values) / len(values)) if len(values) > 1 else 0
+    if name not in _OF_TRAINING:
+        return _Estimate(mean, len(values), error)
+    cycles = [(each.seconds / each.training_seconds, each) for each in run.cycles.values() if each.training_seconds]
+    stretch = 1 + sum(ratio for ratio, _ in cycles)
+    errors = (
+        ratio * (it.variation if it.count > 1 else _USUAL_VARIATION) / math.sqrt(it.count) for ratio, it in cycles
+    )
+    missing = sum(each.seconds for phase, each in other.cycles.items() if phase not in run.cycles)
+    unseen = missing / run.stopped_after if run.stopped_after else 0
+    return _Estimate(
+        mean / stretch,
+        len(values),
+        math.hypot(error, mean * math.hypot(*errors) / stretch) / stretch,
+        mean / stretch - mean / (stretch + unseen),
+    )
+
+
+def _change(before: _Estimate | None, after: _Estimate | None) -> dict[str, Any]:
+    """A difference within its 95% interval is `noise`, or `unknown` if that interval is too wide to tell."""
+    means = {"before": before and before.mean, "after": after and after.mean}
+    if not before or not after or (fewest := min(before.slices, after.slices)) < FEWEST_SLICES:
         return means | {"noise": None, "change": "unknown"}
-    error = math.sqrt(variance(before) / len(before) + variance(after) / len(after))
-    noise = max(_T[min(fewest - FEWEST_SLICES, len(_T) - 1)] * error, _SMALLEST_CHANGE * fmean(before))
-    gain = fmean(after) - fmean(before)
-    return means | {"noise": noise, "change": "noise" if abs(gain) <= noise else "better" if gain > 0 else "worse"}
+    interval = _T[min(fewest - FEWEST_SLICES, len(_T) - 1)] * math.hypot(before.error, after.error)
+    noise = max(interval + before.unseen + after.unseen, _SMALLEST_CHANGE * before.mean)
+    gain = after.mean - before.mean
+    if abs(gain) > noise:
+        return means | {"noise": noise, "change": "better" if gain > 0 else "worse"}
+    return means | {
+        "noise": noise,
+        "change": "noise" if abs(gain) + noise <= _NOTABLE_CHANGE * before.mean else "unknown",
+    }
+
+
+def _seconds_needed(change: dict[str, Any], before: Summary, after: Summary) -> int:
+    """The interval shrinks with the root of the time. This makes it as narrow as the smallest change."""
+    too_wide = change["noise"] / (_SMALLEST_CHANGE * change["before"]) if change["noise"] and change["before"] else 0
+    cycle = max((it.training_seconds + it.seconds for run in (before, after) for it in run.cycles.values()), default=0)
+    shorter = min(before.seconds, after.seconds)
+    seconds = max(too_wide**2 * shorter, 3 * cycle, 0 if too_wide else shorter + _FEWEST_SECONDS)
+    return math.ceil(seconds / _FEWEST_SECONDS) * _FEWEST_SECONDS
 
 
 def _differences(before: dict[str, str], after: dict[str, str]) -> dict[str, dict[str, str]]:

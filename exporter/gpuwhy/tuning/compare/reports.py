@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuwhy.errors import UserError
 from gpuwhy.history.documents import parse_answer
-from gpuwhy.model.account import Account
+from gpuwhy.model.account import Account, EndReason
 from gpuwhy.report.html import data_in
 from gpuwhy.tuning.compare.summary import Summary, summarize
 
@@ -35,7 +35,9 @@ def summarize_report(path: Path) -> Summary:
     models = ", ".join(sorted({each.model for each in account.devices}))
     account.hardware |= {"GPU model": models} if models else {}
     summary = summarize(account, f"{path.name}, job {account.id}", is_report=True)
-    return replace(summary, ends_early=(account.exit_status or 0) not in _NO_FAILURE)
+    status, reason = account.exit_status or 0, account.end_reason
+    was_stopped = reason == EndReason.TIME_LIMIT or (reason == EndReason.SIGNAL and 0 < status < 128)
+    return replace(summary, ends_early=reason == EndReason.OUT_OF_MEMORY or not (was_stopped or status in _NO_FAILURE))
 
 
 def _read(path: Path) -> Account:

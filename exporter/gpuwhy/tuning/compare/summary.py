@@ -1,13 +1,15 @@
 """Summarizes a run's account for comparison. It is cut into slices, whose spread shows the run's own variation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from gpuwhy.history.documents import as_json
 from gpuwhy.history.sums import add_period
-from gpuwhy.model.account import Account, Period, mfu_of
+from gpuwhy.model.account import Account, Cycle, EndReason, Period, mfu_of
 from gpuwhy.model.cause import Cause
+from gpuwhy.model.trend import steady_periods
 from gpuwhy.text import printable
 
 _SLICES, _SHORTEST_SLICE = 10, 5
@@ -25,7 +27,10 @@ class Summary:
     """In a recording, the job or its reports ended before the recording did. In a report, the job failed."""
     is_report: bool = False
     slices: dict[str, list[float]]
-    """Maps each measure, such as `tokens_per_second`, to its value in each slice."""
+    """Maps each measure, such as `tokens_per_second`, to its value in each slice. Rates leave out the `cycles`."""
+    cycles: dict[str, Cycle] = field(default_factory=dict)
+    stopped_after: float | None = None
+    """If it was stopped, it had trained for this many seconds. A longer cycle may then not have come round."""
     lost: dict[str, float]
     """Maps each cause to the share of time that the GPUs in use lost to it."""
     bottleneck: dict[str, Any] | None
@@ -36,19 +41,19 @@ class Summary:
 
 def summarize(account: Account, note: str, is_report: bool, otherwise: dict[str, Any] | None = None) -> Summary:
     """`otherwise` is the bottleneck to name if the account has none that loses time."""
-    # A start-up, and the period in which a job ends, do not say how fast it runs.
-    periods = account.timeline[1 : -1 if is_report else None]
-    steady = [each for each in periods if each.held_seconds and not _is_starting(each)]
     slices: dict[str, list[float]] = {}
-    for period in _regrouped(steady, account.period_seconds):
+    for period in _regrouped(steady_periods(account, has_ended=is_report), account.period_seconds):
         for name, value in _measures(period, account).items():
             slices.setdefault(name, []).append(value)
+    training = account.counts.get("training_seconds", 0) / max(account.reporters, 1)
     lost = sorted(account.lost_seconds.items() if account.held_seconds else (), key=lambda pair: -pair[1])
     return Summary(
         note=note,
         seconds=(account.ended or account.last_seen) - account.started,
         is_report=is_report,
-        slices=slices,
+        slices=_rates(account, is_report) | slices,
+        cycles=account.cycles if training else {},
+        stopped_after=training if training and account.end_reason != EndReason.EXITED else None,
         lost={printable(cause): share for cause, each in lost if (share := each / account.held_seconds) >= 0.005},
         bottleneck=_bottleneck(account) or otherwise or _no_bottleneck(account),
         hardware=account.hardware,
@@ -56,11 +61,20 @@ def summarize(account: Account, note: str, is_report: bool, otherwise: dict[str,
     )
 
 
-def _is_starting(period: Period) -> bool:
-    """Returns whether the job was starting or idle for over a tenth of the period's GPU time."""
-    return (
-        period.lost_seconds.get(Cause.STARTING, 0) + period.lost_seconds.get(Cause.IDLE, 0) > period.held_seconds / 10
-    )
+def _rates(account: Account, is_report: bool) -> dict[str, list[float]]:
+    """Slices hold unequal amounts of training. Each is weighted by that, so that their mean is the run's own rate."""
+    clock = "training_seconds" if "training_seconds" in account.counts else "step_seconds"
+    # The phase clock leaves out what the job does after its last step.
+    periods = steady_periods(account, has_ended=is_report and clock == "step_seconds")
+    counts, rates = [each.counts for each in _regrouped(periods, account.period_seconds)], {}
+    seconds = [each.get(clock, 0) / max(account.reporters, 1) for each in counts]
+    for unit in (each for each in ("tokens", "samples", "steps") if each in account.counts and any(seconds)):
+        done = [each.get(unit, 0) for each in counts]
+        rate = sum(done) / sum(seconds)
+        rates[f"{unit}_per_second"] = [
+            rate + (it - rate * at) / fmean(seconds) for it, at in zip(done, seconds, strict=True)
+        ]
+    return rates
 
 
 def _regrouped(periods: Sequence[Period], length: float) -> list[Period]:
@@ -72,11 +86,8 @@ def _regrouped(periods: Sequence[Period], length: float) -> list[Period]:
 
 
 def _measures(period: Period, account: Account) -> dict[str, float]:
-    """Returns one slice's throughput, busy share and MFU."""
+    """Returns one slice's busy share and MFU, and a server's throughput."""
     counts, measures = period.counts, {}
-    for name in (each for each in ("tokens", "samples", "steps") if each in account.counts):
-        seconds = counts.get("step_seconds")
-        measures[f"{name}_per_second"] = counts.get(name, 0) / seconds * max(account.reporters, 1) if seconds else 0
     for unit in (each for each in ("generated_tokens", "requests") if each in counts and counts.get("serving_seconds")):
         measures[f"{unit}_per_second"] = counts[unit] / counts["serving_seconds"]
     measures["busy_ratio"] = period.busy_seconds / period.held_seconds
