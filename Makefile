@@ -7,7 +7,7 @@ QUICK := not frameworks and not cluster and not slurm and not deployed and not e
 # The tests start hundreds of Pythons, each of which would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test frameworks bench bench-client bench-history bench-scale lint generate lock hardware rehearsal lab planted mixed nodes figures demo soak fuzz cluster slurm deployed engines prometheus3 day tools clean
+.PHONY: run test frameworks bench bench-client bench-probe bench-history bench-scale lint generate lock hardware rehearsal lab planted mixed probe nodes figures demo soak fuzz cluster slurm deployed engines prometheus3 day tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
@@ -29,6 +29,9 @@ bench: .venv/dev.installed .venv-lab/installed tools
 
 bench-client: .venv/runtime.installed
 	$(BIN)/python -m tests.bench.client
+
+bench-probe: .venv/dev.installed .venv-lab/installed
+	OMP_NUM_THREADS=1 $(BIN)/gpuwhy run -- .venv-lab/bin/python tests/bench/probe.py
 
 bench-history: .venv/dev.installed
 	$(BIN)/python -m tests.bench.history $(ARGS)
@@ -71,6 +74,9 @@ planted: .venv/dev.installed .venv-lab/installed
 
 mixed: .venv/dev.installed .venv-lab/installed
 	$(BIN)/python -m tests.planted.mixed --python .venv-lab/bin/python $(ARGS)
+
+probe: .venv/dev.installed .venv-lab/installed
+	$(BIN)/python -m tests.probe --python .venv-lab/bin/python $(ARGS)
 
 nodes: .venv/dev.installed .venv-lab/installed tools
 	$(BIN)/python -m tests.nodes --python .venv-lab/bin/python $(ARGS)
