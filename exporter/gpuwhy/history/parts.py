@@ -27,22 +27,25 @@ def answer_from(folder: Path, query: Query) -> Answer:
     """Returns an account for each run that has parts in the folder."""
     if not folder.is_dir():
         raise UserError(f"{folder} is no folder; give the one of `gpuwhy run --report FOLDER/`")
-    parts, notes = list[Account](), list[str]()
+    parts, notes, unseen = list[Account](), list[str](), list[str]()
     for path in sorted(folder.glob(PARTS)):
         try:
-            parts += _read(path)
+            answer = _read(path)
+            parts += answer.jobs
+            unseen += [printable(it) for it in answer.notes if not any(each.devices for each in answer.jobs)]
         except (OSError, ValueError) as error:
             reason = error.strerror if isinstance(error, OSError) else "it is not a part that `gpuwhy run` wrote"
             notes.append(printable(f"{path} is left out: {reason}."))
     # A node on which the command never reached a GPU does not know the launch's id.
     jobs = [_joined(each) for each in _runs([it for it in parts if it.devices] or parts)]
+    notes += [] if any(each.devices for each in parts) else dict.fromkeys(unseen)
     return replace(query.answer(list(filter(query.admits, jobs))), notes=notes, looked_in=printable(str(folder)))
 
 
-def _read(path: Path) -> list[Account]:
+def _read(path: Path) -> Answer:
     if not path.is_file() or path.stat().st_size > _LARGEST_PART:
         raise ValueError
-    return parse_answer(path.read_text(encoding="utf-8-sig")).jobs
+    return parse_answer(path.read_text(encoding="utf-8-sig"))
 
 
 def _runs(parts: Sequence[Account]) -> list[list[Account]]:
