@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpuwhy.diagnosis.job import RankSummary
-from gpuwhy.model.ranks import Standstill
+from gpuwhy.model.ranks import StallState
 
 WORK = 0.9
 
@@ -37,7 +37,7 @@ def stands(share):
 
 def stalled(state, seconds=300, shows_a_hang=False):
     how = stands(1) if state == "waiting" else slow(1)
-    return replace(how, stall=Standstill(state), stalled_seconds=seconds, shows_a_hang=shows_a_hang)
+    return replace(how, stall=StallState(state), stalled_seconds=seconds, shows_a_hang=shows_a_hang)
 
 
 ALONE = RankSummary(is_in_step=False)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from gpuwhy.model.ranks import Situation, Standstill
+from gpuwhy.model.ranks import Situation, StallState
 from gpuwhy.signals import figures
 
 
@@ -28,7 +28,7 @@ class RankSummary:
     work: float | None = None
     """This measures the math and the VRAM traffic of each second. A kernel that only waits has neither."""
     has_link_trouble: bool = False
-    stall: Standstill | None = None
+    stall: StallState | None = None
     stalled_seconds: float = 0
     line: str = ""
     """Ranks that have stalled on the same line of code have the same value. It is empty without stacks."""
@@ -52,7 +52,7 @@ class Judgement:
 
 def judge_job(ranks: Sequence[RankSummary], world_size: int, hang_after: float) -> Judgement:
     """`world_size` is the number of ranks that the job should have, of which some may have no summary."""
-    in_step = {index: each for index, each in enumerate(ranks) if each.is_in_step and each.stall is not Standstill.GONE}
+    in_step = {index: each for index, each in enumerate(ranks) if each.is_in_step and each.stall is not StallState.GONE}
     stalled = _no_progress(ranks, world_size, hang_after)
     if stalled and len(ranks) >= world_size:
         return stalled
@@ -63,19 +63,19 @@ def judge_job(ranks: Sequence[RankSummary], world_size: int, hang_after: float) 
 def _no_progress(ranks: Sequence[RankSummary], world_size: int, hang_after: float) -> Judgement | None:
     if not all(each.stall for each in ranks):
         return None
-    longest = max((each.stalled_seconds for each in ranks if each.stall is Standstill.WAITING), default=None)
+    longest = max((each.stalled_seconds for each in ranks if each.stall is StallState.WAITING), default=None)
     # A rank that left long before the others began to wait belongs to an earlier step of the job.
     left_with_them = 0 if longest is None else longest + figures.LEAVES_A_COLLECTIVE_SECONDS
     there = {
-        at: it for at, it in enumerate(ranks) if it.stall is not Standstill.GONE or it.stalled_seconds < left_with_them
+        at: it for at, it in enumerate(ranks) if it.stall is not StallState.GONE or it.stalled_seconds < left_with_them
     }
     states = {each.stall for each in there.values()}
     # Ranks that all idle may be done, and ranks that are all stopped have been suspended.
-    waits, rests = Standstill.WAITING in states, bool({Standstill.IDLE, Standstill.BLOCKED} & states)
-    if not (waits or (rests and Standstill.STOPPED in states) or any(each.shows_a_hang for each in there.values())):
+    waits, rests = StallState.WAITING in states, bool({StallState.IDLE, StallState.BLOCKED} & states)
+    if not (waits or (rests and StallState.STOPPED in states) or any(each.shows_a_hang for each in there.values())):
         return None
     culprit = _odd_rank(there, waits)
-    present = {at: each for at, each in there.items() if each.stall is not Standstill.GONE}
+    present = {at: each for at, each in there.items() if each.stall is not StallState.GONE}
     if len(there) < world_size or min(each.stalled_seconds for each in present.values()) < hang_after:
         situation = Situation.MAY_HANG
     elif culprit is None:
@@ -87,9 +87,9 @@ def _no_progress(ranks: Sequence[RankSummary], world_size: int, hang_after: floa
 
 def _odd_rank(ranks: dict[int, RankSummary], some_wait: bool) -> int | None:
     """Returns the rank that has not reached the collective, if one stands out."""
-    for state in (Standstill.GONE, Standstill.STOPPED, *[Standstill.IDLE, Standstill.BLOCKED] * some_wait):
+    for state in (StallState.GONE, StallState.STOPPED, *[StallState.IDLE, StallState.BLOCKED] * some_wait):
         found = [index for index, each in ranks.items() if each.stall is state]
-        if found and (state is not Standstill.BLOCKED or len(found) == 1):
+        if found and (state is not StallState.BLOCKED or len(found) == 1):
             return max(found, key=lambda index: ranks[index].stalled_seconds)
     lines = Counter(each.line for each in ranks.values() if each.line).most_common()
     if len(lines) == 2 and lines[0][1] > lines[1][1] == 1:

@@ -12,7 +12,7 @@ from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS
 from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import CLOCKS, Cause
 from gpuwhy.model.pattern import Pattern
-from gpuwhy.model.ranks import Standstill
+from gpuwhy.model.ranks import StallState
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.places import Place
@@ -35,7 +35,7 @@ def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool, earlier: Verd
     own = max(min(1 - facts.busy + facts.busy * slowed, 1) - wait * (not facts.is_fed), 0)
     stall, work = _stall(facts, verdict, seen), facts.activity.work
     is_sized = not placement or not placement.spans_nodes or bool(placement.world_size)
-    is_sure = bool(facts.activity.units) and is_sized if stall is Standstill.WAITING else False
+    is_sure = bool(facts.activity.units) and is_sized if stall is StallState.WAITING else False
     return RankSummary(
         is_in_step=only_spins or not placement or placement.is_rank,
         own=own,
@@ -109,13 +109,13 @@ def _steps_have_stopped(facts: GpuFacts) -> bool:
     return bool(reports) and are_overdue and not any(each.report.is_checkpointing for each in reports)
 
 
-def _awaits_others(facts: GpuFacts, stall: Standstill | None, has_siblings: bool) -> bool:
+def _awaits_others(facts: GpuFacts, stall: StallState | None, has_siblings: bool) -> bool:
     """A job that idles on a single GPU may simply be done."""
     has_others = has_siblings or bool(facts.placement and facts.placement.spans_nodes)
-    return stall is Standstill.WAITING or (stall in (Standstill.IDLE, Standstill.BLOCKED) and has_others)
+    return stall is StallState.WAITING or (stall in (StallState.IDLE, StallState.BLOCKED) and has_others)
 
 
-def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> Standstill | None:
+def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> StallState | None:
     """Returns how the rank makes no progress, or None if it may make some, on its GPU or on the host."""
     has_stopped, pipeline, server = _steps_have_stopped(facts), verdict.pipeline, facts.work.server
     # The ranks of a server may spin while they wait for its next request.
@@ -125,15 +125,15 @@ def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> Standstil
         # An evaluation leaves gaps or uses the tensor cores.
         is_gapless = facts.busy >= figures.GAPLESS and not facts.activity.units.get("tensor")
         spins = seen and (isinstance(seen.sign, e.DoesNothing) or (has_stopped and is_gapless))
-        return Standstill.WAITING if spins else None
+        return StallState.WAITING if spins else None
     if verdict.finding.pattern is Pattern.PAUSED:
-        return Standstill.STOPPED
+        return StallState.STOPPED
     if verdict.finding.cause is not Cause.NO_WORK or not pipeline or pipeline.busiest_thread >= figures.STIRRING:
         return None
     place = code.place_of(facts, verdict) if facts.placement and facts.placement.is_rank else None
     if place:
-        return Standstill.WAITING if place.is_collective else Standstill.IDLE
-    return Standstill.BLOCKED if seen else Standstill.IDLE
+        return StallState.WAITING if place.is_collective else StallState.IDLE
+    return StallState.BLOCKED if seen else StallState.IDLE
 
 
 def _stalled_seconds(facts: GpuFacts, earlier: Verdict | None) -> float:

@@ -18,7 +18,7 @@ from gpuwhy.diagnosis.rank_summary import Waiting, has_no_resource, may_wait_for
 from gpuwhy.diagnosis.verdict import SlowRank, Verdict, ranked
 from gpuwhy.model.cause import CLOCKS, Cause
 from gpuwhy.model.pattern import Pattern
-from gpuwhy.model.ranks import HANGS, Situation, Standstill
+from gpuwhy.model.ranks import HANGS, Situation, StallState
 from gpuwhy.model.stacks import Frame
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
@@ -102,7 +102,7 @@ def _wait(job: _Job, index: int) -> Finding | None:
         return turns
     seen = waiting(facts, verdict)
     # A rank that stands in another collective hangs like the others.
-    if index in job.judgement.waits or job.summaries[index].stall is Standstill.WAITING:
+    if index in job.judgement.waits or job.summaries[index].stall is StallState.WAITING:
         if job.is_whole and situation in (*HANGS, Situation.MAY_HANG) and seen:
             return _with_the_odd_rank(job, index, _no_progress(job, index, seen))
         # A sibling that has stalled makes this a hang, as soon as this rank is seen to stall too.
@@ -155,15 +155,15 @@ def _no_progress(job: _Job, index: int, seen: Waiting) -> Finding:
     evidence: list[Evidence] = [seen.sign]
     if reports := facts.work.reports:
         evidence.append(e.NoSteps(min(each.report.silent_seconds for each in reports)))
-    is_stopped = culprit is not None and job.summaries[culprit].stall is Standstill.STOPPED
-    if culprit is not None and job.summaries[culprit].stall is not Standstill.WAITING:
+    is_stopped = culprit is not None and job.summaries[culprit].stall is StallState.STOPPED
+    if culprit is not None and job.summaries[culprit].stall is not StallState.WAITING:
         missing = job.ranks[culprit][1]
         evidence.append(e.MissingRank(code.process_of(missing) or 0, missing.gpu.gpu, is_stopped))
     if job.judgement.situation is Situation.MAY_HANG:
         evidence.append(e.NoWorkFor(min(each.stalled_seconds for each in job.summaries), facts.limits.hang_after))
         return Finding("no_progress", Cause.UNKNOWN, (*evidence,), Confidence.LOW, may_become=Cause.HANG)
     # Without the GPU's profiling counters, the only signs of a wait are low power and idle VRAM.
-    is_likely = any(each.shows_a_hang or each.stall is not Standstill.WAITING for each in job.summaries)
+    is_likely = any(each.shows_a_hang or each.stall is not StallState.WAITING for each in job.summaries)
     confidence = Confidence.HIGH if reports or is_stopped else Confidence.MEDIUM if is_likely else Confidence.LOW
     return Finding("no_progress", Cause.HANG, (*evidence,), confidence, wasted_ratio=1, settle_seconds=0)
 
@@ -182,7 +182,7 @@ def _in_a_collective(job: _Job, index: int, seen: Waiting) -> Finding | None:
         finding = replace(finding, evidence=(seen.sign, *troubles), wasted_ratio=wasted * is_proven)
         return replace(finding, confidence=Confidence.MEDIUM if is_proven else Confidence.LOW)
     if not job.is_whole and not facts.serves:
-        if facts.is_unused and job.summaries[index].stall is not Standstill.WAITING:
+        if facts.is_unused and job.summaries[index].stall is not StallState.WAITING:
             return None  # It may as well have nothing to do.
         return replace(finding, confidence=Confidence.MEDIUM if facts.activity.units else Confidence.LOW)
     # A job on a single GPU can have empty SMs or low power too, and so has a server that decodes on any number of them.

@@ -10,7 +10,7 @@ from gpuwhy.diagnosis.job import Judgement, RankSummary, judge_job
 from gpuwhy.model.account import Account
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.metric import Breakdown
-from gpuwhy.model.ranks import HANGS, JobVerdict, Rank, RankPart, RankPlace, Situation, Standstill
+from gpuwhy.model.ranks import HANGS, JobVerdict, Rank, RankPart, RankPlace, Situation, StallState
 
 # A situation is the job's verdict if the ranks lost this share of their time to it, or this many seconds each.
 _LEAST_SHARE, _LEAST_SECONDS = 0.02, 5
@@ -75,7 +75,7 @@ def judged(ranks: Sequence[Rank], periods: Sequence[RankPeriod]) -> JudgedJob:
             found = _renumbered(judge_job([_summary(seconds[each]) for each in indexes], size, 0), indexes)
             length = max(seconds[each][RankPart.JUDGED] for each in indexes)
             job.seconds += length
-            _credit(job, period, seconds, found, length)
+            _note_the_waits(job, period, seconds, found, length)
             told.append((period._replace(seconds={each: seconds[each] for each in indexes}), found, length))
     job.verdict = _of_the_hang(job, job.hang) if job.hang else _costliest(job, told)
     return job
@@ -110,12 +110,12 @@ def _hang(ranks: Sequence[Rank], size: int) -> Hang | None:
     hang_after = max(each.hang_after for each in stalls)
     for index, rank in enumerate(ranks):
         if (stall := rank.stall) and stall.start <= moment <= stall.end:
-            state = next((each for each in Standstill if each == stall.state), None)
+            state = next((each for each in StallState if each == stall.state), None)
             seen[index] = RankSummary(
                 stall=state, stalled_seconds=moment - stall.start, line=stall.line, shows_a_hang=stall.shows_a_hang
             )
         elif rank.is_gone and rank.last_seen < moment - hang_after:
-            seen[index] = RankSummary(stall=Standstill.GONE, stalled_seconds=moment - rank.last_seen)
+            seen[index] = RankSummary(stall=StallState.GONE, stalled_seconds=moment - rank.last_seen)
         elif rank.is_gone or rank.last_seen >= moment - _OUT_OF_STEP_SECONDS:
             seen[index] = RankSummary()
     found = _renumbered(judge_job(list(seen.values()), size, 0), list(seen))
@@ -139,7 +139,7 @@ def _outside_the_hang(period: RankPeriod, job: JudgedJob) -> Mapping[int, Breakd
     return left
 
 
-def _credit(
+def _note_the_waits(
     job: JudgedJob, period: RankPeriod, seconds: Mapping[int, Breakdown], found: Judgement, length: float
 ) -> None:
     if not found.blame and found.situation is not Situation.INTERCONNECT:

@@ -9,7 +9,7 @@ from gpuwhy.history.credit import CausesOf
 from gpuwhy.history.prometheus_api import Labels, PrometheusApi, TimeRange, one_of, quoted
 from gpuwhy.model.account import Account
 from gpuwhy.model.metric import Breakdown
-from gpuwhy.model.ranks import Rank, RankPart, Stall, Standstill
+from gpuwhy.model.ranks import Rank, RankPart, Stall, StallState
 from gpuwhy.text import printable
 
 # A large job gets fewer and longer periods, so that its answer stays quick.
@@ -95,7 +95,7 @@ class RankReader:
             self.ranks[self._index(labels)].last_seen = moment
         for labels, seconds in self._api.vector(f"{stalled}}}", moment):
             rank = self.ranks[self._index(labels)]
-            if labels["state"] == Standstill.GONE:
+            if labels["state"] == StallState.GONE:
                 rank.is_gone, rank.last_seen = True, moment - max(seconds, 1)
             else:
                 is_proof = labels["confidence"] == "high"

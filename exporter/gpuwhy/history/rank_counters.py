@@ -10,7 +10,7 @@ from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.account import Account, add_to
 from gpuwhy.model.cause import CLOCKS, WAITS, Cause
 from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
-from gpuwhy.model.ranks import Rank, RankPart, Stall, Standstill
+from gpuwhy.model.ranks import Rank, RankPart, Stall, StallState
 from gpuwhy.report.sentences import where
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.holders import Holder
@@ -123,7 +123,7 @@ class RankCounters:
     def _stall(self, rank: Rank, now: float) -> StallMetrics | None:
         # When a job is cancelled at a barrier, one rank ends a moment before the others.
         if rank.is_gone and now - rank.last_seen >= self._hang_after:
-            return StallMetrics(state=Standstill.GONE, confidence="low", stalled_seconds=round(now - rank.last_seen))
+            return StallMetrics(state=StallState.GONE, confidence="low", stalled_seconds=round(now - rank.last_seen))
         if not (stall := rank.stall) or rank.gpu not in self._stalled:
             return None
         confidence = "high" if stall.shows_a_hang else "low"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Standstill(StrEnum):
+class StallState(StrEnum):
     """Says how a rank makes no progress."""
 
     WAITING = "waiting"
