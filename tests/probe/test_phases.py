@@ -97,6 +97,17 @@ def test_a_break_between_two_stages_is_no_training_but_a_wait_for_data_is(story)
     assert (phases["training"], phases["other"]) == approx((26, 20), abs=0.2)
 
 
+def test_the_upload_after_a_save_is_saving_and_the_work_after_the_last_evaluation_is_not_evaluating(story):
+    story.steps(30)
+    story.pause("checkpointing", 1)
+    story.passes(5)
+    story.steps(10)
+    story.batches(Pass(VALIDATION), 41, with_gradients=False)
+    story.passes(9.9)
+    phases = story.account().phases
+    assert [phases[each] for each in ("training", "saving", "evaluating", "other")] == approx([3.9, 6, 4, 10], abs=0.11)
+
+
 def test_a_job_that_is_killed_while_it_evaluates_keeps_that_time(story):
     story.steps(20)
     story.probe.may_evaluate(story.now)

@@ -264,6 +264,11 @@ def _with_inner_functions(code: CodeType) -> Iterator[CodeType]:
             yield from _with_inner_functions(each)
 
 
+def _hook_safetensors(module: Any) -> None:
+    _wrap(module, "save", _saving)
+    _wrap(module, "save_file", _saving)
+
+
 def _hook_the_trainer(module: Any) -> None:
     _wrap(module.Trainer, "train", _preceded_by(lambda it: _probe.note(**_attributes(it.args, _OF_THE_TRAINER))))
     _wrap(module.Trainer, "evaluate", _evaluating)
@@ -290,7 +295,7 @@ HOOKS: dict[str, Callable[[Any], None]] = {
     "torch": _hook_torch,
     "torch._dynamo.eval_frame": _hide_from_the_compiler,
     "torch.distributed.checkpoint.state_dict_saver": lambda module: _wrap(module, "save", _saving),
-    "safetensors.torch": lambda module: _wrap(module, "save_file", _saving),
+    "safetensors.torch": _hook_safetensors,
     "transformers.modeling_utils": _method("PreTrainedModel", "save_pretrained", _saving),
     "transformers.trainer": _hook_the_trainer,
     **{f"{at}.{name}": it for at in ("lightning.pytorch", "pytorch_lightning") for name, it in _IN_LIGHTNING.items()},

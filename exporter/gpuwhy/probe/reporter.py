@@ -70,6 +70,9 @@ class Probe(Reporter):
         self._stepped: set[int] = set()
         self._trained_on: set[int] = set()
         self._fetches: dict[int, _Fetches] = {}
+        self._before_saving: float | None = None
+        """This much of the step had passed when it first saved."""
+        self._fetched_at = 0.0
         self._tallied: _Fetches | None = None
         self._values = {"autocast": "off"}
         self._loader_settings: dict[str, object] = {}
@@ -105,7 +108,16 @@ class Probe(Reporter):
 
     def close(self) -> None:
         self.take_the_tally()
+        # No step will show where the last evaluation has ended.
+        if self._state == EVALUATING and not self.pauses and self._fetched_at > self._since:
+            self._enter(RUNNING, self._fetched_at)
         super().close()
+
+    def checkpointing(self) -> Any:
+        if self._before_saving is None:
+            self._enter(self._state, monotonic())
+            self._before_saving = self._this_step
+        return super().checkpointing()
 
     def may_evaluate(self, at: float) -> None:
         if self._state == RUNNING and self._steps and not self.pauses and get_ident() == self.thread:
@@ -117,6 +129,7 @@ class Probe(Reporter):
         is_in_the_loop = get_ident() == self.thread
         if self.pauses and is_in_the_loop:
             return
+        self._fetched_at = monotonic()
         if not with_gradients or id(iterator._dataset) not in self._trained_on:
             self.may_evaluate(started)
         if not with_gradients:
@@ -146,6 +159,8 @@ class Probe(Reporter):
         used = [each for each in list(fetches.values()) if each.fed_the_step]
         if self._state == EVALUATING:
             self._enter(RUNNING, self._back_in_training(used))
+        if self._before_saving is not None:
+            self._finish_saving(self._before_saving, sum(each.seconds for each in used))
         if used:
             self._trained_on = {each.dataset for each in used}
             self.add_time("data_wait", sum(each.seconds for each in used))
@@ -159,6 +174,14 @@ class Probe(Reporter):
             self._tallied = used[0] if len(used) == 1 and used[0].batches and used[0].seconds else None
         if self._tallied and (iterator := self._tallied.iterator()) is not None:
             self.tally.iterator, self.tally.batch_size = id(iterator), batch_size_of(iterator)
+
+    def _finish_saving(self, before: float, data_wait: float) -> None:
+        """A save goes on past the call: its file is closed, synced or uploaded. That makes this step the longer."""
+        self._enter(RUNNING, monotonic())
+        if (seconds := self._this_step - data_wait - max(before, self._usual_step)) > self._usual_step:
+            self._this_step -= seconds
+            self._pauses[CHECKPOINTING].add(seconds, self._steps)
+        self._before_saving = None
 
     def _back_in_training(self, used: list[_Fetches]) -> float:
         """Returns when the step began that has just ended. The time before that was evaluation, unless it is short."""
