@@ -191,6 +191,7 @@ class Bookkeeper:
             job = OpenAccount(
                 account=account, job=holder.job, first_watched=began, keeps_rank_seconds=self._keeps_rank_seconds
             )
+            job.came_within = 0 if holding.is_first else at - began
             self._open.append(job)
         if holding.is_first:
             job.was_there_first = True

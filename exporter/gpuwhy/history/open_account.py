@@ -36,6 +36,8 @@ class OpenAccount:
     is_followed: bool = True
     """It is false for an account that has been restored, but not yet found again."""
     first_watched: float = 0
+    came_within: float = 0
+    """The job came at some moment in this many seconds after `first_watched`."""
     was_there_first: bool = False
     """This is true if the job already held a GPU when gpuwhy first looked."""
     out_of_sight: dict[str, float] = field(default_factory=dict)

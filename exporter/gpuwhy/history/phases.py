@@ -18,10 +18,10 @@ def seconds_by_phase(clock: PhaseClock) -> Breakdown:
     return {phase.value: seconds + clock.ongoing.get(phase, 0) for phase, seconds in ended.items()}
 
 
-def add_phases(account: Account, gains: Breakdown, first_step_at: float) -> None:
+def add_phases(account: Account, gains: Breakdown, start_up_seconds: float) -> None:
     """`gains` are one reporter's seconds. They can be negative, since the probe settles an evaluation only later."""
     if not account.phase_seconds and not account.unwatched_seconds:
-        account.phase_seconds[Phase.STARTING.value] = max(first_step_at - account.started, 0) * account.gpus
+        account.phase_seconds[Phase.STARTING.value] = max(start_up_seconds, 0) * account.gpus
     for phase, seconds in gains.items():
         of_its_gpus = seconds * account.gpus / max(account.reporters, 1)
         account.phase_seconds[phase] = max(account.phase_seconds.get(phase, 0) + of_its_gpus, 0)
@@ -34,7 +34,8 @@ def cycles_of(reports: Sequence[JobReport]) -> dict[str, Cycle]:
     for phase in (Phase.EVALUATING, Phase.SAVING):
         of_all = [(_pauses(clock)[phase], steps) for clock, steps in clocks]
         most, steps = max(of_all, key=lambda pair: pair[0].seconds)
-        if most.count >= 1 and most.seconds >= 1e-3:
+        # The pause that ends a job may hold its final test. It stands for a cycle only if there was no other.
+        if most.count >= 1 and most.seconds >= 1e-3 and (most.count == 1 or steps > most.after_step):
             is_over = steps - most.after_step > _OVERDUE * most.after_step / most.count
             between = (steps if is_over else most.after_step) / most.count
             cycles[phase.value] = Cycle(

@@ -77,7 +77,8 @@ class WorkCounter:
             seconds = self._clocks[key] = seconds_by_phase(report.clock)
             earlier = before.get(key, seconds if _began_unwatched(job, report) else {})
             if gains := {name: gain for name, each in seconds.items() if (gain := each - earlier.get(name, 0))}:
-                add_phases(job.account, gains, now - report.silent_seconds - report.progress.elapsed)
+                first_step_at = now - report.silent_seconds - report.progress.elapsed
+                add_phases(job.account, gains, first_step_at - job.account.started - job.came_within / 2)
                 job.count({"training_seconds": gains["training"]} if gains.get("training", 0) > 0 else {})
             by_job[job].append(report)
         for job, own in by_job.items():
