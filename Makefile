@@ -102,7 +102,7 @@ slurm: .venv/dev.installed
 
 deployed: .venv/dev.installed
 	@scripts/install-test-tools deployed
-	unshare --mount $(BIN)/python -m pytest -m deployed tests/deployed tests/cli/test_install.py $(ARGS)
+	unshare --mount $(BIN)/python -m pytest -m deployed tests/deployed tests/stack tests/cli/test_install.py $(ARGS)
 
 engines: .venv/dev.installed tools
 	micromamba install --quiet --yes --prefix $(CURDIR)/.tools --channel conda-forge 'llama.cpp=*=cpu*' gguf

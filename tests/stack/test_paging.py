@@ -68,7 +68,7 @@ def test_a_starved_gpu_notifies_and_resolves_and_a_memory_error_pages(make_gpus,
     assert {rule["health"] for group in prometheus.api("rules")["groups"] for rule in group["rules"]} == {"ok"}
 
 
-@pytest.mark.alone
+@pytest.mark.deployed
 def test_healthy_jobs_notify_no_one_and_a_starved_one_notifies_once(disk_folder, make_gpus, serve, cleanup, tmp_path):
     rig = Rig(cleanup, disk_folder, cleanup.enter_context(data_disk(disk_folder)), sys.executable, "job")
     gpus = make_gpus(H100 | {"utilization": 93, "pids": ""}, H100 | {"utilization": 80, "memory_used": 71_520 * MIB})

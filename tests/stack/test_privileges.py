@@ -27,7 +27,7 @@ JOBS = (
 )
 
 
-@pytest.mark.alone
+@pytest.mark.deployed
 def test_what_each_level_sees(disk_folder, cleanup, make_gpus, nvml_library, tmp_path):
     device = cleanup.enter_context(data_disk(disk_folder))
     rigs = [Rig(cleanup, disk_folder, device, sys.executable, f"job{index}") for index in range(len(JOBS))]
