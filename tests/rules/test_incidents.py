@@ -21,8 +21,8 @@ def by_minute(shares):
     return " ".join(f"{60 * sum(shares[:minute]):g}" for minute in range(len(shares) + 1))
 
 
-def on_the_mount(job, **labels):
-    return {finding("storage_read", "storage", "remote_mount", "cluster", "/data", job=job, **labels): losing(0.8)}
+def on_the_mount(job, share=0.8, **labels):
+    return {finding("storage_read", "storage", "remote_mount", "cluster", "/data", job=job, **labels): losing(share)}
 
 
 CASES = {
@@ -127,13 +127,13 @@ def test_a_ticket_for_heat_names_only_the_hot_gpu(tmp_path):
 
 
 def test_a_page_names_the_mount_and_the_jobs_that_wait_for_it(tmp_path):
-    series = cluster(on_the_mount("slurm:7") | on_the_mount("slurm:7", gpu=1), on_the_mount("slurm:8"))
+    series = cluster(on_the_mount("slurm:7") | on_the_mount("slurm:7", gpu=1), on_the_mount("slurm:8", 0.6))
     annotations = {
         "summary": "Jobs lose time to something that they share.",
         "description": "GPUs on n0, n1 lost up to 80% of the last 10m to /data."
         " Bottleneck: the title of remote_mount (remote_mount).",
         "action": "Check the server of /data, its load, and the network path to it.",
-        "jobs": "It has cost 1.20 GPU-hours so far: slurm:7 of ann (0.80 GPU-hours), slurm:8 of ann (0.40 GPU-hours).",
+        "jobs": "It has cost 1.10 GPU-hours so far: slurm:7 of ann (0.80 GPU-hours), slurm:8 of ann (0.30 GPU-hours).",
         "report_url": "http://n0:19473/jobs/slurm%3A7",
     }
     labels = {"resource": "/data", "severity": "critical", "subsystem": "shared"}
