@@ -128,6 +128,7 @@ def test_the_jobs_own_client_counts_the_work_once(story, cleanup):
         story.steps(3)
         own.step(tokens=100)
     own.close()
+    story.passes(40)
     account = story.account()
     assert (account.counts["steps"], account.counts["tokens"], account.reporters) == (20, 2000, 1)
     assert account.counts["training_seconds"] == approx(5.9)

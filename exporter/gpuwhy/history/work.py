@@ -11,7 +11,7 @@ from gpuwhy.model.training import JobReport, Progress
 from gpuwhy.signals.host_facts import HostFacts
 from gpuwhy.signals.training import TrainingSignals
 
-_JUST_BEGUN_SECONDS = 4
+_JUST_BEGUN_SECONDS, _MOST_SETTINGS = 4, 64
 _NO_PROGRESS = Progress(elapsed=0, steps=0, samples=0, tokens=0, flops=0, phase_seconds={})
 
 
@@ -23,6 +23,8 @@ class WorkCounter:
         """The same for each server, with their time."""
         self._clocks: dict[tuple[int, int], Breakdown] = {}
         """The same for each client's seconds by phase."""
+        self._with_a_client: set[int] = set()
+        """These pids are remembered, since a client that has closed is forgotten long before the probe."""
 
     def count(
         self, host: HostFacts, jobs: Sequence[OpenAccount], on_gpu: Mapping[str, Sequence[OpenAccount]], now: float
@@ -31,8 +33,9 @@ class WorkCounter:
         by_pid = {int(process.partition("@")[0]): job for job in jobs for process in job.account.processes}
         reports = [(by_pid[it.report.pid], it) for it in host.training if it.report.pid in by_pid]
         # A job's own client knows its work better than the probe does, and the probe knows its phases better.
-        with_a_client = {it.report.pid for _, it in reports if not it.report.is_probe and it.steps_total}
         probed = {it.report.pid for _, it in reports if it.report.is_probe}
+        with_a_client = {it.report.pid for _, it in reports if not it.report.is_probe and it.steps_total}
+        with_a_client = self._with_a_client = with_a_client | (self._with_a_client & probed)
         self._count_work(
             [(job, it) for job, it in reports if not (it.report.is_probe and it.report.pid in with_a_client)]
         )
@@ -70,7 +73,7 @@ class WorkCounter:
     def _count_phases(self, reports: Sequence[tuple[OpenAccount, JobReport]], now: float) -> None:
         before, self._clocks, by_job = self._clocks, {}, defaultdict[OpenAccount, list[JobReport]](list)
         for job, report in reports:
-            job.account.settings |= report.settings
+            job.account.settings = dict([*(job.account.settings | report.settings).items()][:_MOST_SETTINGS])
             if not report.clock or not report.progress.steps:
                 continue
             key = report.pid, report.number
