@@ -41,3 +41,9 @@ def test_losses_graphs_imports_and_checkpoints_are_the_same(tmp_path, cleanup):
     assert (last.is_closed, last.progress.steps, last.progress.samples, last.clock.saving.count) == (True, 15, 60, 2)
     assert last.settings.items() >= {"autocast": "bfloat16", "batch_size": "4", "num_workers": "0"}.items()
     assert "probe_failure" not in last.settings
+
+
+def test_a_library_that_is_imported_before_torch_is_hooked_too():
+    code = "import safetensors.torch; print(hasattr(safetensors.torch.save_file, '__wrapped__'))"
+    python = ROOT / ".venv-lab/bin/python"
+    assert subprocess.check_output([python, "-c", code], env=with_the_probe(os.environb)) == b"True\n"

@@ -37,7 +37,8 @@ class _AfterImport:
     """Has the usual finders find a module, and hooks into it once it has run."""
 
     def __init__(self) -> None:
-        self._awaited = {"torch"}
+        # The others are looked for before they import `torch`, and so before the hooks are known.
+        self._awaited = {"torch", "safetensors.torch", "transformers.trainer", "transformers.modeling_utils"}
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
         if name not in self._awaited:
