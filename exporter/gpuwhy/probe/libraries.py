@@ -239,20 +239,12 @@ def _hook_torch(torch: Any) -> None:
 
 def _hide_from_the_compiler(module: Any) -> None:
     """Within a compiled function, each Python frame that runs would be compiled too."""
-    owners = (
-        client,
-        client.Reporter,
-        client._Pauses,
-        collector,
-        reporter,
-        reporter.Probe,
-        reporter.Tally,
-        reporter._Fetches,
-    )
-    members = (it for owner in (*owners, sys.modules[__name__]) for it in vars(owner).values())
+    modules = (client, collector, reporter, sys.modules[__name__])
+    classes = (it for each in modules for it in vars(each).values() if isinstance(it, type))
+    members = (it for owner in (*modules, *classes) for it in vars(owner).values())
     for member in members:
         function = member.fget if isinstance(member, property) else getattr(member, "__wrapped__", member)
-        if isinstance(function, FunctionType) and function.__module__.startswith("_gpuwhy"):
+        if isinstance(function, FunctionType) and str(function.__module__).startswith("_gpuwhy"):
             for code in _with_inner_functions(function.__code__):
                 module.skip_code(code)
 
