@@ -36,6 +36,10 @@ class Run:
     kind: str
     options: dict = field(compare=False)
 
+    @property
+    def script(self):
+        return "habits.py" if self.kind in ("classifier", "ranks") else "jobs.py"
+
     def recording(self, user="root"):
         return FOLDER / self.name / f"{user}.gpuwhy"
 
@@ -44,11 +48,13 @@ class Run:
         return json.loads((FOLDER / self.name / "run.json").read_text())["steps_per_second"]
 
 
-def _read_labels():
-    with (FOLDER / "labels.tsv").open() as file:
+def _read_labels(name):
+    with (FOLDER / name).open() as file:
         for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
             patterns, options = tuple(row["patterns"].split()), json.loads(row["options"])
             yield Run(row["run"], row["cause"], patterns, row["function"], row["twin"], row["kind"], options)
 
 
-RUNS = {run.name: run for run in _read_labels()}
+RUNS = {run.name: run for run in _read_labels("labels.tsv")}
+WRAPPED = {run.name: run for run in _read_labels("wrapped.tsv")}
+"""These ran under `gpuwhy run`."""

@@ -10,8 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-from tests.gpu_runs import FOLDER, RUNS
-from tests.hardware import checks, job_runs, loads, plan
+from tests.gpu_runs import FOLDER, RUNS, WRAPPED
+from tests.hardware import checks, harmless, job_runs, loads, plan, wrapped_runs
 from tests.hardware.raw_nvml import first_visible_gpu
 from tests.hardware.report import markdown
 
@@ -49,14 +49,19 @@ def run(arguments, report):
     report["machine"] = {"name": name, "driver": driver, "kernel": os.uname().release}
     report["machine"] |= {"date": time.strftime("%F"), "uid": os.geteuid()}
     os.environ["CUDA_VISIBLE_DEVICES"] = uuid
-    if names := [name for name in arguments.names if name not in RUNS]:
+    if names := [name for name in arguments.names if name in (*plan.LOADS, plan.SLOWDOWN)]:
         try:
             loads.run_all(arguments, report, names)
         except Exception as error:  # the jobs may run all the same
             report["checks"].append(checks.check("the loads complete", repr(error), None, False))
-    for job in (RUNS[name] for name in arguments.names if name in RUNS):
+    for name in arguments.names:
         save(report, arguments.out)  # in case this is killed
-        job_runs.run(job, arguments, report, uuid)
+        if name in RUNS:
+            job_runs.run(RUNS[name], arguments, report, uuid)
+        elif name in WRAPPED:
+            wrapped_runs.run(WRAPPED[name], arguments, report, uuid)
+        elif name == plan.HARMLESS:
+            report["checks"] += harmless.run(arguments.python, report["stand_in"])
 
 
 def main():

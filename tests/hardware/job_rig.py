@@ -20,6 +20,8 @@ _PACKAGES = {
     **dict.fromkeys(("vision", "cifar", "serve"), _VISION),
     **dict.fromkeys(("lm", "generate"), ("torch", "transformers")),
     "trainer": ("torch", "transformers", "accelerate"),
+    "lightning_vit": (*_VISION, "lightning", "cv2"),
+    "classifier": ("torch", "pandas", "sklearn", "matplotlib", "tensorboard"),
     "jax_mlp": ("jax",),
 }
 # The faults that lie outside a job are in no column of labels.tsv.
@@ -68,7 +70,7 @@ class JobRig:
         if self._run.name in (_QUOTA, _HOGS, _IO_LIMIT):
             self._prepare_limits()
         (self._data / "images").mkdir()
-        reads_photos = self._run.kind == "vision" and not options.get("cached")
+        reads_photos = self._run.kind in ("vision", "lightning_vit") and not options.get("cached")
         if reads_photos:
             _call(self._command[0], HERE / "photos.py", self._data / "images", 1 if options.get("store") else _PHOTOS)
             # Dirty pages cannot be dropped from the cache, and writing them back would disturb the run.
@@ -78,12 +80,12 @@ class JobRig:
             port = eventually(lambda: self._log("store").endswith("\n") and self._log("store"))
             self._environment["LAB_STORE"] = f"http://127.0.0.1:{int(port)}"
 
-    def start(self):
+    def start(self, wrapper=()):
         """The pids, with the job that is watched first."""
         for number in range(2 if self._run.name == _SHARED else 1):
             steps = self._folder / f"job-{number}.steps"
             steps.touch()
-            command = (*self._command, self._run.kind, json.dumps(self._run.options), steps)
+            command = (*wrapper, *self._command, self._run.kind, json.dumps(self._run.options), steps)
             self._jobs.append(self._spawn(f"job-{number}", command, self._cgroup, self._environment))
         if self._run.kind == "serve":
             self._spawn("requests", (sys.executable, HERE / "requester.py", self._environment["LAB_PORT"]))
@@ -104,6 +106,13 @@ class JobRig:
         if self._run.name == _HOGS:
             for _ in range(_HOGS_PER_CORE * len(os.sched_getaffinity(0))):
                 self._spawn("neighbour", ("sh", "-c", "while :; do :; done"), self._crowd)
+
+    def interrupt(self):
+        """Ends the job as Ctrl-C does, and gives its output."""
+        os.killpg(self._jobs[0].pid, signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._jobs[0].wait(30)
+        return self._log("job-0")
 
     def steps(self, number=0):
         return [float(line) for line in (self._folder / f"job-{number}.steps").read_text().split("\n")[:-1]]
@@ -151,6 +160,7 @@ class JobRig:
 
         def first():
             prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell ignores it for a command in the background
             if cgroup:
                 cgroup.join()
 

@@ -137,7 +137,7 @@ class Run:
             without_root = subprocess.run(command, capture_output=True, text=True, timeout=30)
             found["GPM without root"] = json.loads(without_root.stdout or "null") or without_root.stderr[-300:]
             found["Fields by id"] = attempt(self._gpu.fields)
-            found["Call latency under load (median and longest, microseconds)"] = self._gpu.latencies()
+            found["Call latency under load (median, longest and CPU time, microseconds)"] = self._gpu.latencies()
         if name in ("idle", "fp32"):
             found[f"Sample ring at the start of {name}"] = attempt(self._gpu.ring)
         if name == "copy_to_gpu":

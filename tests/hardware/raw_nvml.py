@@ -126,7 +126,7 @@ class RawGpu:
         }
 
     def latencies(self):
-        """Median and longest of 20 calls, in microseconds."""
+        """Median and longest of 20 calls, and their mean CPU time, in microseconds."""
         spare = attempt(pynvml.nvmlGpmSampleAlloc)
         calls = {
             "nvmlDeviceGetUtilizationRates": (),
@@ -146,14 +146,13 @@ class RawGpu:
         } | ({} if isinstance(spare, str) else {"nvmlGpmSampleGet": (spare,)})
         results = {}
         for name, arguments in calls.items():
-            times = []
+            times, cpu_before = [], time.thread_time()
             for _ in range(20):
                 started = time.perf_counter()
                 outcome = attempt(getattr(pynvml, name), self.handle, *arguments)
                 times.append((time.perf_counter() - started) * 1e6)
-            results[name] = (
-                outcome if isinstance(outcome, str) else [round(statistics.median(times)), round(max(times))]
-            )
+            figures = statistics.median(times), max(times), (time.thread_time() - cpu_before) * 1e6 / len(times)
+            results[name] = outcome if isinstance(outcome, str) else [round(each) for each in figures]
         return results
 
 

@@ -16,7 +16,7 @@ from tests.gpu_runs import FOLDER
 from tests.hardware.plan import LOADS
 from tests.nvml_double import H100, NvmlDouble
 from tests.nvml_double.traces import raw_run
-from tests.support.processes import children_of, eventually, is_running
+from tests.support.processes import children_of, command_of, eventually, is_running
 from tests.support.tools import ROOT
 
 pytestmark = pytest.mark.rehearsal
@@ -99,9 +99,6 @@ def test_a_job_brings_its_twin_and_each_leaves_a_folder_like_the_real_ones(start
 
 def test_a_job_that_crashes_fails_and_a_run_that_is_ended_leaves_nothing_but_its_report(start, tmp_path):
     process = start("--only=notebook|jax", "--job-seconds=600", *JOBS)
-
-    def command_of(pid):
-        return Path(f"/proc/{pid}/cmdline").read_text().split("\0")
 
     job = eventually(lambda: [pid for pid in children_of(process.pid) if "jax_mlp" in command_of(pid)])[0]
     scratch = Path(command_of(job)[1]).parent

@@ -48,6 +48,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def command_of(pid):
+    return Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+
+
 def children_of(pid):
     def parent(stat):
         try:
