@@ -117,7 +117,7 @@ def create_sampler(
     config: "Callable[[], Config]",
     window: float,
     pids: list[int] | None = None,
-    brisk_seconds: float = 0,
+    fast_seconds: float = 0,
 ) -> "Sampler":
     """Builds the sampler that the flags describe. It opens --client.socket at once, so that a bad one is an error."""
     from gpuwhy.runtime import sources
@@ -131,7 +131,7 @@ def create_sampler(
         except OSError as error:
             reason = error.strerror or error
             raise UserError(f"cannot listen on {arguments.client_socket}: {reason}; change --client.socket") from None
-    return sources.create_sampler(config, roots(arguments), window, collectors, pids, receiver, brisk_seconds)
+    return sources.create_sampler(config, roots(arguments), window, collectors, pids, receiver, fast_seconds)
 
 
 def roots(arguments: argparse.Namespace) -> "Roots":

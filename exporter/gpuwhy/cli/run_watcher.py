@@ -125,7 +125,7 @@ def _watch(
     from gpuwhy.tuning.compare.setup import hardware_of, settings_of
 
     roots = options.roots(arguments)
-    sampler = options.create_sampler(arguments, lambda: config, arguments.window, brisk_seconds=_SHORT_JOB_SECONDS)
+    sampler = options.create_sampler(arguments, lambda: config, arguments.window, fast_seconds=_SHORT_JOB_SECONDS)
     writer = record.start_writing(recording, sampler, note="", pids=()) if recording else None
 
     signals: dict[int, float] = {}

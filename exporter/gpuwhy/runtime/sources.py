@@ -145,15 +145,15 @@ def create_sampler(
     collectors: Collection[str],
     pids: Collection[int] | None,
     receiver: Receiver,
-    brisk_seconds: float = 0,
+    fast_seconds: float = 0,
 ) -> Sampler:
     """Returns a sampler for the sources that `collectors` names. It starts to read when its `with` block is entered.
 
-    For its first `brisk_seconds`, it reads the GPUs once a second.
+    For its first `fast_seconds`, it reads the GPUs once a second.
     """
     stacks = StackWatcher(window, is_budgeted=pids is None) if "stacks" in collectors else None
     sampler = Sampler(roots, window, stacks)
     for source in all_sources(config, window, sampler.window, pids, receiver, stacks, sampler.video):
         if source.name in collectors:
-            sampler.add(replace(source, brisk_seconds=brisk_seconds) if source.reading in GPU_READINGS else source)
+            sampler.add(replace(source, fast_seconds=fast_seconds) if source.reading in GPU_READINGS else source)
     return sampler

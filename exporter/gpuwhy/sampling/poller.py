@@ -35,7 +35,7 @@ class Source:
     close: Callable[[], None] = lambda: None
     notice: Callable[[Poll], None] | None = None
     """This is called with every poll of every source."""
-    brisk_seconds: float = 0
+    fast_seconds: float = 0
     """For this long after the start, the source is polled at least once a second."""
 
 
@@ -98,7 +98,7 @@ class Poller:
 
     def run(self, stop: threading.Event) -> None:
         interval = min(_FIRST_INTERVAL, self.source.interval)
-        brisk_until = time.monotonic() + self.source.brisk_seconds
+        fast_until = time.monotonic() + self.source.fast_seconds
         while not stop.is_set():
             poll, problems = self._poll()
             if stop.is_set():
@@ -117,7 +117,7 @@ class Poller:
             except Exception as error:
                 self._log_trouble(*_classify(error))
                 stop.wait(seconds)
-            interval = interval if time.monotonic() < brisk_until else self.source.interval
+            interval = interval if time.monotonic() < fast_until else self.source.interval
 
     def history(self, now: float) -> History:
         history = self._buffer.history(now)
