@@ -53,3 +53,10 @@ def first_batch_only_row():
     while True:
         next(iter(loader))
         yield
+
+
+def shuffle_again_row():
+    loader = DataLoader(range(10**6), shuffle=True)
+    while True:
+        next(iter(loader))
+        yield

@@ -87,3 +87,9 @@ def python_loop_row():
     while True:
         np.vectorize(abs)(VALUES)
         yield
+
+
+def print_row():
+    while True:
+        str(VALUES[:9, :99])
+        yield

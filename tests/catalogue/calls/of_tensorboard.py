@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import torch
+from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard._convert_np import make_np
 
@@ -28,4 +31,12 @@ def scalars_row():
     while True:
         WRITER.add_scalar("loss", 1.0)
         WRITER.flush()
+        yield
+
+
+def writer_thread_row():
+    """The writer's own thread makes this call."""
+    records = RecordWriter(Path("records").open("wb"))  # noqa: SIM115
+    while True:
+        records.write(bytes(9000))
         yield

@@ -1,3 +1,4 @@
+import tokenizers
 import torch
 import transformers
 from PIL import Image
@@ -106,4 +107,11 @@ def underflow_row():
     ids = torch.ones(1, 4).long()
     while True:
         MODEL(ids)
+        yield
+
+
+def load_tokenizer_row():
+    TOKENIZER.backend_tokenizer.save("tokenizer.json")
+    while True:
+        tokenizers.Tokenizer.from_file("tokenizer.json")
         yield

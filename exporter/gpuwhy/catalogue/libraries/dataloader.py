@@ -10,6 +10,7 @@ _BY_ONE_INDEX = (
     "take each batch with one index, as in x[indexes] for indexes in torch.randperm(len(x)).split(batch_size); each"
     f" rank then needs its own part of one permutation, and {caveats.RANDOM}"
 )
+_ONE_ITERATOR = "keep one iterator until it runs out; that changes the order of the samples"
 
 
 def _keep_the_workers(job: Setup) -> str:
@@ -76,10 +77,16 @@ LIBRARY = Library(
             call=r"torch/utils/data/dataloader.py:(_get_iterator|_get_data|_shutdown_workers)",
             line=r"\bnext\(iter\(",
             pattern=Pattern.WORKER_RESTARTS,
-            beats=("dataloader.start_workers", "dataloader.stop_workers"),
+            beats=("dataloader.start_workers", "dataloader.stop_workers", "dataloader.shuffle_again"),
             link=_DOCS,
-            fix="next(iter(loader)) starts a new pass, and throws the prefetched batches away: keep one iterator until"
-            " it runs out; that changes the order of the samples",
+            fix=f"next(iter(loader)) starts a new pass, and throws the prefetched batches away: {_ONE_ITERATOR}",
+        ),
+        Row(
+            "shuffle_again",
+            call=r"torch/utils/data/sampler.py:__iter__",
+            line=r"\bnext\(iter\(",
+            link=_DOCS,
+            fix=f"next(iter(loader)) shuffles the whole data set for one batch: {_ONE_ITERATOR}",
         ),
     ),
     scopes={Scope.LOADING: r"torch/utils/data/.*"},

@@ -1,7 +1,12 @@
 from gpuwhy.catalogue.row import Library, PlaceKind, Row
 from gpuwhy.model import caveats
+from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://numpy.org/doc/stable/reference/"
+_DO_NOT_GROW = (
+    "this copies the whole array each time: append to a list and concatenate once, or fill an array that is made"
+    " beforehand"
+)
 LIBRARY = Library(
     "numpy",
     (
@@ -46,8 +51,7 @@ LIBRARY = Library(
             PlaceKind.NUMERIC,
             line=r"^([\w.]{1,40}) = .{0,80}\b(np|numpy)\.(concatenate|append|[vh]stack)\([(\[]*\1 *,",
             link=f"{_DOCS}generated/numpy.concatenate.html",
-            fix="this copies the whole array each time: append to a list and concatenate once, or fill an array that"
-            " is made beforehand",
+            fix=_DO_NOT_GROW,
         ),
         Row(
             "append",
@@ -55,8 +59,7 @@ LIBRARY = Library(
             line=r"^([\w.]{1,40}) = (np|numpy)\.\w+\([(\[]*\1 *,",
             direct=True,
             link=f"{_DOCS}generated/numpy.append.html",
-            fix="this copies the whole array each time: append to a list and concatenate once, or fill an array that"
-            " is made beforehand",
+            fix=_DO_NOT_GROW,
         ),
         Row(
             "from_lists",
@@ -75,6 +78,15 @@ LIBRARY = Library(
             fix="this call goes through the whole population: draw a batch at once from one"
             " np.random.default_rng(seed), whose choice() does not; if the weights never change and repeats are"
             f" allowed, use np.searchsorted in their cumulative sum; {caveats.RANDOM}",
+        ),
+        Row(
+            "print",
+            call=r"numpy/_?core/arrayprint.py:array2string",
+            pattern=Pattern.REPORTING,
+            beats=("python.logging",),
+            link=f"{_DOCS}generated/numpy.array2string.html",
+            fix="an array is turned into text: remove that, or give it to the logger as an argument ('%s', array), so"
+            " that it is formatted only if it is shown",
         ),
         Row(
             "python_loop",

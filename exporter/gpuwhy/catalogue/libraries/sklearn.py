@@ -12,8 +12,8 @@ LIBRARY = Library(
             beats=("sklearn.transform",),
             link="https://scikit-learn.org/stable/modules/model_evaluation.html",
             fix=lambda job: (
-                f"keep the predictions, and compute this metric once an epoch, or {job.rarer} times less often;"
-                f" {caveats.FEWER_POINTS}"
+                f"compute this metric on one batch in {job.rarer}; {caveats.FEWER_POINTS}. If every prediction must"
+                " count, keep them for one call an epoch, or add up a confusion matrix with torch.bincount"
             ),
         ),
         Row(

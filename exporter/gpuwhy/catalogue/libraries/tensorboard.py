@@ -38,6 +38,16 @@ LIBRARY = Library(
                 f" {caveats.FEWER_POINTS}"
             ),
         ),
+        Row(
+            "writer_thread",
+            call=r"tensorboard/summary/writer/record_writer.py:write",
+            pattern=Pattern.REPORTING,
+            link=_DOCS,
+            fix=lambda job: (
+                f"TensorBoard's writer thread cannot keep up: log {job.rarer} times less often, above all histograms"
+                f" and images; {caveats.FEWER_POINTS}"
+            ),
+        ),
     ),
     packages=("tensorboard", "tensorboardX"),
 )

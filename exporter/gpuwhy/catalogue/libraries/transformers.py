@@ -54,6 +54,13 @@ LIBRARY = Library(
             fix="call from_pretrained() once, before the loop, and reuse the result",
         ),
         Row(
+            "load_tokenizer",
+            line=r"\bTokenizer\.from_(file|str|pretrained)\(",
+            pattern=Pattern.HOST_COMPUTE,
+            link="https://huggingface.co/docs/tokenizers/api/tokenizer",
+            fix="this parses the whole vocabulary: load the tokenizer once, before the loop, and reuse it",
+        ),
+        Row(
             "vocabulary",
             call=r"transformers/tokenization_\w+.py:(get_vocab|vocab|__len__|get_added_vocab)",
             link=_TOKENIZER,
