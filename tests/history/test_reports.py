@@ -60,7 +60,7 @@ def test_the_report_of_a_job_that_starts_works_and_then_waits_for_its_disk():
         ("01:08", "80", "60"),
     ]
     assert re.findall(r"\d\. .*", text) == [
-        "1. Storage reads (48 s lost, 34%; up to 1.6 times faster without it, or 52 s less)",
+        "1. Storage reads (48 s lost, 34%; up to 1.9 times faster without it, or 53 s less)",
         "2. The job is starting: it imports, loads weights or compiles (28 s lost, 20%)",
     ]
 

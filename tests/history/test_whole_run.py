@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from gpuwhy.cli.report_text import as_text
-from gpuwhy.model.account import Answer
+from gpuwhy.model.account import Account, Answer, Loss
 from gpuwhy.model.memory import Paging
 from gpuwhy.model.window import History, Sample, SourceState
 from gpuwhy.model.workload import HostMemory, WorkloadUsage
@@ -55,3 +55,13 @@ def test_a_run_says_for_how_long_it_held_no_gpu():
     timeline = [*account.timeline[:6], *account.timeline[-6:]]
     account = replace(account, held_seconds=48, timeline=timeline, exit_status=0)
     assert "It held no GPU for 72 s of its 2 min (60%)." in text_of(account)
+
+
+def test_the_start_up_of_a_short_trial_does_not_lower_the_speed_up_limit():
+    def limit(start_up):
+        loss = Loss(cause="cpu_main", lost_seconds=18, recoverable_seconds=18)
+        time = {"held_seconds": 20 + start_up, "lost_seconds": {"cpu_main": 18, "starting": start_up}}
+        Account(id="1", workload="slurm:1", started=0, last_seen=25, findings=[loss], **time).restate_findings()
+        return loss.speedup_limit
+
+    assert limit(5) == limit(0) == 10.9

@@ -129,8 +129,7 @@ def _move_the_wait(account: Account, words: Loss, rank: RankPlace, seconds: floa
         loss := next((it for it in account.findings if (it.cause, it.pattern) == (words.cause, words.pattern)), None)
     ):
         account.findings.append(loss := words.with_seconds(0))
-    for name in ("title", "confidence", "phase", "evidence", "action", "links"):
-        setattr(loss, name, getattr(words, name))
+    loss.take_the_words_of(words)
     loss.code = words.code or loss.code
     loss.place_at(rank)
     for wait in (it for it in account.findings if it.cause == Cause.STRAGGLER and it.pattern is None):

@@ -90,9 +90,7 @@ class Findings:
         is_more_typical = abs(share - usual) + _CLOSER < abs(quoted_share - usual)
         # A fix may say how much rarer the work should be, which follows the job's share.
         if new > old or (new == old and (is_more_typical or rarer != Setup(share=usual).rarer)):
-            words = described(entry.verdict, finding, usual)
-            for name in ("title", "confidence", "phase", "evidence", "action", "links"):
-                setattr(loss, name, getattr(words, name))
+            loss.take_the_words_of(described(entry.verdict, finding, usual))
             self._quoted[loss.cause, loss.pattern] = bool(finding.code), share, Setup(share=usual).rarer
 
     def _add_lines(self, loss: Loss, finding: Finding, entry: Entry, held: float) -> None:

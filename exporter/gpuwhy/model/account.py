@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from gpuwhy.model.cause import Cause
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.ranks import JobVerdict, Rank, RankPlace
 from gpuwhy.model.secrets import without_secrets
@@ -54,6 +55,10 @@ class GpuTime:
     @property
     def lost_ratio(self) -> float:
         return min(self.lost / self.held_seconds, 1) if self.held_seconds > 0 else 0
+
+    @property
+    def seconds_after_start(self) -> float:
+        return max(self.held_seconds - self.lost_seconds.get(Cause.STARTING, 0), 0)
 
     def add_time(self, other: "GpuTime") -> None:
         self.held_seconds += other.held_seconds
@@ -156,6 +161,10 @@ class Loss:
     gpu: int | None = None
     rank: int | None = None
     pid: int | None = None
+
+    def take_the_words_of(self, other: "Loss") -> None:
+        self.title, self.confidence, self.phase = other.title, other.confidence, other.phase
+        self.evidence, self.action, self.links = other.evidence, other.action, other.links
 
     def place_at(self, place: RankPlace) -> None:
         self.node, self.gpu, self.rank, self.pid = place.node, place.gpu, place.rank, place.pid
@@ -276,10 +285,13 @@ class Account(GpuTime):
         return mfu_of(self.counts, self.held_seconds)
 
     def worst_share(self, causes: Collection[str]) -> float:
-        """Returns the share of the job's time that its worst GPU lost to these causes. Others may wait for that one."""
+        """Returns the share of the job's time that its worst GPU lost to these causes. Others may wait for that one.
+
+        The start-up is left out, so that a short trial gives the limit of a long run.
+        """
         gpus: Sequence[GpuTime] = self.devices or [self]
-        lost = max(sum(each.lost_seconds.get(cause, 0) for cause in causes) for each in gpus)
-        return lost / (max(each.held_seconds for each in gpus) or 1)
+        lost = max(sum(each.lost_seconds.get(cause, 0) for cause in {*causes} - {Cause.STARTING}) for each in gpus)
+        return lost / (max(each.seconds_after_start for each in gpus) or 1)
 
     def restate_findings(self) -> None:
         """Sets the findings' shares and limits from their seconds, so that they are those of the whole job."""
