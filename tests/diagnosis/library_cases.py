@@ -6,7 +6,7 @@ from gpuwhy.model.job import Cgroup, CpuQuota
 from gpuwhy.model.workload import GpuProcess, Workloads
 from tests.diagnosis.case import PYTORCH_LOOP, Case, stands
 from tests.support.made_up_readings import COMPUTES, WAITS, collects_for, workers, workload
-from tests.support.made_up_stacks import FORWARD, burst, line, with_bursts
+from tests.support.made_up_stacks import FORWARD, beside_a_thread, burst, line, with_bursts
 from tests.support.scenes import HEALTHY_INSIDE, PID, scene, thread
 
 MODULE, FETCH = "torch/nn/modules/module.py:_call_impl", "torch/utils/data/_utils/fetch.py:fetch"
@@ -15,6 +15,7 @@ FOR_A_BATCH = line("for batch in loader:", "torch/utils/data/dataloader.py:_get_
 HISTOGRAM = line("writer.add_histogram(name, weights)", "torch/utils/tensorboard/writer.py:add_histogram")
 ROW = line("label = frame.iloc[index]", "pandas/core/indexing.py:__getitem__")
 STREAM = line("for batch in loader:", FETCH, "datasets/iterable_dataset.py:__iter__")
+WRITES_EVENTS = line("records.write(event)", "tensorboard/summary/writer/record_writer.py:write")
 NVIDIA_SMI = line("check_output(['nvidia-smi'])", "subprocess.py:check_output")
 POOLS = [WAITS, *workers(4, running=0.24, queued=0.76)]
 POOLS += [thread(300 + index, 200 + index, "pt_data_worker", running=0.24, queued=0.76) for index in range(4)]
@@ -175,6 +176,26 @@ CASES = {
         "cpu_loader",
         "few_workers",
         says="`num_workers=2` -> 6, as 4 cores are free",
+    ),
+    "has_a_logger_whose_thread_cannot_keep_up": Case(
+        with_bursts(
+            scene(0.3, [WAITS, thread(PID + 1, PID, running=1)]),
+            (10, beside_a_thread(line("writer.add_scalar('loss', loss)", "queue.py:put"), WRITES_EVENTS, PID + 1)),
+        ),
+        "cpu_main",
+        "reporting",
+        never_says="loader",
+    ),
+    "loads_in_main_beside_an_uneven_gpu": Case(
+        stands(
+            {FORWARD: 20, line("for batch in loader:", FETCH): 80},
+            lambda second: 0.4 * (second // 2 % 2),
+            cores=(1, *[0] * 15),
+        ),
+        "cpu_main",
+        "loading_in_main",
+        never_says="`num_workers=0` -> 2,",
+        says="`num_workers=0` -> ",
     ),
     "needs_few_of_its_free_cores": Case(
         in_workers(ROW, cores=(1, 1, *[0] * 60)), "cpu_loader", "few_workers", says="`num_workers=2` -> 8,"

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from gpuwhy.catalogue import peak
 from gpuwhy.catalogue.labels import FINDINGS
 from gpuwhy.catalogue.libraries import LIBRARIES
 from gpuwhy.catalogue.matching import ROWS
@@ -11,7 +12,6 @@ from gpuwhy.catalogue.patterns import BY_PATTERN
 from gpuwhy.catalogue.rules import BY_RULE
 from gpuwhy.catalogue.setup import Setup, worded
 from gpuwhy.model.gpu import GpuProduct
-from gpuwhy.report import peak
 from tests.diagnosis.cases import CASES
 from tests.diagnosis.test_workload_causes import QUEUES, SPINNING, found
 from tests.support.endpoints import llamacpp, sglang, vllm
@@ -63,7 +63,7 @@ def every_fix():
         *(fix for each in general for fix in (each.fix, each.at_the_line, each.for_the_job)),
         *(fix for each in LIBRARIES for fix in each.fixes.values()),
         *(each.fix for each in ROWS.values()),
-        *(*peak.STEPS.values(), *peak._FOR_SERVERS.values(), *(each.fix.rstrip(".") for each in FINDINGS.values())),
+        *(*peak.STEPS.values(), *peak.FOR_SERVERS.values(), *(each.fix.rstrip(".") for each in FINDINGS.values())),
     ]
     settings = dict.fromkeys(("num_workers", "save_steps", "every_n_epochs", "OMP_NUM_THREADS"), "2")
     jobs = (Setup(), Setup(settings=settings, share=0.5, workers=2, free_cores=4, quota_cores=1))

@@ -2,12 +2,13 @@ import re
 
 import pytest
 
+from gpuwhy.catalogue.causes import FIXES
 from gpuwhy.generate.alertmanager.files import alertmanager_files
 from gpuwhy.generate.alerts.files import rule_files
 from gpuwhy.generate.alerts.recording import records
 from gpuwhy.generate.dashboards.files import dashboard_files
 from gpuwhy.generate.reference import declared_metrics, reference_pages
-from gpuwhy.model.cause import FIXES, Cause
+from gpuwhy.model.cause import Cause
 from gpuwhy.settings.config import Config
 from gpuwhy.settings.thresholds import Thresholds
 from tests.support.chart import CHART

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from gpuwhy.catalogue.causes import FIXES
 from gpuwhy.catalogue.patterns import BY_PATTERN
-from gpuwhy.model.cause import FIXES, WORDS, Cause
+from gpuwhy.model.cause import WORDS, Cause
 
 _FOR_NO_BOTTLENECK = {
     Cause.NONE: "Nothing to do.",

@@ -19,7 +19,7 @@ _compiled = cache(re.compile)
 class Known(NamedTuple):
     rows: tuple[Row, ...] = ()
     scopes: frozenset[Scope] = frozenset()
-    shows: frozenset[str] = frozenset()
+    libraries: frozenset[str] = frozenset()
     """The job runs on the libraries of these names."""
 
     @property

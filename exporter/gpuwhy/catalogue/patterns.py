@@ -36,8 +36,8 @@ BY_PATTERN = {
     Pattern.LOADING_IN_MAIN: Advice(
         "CPU, in loading data on the thread that drives the GPU",
         f"load the data ahead of the step, in worker processes; {caveats.WORKERS}",
-        beside_rows=True,
-        without_a_row=CHEAPER,
+        adds_to_rows=True,
+        for_an_unknown_line=CHEAPER,
     ),
     Pattern.HOST_SYNC: Advice(
         "CPU, in fetching many small results from the GPU",
@@ -88,41 +88,41 @@ BY_PATTERN = {
         "{title}",
         f"add worker processes to the loader; {caveats.WORKERS}",
         within=_LOADER,
-        beside_rows=True,
-        without_a_row=CHEAPER,
+        adds_to_rows=True,
+        for_an_unknown_line=CHEAPER,
     ),
     Pattern.FEW_SHARDS: Advice(
         "{title}, where only some workers have data to stream",
         "split the stream into at least as many shards as there are workers, and give each worker its own; that"
         " changes the order of the samples",
         within=_LOADER,
-        beside_rows=True,
+        adds_to_rows=True,
     ),
     Pattern.NO_FREE_CORES: Advice(
         "{title}",
         "make preprocessing cheaper: cache decoded samples, and crop or shrink them before any other augmentation, or"
         " decode on the GPU;"
         " no core is free for more workers",
-        without_a_row=CHEAPER,
+        for_an_unknown_line=CHEAPER,
         within=_LOADER,
     ),
     Pattern.WORKER_RESTARTS: Advice(
         f"{_LOADER}, whose workers are often replaced",
         f"keep the workers between epochs; {caveats.KEPT_WORKERS}",
-        beside_rows=True,
+        adds_to_rows=True,
     ),
     Pattern.LOADER_THREADS: Advice(
         "{title}, whose threads share one core",
         f"load in worker processes instead of threads; {caveats.WORKERS}",
         within=_LOADER,
-        beside_rows=True,
+        adds_to_rows=True,
     ),
     Pattern.THREAD_POOLS: Advice(
         "{title}, whose thread pools crowd each other",
         "give each worker one thread, with OMP_NUM_THREADS=1 or its library's own setting",
         for_the_job=lambda job: _fewer_threads(job, 1),
         within=_LOADER,
-        beside_rows=True,
+        adds_to_rows=True,
     ),
     Pattern.POOL_OVER_QUOTA: Advice(
         "CPU, held by a quota that the job's thread pool uses up",
@@ -171,13 +171,13 @@ BY_PATTERN = {
         # Not async_save: torch.load cannot read its files, and it raises in a process group that has only NCCL.
         f"save to faster storage, or less often; {caveats.RARER_SAVES}",
         for_the_job=lambda job: f"save {job.rarer} times less often, or to faster storage; {caveats.RARER_SAVES}",
-        beside_rows=True,
+        adds_to_rows=True,
     ),
     Pattern.REMOTE_DATA: Advice(
         "network, in fetching the data",
         "fetch more in parallel, or cache the data set on local NVMe;"
         " iperf3 shows whether the network or the peer is slow",
-        beside_rows=True,
+        adds_to_rows=True,
     ),
     Pattern.BLOCKING_CALL: Advice(
         "network, a blocking call in the loop",

@@ -117,9 +117,9 @@ class Advice:
     """This replaces both, with the job's own values."""
     within: str = ""
     """This stands for `{title}` where there is no verdict to take it from, as in an alert."""
-    beside_rows: bool = False
+    adds_to_rows: bool = False
     """The fix is worth giving even after that of a library's row."""
-    without_a_row: str = ""
+    for_an_unknown_line: str = ""
     """This goes first if the line is shown, but no row knows what it does."""
     for_a_server: "Advice | None" = None
     """An inference server has no training loop or DataLoader, and need not be Python. It gets this instead."""

@@ -9,10 +9,6 @@ DUMP = "`py-spy dump --nonblocking --pid {pid}`"
 _DUMP_ALL = "run `py-spy dump --nonblocking` on every rank; the one that is not in the collective holds up the others"
 _BATCH_MORE = f"{caveats.IF_VRAM_ALLOWS}, raise the server's limit on requests or tokens in a batch"
 STUCK_RANK = "find out why that rank does not get past this line"
-LAUNCHES = (
-    "no line of the job takes this time, so it goes into launching the model's operations: turn off any profiler, hook"
-    f" or memory tracking, and use a larger batch or a compiler; {caveats.TRY_FIRST}"
-)
 _WHAT_IT_WAITS_FOR = "find out what that line waits for, and start it earlier"
 _SEE_THE_QUEUE = Advice(fix="compare the server's queue with its latency")
 

@@ -19,6 +19,8 @@ class Setup:
     """An inference server was started with these slowing flags. It is None if its command line was not seen."""
     share: float = 0
     """The finding takes this share of the time."""
+    is_steady: bool = True
+    """If not, one long stall may fill the window, and nothing shows how often it comes."""
     workers: int = 0
     free_cores: float | None = None
     quota_cores: float | None = None
@@ -26,7 +28,7 @@ class Setup:
     @property
     def rarer(self) -> int:
         """Returns how many times less often the finding's work would have to run to be harmless."""
-        needed = self.share / max(1 - self.share, _HARMLESS) * (1 / _HARMLESS - 1)
+        needed = self.share / max(1 - self.share, _HARMLESS) * (1 / _HARMLESS - 1) * self.is_steady
         return next((each for each in _FACTORS if each >= needed), _FACTORS[-1])
 
     def number(self, name: str) -> int | None:

@@ -76,8 +76,6 @@ class Finding:
     phase: Phase | None = None
     code: tuple[BlamedLine, ...] = ()
     calls: tuple[KnownCall, ...] = ()
-    free_cores: float | None = None
-    """More workers could use this many cores."""
     stage: Stage | None = None
     """It rests on the time of these threads, if on any."""
     seen_at: frozenset[Place] = frozenset()

@@ -1,9 +1,7 @@
-"""Lists the causes of lost GPU time, and how each is shown and alerted on."""
+"""Lists the causes of lost GPU time, and how each is shown."""
 
 from enum import StrEnum
 from typing import NamedTuple
-
-from gpuwhy.model import caveats
 
 
 class Cause(StrEnum):
@@ -53,11 +51,6 @@ class _Traits(NamedTuple):
     subsystem: str
     colour: str
     """Is used wherever the cause is drawn. The hue stands for the subsystem, and the shade for the cause."""
-    fix: str = ""
-    """Gives the usual first step, which is what alerts show.
-
-    A verdict's own advice is more exact, but as a label it would restart an alert's `for` period at each change.
-    """
 
 
 _TRAITS = {
@@ -66,97 +59,33 @@ _TRAITS = {
     Cause.NO_WORK: _Traits("a process that is paused or has no work", "none", "#9A9CA5"),
     Cause.UNKNOWN: _Traits("a cause that gpuwhy could not tell", "none", "#B9B2A0"),
     Cause.STARTING: _Traits("starting up", "none", "#A7C7A1"),
-    Cause.CPU_LOADER: _Traits(
-        "the data loader's CPU work",
-        "cpu",
-        "#FF9830",
-        f"Make preprocessing cheaper, or add workers; {caveats.WORKERS}.",
-    ),
-    Cause.CPU_MAIN: _Traits(
-        "the main thread's CPU work", "cpu", "#FFC27A", "`gpuwhy diagnose` names the line to move out of the loop."
-    ),
-    Cause.CPU_QUOTA: _Traits("the job's CPU quota", "cpu", "#E0660B", "Raise or remove the job's CPU limit."),
-    Cause.CPU_AFFINITY: _Traits("too few CPU cores", "cpu", "#B35900", "Give the job more cores."),
-    Cause.CPU_CONTENTION: _Traits(
-        "other processes on its CPUs", "cpu", "#D9A066", "Move the other CPU load away, or reserve cores for the job."
-    ),
-    Cause.SWAP: _Traits("swapping", "memory", "#E0B400", "Free RAM or raise the job's memory limit."),
-    Cause.MEMORY_PRESSURE: _Traits(
-        "too little RAM", "memory", "#A68A00", "Raise the job's memory limit, or free RAM for the page cache."
-    ),
-    Cause.STORAGE_READ: _Traits(
-        "reading from storage",
-        "storage",
-        "#3274D9",
-        "Raise the job's I/O limit, or copy the data set to local NVMe.",
-    ),
-    Cause.STORAGE_WRITE: _Traits(
-        "writing to storage",
-        "storage",
-        "#8AB8FF",
-        f"Save checkpoints to faster storage, or less often; {caveats.RARER_SAVES}.",
-    ),
-    Cause.NETWORK: _Traits(
-        "waiting for the network",
-        "network",
-        "#12A5A5",
-        "Check the path and the peer, or cache the data set on local NVMe.",
-    ),
-    Cause.INTERCONNECT: _Traits(
-        "the links between GPUs", "network", "#62D0D9", "Check the RDMA and NVLink counters of the job's nodes."
-    ),
-    Cause.THERMAL: _Traits("a GPU that is too hot", "gpu", "#E02F44", "Check the GPU's cooling."),
-    Cause.POWER: _Traits(
-        "the GPU's power limit", "gpu", "#A8283A", "Check the GPU's power limit and the power supplies."
-    ),
-    Cause.PCIE: _Traits(
-        "copies to and from the GPU", "gpu", "#FF7383", "Use pinned memory, and check the link's width and generation."
-    ),
-    Cause.VRAM_BANDWIDTH: _Traits(
-        "VRAM bandwidth",
-        "gpu",
-        "#E0609F",
-        f"Fuse kernels with torch.compile, or use smaller data types; {caveats.TRY_FIRST}.",
-    ),
-    Cause.VRAM_CAPACITY: _Traits("too little VRAM", "gpu", "#B83280", "Serve fewer requests at once, or add replicas."),
-    Cause.SMALL_KERNELS: _Traits(
-        "kernels too small for the GPU", "gpu", "#F2A0C4", f"Use a larger batch, or torch.compile; {caveats.TRY_FIRST}."
-    ),
-    Cause.NO_TENSOR_CORES: _Traits(
-        "math without the tensor cores", "gpu", "#C4808F", f"Use mixed precision; {caveats.COARSER}."
-    ),
-    Cause.STRAGGLER: _Traits(
-        "waiting for a slower GPU of the job", "software", "#B877D9", "Fix the cause of the slowest GPU of the job."
-    ),
-    Cause.COLLECTIVE: _Traits(
-        "waiting in collectives",
-        "software",
-        "#D5B3EC",
-        "`gpuwhy job ID --prometheus URL` compares the ranks of all nodes, and names any that the others wait for.",
-    ),
-    Cause.HANG: _Traits(
-        "a hang",
-        "software",
-        "#8F3BB8",
-        "`gpuwhy job ID` shows the odd rank; if it is stuck, restart from the last checkpoint.",
-    ),
-    Cause.APPLICATION: _Traits(
-        "sleeps and locks in the program",
-        "software",
-        "#9D8DF1",
-        "`gpuwhy diagnose` names the line with the lock or the sleep.",
-    ),
-    Cause.CLOCK: _Traits(
-        "a low GPU clock",
-        "gpu",
-        "#FF9DA7",
-        "Reset the GPU's clock settings, or else drain the node and power it off and on.",
-    ),
+    Cause.CPU_LOADER: _Traits("the data loader's CPU work", "cpu", "#FF9830"),
+    Cause.CPU_MAIN: _Traits("the main thread's CPU work", "cpu", "#FFC27A"),
+    Cause.CPU_QUOTA: _Traits("the job's CPU quota", "cpu", "#E0660B"),
+    Cause.CPU_AFFINITY: _Traits("too few CPU cores", "cpu", "#B35900"),
+    Cause.CPU_CONTENTION: _Traits("other processes on its CPUs", "cpu", "#D9A066"),
+    Cause.SWAP: _Traits("swapping", "memory", "#E0B400"),
+    Cause.MEMORY_PRESSURE: _Traits("too little RAM", "memory", "#A68A00"),
+    Cause.STORAGE_READ: _Traits("reading from storage", "storage", "#3274D9"),
+    Cause.STORAGE_WRITE: _Traits("writing to storage", "storage", "#8AB8FF"),
+    Cause.NETWORK: _Traits("waiting for the network", "network", "#12A5A5"),
+    Cause.INTERCONNECT: _Traits("the links between GPUs", "network", "#62D0D9"),
+    Cause.THERMAL: _Traits("a GPU that is too hot", "gpu", "#E02F44"),
+    Cause.POWER: _Traits("the GPU's power limit", "gpu", "#A8283A"),
+    Cause.PCIE: _Traits("copies to and from the GPU", "gpu", "#FF7383"),
+    Cause.VRAM_BANDWIDTH: _Traits("VRAM bandwidth", "gpu", "#E0609F"),
+    Cause.VRAM_CAPACITY: _Traits("too little VRAM", "gpu", "#B83280"),
+    Cause.SMALL_KERNELS: _Traits("kernels too small for the GPU", "gpu", "#F2A0C4"),
+    Cause.NO_TENSOR_CORES: _Traits("math without the tensor cores", "gpu", "#C4808F"),
+    Cause.STRAGGLER: _Traits("waiting for a slower GPU of the job", "software", "#B877D9"),
+    Cause.COLLECTIVE: _Traits("waiting in collectives", "software", "#D5B3EC"),
+    Cause.HANG: _Traits("a hang", "software", "#8F3BB8"),
+    Cause.APPLICATION: _Traits("sleeps and locks in the program", "software", "#9D8DF1"),
+    Cause.CLOCK: _Traits("a low GPU clock", "gpu", "#FF9DA7"),
 }
 _CODES = {cause: code for code, cause in enumerate(Cause)}
 WORDS: dict[str, str] = {cause: _TRAITS[cause].words for cause in Cause}
 COLOURS: dict[str, str] = {cause: _TRAITS[cause].colour for cause in Cause}
-FIXES = {cause: _TRAITS[cause].fix for cause in Cause if _TRAITS[cause].fix}
 CLOCKS = (Cause.THERMAL, Cause.POWER, Cause.CLOCK)
 WAITS = (Cause.STRAGGLER, Cause.COLLECTIVE, Cause.SMALL_KERNELS, Cause.INTERCONNECT, Cause.HANG)
 """A node books a rank's wait for other ranks under one of these."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
+from gpuwhy.catalogue.whole_run import LONG_START
 from gpuwhy.model.account import Account, Answer, EndReason, GpuTime, Loss, Part, Period
 from gpuwhy.model.cause import WORDS, Cause
 from gpuwhy.model.phase import Phase
@@ -304,5 +305,5 @@ def _advice(loss: Loss) -> tuple[list[str], str]:
     long compared with the work.
     """
     if loss.cause == Cause.STARTING:
-        return [], "do more work in each job, or start faster: keep weights on local NVMe, and cache compiled kernels"
+        return [], LONG_START
     return loss.evidence, loss.action

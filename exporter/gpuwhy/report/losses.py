@@ -1,11 +1,13 @@
 """Words the findings of a job's account, from a verdict or else from the cause and the pattern alone."""
 
+from gpuwhy.catalogue.causes import FIXES
 from gpuwhy.catalogue.labels import FINDINGS
 from gpuwhy.catalogue.patterns import BY_PATTERN
+from gpuwhy.catalogue.whole_run import UNUSED_GPUS
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.account import Loss
-from gpuwhy.model.cause import FIXES, WORDS, Cause
+from gpuwhy.model.cause import WORDS, Cause
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.report.advice import advice
 from gpuwhy.report.sentences import sentence
@@ -16,8 +18,9 @@ def usual_loss(cause: str, pattern: str | None = None) -> Loss:
     """Returns a finding in the general words of its pattern, or else of its cause, for a loss without a verdict."""
     if cause == Cause.IDLE:
         title = BY_PATTERN[Pattern.ALLOCATED].title
-        action = "request only the GPUs that the job uses, and do work that needs none in a job without them"
-        return Loss(cause=str(cause), pattern=Pattern.ALLOCATED.value, title=title, confidence="high", action=action)
+        return Loss(
+            cause=str(cause), pattern=Pattern.ALLOCATED.value, title=title, confidence="high", action=UNUSED_GPUS
+        )
     if words := FINDINGS.get(pattern or ""):
         return Loss(cause=str(cause), pattern=pattern, title=words.title, action=words.fix)
     fix = next((each for known, each in FIXES.items() if known == cause), "")

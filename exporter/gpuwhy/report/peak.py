@@ -1,7 +1,7 @@
 """Names the parts into which a GPU's peak FLOPS divide, and says what to do about the largest part."""
 
+from gpuwhy.catalogue.peak import FOR_SERVERS, MIXED_PRECISION, STEPS
 from gpuwhy.diagnosis.verdict import Verdict
-from gpuwhy.model import caveats
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
 
@@ -19,17 +19,6 @@ LOSSES = {
     "other_work": "work outside the tensor cores",
     "clock": "a reduced clock",
 }
-STEPS = {
-    "idle": "first fix what the GPU waits for",
-    "empty_sms": f"use a larger batch, so that each kernel fills the GPU; {caveats.TRY_FIRST}",
-    "other_work": f"fuse kernels with a compiler (torch.compile or jax.jit); {caveats.TRY_FIRST}",
-    "clock": "check its cooling, its power limit and its clock settings",
-}
-_FOR_SERVERS = {
-    "idle": "send it more requests, or fix what it waits for",
-    "empty_sms": f"{caveats.IF_VRAM_ALLOWS}, raise the server's limit on requests or tokens in a batch",
-    "other_work": f"decoding mostly moves data, so batch more requests, or quantize, {caveats.OTHER_ANSWERS}",
-}
 
 
 def peak_action(verdict: Verdict) -> str | None:
@@ -42,11 +31,11 @@ def peak_action(verdict: Verdict) -> str | None:
         return None
     if (part := max(peak, key=peak.__getitem__)) == "tensor":
         return None
-    step = (verdict.serves and _FOR_SERVERS.get(part)) or STEPS[part]
+    step = (verdict.serves and FOR_SERVERS.get(part)) or STEPS[part]
     if finding.pattern is Pattern.LIGHT_LOAD:
-        step = _FOR_SERVERS["idle"]
+        step = FOR_SERVERS["idle"]
     elif finding.cause is Cause.NO_TENSOR_CORES and part == "other_work":
-        step = f"use mixed precision; {caveats.COARSER}"
+        step = MIXED_PRECISION
     elif finding.cause in (Cause.STRAGGLER, Cause.HANG, Cause.INTERCONNECT):  # a collective's kernel uses few SMs
         step = STEPS["idle"]
     return f"the largest loss is {LOSSES[part]}: {step}"

@@ -148,6 +148,8 @@ def _threads(it: e.ThreadsSpend) -> str:
 
 
 def _workers(it: e.Workers) -> str:
+    if not it.count:
+        return f"{it.free_cores:.1f} cores are free for workers"
     room = "" if it.free_cores is None else f", with {it.free_cores:.1f} cores free for the job"
     return f"{counted(it.count, 'worker')} at work{room}"
 

@@ -1,10 +1,10 @@
 """Words what only a whole run shows: why it ended, its time by phase, its trend and its host memory."""
 
-import math
 import signal
 from collections.abc import Iterator
 
-from gpuwhy.model.account import Account, Cycle, EndReason
+from gpuwhy.catalogue.whole_run import GROWING_MEMORY, OUT_OF_MEMORY, less_evaluation
+from gpuwhy.model.account import Account, EndReason
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.speedup import speedup_limit
 from gpuwhy.model.trend import memory_growth, trend_ratio, unit_of_work
@@ -13,11 +13,10 @@ from gpuwhy.text import lasting, percent, size
 
 # Smaller changes are not worth a sentence: of the pace, and of memory as a share of its peak.
 _NOTABLE = 0.1
-# Evaluation gets advice from this share of the time on, and the advice aims at `_NOTABLE`.
+# Evaluation gets advice from this share of the time on.
 _MUCH_EVALUATION = 0.2
 # A job comes to its GPU late, and may rest between two programs.
 _NOTABLE_BREAK_SECONDS = 10
-_COST = "early stopping and the choice of the best checkpoint then get coarser"
 
 
 def ending(account: Account) -> str:
@@ -71,10 +70,10 @@ def _notable_growth(account: Account) -> float | None:
 
 
 def gain(account: Account, limit: float | None) -> str:
-    """Words the most that a fix could give. Only the time for which the job held its GPUs can get shorter."""
+    """Words the most that a fix could give. Only its time on its GPUs, after its start-up, can get shorter."""
     if not limit:
         return ""
-    saved = (1 - 1 / limit) * account.held_seconds / max(account.gpus, 1)
+    saved = (1 - 1 / limit) * account.seconds_after_start / max(account.gpus, 1)
     return f"; up to {limit:g} times faster without it" + f", or {lasting(saved)} less" * (not account.tasks)
 
 
@@ -84,32 +83,11 @@ def steps(account: Account) -> Iterator[Step]:
         peak, limit, growth = account.peak_memory_bytes, account.memory_limit_bytes, _notable_growth(account)
         evidence = [f"it was last seen with {size(peak)}"] if peak else []
         evidence += [f"its limit is {size(limit)}"] if limit else []
-        fix = "ask for more memory, or use fewer loader workers and a smaller prefetch_factor"
-        if growth:
-            fix = (
-                "find what grows from step to step, such as a list of outputs or a cache; more memory only delays this"
-            )
+        fix = GROWING_MEMORY if growth else OUT_OF_MEMORY
         yield Step(0, "Host memory ran out", [], evidence, fix)
     seconds, cycle = account.phases.get(Phase.EVALUATING, 0), account.cycles.get(Phase.EVALUATING)
     if cycle and cycle.count > 1 and cycle.training_seconds and seconds >= _MUCH_EVALUATION * account.held_seconds > 0:
-        share = seconds / account.held_seconds
-        title = f"Evaluation ({lasting(seconds)}, {percent(share)}{gain(account, speedup_limit(share))})"
+        most = speedup_limit(seconds / max(account.seconds_after_start, seconds))
+        title = f"Evaluation ({lasting(seconds)}, {percent(seconds / account.held_seconds)}{gain(account, most)})"
         evidence = [f"it evaluates about every {cycle.steps:,.0f} steps, for {cycle.seconds:,.1f} s each time"]
-        yield Step(0, title, [], evidence, f"{_less_often(cycle, account.settings)}, or on less data; {_COST}")
-
-
-def _less_often(cycle: Cycle, settings: dict[str, str]) -> str:
-    factor = max(math.ceil(cycle.seconds / cycle.training_seconds * (1 / _NOTABLE - 1)), 2)
-
-    def raised(name: str) -> str:
-        now = settings.get(name, "")
-        return f"raise {name} from {now} to {factor * int(now)}" if now.isdecimal() else ""
-
-    if settings.get("eval_strategy") == "steps" and (words := raised("eval_steps")):
-        return f"{words} (with load_best_model_at_end, save_steps must stay a multiple of it) to evaluate less often"
-    # Lightning refuses an interval that is longer than an epoch, unless it counts across epochs.
-    if words := raised("val_check_interval"):
-        return f"{words}, with check_val_every_n_epoch=None, to evaluate less often"
-    if settings.get("val_check_interval") == "1.0" and (words := raised("check_val_every_n_epoch")):
-        return f"{words} to evaluate less often"
-    return f"evaluate only every {factor * round(cycle.steps):,} steps"
+        yield Step(0, title, [], evidence, less_evaluation(cycle, account.settings))

@@ -14,6 +14,7 @@ from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.stacks import Burst, Frame
 
+FRAMEWORKS = ("jax", "torch", "tensorflow")
 FOR_THE_GPU = (PlaceKind.MODEL, PlaceKind.SYNC, PlaceKind.REPEATED_SYNC, PlaceKind.COPY)
 WAITING = (PlaceKind.SLEEP, PlaceKind.LOCK, PlaceKind.NETWORK)
 # Any of these may hide a wait for the GPU, as `if loss > limit:` and the call of a jitted function do.
@@ -70,8 +71,8 @@ def places_of(burst: Burst) -> list[list[Place]]:
 
 def libraries_of(burst: Burst) -> frozenset[str]:
     """Jobs load more frameworks than they use, so a loaded one counts only if no frame shows any."""
-    seen = frozenset(name for each in burst.frames for name in known(each).shows)
-    loaded = [name for name in ("jax", "torch", "tensorflow") if name in burst.frameworks]
+    seen = frozenset(name for each in burst.frames for name in known(each).libraries)
+    loaded = [name for name in FRAMEWORKS if name in burst.frameworks]
     return seen if seen.intersection(loaded) else seen.union(loaded[:1])
 
 

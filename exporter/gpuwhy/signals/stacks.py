@@ -15,7 +15,7 @@ from gpuwhy.catalogue.row import PlaceKind
 from gpuwhy.model.stacks import Burst, StackFailure, ThreadStacks
 from gpuwhy.signals import figures
 from gpuwhy.signals.intervals import Interval
-from gpuwhy.signals.places import Place, libraries_of, places_of
+from gpuwhy.signals.places import FRAMEWORKS, Place, libraries_of, places_of
 from gpuwhy.signals.shares import Shares, normalized, share_of
 
 
@@ -145,7 +145,9 @@ class JobStacks:
 
     @property
     def libraries(self) -> frozenset[str]:
-        return frozenset(name for each in self.bursts for name in each.libraries)
+        """A worker may use a framework only to load data, as it does `tf.data`. That is not the job's framework."""
+        own = (it.libraries if it.burst.pid == self.pid else it.libraries - set(FRAMEWORKS) for it in self.bursts)
+        return frozenset().union(*own)
 
     @cached_property
     def only_joins(self) -> bool:

@@ -1,13 +1,14 @@
 """Blames threads whose computing keeps the GPU waiting, and names a pattern where the evidence singles one out."""
 
 import re
-from dataclasses import replace
 from functools import partial
 
 from gpuwhy.catalogue.row import PlaceKind
+from gpuwhy.catalogue.setup import Setup
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Evidence, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding
+from gpuwhy.diagnosis.lines import pattern_of_the_rows
 from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import LOADER_NAME, Pipeline, engagement
 from gpuwhy.model.cause import Cause
@@ -29,6 +30,9 @@ def computes(facts: GpuFacts, holdup: Holdup) -> Finding:
     if not is_a_loader and (compilers := running_compilers(holdup.pipeline)):
         found = partial(holdup.finding, "main_thread_computes", Cause.CPU_MAIN, holdup.evidence, compilers)
         return found(pattern=Pattern.COMPILING, confidence=Confidence.MEDIUM)
+    # A logger's own thread prepares no data. It holds up the loop that hands it too much to write.
+    if not is_a_loader and pattern_of_the_rows(holdup.places) is Pattern.REPORTING:
+        return holdup.finding("main_thread_computes", Cause.CPU_MAIN, holdup.evidence, pattern=Pattern.REPORTING)
     return _in_the_workers(facts, holdup)
 
 
@@ -44,8 +48,10 @@ def _in_the_main_thread(facts: GpuFacts, holdup: Holdup) -> Finding:
     on_cpu = (usage.running + usage.queued) * min(holdup.pipeline.to_judged_time, 1)
     may_spin = not holdup.pipeline.own_places and on_cpu > holdup.share + figures.SAMPLING_ERROR
     time = e.OnCpu(on_cpu, holdup.share) if may_spin else holdup.evidence
-    found = holdup.finding("main_thread_computes", Cause.CPU_MAIN, time, *evidence, *_in_kernel(usage), pattern=pattern)
-    return replace(found, free_cores=_free_cores(holdup, facts.host.cores.seen_by(holdup.job, holdup.stage.threads)))
+    if pattern is Pattern.LOADING_IN_MAIN and not holdup.pipeline.loader_count:
+        free = _free_cores(holdup, facts.host.cores.seen_by(holdup.job, holdup.stage.threads))
+        evidence = evidence if free is None else (*evidence, e.Workers(0, free))
+    return holdup.finding("main_thread_computes", Cause.CPU_MAIN, time, *evidence, *_in_kernel(usage), pattern=pattern)
 
 
 def _shown_by_counters(facts: GpuFacts, holdup: Holdup) -> tuple[Pattern | None, tuple[Evidence, ...]]:
@@ -80,13 +86,13 @@ def _in_the_workers(facts: GpuFacts, holdup: Holdup) -> Finding:
     is_summed = stage.shares_a_lock or stage.is_brief_children
     evidence = (*(() if is_summed else time), *evidence, e.Workers(stage.size, free))
     pattern = None if facts.serves or is_a_guess else pattern
-    return replace(holdup.finding("workers_compute", Cause.CPU_LOADER, *evidence, pattern=pattern), free_cores=free)
+    return holdup.finding("workers_compute", Cause.CPU_LOADER, *evidence, pattern=pattern)
 
 
 def _idle_workers(facts: GpuFacts, holdup: Holdup) -> tuple[Pattern, tuple[Evidence, ...]] | None:
     """A worker that gets no shard of a stream rests, or ends at once. Then only the probe knows that it was there."""
-    asked_for = facts.work.settings_of(holdup.job.pid).get("num_workers", "")
-    workers = max(int(asked_for) if asked_for.isdecimal() else 0, holdup.pipeline.loader_count)
+    asked_for = Setup(settings=facts.work.settings_of(holdup.job.pid)).number("num_workers")
+    workers = max(asked_for or 0, holdup.pipeline.loader_count)
     streaming = sum(share for place, share in holdup.places.items() if place.is_streaming)
     if workers > holdup.stage.size and streaming > figures.MAJORITY * sum(holdup.places.values()):
         return Pattern.FEW_SHARDS, (e.WorkersWithoutData(workers - holdup.stage.size, workers),)
