@@ -8,6 +8,7 @@ import pytest
 from gpuwhy.model.stacks import Burst, Frame, StackFailure, StackTarget, ThreadStacks
 from gpuwhy.sampling import stack_watcher
 from gpuwhy.sampling.stack_watcher import StackWatcher
+from tests.support.made_up_hardware import add_process
 from tests.support.stepped import reader_of
 
 # The CPU seconds of one sample, as measured for a job with this many Python threads.
@@ -74,3 +75,15 @@ def test_a_short_look_samples_without_rest_and_faster_if_a_core_is_free(bursts_i
 
 def test_nothing_is_sampled_unless_a_verdict_asks(bursts_in):
     assert not bursts_in(600, [])
+
+
+def test_the_workers_of_this_epoch_stand_for_those_that_have_ended(tree):
+    for pid, name in ((70, "python"), (81, "wandb"), (82, "pt_data_worker")):
+        add_process(tree, pid, name=name)
+        tree.write(f"proc/{pid}/comm", name)
+    tree.write("proc/70/task/70/children", "81 82")
+    chosen = [
+        stack_watcher._a_living_worker(StackTarget(pid=70, workers=it), f"{tree.root}/proc")
+        for it in ((), (71,), (71, 81))
+    ]
+    assert chosen == [[], [82], [81]]

@@ -47,7 +47,7 @@ class Setup:
         needed = math.ceil(max(self.workers, 1) / max(1 - self.share, _HARMLESS)) + 1
         cores = f"{free} cores are" if free > 1 else "1 core is"
         change = f"`{name}={self.workers}` -> {min(max(self.workers, 1) + free, needed)}"
-        return f"{change}, as {cores} free; {caveats.WORKERS}"
+        return f"{change}, as {cores} free{' beside the one that loads now' * (not self.workers)}; {caveats.WORKERS}"
 
     def without_flags(self, *flags: str) -> str:
         """Words the removal of those of a server's flags that it may have."""

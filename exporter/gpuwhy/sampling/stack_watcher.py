@@ -19,7 +19,7 @@ from typing import Any
 
 from gpuwhy.model.stacks import Burst, Frame, StackFailure, Stacks, StackTarget, ThreadStacks
 from gpuwhy.sources.host_reader import HostReader
-from gpuwhy.sources.job.task import numbered_entries
+from gpuwhy.sources.job.task import live_folder, numbered_entries, text_or_empty
 from gpuwhy.sources.stacks import py_spy
 
 log = logging.getLogger(__name__)
@@ -142,7 +142,7 @@ class StackWatcher:
         answers: dict[Any, dict[str, Any]] = {target.pid: {"trouble": StackFailure.NO_PY_SPY}}
         try:
             if program := find_py_spy():
-                worker = random.sample(target.workers, min(len(target.workers), 1))
+                worker = _a_living_worker(target, procfs)
                 answer = json.loads(
                     self._ask_a_child(*map(str, (program, self._seconds, rate, procfs, target.pid, *worker)))
                 )
@@ -172,6 +172,15 @@ class StackWatcher:
                 # If the child is stuck on a dead mount, the subprocess module reaps it later.
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.communicate(timeout=1)
+
+
+def _a_living_worker(target: StackTarget, procfs: str) -> list[int]:
+    """The blamed workers may be those of an earlier epoch. The loader's present ones then stand for them."""
+    living = [each for each in target.workers if live_folder(procfs, each)]
+    if target.workers and not living:
+        children = map(int, text_or_empty(f"{procfs}/{target.pid}/task/{target.pid}/children").split())
+        living = [each for each in children if text_or_empty(f"{procfs}/{each}/comm").strip() == "pt_data_worker"]
+    return random.sample(living, min(len(living), 1))
 
 
 def _guessed_sample_cost(procfs: str, pid: int) -> float:

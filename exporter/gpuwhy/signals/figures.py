@@ -162,6 +162,8 @@ two with one. Needed by `thread_pools`."""
 GENERATIONS_OF_WORKERS = 3
 """With this many processes for each worker, the workers were replaced twice in one window, which counts as often.
 Needed by `workers_replaced_once`."""
+BRIEF_WORKER_SECONDS = 3
+"""A worker that lives for less is replaced so often that its start counts. Needed by `has_short_epochs`."""
 LOADER_READS = 20
 """A thread with fewer reads in a second is logging or polling, and not loading data. Needed by `logs_a_little`."""
 NEW_MEMORY_FAULTS = 500

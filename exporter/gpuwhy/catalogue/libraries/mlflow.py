@@ -12,8 +12,8 @@ LIBRARY = Library(
             pattern=Pattern.REPORTING,
             link="https://mlflow.org/docs/latest/api_reference/python_api/mlflow.html#mlflow.log_metrics",
             fix=lambda job: (
-                "each call is a request to the store: give log_metrics() all of a step's values with"
-                f" synchronous=False, and call it {job.rarer} times less often; {caveats.FEWER_POINTS}"
+                "each call is a request to the store: give log_metrics(), or a client's log_batch(), all of a step's"
+                f" values with synchronous=False, and call it {job.rarer} times less often; {caveats.FEWER_POINTS}"
             ),
         ),
     ),

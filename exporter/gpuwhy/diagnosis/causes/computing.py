@@ -128,11 +128,14 @@ def _loader_pattern(holdup: Holdup, cores: Cores, free: float | None) -> tuple[P
     if threads >= figures.THREADS_OF_A_POOL * stage.size and stage.usage.queued >= figures.NOTEWORTHY:
         return Pattern.THREAD_POOLS, (e.ThreadPools(threads, len(cores.allowed)),)
     if len(pids) >= figures.GENERATIONS_OF_WORKERS * stage.size:
-        is_another_program = all(thread.name not in (LOADER_NAME, job.name) for thread in stage.threads)
-        pattern = Pattern.DECODER_PROCESSES if is_another_program else Pattern.WORKER_RESTARTS
-        return pattern, (e.WorkersReplaced(len(pids)),)
-    # Workers that were replaced once may or may not be the trouble, and the last two patterns need `free`.
-    if len(pids) >= 2 * stage.size or free is None:
+        if all(thread.name not in (LOADER_NAME, job.name) for thread in stage.threads):
+            return Pattern.DECODER_PROCESSES, (e.WorkersReplaced(len(pids)),)
+        # Most loaders start new workers for each epoch. That is the trouble only if they get to load little.
+        starting = sum(share for place, share in holdup.places.items() if not place.is_loading)
+        mostly_start = holdup.pipeline.has_data_loader and starting > figures.MAJORITY * sum(holdup.places.values())
+        if mostly_start or job.seconds * stage.size / len(pids) < figures.BRIEF_WORKER_SECONDS:
+            return Pattern.WORKER_RESTARTS, (e.WorkersReplaced(len(pids)),)
+    if free is None:
         return None, ()
     return Pattern.FEW_WORKERS if free >= figures.A_FREE_CORE else Pattern.NO_FREE_CORES, ()
 
