@@ -5,7 +5,7 @@ from dataclasses import replace
 from gpuwhy.model.gpu import GpuProduct
 from gpuwhy.model.inference import DcgmActivity
 from gpuwhy.model.job import Cgroup, CpuQuota, IoLimit
-from gpuwhy.model.memory import Paging
+from gpuwhy.model.memory import Memory, Paging
 from gpuwhy.model.rdma import Port, Ports
 from gpuwhy.model.storage import Filesystem, Filesystems
 from tests.diagnosis import library_cases
@@ -213,6 +213,21 @@ FILES = {
         ),
         "storage_read",
     ),
+    **{
+        f"swaps_with_{available}_gib_available": Case(
+            scene(
+                0.3,
+                [WAITS, thread(200, read=1, details={"major_faults": 1000, "swap_bytes": 64 * MIB})],
+                beside=lambda second, available=available: [
+                    Paging(swap_bytes_total={"in": 10 * MIB * second}),
+                    Memory(memory_size_bytes=2**36, memory_available_bytes=available * 2**30),
+                ],
+            ),
+            "swap",
+            pattern,
+        )
+        for available, pattern in ((1, "host_memory"), (32, None))
+    },
     "a_short_stall": Case(
         scene(
             lambda second: 0 if second in (4, 5) else 1,
@@ -292,7 +307,14 @@ THREADS = {
         says="wait for cores that the job's own threads occupy",
     ),
     "workers_replaced_once": Case(
-        scene(0.4, lambda second: [WAITS, *workers(2, first=200 if second < 6 else 300, running=1)]), "cpu_loader"
+        scene(0.4, lambda second: [WAITS, *workers(2, first=200 if second < 3 else 300, running=1)], seconds=5),
+        "cpu_loader",
+        "few_workers",
+    ),
+    "has_short_epochs": Case(
+        scene(0.4, lambda second: [WAITS, *workers(2, first=200 + 10 * (second // 5), running=1)], seconds=19),
+        "cpu_loader",
+        "few_workers",
     ),
     "many_threads_on_the_global_lock": Case(
         scene(0.3, [thread(PID, lock=1), *(thread(101 + index, PID, running=0.08, lock=1) for index in range(12))]),

@@ -150,6 +150,11 @@ BY_PATTERN = {
         "spread what that rank does alone, such as an evaluation, over all ranks;"
         " no two may write the same file or count the same sample",
     ),
+    Pattern.HOST_MEMORY: Advice(
+        "{title}, on a node that is short of RAM",
+        "free RAM with fewer workers, less prefetch or fewer jobs on the node",
+        within="paging",
+    ),
     Pattern.IO_LIMIT: Advice(
         "{title}, held by an I/O limit", "raise the job's I/O limit; a faster disk will not help", within=_STORAGE
     ),

@@ -17,6 +17,7 @@ class Pattern(StrEnum):
     LOADER_THREADS = "loader_threads"
     THREAD_POOLS = "thread_pools"
     DECODER_PROCESSES = "decoder_processes"
+    HOST_MEMORY = "host_memory"
     IO_LIMIT = "io_limit"
     SLOW_DEVICE = "slow_device"
     SMALL_FILES = "small_files"

@@ -9,6 +9,7 @@ from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
+from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile
@@ -17,8 +18,8 @@ _SMALLEST_PAGE = 4096
 
 
 def swapping(facts: GpuFacts, holdup: Holdup) -> Finding | None:
-    swap = _swapping(facts, holdup.job, holdup.stage)
-    return holdup.finding("swapping", Cause.SWAP, holdup.evidence, swap) if swap else None
+    swap, pattern = _swapping(facts, holdup.job, holdup.stage), _pattern(facts, holdup.job)
+    return holdup.finding("swapping", Cause.SWAP, holdup.evidence, swap, pattern=pattern) if swap else None
 
 
 def thrashing(facts: GpuFacts, holdup: Holdup) -> Finding:
@@ -34,8 +35,16 @@ def thrashing(facts: GpuFacts, holdup: Holdup) -> Finding:
         Cause.MEMORY_PRESSURE,
         holdup.evidence,
         *evidence,
+        pattern=_pattern(facts, job),
         confidence=Confidence.HIGH if stalls else Confidence.MEDIUM,
     )
+
+
+def _pattern(facts: GpuFacts, job: JobProfile) -> Pattern | None:
+    """The job's limit may be out of sight, so the node is blamed only if its own RAM is seen to be nearly full."""
+    available, size = facts.host.memory.memory_available_bytes, facts.host.memory.memory_size_bytes
+    is_short = available is not None and size and available < figures.NOTEWORTHY * size
+    return Pattern.HOST_MEMORY if is_short and _reached_limit(job) is None else None
 
 
 def kind_of_paging(facts: GpuFacts, job: JobProfile, stage: Stage, share: float) -> Use | None:
