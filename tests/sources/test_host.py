@@ -67,6 +67,21 @@ def test_swap_is_counted_in_the_kernels_page_size():
     assert vmstat.parse("pswpin 2\n", 65536).value.swap_bytes_total == {"in": 131072}
 
 
+def test_pages_that_zswap_serves_are_swap_traffic():
+    assert vmstat.parse("pswpin 2\nzswpin 40\npswpout 0\nzswpout 9\n", 1).value.swap_bytes_total == {"in": 42, "out": 9}
+
+
+def test_a_core_that_comes_back_without_its_idle_time_moves_no_ratio(tree):
+    host = SteppedHost(tree.root, "cpu")
+    for at in range(0, 40, 10):
+        busy, idle = 25 * at + 1000, 75 * at + 1000
+        other = idle - 1500 * (at >= 20)
+        lines = (("cpu", 2 * busy, idle + other), ("cpu0", busy, idle), ("cpu1", busy, other))
+        tree.write("proc/stat", "".join(f"{name} {user} 0 0 {rest} 0 0 0 0\n" for name, user, rest in lines))
+        scrape = host.read_at(at)
+    assert scrape.get("cpu_busy_ratio") == approx(0.25)
+
+
 def test_storage(scrape):
     assert scrape.by("storage_latency_seconds", "kind", operation="read") == approx(
         {"flash": 0.002, "rotating": 0.008, "network": 0.004}

@@ -19,9 +19,9 @@ class Memory(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Paging(Record):
-    swap_bytes_total: Annotated[Breakdown, Counter("Bytes swapped `in` and `out`.", by="direction")] = field(
-        default_factory=dict
-    )
+    swap_bytes_total: Annotated[
+        Breakdown, Counter("Bytes swapped `in` and `out`, including those of zswap.", by="direction")
+    ] = field(default_factory=dict)
     memory_reclaimed_bytes_total: Annotated[
         Breakdown,
         Counter("Memory reclaimed in the `background` or by a waiting task (`direct`), host-wide.", by="mode"),

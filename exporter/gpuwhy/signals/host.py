@@ -51,7 +51,14 @@ def steady_cpu_times(window: Window) -> tuple[Sample[CpuTimes], ...]:
         (began, before), (ended, after) = samples[index - 1 : index + 1]
         gained = sum(after.seconds_total.values()) - sum(before.seconds_total.values())
         most = (ended - began + _LATE_SECONDS) * (after.cores or math.inf)
-        if gained > most or before.seconds_total.keys() != after.seconds_total.keys():
+        # A core that comes back online can have lost its idle time, which takes that much off the sum of all cores.
+        has_lost_time = any(own[1] < before.per_core.get(core, own)[1] - 1 for core, own in after.per_core.items())
+        if (
+            gained > most
+            or has_lost_time
+            or before.cores != after.cores
+            or before.seconds_total.keys() != after.seconds_total.keys()
+        ):
             return samples[index:]
     return samples
 

@@ -9,7 +9,7 @@ from gpuwhy.model.memory import Paging
 from gpuwhy.sources.host_reader import HostReader, read_text
 from gpuwhy.sources.parsing import Parsed, parse_table
 
-_WANTED = ("pswp", "pgsteal_", "allocstall", "workingset_refault", "pgmajfault", "oom_kill")
+_WANTED = ("pswp", "zswpin", "zswpout", "pgsteal_", "allocstall", "workingset_refault", "pgmajfault", "oom_kill")
 
 
 def read(reader: HostReader) -> Paging:
@@ -33,8 +33,11 @@ def parse(text: str, page_bytes: int) -> Parsed[Paging]:
         parts = [value for name, value in table.items() if name.startswith(prefix)]
         return sum(parts) if parts and not any(line.startswith(prefix) for line in skipped) else None
 
+    # A page that zswap keeps compressed in RAM never reaches the device, which is all that `pswp` counts.
+    swapped, compressed = (in_bytes({"in": f"{each}in", "out": f"{each}out"}) for each in ("pswp", "zswp"))
+    is_garbled = any(line.startswith("zswp") for line in skipped)
     paging = Paging(
-        swap_bytes_total=in_bytes({"in": "pswpin", "out": "pswpout"}),
+        swap_bytes_total={} if is_garbled else {way: each + compressed.get(way, 0) for way, each in swapped.items()},
         memory_reclaimed_bytes_total=in_bytes({"background": "pgsteal_kswapd", "direct": "pgsteal_direct"}),
         memory_allocation_stalls_total=summed("allocstall"),
         memory_refaults_total=summed("workingset_refault"),
