@@ -39,6 +39,15 @@ def test_v2_with_the_limits_on_the_pod(tree):
     assert cgroup_of(tree, "0::/pod/a:b", files) == Cgroup(**EXPECTED, pressure_seconds={"io": 2.5})
 
 
+@pytest.mark.parametrize("counted_on", ["pod", "pod/container"])
+def test_of_two_equal_limits_the_one_that_is_hit_counts(tree, counted_on):
+    limits = {"cpu.max": "200000 100000", "memory.max": 4096}
+    files = {f"{level}/{name}": text for level in ("pod", "pod/container") for name, text in limits.items()}
+    files |= {f"{counted_on}/memory.events": "max 9", f"{counted_on}/cpu.stat": "nr_periods 100\nnr_throttled 40"}
+    found = cgroup_of(tree, "0::/pod/container", files | {"cgroup.controllers": "cpu memory"})
+    assert (found.quota, found.memory.times_reached) == (EXPECTED["quota"], 9)
+
+
 def test_v1_beside_a_unified_hierarchy(tree):
     files = {
         "cpu,cpuacct/job/cpu.cfs_quota_us": 100000,

@@ -35,17 +35,20 @@ def read_cgroup(roots: Roots, pid: int, folder: str | None = None) -> Cgroup | N
     def levels(controller: str) -> list[str]:
         return folders.levels(controller) or []
 
+    # A pod and its one container often have the same limit, and the kernel may count the hits on either.
+    memory_limits = filter(None, map(_memory_limit, levels("memory")))
     return Cgroup(
         quota=tightest_quota(folders),
         io_limits=tuple(limit for folder in levels("blkio") for limit in _io_limits(roots, folder)),
-        memory=min(filter(None, map(_memory_limit, levels("memory"))), key=lambda limit: limit.bytes, default=None),
+        memory=min(memory_limits, key=lambda limit: (limit.bytes, -limit.times_reached), default=None),
         pressure_seconds=_pressure(levels("")[:1]),
         is_frozen=_is_frozen(folders),
     )
 
 
 def tightest_quota(folders: CgroupFolders) -> CpuQuota | None:
-    return min(filter(None, map(_quota, folders.levels("cpu") or ())), key=lambda quota: quota.cores, default=None)
+    quotas = filter(None, map(_quota, folders.levels("cpu") or ()))
+    return min(quotas, key=lambda quota: (quota.cores, -quota.throttled_periods), default=None)
 
 
 def _is_frozen(folders: CgroupFolders) -> bool | None:
