@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from gpuwhy.model.inference import Servers
-from gpuwhy.sources.endpoints import dcgm, engines, fetch
+from gpuwhy.sources.endpoints import dcgm, engines, fetch, samples
 from gpuwhy.sources.host_reader import SourceError
 from tests.nvml_double import A100, H100
 from tests.sources.test_any_bytes import damage
@@ -242,3 +242,9 @@ def test_the_server_finds_its_gpu_and_the_verdict_follows_its_queue(make_gpus, s
 )
 def test_the_queue_is_that_for_the_servers_own_capacity(text, queued):
     assert engines.parse("chat", text).queued_requests == queued
+
+
+def test_wanted_series_with_endless_labels_are_refused_before_they_are_parsed():
+    labels = ",".join(f'label{each}="value"' for each in range(160))
+    with pytest.raises(SourceError, match="overlong"):
+        samples.parse(f"wanted{{{labels}}} 1\n" * 4000, ["wanted"])

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from gpuwhy.sources.host_reader import SourceError
 
 MAX_SAMPLES = 5000
-_LONGEST_LINE = 4096
+_LONGEST_LINE, _MOST_TEXT = 4096, 2**20
 _LARGEST = 1e30
 
 Samples = dict[str, list[tuple[dict[str, str], float]]]
@@ -26,7 +26,11 @@ def parse(text: str, names: Collection[str]) -> Samples:
     """
     # The library's parser is slow, so it is given only the wanted lines.
     lines = re.findall(rf"^(?:{'|'.join(map(re.escape, names))})[{{ \t][^\r\n]*", text, re.MULTILINE)
-    if len(lines) > MAX_SAMPLES or any(len(line) > _LONGEST_LINE for line in lines):
+    if (
+        len(lines) > MAX_SAMPLES
+        or sum(map(len, lines)) > _MOST_TEXT
+        or any(len(line) > _LONGEST_LINE for line in lines)
+    ):
         raise SourceError(f"it has more than {MAX_SAMPLES} of the wanted series, or overlong ones")
     try:
         found = [sample for family in text_string_to_metric_families("\n".join(lines)) for sample in family.samples]
