@@ -28,6 +28,11 @@ ADAPTERS = {
         {"rx_bytes": 1000, "to_retransmits": 2, "oos_drop_count": 1, "rx_cnp_pkts": 5, "active_qps": 9},
         5,
     ),
+    "amd": (
+        "Ethernet",
+        {"rx_rdma_ucast_bytes": 1000, "tx_rdma_retx_pkts": 2, "tx_rdma_ack_timeout": 1, "rx_rdma_ecn_pkts": 5},
+        5,
+    ),
     "intel": (
         "Ethernet",
         {"ip4InOctets": 600, "ip6InOctets": 400, "tcpRetransSegs": 2, "ip4InDiscards": 1, "cnpHandled": 5},
@@ -47,6 +52,23 @@ def test_each_drivers_counters_fill_the_same_metrics(tree, link_layer, rates, co
     assert scrape.get("rdma_loss_events_per_second", device="any0") == approx(3)
     assert scrape.get("rdma_congestion_events_per_second", device="any0") == congestion
     assert host.reader.problems == []
+
+
+@pytest.mark.parametrize(
+    ("rates", "loss", "unseen"),
+    [
+        ({"sent_pkts": 300, "rcvd_pkts": 100, "completer_retry_err": 4}, 0.01, []),
+        ({"new_kind_of_packets": 300}, None, ["traffic", "loss"]),
+    ],
+)
+def test_loss_is_a_share_of_the_packets_or_else_a_blind_spot(tree, rates, loss, unseen):
+    port, host = "sys/class/infiniband/any0/ports/1", SteppedHost(tree.root, "rdma")
+    tree.write_all({f"{port}/state": "4: ACTIVE", f"{port}/link_layer": "Ethernet"})
+    for at in (0, 10):
+        tree.write_all({f"{port}/hw_counters/{name}": rate * at for name, rate in rates.items()})
+        scrape = host.read_at(at)
+    assert scrape.get("rdma_loss_ratio", device="any0") == loss
+    assert list(scrape.by("rdma_blind_spot_info", "what", device="any0")) == unseen
 
 
 def test_a_counter_at_its_maximum_is_no_proof_of_calm(tree):

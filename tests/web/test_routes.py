@@ -90,6 +90,7 @@ def test_every_declared_metric_is_served_with_its_declared_labels(exporter):
         "gpuwhy_gpu_mfu_problem_info",
         "gpuwhy_gpu_workload_mig_info",
         "gpuwhy_replay_info",
+        "gpuwhy_rdma_blind_spot_info",
         "gpuwhy_driver_unreachable_info",
         "gpuwhy_inference_front_end_ratio",
         "gpuwhy_history_state",

@@ -9,6 +9,9 @@ from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.network import PortSignals
 from gpuwhy.signals.series import total
 
+# This stands in for a port that counts only packets. It is the payload of a full one at Ethernet's usual MTU.
+_USUAL_PACKET_BYTES = 1024
+
 
 def is_in_use(facts: GpuFacts) -> bool:
     """Returns whether the GPU has traffic on NVLink, or its job may be the source of traffic on an RDMA port."""
@@ -32,7 +35,11 @@ def _ports_in_use(facts: GpuFacts) -> list[PortSignals]:
     """Returns the host's RDMA ports that carry traffic, provided that the job pins memory as every RDMA user does."""
     if not any(each.usage and each.usage.pins_memory for each in facts.work.workloads):
         return []
-    return [port for port in facts.host.ports if (total(port.bytes_per_second) or 0) >= figures.LINK_IN_USE]
+
+    def traffic(port: PortSignals) -> float:
+        return total(port.bytes_per_second) or (port.packets_per_second or 0) * _USUAL_PACKET_BYTES
+
+    return [port for port in facts.host.ports if traffic(port) >= figures.LINK_IN_USE]
 
 
 def _of_nvlink(facts: GpuFacts) -> Iterator[Evidence]:
@@ -53,7 +60,7 @@ def _of_rdma(facts: GpuFacts) -> Iterator[Evidence]:
     pauses = {nic.device: nic.pause_ratio.get("receive", 0) for nic in facts.host.nics}
     for port in in_use:
         loss = port.loss_events_per_second or 0
-        if loss >= facts.limits.fabric_errors_per_second and (port.loss_per_packet or 1) >= figures.LOSSY_FABRIC:
+        if loss >= facts.limits.fabric_errors_per_second and (port.loss_ratio or 1) >= figures.LOSSY_FABRIC:
             yield e.PortLoss(port.device, port.port, loss)
         for interface in readings[port.device, port.port].interfaces:
             if (paused := pauses.get(interface, 0)) >= facts.limits.fabric_pause:

@@ -59,6 +59,9 @@ class Port(PortId):
     link_lost: Annotated[
         bool | None, Gauge("1 if the port is no longer active. No series for a port that never was.")
     ] = None
+    blind_spot_info: Annotated[
+        Breakdown, Gauge("1 if gpuwhy knows no counter of this active port for its `traffic` or its `loss`.", by="what")
+    ] = field(default_factory=dict)
     saturated_info: Annotated[
         Breakdown, Gauge("1 for a counter stuck at its maximum, which hides further events until cleared.", by="event")
     ] = field(default_factory=dict)

@@ -43,7 +43,11 @@ class PortSignals(PortId):
     ]
     congestion_events_per_second: Annotated[float | None, Gauge("ECN marks and congestion notifications a second.")]
     congestion_ratio: Annotated[float | None, Gauge("The same for each packet, capped at 1. Absent without traffic.")]
-    loss_per_packet: float | None = None
+    loss_ratio: Annotated[
+        float | None,
+        Gauge("Drops and retransmissions for each packet, both ways, capped at 1. Absent without traffic."),
+    ]
+    packets_per_second: float | None = None
 
 
 def interface_signals(window: Window) -> tuple[InterfaceSignals, ...]:
@@ -99,16 +103,18 @@ def _port(series: Series[Port]) -> PortSignals:
     is_blind = bool(stuck & {"port_rcv_data", "port_xmit_data"})
     throughput = {} if is_blind else series.rates(lambda port: port.bytes_total)
     loss = total(series.rates(lambda port: port.loss_events_total))
+    loss = None if not loss and stuck & series.latest.loss_events_total.keys() else loss
     congestion = total(series.rates(lambda port: port.congestion_events_total))
     return PortSignals(
         device=series.latest.device,
         port=series.latest.port,
         bytes_per_second=throughput,
         utilization_ratio=_against(throughput, series.latest.speed_bytes_per_second),
-        loss_events_per_second=None if not loss and stuck & series.latest.loss_events_total.keys() else loss,
+        loss_events_per_second=loss,
         congestion_events_per_second=congestion,
         congestion_ratio=share(congestion, packets := total(series.rates(lambda port: port.packets_total))),
-        loss_per_packet=share(loss, packets),
+        loss_ratio=share(loss, packets),
+        packets_per_second=packets,
     )
 
 

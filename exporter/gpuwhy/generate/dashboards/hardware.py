@@ -240,6 +240,7 @@ def _blind_spots() -> Row:
         (
             named(series("source_state", 'state=~"denied|failed|stale"'), "source", "source", "state"),
             named(series("filesystem_blind_spot_info"), "latency of", "mountpoint", "reason"),
+            named(series("rdma_blind_spot_info"), "counters of", "device", "what"),
             named(series("rdma_saturated_info"), "full counter of", "device", "event"),
             named(f"({series('filesystem_stuck')} == 1)", "stuck mount", "mountpoint", "fstype"),
         )

@@ -14,14 +14,15 @@ def _hardware(*names: str) -> tuple[str, ...]:
 WORD_BYTES = 4
 WORDS = {"receive": "counters/port_rcv_data", "transmit": "counters/port_xmit_data"}
 PACKETS = {"receive": "counters/port_rcv_packets", "transmit": "counters/port_xmit_packets"}
-# These stand in where the standard counters are missing. The first name is EFA's and Broadcom's, and the rest Intel's.
+# These stand in where the standard counters are missing. In order, they are EFA's and Broadcom's, Intel's, AMD's
+# and Soft-RoCE's, which counts no bytes.
 OWN_BYTES = {
-    "receive": _hardware("rx_bytes", "ip4InOctets ip6InOctets"),
-    "transmit": _hardware("tx_bytes", "ip4OutOctets ip6OutOctets"),
+    "receive": _hardware("rx_bytes", "ip4InOctets ip6InOctets", "rx_rdma_ucast_bytes"),
+    "transmit": _hardware("tx_bytes", "ip4OutOctets ip6OutOctets", "tx_rdma_ucast_bytes"),
 }
 OWN_PACKETS = {
-    "receive": _hardware("rx_pkts", "ip4InPkts ip6InPkts"),
-    "transmit": _hardware("tx_pkts", "ip4OutPkts ip6OutPkts"),
+    "receive": _hardware("rx_pkts", "ip4InPkts ip6InPkts", "rx_rdma_ucast_pkts", "rcvd_pkts"),
+    "transmit": _hardware("tx_pkts", "ip4OutPkts ip6OutPkts", "tx_rdma_ucast_pkts", "sent_pkts"),
 }
 LOSS = (
     "counters/port_rcv_errors",
@@ -32,6 +33,8 @@ LOSS = (
         "oos_drop_count dup_req rx_roce_discards seq_err_naks_rcvd to_retransmits",  # Broadcom
         "rx_drops retrans_pkts retrans_timeout_events",  # EFA
         "ip4InDiscards ip6InDiscards tcpRetransSegs RetransSegs",  # Intel
+        "tx_rdma_retx_pkts tx_rdma_ack_timeout req_rx_pkt_seq_err resp_rx_outouf_seq",  # AMD
+        "completer_retry_err out_of_seq_request",  # Soft-RoCE
     ),
 )
 # This means loss only on Ethernet. On InfiniBand, adaptive routing reorders packets without losing any.
@@ -40,13 +43,16 @@ CONGESTION = _hardware(
     "np_ecn_marked_roce_packets np_cnp_sent rp_cnp_handled",  # mlx5
     "rx_ecn_marked_pkts tx_cnp_pkts rx_cnp_pkts",  # Broadcom
     "RxECNMrkd cnpSent cnpHandled",  # Intel
+    "rx_rdma_ecn_pkts tx_rdma_cnp_pkts rx_rdma_cnp_pkts",  # AMD
     "impaired_remote_conn_events",  # EFA, which then limits that connection's rate
 )
-NO_BUFFER = _hardware("out_of_buffer", "rx_out_of_buffer")
+NO_BUFFER = _hardware("out_of_buffer", "rx_out_of_buffer", "resp_rx_outof_buf")
 GAVE_UP = _hardware(
     "req_transport_retries_exceeded req_rnr_retries_exceeded",  # mlx5
     "max_retry_exceeded",  # Broadcom
     "unresponsive_remote_events",  # EFA
+    "req_tx_retry_excd_err",  # AMD
+    "retry_exceeded_err retry_rnr_exceeded_err",  # Soft-RoCE
 )
 TRANSMIT_WAIT, LINK_DOWNS = "counters/port_xmit_wait", "counters/link_downed"
 # These count the errors of an InfiniBand link. Each is listed with its width in bits.

@@ -26,6 +26,8 @@ def read_port(reader: HostReader, folder: str, device: str, number: str, was_act
     is_uncabled = state == DOWN and not was_active
     losses, link_errors = counters.of_link_layer(link_layer)
     counts = _Counts() if is_uncabled else _read_counts(reader, folder, counters.ON_ANY_LINK.union(losses, link_errors))
+    traffic = (*counters.PACKETS.values(), *counters.OWN_PACKETS["receive"])
+    unseen = [what for what, files in (("traffic", traffic), ("loss", losses)) if counts.keys().isdisjoint(files)]
     return Port(
         device=device,
         port=number,
@@ -44,6 +46,7 @@ def read_port(reader: HostReader, folder: str, device: str, number: str, was_act
         retries_exhausted_total=counts.total(counters.GAVE_UP),
         link_errors_total=counts.by_name(link_errors),
         link_downs_total=counts.get(counters.LINK_DOWNS),
+        blind_spot_info=dict.fromkeys(unseen if state == ACTIVE else (), 1),
         saturated_info=dict.fromkeys(counts.by_name(counts.saturated()), 1),
     )
 
