@@ -62,3 +62,18 @@ def test_placement(tree, process, expected):
 def test_torchruns_flags_name_the_same_launch_as_its_variables(tree):
     hidden = launch_of(tree, launcher="pt_elastic", flags="--nnodes 4 --master_addr n0")
     assert hidden.key == launch_of(tree, TORCHRUN).key != launch_of(tree, TORCHRUN | {"MASTER_PORT": 1}).key
+
+
+@pytest.mark.parametrize(
+    ("command", "script"),
+    [
+        ("/opt/env/bin/python3.12 -u src/train.py --key a.py", "train.py"),
+        ("python -X faulthandler -m vllm.serve", "vllm.serve"),
+        ("python -c token.py", ""),
+        ("server --password secret.py", ""),
+    ],
+)
+def test_only_a_script_or_a_module_is_kept_of_the_command_line(tree, command, script):
+    add_process(tree, 71)
+    tree.write("proc/71/cmdline", f"{command} --last")
+    assert read_launch(f"{tree.root}/proc", 71, read_stat(f"{tree.root}/proc/71"), [71]).script == script

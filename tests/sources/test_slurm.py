@@ -6,8 +6,10 @@ import time
 
 import pytest
 
+from gpuwhy.sources.attribution.slurm import SlurmReader
 from tests.nvml_double import H100
 from tests.support.made_up_hardware import V1, V2, add_process, add_step
+from tests.support.stepped import reader_of
 
 GPU = H100 | {"gpm": 0, "pids": ""}
 SLUID = "sEKNKTV3WPV500"
@@ -82,6 +84,15 @@ def test_slurms_numbers_mean_device_files_unless_the_config_says_otherwise(tree,
     assert holders(host) == [(gpu, "slurm:8", "user1", 1)]
 
 
+@pytest.mark.parametrize(
+    ("gres", "gpu"), [("AutoDetect=nvml", "0"), ("# AutoDetect=nvml\nName=gpu File=/dev/nvidia0", "1")]
+)
+def test_gpus_that_slurm_detects_are_numbered_by_their_place_on_the_bus(tree, node, gres, gpu):
+    add_step(tree, 8, 70, JOB_GPUS=0)
+    tree.write("rootfs/etc/slurm/gres.conf", gres)
+    assert holders(node(GPU | {"minor": 1}, GPU | {"minor": 0})) == [(gpu, "slurm:8", "user1", 1)]
+
+
 def test_a_job_that_runs_on_another_gpu_than_its_number_says_holds_only_that_one(tree, node):
     add_step(tree, 8, 70, JOB_GPUS=0)
     assert holders(node(GPU, GPU | {"pids": 70})) == [("1", "slurm:8", "user1", 1)]
@@ -117,3 +128,11 @@ def test_without_user_names_no_reading_holds_one(tree, node):
     host = node(GPU, user_names=False)
     assert holders(host) == [("0", "slurm:8", "", 1)]
     assert not any(word in repr(host.readings) for word in ("user1", "secret"))
+
+
+@pytest.mark.parametrize(("user_names", "expected"), [(True, ("a b", "nlp")), (False, ("", ""))])
+def test_a_job_has_its_name_and_account(tree, user_names, expected):
+    add_step(tree, 8, 70, JOB_GPUS=0, JOB_NAME="a b", JOB_ACCOUNT="nlp")
+    tree.write("rootfs/run/gpuwhy-slurm/9", "SLURM_JOB_UID=1001\nSLURM_JOB_NAME=a b\nSLURM_JOB_ACCOUNT=nlp\n")
+    jobs = SlurmReader().read(reader_of(tree.root), user_names).jobs
+    assert [(each.name, each.account) for each in jobs] == [expected] * 2

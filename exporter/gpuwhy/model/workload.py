@@ -81,6 +81,8 @@ class GpuProcess:
     """Is None if nothing shows whether the process is a rank."""
     variables: dict[str, int] = field(default_factory=dict, hash=False)
     """Holds the few numbers from its environment that advice depends on."""
+    script: str = field(default="", metadata={"is_private": True})
+    """Names the Python file or module that it runs. It comes from the command line, so no recording holds it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +92,8 @@ class SlurmJob:
     array_task: str = ""
     """Holds the id that `squeue` shows instead for a task of an array, such as `4711_3`."""
     user: str = ""
+    name: str = ""
+    account: str = ""
     gpus: tuple[int, ...] = ()
     """Lists the job's GPUs on this node by Slurm's numbers. It is empty if there are none or they cannot be seen."""
     age_seconds: float | None = None
@@ -101,6 +105,8 @@ class SlurmJob:
 class SlurmJobs(Record):
     jobs: tuple[SlurmJob, ...]
     uses_cgroups: bool = False
+    detects_gpus: bool = False
+    """Is true if Slurm finds its GPUs through NVML. It then numbers them by their place on the PCI bus."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,7 +55,7 @@ class RecordingWriter:
 def _plain(value: Any) -> Any:
     """Converts a value into JSON's types. A field is left out if it is None and that is also its default."""
     if is_dataclass(value):
-        pairs = ((field, getattr(value, field.name)) for field in fields(value))
+        pairs = ((field, getattr(value, field.name)) for field in fields(value) if "is_private" not in field.metadata)
         return {field.name: _plain(item) for field, item in pairs if item is not None or field.default is not None}
     if isinstance(value, dict):
         return {_plain(key): _plain(item) for key, item in value.items()}

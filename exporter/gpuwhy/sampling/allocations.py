@@ -25,6 +25,8 @@ class Allocations:
         slurm = window.latest(SlurmJobs) or SlurmJobs(jobs=())
         self.slurm = {each.job: each for each in slurm.jobs}
         self._slurm_uses_cgroups = slurm.uses_cgroups
+        if numbering is SlurmNumbering.AUTO:
+            numbering = SlurmNumbering.INDEX if slurm.detects_gpus else SlurmNumbering.DEVICE
         readings = [each for each in (window.latest(PodAllocations), window.latest(JobAllocations)) if each]
         self._all = [each for reading in readings for each in reading.allocations]
         mapped = {each.owner.hpc_job for each in self._all}

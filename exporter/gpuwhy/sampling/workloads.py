@@ -177,4 +177,5 @@ def _member(pid: int, stat: ProcStat, identity: Identity) -> GpuProcess:
         launch=identity.launch.key,
         placement=identity.launch.placement,
         variables=dict(identity.launch.variables),
+        script=identity.launch.script,
     )

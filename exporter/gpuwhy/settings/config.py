@@ -21,6 +21,7 @@ class Role(StrEnum):
 
 
 class SlurmNumbering(StrEnum):
+    AUTO = "auto"
     DEVICE = "device"
     INDEX = "index"
 
@@ -256,7 +257,9 @@ class AttributionSettings(Section):
         None, "A folder with a file for each GPU, named by index or UUID, that lists its Slurm jobs."
     )
     slurm_numbering: Annotated[SlurmNumbering, BeforeValidator(_lower)] = setting(
-        "device", "What Slurm's GPU number N means: the `device` /dev/nvidiaN, or the `index` that nvidia-smi shows."
+        "auto",
+        "What Slurm's GPU number N means: the `device` /dev/nvidiaN, or the `index` that nvidia-smi shows. `auto` is"
+        " `index` if gres.conf has `AutoDetect=nvml`.",
     )
     user_names: bool = setting("true", "Publish who runs a job. Without it the `user` label stays empty.")
     max_workloads: Count = setting("64", "The most pairs of a GPU and a workload that get series.")

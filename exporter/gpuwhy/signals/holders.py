@@ -5,8 +5,16 @@ from dataclasses import dataclass, replace
 
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown
-from gpuwhy.model.workload import GpuProcess, HostMemory, Placement, Workload
-from gpuwhy.signals.identity import UNNAMED, JobId, is_named_across_nodes, job_id, scheduler_id, workload_name
+from gpuwhy.model.workload import GpuProcess, HostMemory, Placement, Workload, WorkloadUsage
+from gpuwhy.signals.identity import (
+    UNNAMED,
+    JobId,
+    is_named_across_nodes,
+    job_id,
+    scheduler_id,
+    scheduler_name,
+    workload_name,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +26,10 @@ class Holder:
     user: str = ""
     slurm_job: str = ""
     """This is Slurm's own job number, which differs from `id` for a task of an array."""
+    name: str = ""
+    """Its scheduler gives it this name and `group`."""
+    group: str = ""
+    cpu_limit_cores: float | None = None
     processes: tuple[GpuProcess, ...] = ()
     age_seconds: float | None = None
     """The job has held the GPU for at most this long."""
@@ -63,7 +75,8 @@ def holders(
         holder = _holder(workload, replace(process, launch=process.launch or launches.get(pid, "")))
         if earlier := by_job.get(holder.job):
             holder = replace(earlier, processes=(*earlier.processes, process))
-        by_job[holder.job] = replace(holder, memory=workload.usage.host_memory if workload and workload.usage else None)
+        usage = (workload and workload.usage) or WorkloadUsage()
+        by_job[holder.job] = replace(holder, memory=usage.host_memory, cpu_limit_cores=usage.cpu_limit_cores)
     found = list(by_job.values())
     shares = _shares(gpu, [each.pids for each in found], gpu.process_busy_ratio)
     return [each if share == 1 else replace(each, share=share) for each, share in zip(found, shares, strict=True)]
@@ -92,6 +105,8 @@ def _holder(workload: Workload | None, process: GpuProcess | None) -> Holder:
         workload=name,
         user=(slurm and slurm.user) or user,
         slurm_job=workload.hpc_job,
+        name=scheduler_name(workload),
+        group=(slurm and slurm.account) or workload.workload_namespace,
         processes=processes,
         age_seconds=slurm.age_seconds if slurm and (slurm.gpus or not process) else age,
     )

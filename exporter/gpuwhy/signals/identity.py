@@ -19,6 +19,10 @@ _RANK_SUFFIX = re.compile(
     rf"|(?:\d{{1,2}}-)?(?:(?:0|[1-9]\d?\d?)|(?:0|[1-9]\d{{0,3}})-{_RANDOM}{{5}})"  # LWS, StatefulSets, indexed Jobs
     rf"|[b-df-hj-np-tv-z2-9]{{8,10}}-{_RANDOM}{{5}})$"  # Deployments
 )
+# A Job's random part, a number or a date tells one run from the next.
+_RUN_SUFFIX = re.compile(rf"(?:-(?:{_RANDOM}{{5}}|\d{{4,}}))+$")
+# Slurm gives these names to jobs that have none.
+_NO_NAMES = ("wrap", "sbatch", "interactive", "bash", "sh", "zsh", "python", "python3", "torchrun", "gpuwhy")
 
 
 @dataclass(frozen=True)
@@ -96,3 +100,11 @@ def uses(running: Owner, allocation: Owner) -> bool:
     """Returns whether running processes belong to the job that a scheduler gave the GPU to, and to its pod if any."""
     is_same_job = not set(_scheduled(running)).isdisjoint(_scheduled(allocation))
     return is_same_job and allocation.workload_pod in ("", running.workload_pod)
+
+
+def scheduler_name(workload: Workload) -> str:
+    """Returns the name that a job's runs have in common, if its scheduler knows one."""
+    if workload.hpc_job:
+        return "" if not workload.slurm or workload.slurm.name in _NO_NAMES else workload.slurm.name
+    pods = _RANK_SUFFIX.sub("", workload.workload_pod) if workload.workload_namespace else ""
+    return _RUN_SUFFIX.sub("", pods)

@@ -1,7 +1,7 @@
 """Tells which launch a process belongs to, which rank it is, and whether the launch has ranks on other nodes.
 
 The environment says it best, but only its owner and a privileged reader can see that. Anyone can see the launcher's
-command line, the names of threads and the TCP connections. Only numbers and a checksum are kept of them.
+command line, the names of threads and the TCP connections. Only numbers, a checksum and the script's name are kept.
 """
 
 import re
@@ -26,6 +26,10 @@ _VARIABLES = (
     ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
 )
+# Only the first argument after the interpreter's options counts, since any later one may be a secret.
+_SCRIPT = re.compile(
+    r"\S*python[\d.t]* (?:-[uOBsSEIP]+ |-[WX] ?\S+ )*(?:-m ([\w.]{1,99})|(?:[^\s-]\S*/|/)?([^\s/]{1,99}\.py))(?: |$)"
+)
 _FOR_ADVICE = ("OMP_NUM_THREADS", "CUDA_LAUNCH_BLOCKING")
 
 
@@ -34,6 +38,7 @@ class Launch(NamedTuple):
     """All ranks of one launch share it. A key that starts with `ranks` is the same on every node."""
     placement: Placement | None = None
     variables: tuple[tuple[str, int], ...] = ()
+    script: str = ""
 
 
 def read_launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int]) -> Launch:
@@ -43,7 +48,9 @@ def read_launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int]) 
     )
     variables = {name: value for name, _, value in pairs}
     numbers = tuple((name, number) for name in _FOR_ADVICE if (number := _count(variables, name)) is not None)
-    return _launch(procfs, pid, stat, siblings, variables)._replace(variables=numbers)
+    script = _SCRIPT.match(command_line_of(procfs, pid))
+    launch = _launch(procfs, pid, stat, siblings, variables)
+    return launch._replace(variables=numbers, script=script[1] or script[2] if script else "")
 
 
 def _launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int], variables: dict[str, str]) -> Launch:

@@ -26,7 +26,10 @@ NOTES = "run/gpuwhy-slurm"
 # Under cgroup v1 a job is only in the controllers that the site has switched on.
 _HIERARCHIES = ("freezer/slurm*", "devices/slurm*", "cpuset/slurm*", "memory/slurm*", "*.slice/*slurmstepd.scope")
 _SIGNS_OF_SLURM = ("etc/slurm", "run/slurm", "run/slurmd.pid", "var/spool/slurmd", NOTES)
+# The second is that of a node which fetches its config from the controller.
+_CONFIG_FOLDERS = ("etc/slurm", "run/slurm/conf")
 _VARIABLE = re.compile(r"(?:^|[\0\n])SLURM_(\w+)=([\d,]{1,400})(?=[\0\n]|$)", re.ASCII)
+_NAME = r"(?:^|{0})SLURM_JOB_(NAME|ACCOUNT)=([^{0}]{{1,128}})"
 _PROCESSES_ASKED = 4
 
 
@@ -42,6 +45,7 @@ class _KnownJob:
     has_note: bool = False
     steps_read: set[str] = field(default_factory=set)
     user: str = ""
+    names: dict[str, str] = field(default_factory=dict)
     live_pid: int | None = None
     """This is one of the job's processes. A cgroup without any is one that Slurm has failed to remove."""
 
@@ -87,6 +91,8 @@ class SlurmReader:
                 job=known.job,
                 array_task=known.array_task,
                 user=known.user if user_names else "",
+                name=known.names.get("NAME", "") * user_names,
+                account=known.names.get("ACCOUNT", "") * user_names,
                 gpus=tuple(sorted(known.gpus)),
                 age_seconds=None if known.began_at is None else round(now - known.began_at, 2),
                 has_cgroup=known.live_pid is not None,
@@ -94,7 +100,9 @@ class SlurmReader:
             for known in self._known.values()
             if known.has_note or known.live_pid is not None
         )
-        return SlurmJobs(jobs=tuple(jobs), uses_cgroups=bool(hierarchies))
+        gres = next(filter(None, (text_or_empty(f"{roots.rootfs}/{each}/gres.conf") for each in _CONFIG_FOLDERS)), "")
+        detects_gpus = bool(re.search(r"^[^#\n]*\bAutoDetect=nvml", gres, re.IGNORECASE | re.MULTILINE))
+        return SlurmJobs(jobs=tuple(jobs), uses_cgroups=bool(hierarchies), detects_gpus=detects_gpus)
 
     def _job_folders(self, roots: Roots, hierarchies: list[str]) -> dict[str, str]:
         """Returns one cgroup folder for each job, by job id."""
@@ -124,10 +132,11 @@ def _read_note(roots: Roots, known: _KnownJob) -> None:
     The prolog runs as root and asks Slurm, so its note overrides what the job's own processes say.
     """
     path = f"{roots.rootfs}/{NOTES}/{known.job}"
-    variables = dict(_VARIABLE.findall(text_or_empty(path)))
+    variables = dict(_VARIABLE.findall(text := text_or_empty(path)))
     if variables.get("JOB_UID", "").isdigit():
         known.uid, known.has_note = int(variables["JOB_UID"]), True
         known.gpus, known.array_task = _numbers(variables.get("JOB_GPUS", "")), _array_task(variables)
+        known.names = dict(re.findall(_NAME.format("\n"), text))
         known.note_age(time.time() - os.stat(path).st_mtime)
 
 
@@ -150,12 +159,13 @@ def _read_processes(roots: Roots, known: _KnownJob, folder: str) -> None:
             # The extern step holds a placeholder process that belongs to root, not to the job's user.
             if known.uid is None and (uid_now or step != "step_extern"):
                 known.uid = uid_now
-            variables = dict(_VARIABLE.findall(text_or_empty(f"{roots.procfs}/{pid}/environ")))
+            variables = dict(_VARIABLE.findall(text := text_or_empty(f"{roots.procfs}/{pid}/environ")))
             if variables.get("JOB_ID") == known.job:
                 # On the job's other nodes, SLURM_JOB_GPUS is inherited from the first node and names that node's GPUs.
                 is_the_first_node = step in ("step_batch", "step_interactive")
                 known.gpus = known.gpus | _numbers(variables.get("JOB_GPUS" if is_the_first_node else "STEP_GPUS", ""))
                 known.array_task = known.array_task or _array_task(variables)
+                known.names = dict(re.findall(_NAME.format("\0"), text)) | known.names
                 break
 
 
