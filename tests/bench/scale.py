@@ -17,7 +17,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from gpuwhy.history.documents import as_json
-from gpuwhy.model.account import Answer
+from gpuwhy.model.answer import Answer
 from gpuwhy.settings.config import Config
 from tests import nvml_double
 from tests.bench import made_up_fleet

@@ -1,18 +1,30 @@
 """Puts eight of the real runs side by side as one server, which `gpuwhy serve --demo` plays."""
 
+import json
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 from gpuwhy.cli.options import open_recording
+from gpuwhy.history.bookkeeper import Bookkeeper
+from gpuwhy.history.documents import as_json
+from gpuwhy.history.parts import answer_from
+from gpuwhy.history.query import Query
+from gpuwhy.history.sums import on_node
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.stacks import Stacks
 from gpuwhy.model.window import Poll, SourceState
 from gpuwhy.recording import demo
 from gpuwhy.recording.writer import RecordingWriter
 from tests.gpu_runs import RUNS
 from tests.gpu_runs.stacks import with_stacks
+from tests.history.accounts import accounts_in, kept
+from tests.history.test_across_nodes import on_a_node
 
 NOTE = (
     "Demo: eight separate runs of real jobs on one real H200, shown as one server and repeated every 10 s."
     " The GPUs' numbers, the Slurm jobs and their users are made up. The host's figures are those of GPU 1's run."
+    " Jobs 4701 to 4703 are three more real runs, and 4704 is a job across nodes whose readings are all made up."
 )
 # The host's own readings come from the one run whose verdict needs its disk.
 SHOWN = (
@@ -25,6 +37,7 @@ SHOWN = (
     "gpt2-sleep",
     "resnet-0-workers",
 )
+ENDED = ("gpt2-norms", "resnet-2-workers", "trainer")
 HOST = "resnet-io-limit"
 # A recording has its first readings of the jobs' threads after this.
 SKIPPED_SECONDS = 1.5
@@ -86,5 +99,25 @@ def write(path):
         writer.close()
 
 
+def ended_jobs():
+    for number, name in enumerate(ENDED):
+        bookkeeper = kept([with_stacks(RUNS[name])], Bookkeeper(""), midnight=80_000 + 1000 * number)
+        bookkeeper.close()
+        (job,) = accounts_in(bookkeeper).values()
+        devices = [replace(each, uuid="GPU-made-up-0") for each in job.devices]
+        yield replace(job, name=name, user=f"user{number + 1}", devices=devices, **slurm_job(4701 + number))
+    with tempfile.TemporaryDirectory() as folder:
+        for rank in range(3):
+            part = on_node(on_a_node("1", rank, 85_000)[1], f"made-up-node-{rank}", is_one_of_several=False)
+            Path(folder, f"gpuwhy-{rank}.json").write_text(json.dumps(as_json(Answer(jobs=[part]))))
+        (job,) = answer_from(Path(folder), Query(id="1")).jobs
+    yield replace(job, name="made-up-across-nodes", **slurm_job(4704))
+
+
+def slurm_job(number):
+    return {"id": str(number), "workload": f"slurm:{number}", "slurm_job": str(number)}
+
+
 if __name__ == "__main__":
     write(demo.FILE)
+    demo.ENDED_JOBS.write_text(json.dumps(as_json(Answer(jobs=list(ended_jobs()))), separators=(",", ":")) + "\n")

@@ -5,11 +5,13 @@ from dataclasses import replace
 from gpuwhy.history.bookkeeper import Bookkeeper
 from gpuwhy.history.query import Query
 from gpuwhy.model.account import Account, AccountGpu, Line, Loss, Period
+from gpuwhy.model.answer import Question
 from gpuwhy.model.gpu import Gpus
 from gpuwhy.model.window import History, Sample, SourceState
 from gpuwhy.model.workload import GpuProcess, SlurmJob, Workload, Workloads
 from tests.support.replays import moments
 
+BY_USER = frozenset({Question.JOB, Question.USER})
 MIDNIGHT = 1_798_243_200
 
 

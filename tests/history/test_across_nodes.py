@@ -10,7 +10,7 @@ from pytest import approx
 from gpuwhy.cli.main import main
 from gpuwhy.history.bookkeeper import Bookkeeper
 from gpuwhy.history.documents import as_json
-from gpuwhy.model.account import Answer
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.workload import GpuProcess, Placement
 from gpuwhy.report.metrics import verdict_metrics
 from gpuwhy.web.exposition import Exposition, Format

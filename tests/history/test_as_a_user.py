@@ -54,7 +54,7 @@ def test_a_running_jobs_account_survives_sigkill_and_ends_with_the_job(make_gpus
     second.scrape_when(lambda scrape: scrape.get("workload_gpu_held_seconds_total"))
 
     job.popen.kill()
-    assert " ran python" in gpuwhy("job", resumed["id"], url, "--wait=60s")
+    assert " ran gpu_job.py" in gpuwhy("job", resumed["id"], url, "--wait=60s")
     second.popen.terminate()
     second.popen.wait()
     assert account(history, lambda found: found["ended"])["held_seconds"] >= resumed["held_seconds"]

@@ -109,7 +109,7 @@ def test_a_job_of_40_seconds_is_whole_on_both_nodes(cluster, ask):
 
 
 def test_findings_from_the_real_counters_are_those_of_the_nodes_own_account(cluster, ask):
-    own = {each.id: each for each in Store(cluster[4]).find(Query()).accounts}
+    own = {each.id: each for each in Store(cluster[4]).answer(Query()).jobs}
     (ranked,) = (each for each in ask("jobs", "--json")["jobs"] if each["id"] == "7_0")
     assert {(each["cause"], each["pattern"]): each["lost_seconds"] for each in ranked["findings"]} == approx(
         {(each.cause, each.pattern): each.lost_seconds for each in own["7_0"].findings}, abs=0.01

@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 from gpuwhy.cli.main import main
 from gpuwhy.cli.report_text import as_text
 from gpuwhy.history.documents import as_json, parse_answer
-from gpuwhy.model.account import Answer
-from gpuwhy.report.accounts import ranking, reports
+from gpuwhy.model.answer import Answer, Question
+from gpuwhy.report.accounts import reports
 from gpuwhy.report.blocks import as_markdown
 from gpuwhy.report.html import as_html, data_in
+from gpuwhy.report.rankings import overview
 from gpuwhy.text import lasting
 from tests.diagnosis.stories import EMPTY, FED, PREPARES, READS, Story
 from tests.history.accounts import accounts_in, kept, made_up_account, owner, with_owners
@@ -75,8 +76,8 @@ def test_unwatched_time_and_an_unseen_end_are_said():
 
 def test_time_that_is_not_judged_yet_is_not_called_healthy():
     answer = Answer(jobs=[replace(made_up_account("5", lost=0.0), open_seconds=100, ended=None)])
-    text = as_text([*reports(answer), *ranking(answer, "", by_user=False)])
-    assert (text.count("too early to say"), "lost none" in text, "Nothing" in text) == (2, False, False)
+    text = as_text([*reports(answer), *overview(answer, set(Question), 0)])
+    assert (text.count("too early to say"), "lost none" in text, "Nothing" in text) == (3, False, False)
 
 
 def test_lengths_of_time():
@@ -95,7 +96,7 @@ def test_lengths_of_time():
 
 def test_a_jobs_own_words_stay_text():
     answer = Answer(jobs=[made_up_account(HOSTILE, user=HOSTILE, text=HOSTILE)], notes=[HOSTILE])
-    blocks = [*reports(answer), *ranking(answer, HOSTILE, by_user=False)]
+    blocks = [*reports(answer), *overview(answer, set(Question), 0)]
     assert "\x1b" not in as_text(blocks)
     outside_code = re.sub(r"(?<!\\)(`+).+?(?<!`)\1(?!`)", "", as_markdown(blocks))
     assert not re.search(r"(?<!\\)[<\[]|@c|\n# d|\x1b", outside_code)
@@ -117,7 +118,7 @@ def test_any_figure_in_an_answer_is_refused_or_shown(data):
         answer = parse_answer(text[: number.start()] + other + text[number.end() :])
     except ValueError:
         return
-    blocks = [*reports(answer), *ranking(answer, "", by_user=False)]
+    blocks = [*reports(answer), *overview(answer, set(Question), 0)]
     assert all(
         "5" in each and len(each) < 20_000 for each in (as_text(blocks), as_markdown(blocks), as_html("", blocks))
     )

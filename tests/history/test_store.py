@@ -15,14 +15,16 @@ from pytest import approx
 
 from gpuwhy.history import archive as archive_module
 from gpuwhy.history import store as store_module
+from gpuwhy.history.answers import answered
 from gpuwhy.history.archive import Archive, Retention
 from gpuwhy.history.bookkeeper import Bookkeeper
 from gpuwhy.history.documents import as_json, parse_account, parse_answer, stored_text
 from gpuwhy.history.query import Query
 from gpuwhy.history.store import HistoryError, Store
-from gpuwhy.model.account import Answer, mfu_of
+from gpuwhy.model.account import mfu_of
+from gpuwhy.model.answer import Answer
 from tests.diagnosis.stories import EMPTY, READS, Story
-from tests.history.accounts import MIDNIGHT, kept, made_up_account, owner, with_owners
+from tests.history.accounts import BY_USER, MIDNIGHT, kept, made_up_account, owner, with_owners
 from tests.support.tools import need_root, tool
 
 DAY = 86400
@@ -36,7 +38,7 @@ def filled(folder, *accounts, oldest=0, most_bytes=1e12):
 
 
 def ids(store, **query):
-    return [each.id for each in Query(**query).answer(store.find(Query(**query)).accounts).jobs]
+    return [each.id for each in store.answer(Query(**query)).jobs]
 
 
 def archive_with_a_job(folder):
@@ -51,7 +53,7 @@ def state(archive):
 
 def test_an_account_comes_back_as_it_was_and_only_its_owner_can_read_the_file(tmp_path):
     store = filled(tmp_path / "new?folder#", account := made_up_account("5", text="ü'\";--"))
-    assert as_json(store.find(Query(id="5")).accounts) == as_json([account])
+    assert as_json(store.answer(Query(id="5")).jobs) == as_json([account])
     assert [each.stat().st_mode & 0o77 for each in (store.path, store.path.parent)] == [0, 0]
 
 
@@ -97,9 +99,10 @@ def test_jobs_are_found_ranked_and_summed(tmp_path):
         [],
         [],
     ]
-    assert len(store.find(Query(id="7", limit=1)).accounts) == 3
-    found = store.find(Query(by_user=True, limit=1), except_rows=["2"])
-    assert (found.total, len(found.accounts)) == (4, 1)
+    assert len(store.answer(Query(id="7", limit=1)).jobs[0].tasks) == 3
+    with store.searching(except_rows=["2"]) as stored:
+        found = answered(Query(asks=BY_USER, limit=2), lambda _: [], stored)
+    assert (found.total, len(found.jobs)) == (4, 2)
     assert [(each.name, each.jobs, each.lost_seconds) for each in found.users] == [
         ("user1", 1, {"cpu_main": 50}),
         ("user2", 3, {"cpu_main": 6}),
@@ -109,7 +112,7 @@ def test_jobs_are_found_ranked_and_summed(tmp_path):
 def test_the_oldest_jobs_go_past_the_age_and_past_the_size(tmp_path):
     accounts = [made_up_account(str(number), ended=MIDNIGHT + number) for number in range(200)]
     store = filled(tmp_path, *accounts, oldest=MIDNIGHT + 10)
-    assert store.find(Query()).total == 190
+    assert store.answer(Query()).total == 190
     size = store.path.stat().st_size
     left = sorted(map(int, ids(filled(tmp_path, most_bytes=size / 2))))
     assert (left, size / 3 < store.path.stat().st_size <= size / 2) == (list(range(left[0], 200)), True)
@@ -161,7 +164,7 @@ def test_what_is_in_memory_stands_in_for_its_stored_version(tmp_path):
     archive = archive_with_a_job(tmp_path)
     filled(tmp_path, made_up_account("1"))
     for _ in range(2):
-        answer = archive.answer(Query(by_user=True))
+        answer = archive.answer(Query(asks=BY_USER))
         assert ([each.id for each in answer.jobs], answer.total) == (["1", "5"], 2)
         assert (answer.users[0].jobs, answer.users[0].held_seconds) == (2, approx(132))
         archive.save()
@@ -185,7 +188,7 @@ HARMS = {
     "a bad page": ("damaged", garble_a_page),
     "another program's": ("damaged", lambda path: execute(path, "PRAGMA application_id = 0; PRAGMA user_version = 0")),
     "a missing table": ("damaged", lambda path: execute(path, "DROP TABLE accounts")),
-    "a newer schema": ("newer", lambda path: execute(path, "PRAGMA user_version = 2")),
+    "a newer schema": ("newer", lambda path: execute(path, "PRAGMA user_version = 3")),
 }
 
 
@@ -207,8 +210,8 @@ def test_a_file_that_is_not_understood_is_left_alone_until_it_is_moved_away(tmp_
 def test_one_garbled_account_costs_only_itself(tmp_path):
     store = filled(tmp_path, *map(made_up_account, "12"))
     execute(store.path, """UPDATE accounts SET json = replace(json, '"started":', '"started":9') WHERE number = 1""")
-    found = store.find(Query())
-    assert ([each.id for each in found.accounts], "1 account in it" in found.notes[0]) == (["2"], True)
+    found = store.answer(Query())
+    assert ([each.id for each in found.jobs], "1 account in it" in found.notes[0]) == (["2"], True)
 
 
 def test_a_lock_only_delays_the_saving(tmp_path, monkeypatch):
@@ -219,7 +222,7 @@ def test_a_lock_only_delays_the_saving(tmp_path, monkeypatch):
         archive.save()
         assert (state(archive), [each.id for each in archive.answer(Query()).jobs]) == ("locked", ["5"])
         with pytest.raises(HistoryError, match="locked by another program"):
-            store.find(Query())
+            store.answer(Query())
     archive.save()
     assert (state(archive), ids(store)) == ("ok", ["1", "5"])
 
@@ -249,7 +252,7 @@ def test_a_job_that_two_exporters_saw_is_saved_once_when_the_second_takes_over(t
     assert second.answer(Query()).total == 1
     os.close(first._folder_lock)
     second.save()
-    assert held(Store(tmp_path).find(Query()).accounts) == [approx(fullest)]
+    assert held(Store(tmp_path).answer(Query()).jobs) == [approx(fullest)]
     assert (state(second), second.answer(Query()).total) == ("ok", 1)
 
 

@@ -18,7 +18,7 @@ from pytest import approx
 from gpuwhy.cli.main import main
 from gpuwhy.history import node_details, prometheus
 from gpuwhy.history.documents import as_json
-from gpuwhy.model.account import Answer
+from gpuwhy.model.answer import Answer
 from tests.history.accounts import made_up_account
 from tests.history.servers import Server, backfilled, trickle
 from tests.support.processes import fetch

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from gpuwhy.cli.report_text import as_text
-from gpuwhy.model.account import Account, Answer, Loss
+from gpuwhy.model.account import Account, Loss
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.memory import Paging
 from gpuwhy.model.window import History, Sample, SourceState
 from gpuwhy.model.workload import HostMemory, WorkloadUsage

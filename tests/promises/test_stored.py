@@ -21,6 +21,7 @@ from gpuwhy.report.html import data_in
 from gpuwhy.settings.config_file import load_config
 from gpuwhy.sources.client.datagram import parse
 from gpuwhy.tuning.compare.reports import summarize_report
+from tests.history.accounts import BY_USER
 from tests.promises.release import RELEASES, load, restore_history, unannounced
 from tests.support.processes import GPUWHY
 
@@ -82,15 +83,21 @@ def test_each_spelling_of_a_quantity_keeps_its_value_or_is_refused_as_announced(
 
 
 @each("history.sql")
-def test_a_history_opens_whole(file, tmp_path):
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_a_history_opens_whole(file, tmp_path, is_migrated):
     written = restore_history(file.parent, tmp_path)
     assert len(written) > 1
     (store := Store(tmp_path)).check()
+    if is_migrated:
+        store.save({}, 0, 1e9)
+    before = store.path.read_bytes()
     for account in written:
-        (read,) = store.find(Query(id=account["id"])).accounts
+        (read,) = store.answer(Query(id=account["id"])).jobs
         assert list(losses(account, whole(read))) == []
-    (user,) = store.find(Query(by_user=True)).users
+    (user,) = store.answer(Query(asks=BY_USER)).users
     assert user.lost == approx(sum(sum(account["lost_seconds"].values()) for account in written), abs=0.01)
+    assert user.findings.keys() >= {it["pattern"] or it["cause"] for it in written[0]["findings"]}
+    assert store.path.read_bytes() == before
 
 
 @each("report.*")

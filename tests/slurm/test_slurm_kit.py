@@ -151,6 +151,7 @@ def test_a_starved_job_and_the_healthy_one_that_follows_it_on_its_gpu(day, sourc
     assert healthy["held_seconds"] == within_the_aim(day.truths[day.ids.healthy][0])
     assert starved["lost_seconds"]["cpu_main"] == within_the_aim(0.9 * 35)
     assert sum(healthy["lost_seconds"].values()) == within_the_aim(0)
+    assert starved["name"] == "$(touch /tmp/x) ~!id"
     assert (starved["user"], starved["findings"][0]["cause"]) == ("user1", "cpu_main")
     if source != "prometheus":
         assert [each["uuid"] for each in starved["devices"]] == [each["uuid"] for each in healthy["devices"]]

@@ -1,10 +1,13 @@
-"""Implements `gpuwhy job` and `gpuwhy jobs`, which print one job's account and a ranking by lost GPU time."""
+"""Implements `gpuwhy job` and `gpuwhy jobs`, which print one job's account and the answers about all jobs."""
 
 import argparse
 import contextlib
 import functools
 import json
+import math
+import re
 import time
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,10 +20,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from gpuwhy.history.query import Query
-    from gpuwhy.model.account import Answer
+    from gpuwhy.model.answer import Answer
     from gpuwhy.report.blocks import Block
 
-_ROWS_OF_A_TABLE, _HIGHEST_LIMIT = 20, 1000
+_ROWS_OF_A_TABLE, _ROWS_OF_A_SECTION, _HIGHEST_LIMIT = 20, 10, 1000
+_WEEK, _LONGEST_AGO = 7 * 86_400, 365 * 86_400
 
 
 def register(commands: options.Commands) -> None:
@@ -42,11 +46,25 @@ def register(commands: options.Commands) -> None:
 
     many = commands.add_parser(
         "jobs",
-        help="rank jobs or users by the GPU time that they lost",
-        description="Lists the jobs that lost the most GPU time. A job that ran within --since counts whole.",
-        epilog="example:\n  gpuwhy jobs --since 7d --by user --prometheus http://prometheus:9090",
+        help="say who and what lost the most GPU time, which GPUs idle, and which jobs got slower",
+        description="Lists the jobs that lost the most GPU time, or answers one of the questions below."
+        " With --markdown alone, it writes a report that answers all of them.",
+        epilog="examples:\n  gpuwhy jobs --since 7d --by user --prometheus http://prometheus:9090"
+        "\n  gpuwhy jobs --since 2026-12-21 --until 2026-12-28 --markdown",
     )
-    many.add_argument("--by", choices=("job", "user"), default="job", help="what to rank (default: job)")
+    question = many.add_mutually_exclusive_group()
+    question.add_argument(
+        "--by",
+        choices=("job", "user", "group", "node", "fix"),
+        help="what to rank (default: job); a group is a Slurm account or a namespace",
+    )
+    asking = functools.partial(question.add_argument, dest="by", action="store_const")
+    asking("--idle", const="idle", help="list the GPUs that are held but idle now")
+    asking("--slower", const="slower", help="list the jobs that were slower than their earlier runs")
+    many.add_argument("--name", help="only the jobs of this name")
+    many.add_argument(
+        "--until", type=options.parsed_by(_moment), metavar="TIME", help="where to stop, as for --since (default: now)"
+    )
     many.add_argument(
         "--limit",
         type=options.parsed_by(lambda text: quantities.count(text, _HIGHEST_LIMIT)),
@@ -60,10 +78,9 @@ def register(commands: options.Commands) -> None:
 def _add_shared_flags(parser: options.Parser, since: str | None) -> None:
     parser.add_argument(
         "--since",
-        type=options.duration_between("1s", "365d"),
-        default=since,
+        type=options.parsed_by(_moment),
         metavar="TIME",
-        help=f"how far back to look (default: {since or 'as far as there are records'})",
+        help=f"how far back to look, such as 30d, or a date (default: {since or 'as far as there are records'})",
     )
     parser.add_argument("--user", metavar="NAME", help="only this user's jobs")
     output = parser.add_mutually_exclusive_group()
@@ -117,21 +134,40 @@ def run_job(arguments: argparse.Namespace) -> None:
 
 def run_jobs(arguments: argparse.Namespace) -> None:
     from gpuwhy.history.query import USUAL_LIMIT
-    from gpuwhy.report.accounts import ranking
+    from gpuwhy.model.answer import Question
+    from gpuwhy.report.rankings import overview
 
-    by_user, limit = arguments.by == "user", arguments.limit or (USUAL_LIMIT if arguments.json else _ROWS_OF_A_TABLE)
-    answer = _ask(arguments, _query(arguments, by_user=by_user, limit=limit))
-    whose = f" of {arguments.user}" * bool(arguments.user)
-    what, since = "Users" if by_user else f"Jobs{whose}", quantities.format_duration(arguments.since)
-    title = f"{what} by GPU time lost in the last {since}"
-    _print(arguments, answer, ranking(answer, title, by_user))
+    until, is_a_report = arguments.until or math.inf, arguments.markdown and not arguments.by
+    arguments.since = arguments.since or min(until, time.time()) - _WEEK
+    if arguments.since >= min(until, time.time()):
+        raise UserError("--since must lie before --until, and in the past")
+    if arguments.until and arguments.by == Question.IDLE:
+        raise UserError("--idle tells of the present; leave --until out")
+    asks = {Question(arguments.by or Question.JOB)}
+    if is_a_report:
+        asks = set(Question) - ({Question.IDLE} if arguments.until else set())
+    rows = USUAL_LIMIT if arguments.json else _ROWS_OF_A_SECTION if is_a_report else _ROWS_OF_A_TABLE
+    with_jobs = {Question.JOB} if arguments.json and Question.USER in asks else set()
+    name, limit = arguments.name and printable(arguments.name), arguments.limit or rows
+    answer = _ask(arguments, _query(arguments, until=until, name=name, asks=frozenset(asks | with_jobs), limit=limit))
+    wanted = [f"of {arguments.user}"] * bool(arguments.user) + [f"named {name}"] * bool(name)
+    answer.notes += [f"This covers only the jobs {' '.join(wanted)}."] * bool(wanted)
+    _print(arguments, answer, overview(answer, asks, arguments.since))
+
+
+def _moment(text: str) -> float:
+    """Returns the time of day for a time ago, or for a date in this machine's zone."""
+    if re.match(r"\s*\d{4}-", text):
+        return max(datetime.fromisoformat(text.strip()).timestamp(), 1)
+    if not 1 <= (seconds := quantities.duration(text)) <= _LONGEST_AGO:
+        raise ValueError(f"{text} is out of range; write from 1s to 365d, or a date such as 2026-12-21")
+    return time.time() - seconds
 
 
 def _query(arguments: argparse.Namespace, **more: object) -> "Query":
     from gpuwhy.history.query import Query
 
-    since = time.time() - arguments.since if arguments.since else 0
-    return Query(since=since, user=arguments.user and printable(arguments.user), **more)  # type: ignore[arg-type]
+    return Query(since=arguments.since or 0, user=arguments.user and printable(arguments.user), **more)  # type: ignore[arg-type]
 
 
 def _is_running(answer: "Answer") -> bool:
@@ -178,10 +214,7 @@ def _from_history(folder: Path, query: "Query") -> "Answer":
     with contextlib.suppress(OSError):  # The store has its own messages for the other errors.
         if not store.path.exists():
             raise UserError(f"there is no {store.path}; give the folder of `gpuwhy serve --history.path`")
-    found = store.find(query)
-    answer = query.answer(found.accounts, found.total, found.users)
-    answer.notes, answer.looked_in = found.notes, str(store.path)
-    return answer
+    return store.answer(query)
 
 
 def _print(arguments: argparse.Namespace, answer: "Answer", blocks: "Iterable[Block]") -> None:

@@ -20,7 +20,8 @@ from gpuwhy.runtime.wrapper.witnesses import FROM_THE_KERNEL
 from gpuwhy.text import printable
 
 if TYPE_CHECKING:
-    from gpuwhy.model.account import Account, Answer, EndReason
+    from gpuwhy.model.account import Account, EndReason
+    from gpuwhy.model.answer import Answer
     from gpuwhy.settings.config import Config
 
 # After the job ends, the watcher has this long to finish the account before it is killed.
@@ -138,9 +139,8 @@ def _watch(
         if facts := watcher.facts:
             job.hardware = hardware_of(facts.window)
             seen = settings_of(facts, watcher.pids) | {"GPUs in use": str(job.gpus)}
-            job.settings = {
-                name: it for name, it in seen.items() if name != "workers" or "num_workers" not in job.settings
-            } | job.settings
+            known = (job.settings | seen).items()
+            job.settings = {name: it for name, it in known if name != "workers" or "num_workers" not in job.settings}
         if writer and writer.failure:
             answer.notes.append(f"{arguments.record} holds only the start of the run: {writer.failure}.")
         return answer

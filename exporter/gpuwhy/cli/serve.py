@@ -111,6 +111,7 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     # These imports take half a second. They come after the sampler's start, so that the driver opens meanwhile.
     from gpuwhy.history.archive import Archive, Retention
     from gpuwhy.history.bookkeeper import Bookkeeper
+    from gpuwhy.recording import demo
     from gpuwhy.web import server
     from gpuwhy.web.app import create_app
 
@@ -123,6 +124,7 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
         Bookkeeper("" if replay else socket.gethostname()),
         Retention(arguments.history_age, arguments.history_size),
     )
+    bookkeeper.remember(demo.ended_jobs(time.time()) if arguments.demo else ())
     archive = stack.enter_context(Archive(bookkeeper, arguments.history_path, retention))
     monitor.listeners["accounts"] = lambda snapshot: bookkeeper.follow(snapshot.facts, snapshot.tracked, time.time())
     roots, want_video = options.roots(arguments), source.video.renew if isinstance(source, Sampler) else lambda: None

@@ -1,20 +1,24 @@
 """Joins the accounts in memory with the saved ones. It saves from a thread of its own, and no other thread writes."""
 
+import contextlib
 import fcntl
 import logging
 import math
 import os
 import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+from gpuwhy.history.answers import answered
 from gpuwhy.history.bookkeeper import MOST_IN_MEMORY, Bookkeeper
 from gpuwhy.history.query import Query
-from gpuwhy.history.store import HistoryError, Store, StoredAccounts, unusable
-from gpuwhy.history.sums import part_of
-from gpuwhy.model.account import Answer
+from gpuwhy.history.store import HistoryError, Store, unusable
+from gpuwhy.model.account import Account
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.metric import Breakdown, Gauge, Record
 
 log = logging.getLogger(__name__)
@@ -88,20 +92,27 @@ class Archive:
             HistoryMetrics(state={self._state: 1} if self._store else {}),
         )
 
-    def answer(self, query: Query) -> Answer:
-        """Answers the query from memory and from the history. It may block on the disk."""
-        recent, rows = self.bookkeeper.accounts(query)
+    def answer(self, query: Query, published: Sequence[Account] = ()) -> Answer:
+        """Answers the query from memory and from the history. It may block on the disk.
+
+        The `published` accounts count too, although the viewer may not see their owners' own.
+        """
+
+        def in_memory(wanted: Query) -> list[Account]:
+            return [*self.bookkeeper.accounts(wanted)[0], *filter(replace(wanted, owners=None).admits, published)]
+
         notes = [f"New accounts are not being saved: {self._trouble}"] if self._trouble else []
-        found = StoredAccounts([], 0, [])
         # An exporter that has the folder saves the same jobs, which would show twice.
         store = None if self._state == "locked" and self._folder_lock is None else self._store
+        recent, rows = self.bookkeeper.accounts(query)
+        recent += filter(replace(query, owners=None).admits, published)
+        ask = partial(answered, query, lambda it: recent if it is query else in_memory(it), node=self.bookkeeper.node)
         try:
-            found = store.find(query, rows) if store else found
+            with store.searching(rows) if store and query.owners != () else contextlib.nullcontext() as stored:
+                answer = ask(stored)
         except HistoryError as error:
-            notes = [f"Only the jobs in the exporter's memory are shown: {error}"]
-        users = [*found.users, *(part_of(each, each.user) for each in recent)]
-        answer = query.answer([*found.accounts, *recent], found.total + len(recent), users)
-        answer.notes = notes + found.notes
+            answer, notes = ask(None), [f"Only the jobs in the exporter's memory are shown: {error}"]
+        answer.notes = notes + answer.notes
         answer.looked_in = "its history" if store else f"the last {MOST_IN_MEMORY} jobs since it started"
         return answer
 

@@ -6,7 +6,7 @@ verdict is final.
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -44,7 +44,7 @@ class Bookkeeper:
         keeps_rank_seconds: bool = False,
     ) -> None:
         """`claim` returns the job to count a holder's time for, or None to skip it. `gpuwhy run` filters by it."""
-        self._node, self._claim, self._keeps_rank_seconds = printable(node), claim, keeps_rank_seconds
+        self.node, self._claim, self._keeps_rank_seconds = printable(node), claim, keeps_rank_seconds
         self.counters = Counters()
         self._lock = threading.Lock()
         self._holdings: dict[str, Holdings] = {}
@@ -97,6 +97,10 @@ class Bookkeeper:
             ]
             self._find_the_stored()
 
+    def remember(self, ended: Iterable[Account]) -> None:
+        with self._lock:
+            self._closed += [OpenAccount(account=each, job=None, is_followed=False) for each in ended]
+
     def accounts(self, query: Query) -> tuple[list[Account], list[str]]:
         """Returns copies of the accounts in memory that match the query, and the row ids of all accounts in memory.
 
@@ -104,7 +108,8 @@ class Bookkeeper:
         """
         with self._lock:
             jobs = self._in_memory
-            wanted = (query.trimmed(each.account) for each in jobs if query.admits(each.account))
+            found = (each.account for each in jobs if query.admits(each.account))
+            wanted = (each if query.rankings and query.cuts(each) else query.trimmed(each) for each in found)
             return list(map(deepcopy, wanted)), [each.row for each in jobs]
 
     def reduced_accounts(self) -> list[Account]:
@@ -169,12 +174,13 @@ class Bookkeeper:
         for holder in filter(None, map(self._claim, holding.holders)):
             job = self._account_for(holder, holding, at)
             job.name(holder)
-            job.hold(holding, holder, self._node, at)
+            job.hold(holding, holder, self.node, at)
             processes.setdefault(job.row, set()).update(_process_ids(holder))
             job.account.processes = sorted({*job.account.processes, *_process_ids(holder)})
             holders.append((job, holder))
-        if interval.activity is None:
-            for job in set(self._on_gpu.get(interval.gpu.uuid, ())) - {each for each, _ in holders}:
+        for job in set(self._on_gpu.get(interval.gpu.uuid, ())) - {each for each, _ in holders}:
+            job.account.idle_since.pop(str(interval.gpu.gpu), None)
+            if interval.activity is None:
                 # The outage counts as the job's unwatched time only if the job is still there when the GPU is back.
                 job.out_of_sight[interval.gpu.uuid] = at - (interval.end - interval.start)
         self._on_gpu[interval.gpu.uuid] = [job for job, _ in holders]

@@ -14,6 +14,7 @@ from gpuwhy.history.rank_counters import RankMetrics
 from gpuwhy.history.sums import summed_findings
 from gpuwhy.model.account import Account, GpuTime, id_of
 from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
+from gpuwhy.model.pace import pace_of
 from gpuwhy.report.losses import usual_loss
 from gpuwhy.signals.identity import is_named_across_nodes
 
@@ -22,6 +23,26 @@ _MOST_RANKS = 64
 OTHER = "other"
 # An ended job's last values stay for this many seconds, so that several scrapes see them, or at least two at the cap.
 _KEPT_SECONDS, _KEPT_AT_LEAST = 300, 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkloadNames(Record):
+    prefix = "workload"
+    name: Annotated[str, Label()]
+    group: Annotated[str, Label()]
+    model: Annotated[str, Label()]
+    driver_version: Annotated[str, Label()]
+    info: Annotated[
+        int, Gauge("The `name` and the `group` (account or namespace) that its scheduler gives it. Always 1.")
+    ] = 1
+    pace: Annotated[
+        Breakdown,
+        Gauge(
+            "The mean pace of a job with such a name, once it has ended: `tokens`, `samples` or `steps` a second for"
+            " each reporter, or else its `mfu`, or else the share of its time that was `not_lost`.",
+            by="unit",
+        ),
+    ] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +66,8 @@ class WorkloadMetrics(Record):
     gpus: Annotated[int, Gauge("How many of this node's GPUs it has held.")]
     start_timestamp_seconds: Annotated[float, Gauge("When it first held one.")]
     end_timestamp_seconds: Annotated[float | None, Gauge("When it last held one. Absent while it runs.")]
+    idle_since_timestamp_seconds: Annotated[Breakdown, Gauge("Since when this GPU of its has done no work.", by="gpu")]
+    names: WorkloadNames
 
 
 @dataclass
@@ -61,6 +84,8 @@ class _Counted:
     open_seconds: float = 0
     by_finding: dict[tuple[str, str, str], float] = field(default_factory=dict)
     """Holds the lost seconds that the findings' counters have published, by cause, pattern and confidence."""
+    idle_since: Breakdown = field(default_factory=dict)
+    names: WorkloadNames = WorkloadNames(name="", group="", model="", driver_version="")
 
 
 class Counters:
@@ -77,9 +102,11 @@ class Counters:
     def take(self, jobs: list[OpenAccount], now: float) -> None:
         """Moves the accounts' uncounted time and energy into the counters. `now` is a time of day."""
         for counted in self._counted.values():
-            counted.is_running, counted.open_seconds = False, 0
+            counted.is_running, counted.open_seconds, counted.idle_since = False, 0, {}
         for job in jobs:
             account = job.account
+            if account.ended is not None and (known := self._counted.get((account.workload, account.user))):
+                known.names = _names(job) if known.last_seen == account.last_seen else known.names
             if not job.is_named or (account.ended is not None and job.uncounted == GpuTime()):
                 continue
             counted = self._counted_for(job, now)
@@ -96,6 +123,8 @@ class Counters:
                 kind = (key.cause.value, key.pattern, key.confidence.value)
                 counted.by_finding[kind] = counted.by_finding.get(kind, 0) + seconds
             counted.is_running |= account.ended is None
+            counted.idle_since |= account.idle_since if account.ended is None else {}
+            counted.names = counted.names if counted is self._counted.get((OTHER, "")) else _names(job)
             counted.gpus.update(each.uuid for each in account.devices)
         self._take_findings(jobs, now)
         named = (each for each in jobs if each.is_named and is_named_across_nodes(each.account.workload))
@@ -158,6 +187,20 @@ def _record(workload: str, user: str, counted: _Counted) -> WorkloadMetrics:
         gpus=len(counted.gpus),
         start_timestamp_seconds=round(counted.started, 3),
         end_timestamp_seconds=None if counted.is_running else round(counted.last_seen, 3),
+        idle_since_timestamp_seconds={gpu: round(at, 3) for gpu, at in counted.idle_since.items()},
+        names=counted.names,
+    )
+
+
+def _names(job: OpenAccount) -> WorkloadNames:
+    account = job.account
+    pace = pace_of(account) if job.public_name and account.ended is not None and not account.open_seconds > 1 else None
+    return WorkloadNames(
+        name=job.public_name,
+        group=account.group,
+        model=account.gpu_model,
+        driver_version=account.settings.get("driver", ""),
+        pace={pace.unit: pace.value} if pace else {},
     )
 
 
@@ -170,6 +213,10 @@ def _reduced_account(workload: str, user: str, counted: _Counted) -> Account:
         id=id_of(workload),
         workload=workload,
         user=user,
+        name=counted.names.name,
+        group=counted.names.group,
+        gpu_model=counted.names.model,
+        idle_since=dict(counted.idle_since),
         started=counted.started,
         ended=None if counted.is_running else counted.last_seen,
         last_seen=counted.last_seen,

@@ -9,11 +9,12 @@ from typing import Annotated, Any, cast
 
 from pydantic import Field, PlainSerializer, TypeAdapter
 
-from gpuwhy.model.account import Account, Answer, Period, mfu_of
+from gpuwhy.model.account import Account, Period, mfu_of
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.trend import trend_ratio
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
-_FIRST_FIELDS = ("id", "workload", "user", "name", "start", "started", "ended", "gpus")
+_FIRST_FIELDS = ("id", "workload", "user", "name", "group", "start", "started", "ended", "gpus")
 _MFU_SUMS = ("reported_peak_seconds", "estimated_peak_seconds", "estimated_seconds")
 
 

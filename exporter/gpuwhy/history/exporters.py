@@ -10,7 +10,7 @@ from gpuwhy.errors import UserError
 from gpuwhy.history.credentials import netrc_login, without_header_values
 from gpuwhy.history.documents import parse_answer
 from gpuwhy.history.query import Query
-from gpuwhy.model.account import Answer
+from gpuwhy.model.answer import Answer
 from gpuwhy.sources import http_client
 from gpuwhy.sources.http_client import HttpError, LocalSocket, Response, UnreachableError
 from gpuwhy.sources.local_socket import local_socket_name
@@ -64,7 +64,9 @@ def ask(url: str, query: Query, timeout: float = 15, logs_in: bool = True) -> An
     parameters = {
         "since": f"{max(time.time() - query.since, 1):.0f}s" if query.since else None,
         "user": query.user,
-        "by": "user" if query.by_user else None,
+        "until": f"{time.time() - query.until:.0f}s" if query.until < time.time() - 1 else None,
+        "name": query.name,
+        "by": ",".join(sorted(query.asks)) if query.asks != Query.asks else None,
         "limit": query.limit,
     }
     route = "/api/v1/jobs" if query.id is None else f"/api/v1/jobs/{quote(query.id, safe='')}"

@@ -44,7 +44,7 @@ class Findings:
         account, slow = self._account, next((it.verdict for it in finding.evidence if isinstance(it, SlowRank)), None)
         # With ranks on other nodes, only the verdict on all of them can say whose fault a wait is.
         if entry and slow and entry.verdict.has_all_ranks and slow.lost_ratio:
-            self._credit(slow, seconds)
+            self._credit(slow, entry.verdict, seconds)
         elif entry and finding.cause is not Cause.IDLE:
             (loss := self._loss(finding)).lost_seconds += seconds
             share = entry.verdict.share_of(finding)
@@ -61,11 +61,14 @@ class Findings:
             findings.append(loss := usual_loss(*kind))
         return loss
 
-    def _credit(self, slow: Verdict, seconds: float) -> None:
-        """Adds a rank's wait to the findings of the rank that it waits for."""
+    def _credit(self, slow: Verdict, waiting: Verdict, seconds: float) -> None:
+        """Adds a rank's wait to the findings that cost the rank which it waits for more than itself."""
         rank = next((each for each in self._account.ranks if each.gpu == slow.gpu.gpu), None)
-        for finding in (*slow.findings, *slow.minor):
-            loss, waited = self._loss(finding), seconds * slow.share_of(finding) / slow.lost_ratio
+        own, theirs = {each.kind: waiting.share_of(each) for each in waiting.findings}, (*slow.findings, *slow.minor)
+        excess = [max(slow.share_of(each) - own.get(each.kind, 0), 0) for each in theirs]
+        weights = excess if any(excess) else list(map(slow.share_of, theirs))
+        for finding, weight in zip(theirs, weights, strict=True):
+            loss, waited = self._loss(finding), seconds * weight / sum(weights)
             loss.lost_seconds, loss.waited_seconds = loss.lost_seconds + waited, loss.waited_seconds + waited
             if rank:
                 loss.place_at(rank)

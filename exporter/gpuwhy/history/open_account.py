@@ -12,15 +12,18 @@ from gpuwhy.history.rank_counters import RankCounters
 from gpuwhy.history.sums import add_period, period_at, summed, summed_findings
 from gpuwhy.model.account import Account, AccountGpu, GpuTime, Period, add_to
 from gpuwhy.model.cause import CLOCKS, Cause
+from gpuwhy.model.gpu import Gpu
 from gpuwhy.report.losses import usual_loss
 from gpuwhy.signals.holders import Holder
 from gpuwhy.signals.identity import JobId
-from gpuwhy.text import printable
+from gpuwhy.text import printable, size
 
 # A job's names can turn up late, so they count as final only once it has been watched for this long.
 _NAMED_WITHIN_SECONDS = 6
 # Losses are scaled by this, so that rounding errors in many small sums cannot make them exceed the held seconds.
 _NEARLY_ALL = 1 - 1e-9
+# The driver counts whole percents, and a server with little traffic is not idle.
+_IDLE = 0.002
 _UNKNOWN = Finding("unseen_job", Cause.UNKNOWN, confidence=Confidence.LOW)
 
 
@@ -52,6 +55,8 @@ class OpenAccount:
     uncounted_joules: float | None = None
     uncounted_findings: dict[FindingMetrics, float] = field(default_factory=dict)
     ranks: RankCounters = field(default_factory=RankCounters)
+    public_name: str = ""
+    """Only a scheduler's name for the job goes into metrics, since a script's is a file name."""
     keeps_rank_seconds: bool = False
     """Without Prometheus, the account itself must hold how each rank's time went."""
     _findings: Findings = field(init=False)
@@ -96,6 +101,12 @@ class OpenAccount:
             account.id = account.workload = holder.id
         account.user = account.user or printable(holder.user)
         account.program = account.program or next((printable(each.name) for each in holder.processes), "")
+        self.public_name = printable(holder.name) or self.public_name
+        script = next((printable(each.script) for each in holder.processes if each.script), "")
+        account.name, account.group = (
+            self.public_name or account.name or script,
+            printable(holder.group) or account.group,
+        )
 
     def hold(self, holding: Holding, holder: Holder, node: str, at: float) -> None:
         """Counts the job's share of the interval as held, with its energy and VRAM. It ends at time of day `at`."""
@@ -109,7 +120,12 @@ class OpenAccount:
             counts = {"estimated_seconds": held}
         if not any(each.uuid == gpu.uuid for each in account.devices):
             account.devices.append(AccountGpu(node=node, gpu=gpu.gpu, uuid=gpu.uuid, model=printable(gpu.model)))
-            account.gpus = len(account.devices)
+            account.gpus, account.gpu_model = len(account.devices), account.devices[0].model
+        if interval.seconds and interval.busy < _IDLE:
+            account.idle_since.setdefault(str(gpu.gpu), at - interval.seconds)
+        else:
+            account.idle_since.pop(str(gpu.gpu), None)
+        account.settings |= _settings(holder, gpu)
         more = Period(
             start=0,
             held_seconds=held,
@@ -163,6 +179,8 @@ class OpenAccount:
             self._add(Period(start=0, rank_seconds={str(holding.interval.gpu.gpu): parts}), holding, at)
         if not is_anothers:
             self._findings.add_blind_spots(entry, held)
+        if not is_anothers and entry.verdict.pipeline and (workers := entry.verdict.pipeline.loader_count):
+            account.settings["workers"] = str(workers)
         account.restate_findings()
 
     def count(self, counts: dict[str, float]) -> None:
@@ -184,10 +202,12 @@ class OpenAccount:
         has_no_known_start = self.was_there_first and not self.head_start
         since = stored.last_seen if has_no_known_start else max(stored.last_seen, self.account.started)
         self.miss(since, self.first_watched, stored.gpus)
+        self.account.idle_since |= {it: at for it, at in stored.idle_since.items() if it in self.account.idle_since}
         self.account, self.row, self.head_start = summed([stored, self.account]), row, 0
         if stored.array or not stored.slurm_job:
             self.account.id = stored.id
         self.account.user = self.account.user or stored.user
+        self.account.name, self.account.group = self.account.name or stored.name, self.account.group or stored.group
         self._findings = Findings(self.account)
         self.changes += 1
 
@@ -212,6 +232,17 @@ class OpenAccount:
         add_to(self.account.counts, more.counts)
         add_period(period_at(self.account, at - (holding.interval.end - holding.interval.start) / 2), more)
         self.changes += 1
+
+
+def _settings(holder: Holder, gpu: Gpu) -> dict[str, str]:
+    """Returns what can be seen from outside of the settings in which runs differ."""
+    settings = {"driver": printable(gpu.product.driver_version or "")} if gpu.product else {}
+    settings["power limit"] = f"{gpu.power_limit_watts:.0f} W" if gpu.power_limit_watts else ""
+    if holder.memory:
+        settings["CPU quota"] = f"{holder.cpu_limit_cores:g} cores" if holder.cpu_limit_cores else "none"
+        settings["memory limit"] = size(holder.memory.limit_bytes) if holder.memory.limit_bytes else "none"
+    settings |= {name: str(value) for each in holder.processes[:1] for name, value in each.variables.items()}
+    return {name: text for name, text in settings.items() if text}
 
 
 def without_open_time(account: Account) -> Account:

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from gpuwhy.errors import UserError
 from gpuwhy.history.across_nodes import RankPeriod, judged
+from gpuwhy.history.answers import answered
 from gpuwhy.history.credit import credit
 from gpuwhy.history.documents import parse_answer
 from gpuwhy.history.query import Query
 from gpuwhy.history.sums import by_node, coarser, on_node, summed
-from gpuwhy.model.account import Account, Answer, EndReason, Loss
+from gpuwhy.model.account import Account, EndReason, Loss
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.ranks import Rank, RankPart
 from gpuwhy.text import printable
@@ -39,7 +41,9 @@ def answer_from(folder: Path, query: Query) -> Answer:
     # A node on which the command never reached a GPU does not know the launch's id.
     jobs = [_joined(each) for each in _runs([it for it in parts if it.devices] or parts)]
     notes += [] if any(each.devices for each in parts) else dict.fromkeys(unseen)
-    return replace(query.answer(list(filter(query.admits, jobs))), notes=notes, looked_in=printable(str(folder)))
+    return replace(
+        answered(query, lambda it: list(filter(it.admits, jobs))), notes=notes, looked_in=printable(str(folder))
+    )
 
 
 def _read(path: Path) -> Answer:

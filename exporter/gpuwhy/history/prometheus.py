@@ -8,13 +8,15 @@ added up.
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gpuwhy.errors import UserError
-from gpuwhy.history import node_details, prometheus_findings
+from gpuwhy.history import node_details, prometheus_findings, prometheus_rankings
 from gpuwhy.history.across_nodes import JudgedJob, judged, with_places
+from gpuwhy.history.answers import longest_idle
 from gpuwhy.history.credit import CausesOf, credit
+from gpuwhy.history.earlier import add_comparisons
 from gpuwhy.history.prometheus_api import (
     DAY,
     LONGEST_RANGE,
@@ -27,10 +29,15 @@ from gpuwhy.history.prometheus_api import (
     regex_escaped,
 )
 from gpuwhy.history.prometheus_findings import Counted, counted_findings
+from gpuwhy.history.prometheus_rankings import PublishedRuns
 from gpuwhy.history.prometheus_ranks import RankReader
 from gpuwhy.history.query import Query
+from gpuwhy.history.rankings import Tally
 from gpuwhy.history.sums import by_node, fitted, summed
-from gpuwhy.model.account import Account, Answer, Part, add_to, id_of
+from gpuwhy.model.account import Account, Part, add_to, id_of
+from gpuwhy.model.answer import Answer, Question
+from gpuwhy.model.pace import pace_of
+from gpuwhy.model.recorded import HELD
 from gpuwhy.signals.identity import is_named_across_nodes
 from gpuwhy.text import printable
 
@@ -44,6 +51,10 @@ _FINEST_STEP, _COARSEST_STEP, _STEPS_OF_A_RANKING = 10, 240, 2000
 _NODES_START_WITHIN = 30
 _SINCE = "counted_since_timestamp_seconds"
 _COUNTERS = ("gpu_held_seconds_total", "gpu_lost_seconds_total", "gpu_unwatched_seconds_total", "energy_joules_total")
+_NO_RULES = (
+    "Prometheus has none of gpuwhy's recording rules for this time. So losses are ranked by their cause alone, and a"
+    " wait for another rank is unclear. Load `alerts/*.rules.yml` to mend that."
+)
 
 Place = tuple[str, ...]
 """The labels `job`, `instance`, `workload` and `user` together identify one workload on one node."""
@@ -55,7 +66,7 @@ class Prometheus:
     def __init__(self, api: PrometheusApi, query: Query) -> None:
         self._api, self._query, self._now = api, query, time.time()
         api.deadline = time.monotonic() + (_SECONDS_FOR_A_RANKING if query.id is None else _SECONDS_FOR_A_JOB)
-        self._range = TimeRange(max(query.since, self._now - _LONGEST_SEARCH), self._now)
+        self._range = TimeRange(max(query.since, self._now - _LONGEST_SEARCH), min(query.until, self._now))
         self._run_start = 0.0
         """Counters that were started before this time are those of an earlier run."""
         matchers = [] if query.user is None else [one_of("user", (query.user, ""))]
@@ -70,16 +81,18 @@ class Prometheus:
             if self._query.id is not None:
                 self._range = self._range_of_the_job()
             is_one_of_several = self._query.id is not None and self._query.id.startswith("launch:") and self._last_run()
-            parts = self._on_each_node()
-            by_job: dict[tuple[str, str], list[Account]] = defaultdict(list)
-            for account in parts:
-                by_job[account.workload, account.user].append(account)
-            answer = self._query.answer([_over_nodes(each) for each in by_job.values()])
+            lists_jobs = self._query.id is not None or Question.JOB in self._query.asks
+            parts = self._on_each_node() if lists_jobs else []
+            answer = self._query.answer(_jobs(parts))
             self._explain(answer, parts)
+            runs = PublishedRuns(self._api, self._accounts_of)
+            add_comparisons(answer, self._query, runs, lambda it: pace_of(it) if it.ended is None else runs.pace_of(it))
+            if self._query.id is None:
+                self._rank(answer)
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
             raise UserError(f"the answer of {url} is not that of a Prometheus; check --prometheus") from None
         if warnings := "; ".join(self._api.warnings[:_MOST_WARNINGS]):
-            if not answer.jobs:
+            if not (answer.jobs or answer.totals):
                 raise UserError(f"{url} gave no job, but its answer may be incomplete, since it warns: {warnings}")
             answer.notes.insert(0, f"These figures may be incomplete, since Prometheus warns: {warnings}")
         if is_one_of_several:
@@ -88,6 +101,27 @@ class Prometheus:
             answer.notes.append("Prometheus has all runs on one node of a user or container as one job.")
         answer.looked_in = f"the Prometheus at {url}"
         return answer
+
+    def _rank(self, answer: Answer) -> None:
+        query, tally = self._query, Tally(self._query)
+        is_recorded = bool(query.rankings) and prometheus_rankings.add_up(self._api, query, self._range, tally)
+        if query.rankings and not is_recorded:
+            parts = self._on_each_node()
+            for part in parts:
+                tally.add_account(part, job=(part.workload, part.user))
+            answer.notes += [_NO_RULES] * bool(parts)
+        tally.fill_in(answer)
+        if Question.IDLE in query.asks:
+            answer.idle = longest_idle(prometheus_rankings.idle_gpus(self._api, query), query, self._now)
+        first = prometheus_rankings.first_sample(
+            self._api, HELD if is_recorded else "gpuwhy_workload_gpus", self._range
+        )
+        answer.since, answer.until = first or self._range.start, self._range.end
+
+    def _accounts_of(self, workloads: Sequence[str], during: TimeRange) -> list[Account]:
+        reader = Prometheus(self._api, Query())
+        reader._matchers, reader._range = one_of("workload", workloads), during
+        return _jobs(reader._on_each_node())
 
     def _range_of_the_job(self) -> TimeRange:
         """Looks for the job's samples in the last day, and then further back a month at a time.
@@ -208,6 +242,12 @@ class Prometheus:
     def _add_gauges(self, accounts: dict[Place, Account]) -> None:
         """Fills in each account's number of GPUs, its start and its end."""
         gpus, ends = map(self._series, ("gpus", "end_timestamp_seconds"))
+        for account, labels, _ in _matched(accounts, self._highest("info")):
+            account.name, account.group, account.gpu_model = (
+                printable(labels.get(label, "")) or known
+                for label, known in (("name", account.name), ("group", account.group), ("model", account.gpu_model))
+            )
+            account.settings |= {"driver": printable(labels["driver_version"])} if "driver_version" in labels else {}
         for account, _, count in _matched(accounts, self._highest("gpus")):
             account.gpus = max(account.gpus, round(count))
         for account, _, at in _matched(accounts, self._lowest("start_timestamp_seconds")):
@@ -303,6 +343,13 @@ def _is_part(account: Account, job: Account) -> bool:
 
 def _nodes(accounts: Iterable[Account]) -> list[Part]:
     return by_node((each.nodes[0].name, each) for each in accounts)
+
+
+def _jobs(parts: Iterable[Account]) -> list[Account]:
+    by_job: dict[tuple[str, str], list[Account]] = defaultdict(list)
+    for account in parts:
+        by_job[account.workload, account.user].append(account)
+    return [_over_nodes(each) for each in by_job.values()]
 
 
 def _over_nodes(accounts: list[Account]) -> Account:

@@ -67,13 +67,24 @@ class PrometheusApi:
 
         With a `step`, the expression is a subquery.
         """
+
+        def query(seconds: int) -> str:
+            selected = f"({expression})[{seconds}s:{step}s]" if step else f"{expression}[{seconds}s]"
+            return f"{function}_over_time({selected})"
+
+        return self._in_pieces(query, function, during)
+
+    def summed(self, series: str, by: str, during: TimeRange) -> Vector:
+        """Returns the sum of all samples for each value of the labels `by`."""
+        return self._in_pieces(lambda seconds: f"sum by ({by}) (sum_over_time({series}[{seconds}s]))", "sum", during)
+
+    def _in_pieces(self, query: Callable[[int], str], function: str, during: TimeRange) -> Vector:
         found: dict[frozenset[tuple[str, str]], float] = {}
         end = during.end
         while end > during.start:
             seconds = min(math.ceil(end - during.start), self._longest_range)
-            selected = f"({expression})[{seconds}s:{step}s]" if step else f"{expression}[{seconds}s]"
             try:
-                piece = self.vector(f"{function}_over_time({selected})", end)
+                piece = self.vector(query(seconds), end)
             except RefusedError as error:
                 if error.status not in _TOO_MUCH or seconds <= DAY:
                     raise

@@ -46,6 +46,17 @@ def coarser(timeline: Iterable[Period], length: float) -> list[Period]:
     return sorted(periods.values(), key=lambda each: each.start)
 
 
+def spread_evenly(task: Account, array_seconds: float) -> Account:
+    """Gives a task a timeline without detail, in place, whose periods are those of an array that lasts this long."""
+    length = SHORTEST_PERIOD * 2 ** max(math.ceil(math.log2(max(array_seconds, 1) / MOST_PERIODS / SHORTEST_PERIOD)), 0)
+    task.period_seconds, seconds = length, task.last_seen - task.started
+    for start in range(int(task.started // length * length), int(task.last_seen) + 1, length):
+        share = (min(start + length, task.last_seen) - max(start, task.started)) / seconds if seconds > 0 else 1
+        task.timeline.append(Period(start=start, busy_seconds=share * (task.busy_seconds or 0)))
+        task.timeline[-1].add_time(task.scaled(share))
+    return task
+
+
 def add_period(period: Period, other: Period) -> None:
     period.add_time(other)
     period.busy_seconds += other.busy_seconds
@@ -93,6 +104,8 @@ def summed(accounts: Sequence[Account]) -> Account:
         reporters=max(each.reporters for each in accounts),
         findings=summed_findings(loss for each in accounts for loss in each.findings),
         blind_spots=list(dict.fromkeys(spot for each in accounts for spot in each.blind_spots)),
+        name=next((each.name for each in reversed(accounts) if each.name), ""),
+        group=next((each.group for each in reversed(accounts) if each.group), ""),
         devices=[],
         ranks=list({(it.node, it.gpu): it for each in accounts for it in each.ranks}.values()),
     )

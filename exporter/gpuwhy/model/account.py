@@ -60,6 +60,14 @@ class GpuTime:
     def seconds_after_start(self) -> float:
         return max(self.held_seconds - self.lost_seconds.get(Cause.STARTING, 0), 0)
 
+    def scaled(self, factor: float) -> "GpuTime":
+        lost = {cause: factor * seconds for cause, seconds in self.lost_seconds.items()}
+        return GpuTime(
+            held_seconds=factor * self.held_seconds,
+            lost_seconds=lost,
+            unwatched_seconds=factor * self.unwatched_seconds,
+        )
+
     def add_time(self, other: "GpuTime") -> None:
         self.held_seconds += other.held_seconds
         self.unwatched_seconds += other.unwatched_seconds
@@ -190,12 +198,29 @@ class Loss:
 
 
 @dataclass(kw_only=True)
+class EarlierRuns:
+    """Sets a run's pace beside the median of its user's earlier runs of the same name on the same GPU model."""
+
+    count: int
+    unit: str
+    pace: float
+    usual_pace: float
+    is_slower: bool
+    differences: list[str] = field(default_factory=list)
+    """Says in words what else differs, if it is slower."""
+
+
+@dataclass(kw_only=True)
 class Account(GpuTime):
     """Holds all that is known of one job's use of GPUs."""
 
     id: str
     workload: str
     user: str = ""
+    name: str = ""
+    """Is the job's name in Slurm, its pods' name, or else that of its script."""
+    group: str = ""
+    """Is its Slurm account or its namespace."""
     program: str = ""
     """Names the job's first process on a GPU."""
     slurm_job: str = ""
@@ -206,6 +231,9 @@ class Account(GpuTime):
     end_was_seen: bool = True
     """Is false if the job was already gone when gpuwhy looked again, so it may have run past `ended`."""
     gpus: int = 0
+    gpu_model: str = ""
+    idle_since: dict[str, float] = field(default_factory=dict)
+    """Says by number since when each GPU that it holds has done no work."""
     open_seconds: float = 0
     """Counts the part of `held_seconds` whose verdict is not final yet."""
     shared_seconds: float = 0
@@ -248,13 +276,15 @@ class Account(GpuTime):
     exit_status: int | None = None
     """Is the command's exit status, or negative if a signal ended it.
 
-    Only an account from `gpuwhy run` has this, `hardware` and `settings`.
+    Only an account from `gpuwhy run` has this and `hardware`.
     """
     end_reason: str | None = None
     hardware: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
     processes: list[str] = field(default_factory=list)
     """Lists the pid and start time of each process last seen, by which a restarted exporter recognises the job."""
+    earlier: EarlierRuns | None = None
+    """It is worked out for each answer, and is None where the earlier runs are too few or too varied."""
     is_reduced: bool = False
     """Is true if the account holds no more than `/metrics` tells, since the viewer is not its owner."""
 
@@ -305,19 +335,6 @@ class Account(GpuTime):
             with_the_waits = loss.lost_seconds / own if own > 0 else 1
             for line in loss.code:
                 line.share = min(line.seconds * with_the_waits / self.held_seconds, 1) or line.share
-
-
-@dataclass(kw_only=True)
-class Answer:
-    """Holds the result of `gpuwhy job`, `gpuwhy jobs` or `gpuwhy run`."""
-
-    jobs: list[Account]
-    total: int = 0
-    """Counts the jobs that matched, of which `jobs` may hold only the first few."""
-    users: list[Part] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    looked_in: str = ""
-    """Says in words where the jobs were looked for, for the message that none was found."""
 
 
 def id_of(workload: str) -> str:

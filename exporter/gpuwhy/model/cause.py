@@ -58,7 +58,7 @@ _TRAITS = {
     Cause.IDLE: _Traits("allocated, but no process on the GPU", "none", "#6E7079"),
     Cause.NO_WORK: _Traits("a process that is paused or has no work", "none", "#9A9CA5"),
     Cause.UNKNOWN: _Traits("a cause that gpuwhy could not tell", "none", "#B9B2A0"),
-    Cause.STARTING: _Traits("starting up", "none", "#A7C7A1"),
+    Cause.STARTING: _Traits("starting up", "none", "#7F9CB5"),
     Cause.CPU_LOADER: _Traits("the data loader's CPU work", "cpu", "#FF9830"),
     Cause.CPU_MAIN: _Traits("the main thread's CPU work", "cpu", "#FFC27A"),
     Cause.CPU_QUOTA: _Traits("the job's CPU quota", "cpu", "#E0660B"),

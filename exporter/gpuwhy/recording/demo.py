@@ -6,10 +6,13 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gpuwhy.history.documents import parse_answer
+from gpuwhy.model.account import Account
 from gpuwhy.model.window import Poll
 from gpuwhy.recording.reader import Recording
 
 FILE = Path(__file__).with_name("demo.gpuwhy")
+ENDED_JOBS = FILE.with_suffix(".json")
 LAP_SECONDS = 10
 # These fields hold counters too, although their names do not end in `_total`.
 _COUNTERS = ("age_seconds", "per_core", "cgroup", "network", "progress", "earlier", "step_times")
@@ -27,6 +30,17 @@ def laps(recording: Recording) -> Iterator[Poll]:
                 ends = (first[poll.source].reading, last[poll.source].reading)
                 reading = _extrapolated(reading, *ends, times=lap * LAP_SECONDS / seconds)
             yield replace(poll, at=poll.at + lap * LAP_SECONDS, reading=reading)
+
+
+def ended_jobs(now: float) -> list[Account]:
+    """Their file has them as if the demo began at the time of day 86,400."""
+    jobs, shift = parse_answer(ENDED_JOBS.read_bytes()).jobs, now - 86_400
+    for job in jobs:
+        job.started, job.last_seen = job.started + shift, job.last_seen + shift
+        job.ended, job.timeline = job.last_seen, [replace(each, start=each.start + shift) for each in job.timeline]
+        if job.verdict and job.verdict.since:
+            job.verdict = replace(job.verdict, since=job.verdict.since + shift)
+    return jobs
 
 
 def _extrapolated(value: Any, first: Any, last: Any, times: float, counts: bool = False) -> Any:

@@ -1,4 +1,4 @@
-"""Writes the report on a job and the ranking of many jobs, as blocks. Times of day are in this machine's zone."""
+"""Writes the report on a job, as blocks. Times of day are in this machine's zone."""
 
 import time
 from collections import Counter
@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from gpuwhy.catalogue.whole_run import LONG_START
-from gpuwhy.model.account import Account, Answer, EndReason, GpuTime, Loss, Part, Period
+from gpuwhy.model.account import Account, EndReason, GpuTime, Loss, Part, Period
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.cause import WORDS, Cause
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.ranks import RankPlace
@@ -26,7 +27,7 @@ _LONG_ENOUGH = 20
 _MOST_STEPS, _MOST_LINES, _MOST_STRETCHES, _MOST_PARTS = 6, 3, 8, 10
 # For these causes, `gpuwhy run` can show the line of code at fault.
 _NAMES_THE_LINE = (Cause.CPU_MAIN, Cause.CPU_LOADER, Cause.APPLICATION)
-_NAME_WIDTH = 40
+NAME_WIDTH = 40
 _RUN = "`gpuwhy run -- COMMAND`"
 # A row of the timeline names its main cause only if it lost at least this share of its GPU time.
 _NAMES_A_STRETCH = 0.1
@@ -36,28 +37,7 @@ def reports(answer: Answer) -> Iterator[Block]:
     """Yields a report on each job of the answer, and then the answer's notes."""
     for account in answer.jobs:
         yield from _report(account)
-    yield from _notes(answer)
-
-
-def ranking(answer: Answer, title: str, by_user: bool) -> Iterator[Block]:
-    """Yields a table of the answer's jobs or users, and then the answer's notes."""
-    yield Heading(title, 1)
-    if not answer.jobs:
-        yield Paragraph("No job has held a GPU in that time.")
-    elif by_user:
-        rows = [Row((each.name or "(unknown)", str(each.jobs), *_figures(each))) for each in answer.users]
-        yield Table(("User", "Jobs", "GPU time", "Lost", "Share", "Mostly to"), rows, (1, 2, 3, 4))
-    else:
-        rows = [
-            Row((shorten(each.id, _NAME_WIDTH), each.user, each.program, _end(each), str(each.gpus), *_figures(each)))
-            for each in answer.jobs
-        ]
-        yield Table(
-            ("Job", "User", "Program", "Ended", "GPUs", "GPU time", "Lost", "Share", "Mostly to"), rows, (4, 5, 6, 7)
-        )
-        shown = f"These are the first {len(rows)} of {answer.total:,} jobs. " * (answer.total > len(rows))
-        yield Paragraph(f"{shown}`gpuwhy job ID` says what to change in one.")
-    yield from _notes(answer)
+    yield from notes_of(answer)
 
 
 def clock(at: float, form: str = "%Y-%m-%d %H:%M") -> str:
@@ -71,11 +51,7 @@ def time_form(account: Account) -> str:
     return "%H:%M:%S" if seconds < 3600 else "%H:%M" if seconds < 20 * 3600 else "%m-%d %H:%M"
 
 
-def _end(account: Account) -> str:
-    return "running" if account.ended is None else clock(account.ended)
-
-
-def _notes(answer: Answer) -> Iterator[Block]:
+def notes_of(answer: Answer) -> Iterator[Block]:
     yield from [Heading("Notes")] * bool(answer.notes)
     yield from map(Paragraph, answer.notes)
 
@@ -84,9 +60,9 @@ def _words(cause: str) -> str:
     return WORDS.get(cause, cause)
 
 
-def _figures(time: GpuTime) -> tuple[str, str, str, str]:
+def figures_of(time: GpuTime) -> tuple[str, str, str, str]:
     """Returns the cells for the columns "GPU time", "Lost", "Share" and "Mostly to"."""
-    return lasting(time.held_seconds), lasting(time.lost), f"{time.lost_ratio:.0%}", _main_cause(time, _WORTH_A_STEP)
+    return lasting(time.held_seconds), lasting(time.lost), percent(time.lost_ratio), _main_cause(time, _WORTH_A_STEP)
 
 
 def _main_cause(time: GpuTime, least: float) -> str:
@@ -129,7 +105,8 @@ def _introduction(account: Account) -> str:
     gpus = f" with {counted(account.gpus, 'GPU')}" * bool(account.gpus) + f" ({', '.join(models)})" * bool(models)
     gpus += f" on {f'the node {nodes[0]}' if len(nodes) == 1 else counted(len(nodes), 'node')}" if nodes else ""
     subject = f"Its {sum(each.jobs for each in account.tasks)} tasks" if len(account.tasks) > 1 else "It"
-    program = f" {account.program}" * bool(account.program)
+    program = f" {account.name or account.program}" * bool(account.name or account.program)
+    program += f" for {account.group}" * bool(account.group)
     length = lasting((account.last_seen if account.ended is None else account.ended) - account.started)
     since = clock(account.started, "%Y-%m-%d %H:%M:%S %Z")
     if account.ended is None:
@@ -159,11 +136,12 @@ def _summary(account: Account) -> Iterator[str]:
     if account.shared_seconds >= max(_WORTH_A_STEP * account.held_seconds, 1):
         yield "It shared a GPU with other jobs. Only its part of that GPU's time counts, and a cause may be missing."
     if not account.end_was_seen and account.ended is not None:
-        yield "It ended while gpuwhy could not see it, so it may have run for longer."
+        yield "gpuwhy lost sight of it, so it may have run for longer, or still be running."
     if measures := list(_measures(account)):
         text = "; ".join(measures)
         yield f"{text[0].upper()}{text[1:]}."
     yield from whole_run.course(account)
+    yield from whole_run.beside_earlier_runs(account.earlier) if account.earlier else ()
 
 
 def _measures(account: Account) -> Iterator[str]:
@@ -219,6 +197,7 @@ def _stretches(account: Account) -> Iterator[Row]:
             break
         shortest = min(range(1, len(stretches)), key=lambda place: len(stretches[place]) + len(stretches[place - 1]))
         stretches[shortest - 1 : shortest + 1] = [stretches[shortest - 1] + stretches[shortest]]
+    judged_until = account.last_seen - account.open_seconds / max(account.gpus, 1)
     starts = [max(each[0].start, account.started) for each in stretches]
     for stretch, start, end in zip(stretches, starts, [*starts[1:], account.last_seen], strict=True):
         whole = _whole(stretch)
@@ -227,6 +206,9 @@ def _stretches(account: Account) -> Iterator[Row]:
             if whole.held_seconds
             else ("", "")
         )
+        if start < (start + end) / 2 > judged_until:
+            yield Row((clock(start, time_form(account)), lasting(end - start), shares[0], "", "too early to say"))
+            continue
         yield Row(
             (clock(start, time_form(account)), lasting(max(end - start, 0)), *shares, _stretch_cause(account, whole))
         )
@@ -257,7 +239,7 @@ def _parts(kind: str, parts: Iterable[Part]) -> list[Block]:
     ranked = sorted(parts, key=lambda each: -each.lost)
     if len(ranked) < 2:
         return []
-    rows = [Row((shorten(each.name, _NAME_WIDTH), *_figures(each))) for each in ranked[:_MOST_PARTS]]
+    rows = [Row((shorten(each.name, NAME_WIDTH), *figures_of(each))) for each in ranked[:_MOST_PARTS]]
     title = f"The {_MOST_PARTS} costliest of its {len(ranked)} {kind}s" if len(ranked) > len(rows) else f"Its {kind}s"
     title = title.replace("Task", "task").replace("Node", "node")
     return [Heading(title), Table((kind, "GPU time", "Lost", "Share", "Mostly to"), rows, (1, 2, 3))]

@@ -1,8 +1,9 @@
 """Defines the blocks that a report is made of, and writes them as Markdown. All their strings are plain text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gpuwhy.catalogue.matching import LINKS
 from gpuwhy.model.account import Account, Line
@@ -28,6 +29,8 @@ class Row:
     """This share is drawn as a bar after the cells."""
     cause: str = ""
     """The bar takes this cause's colour."""
+    link: str = ""
+    """In HTML, the first cell leads to this address."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Table:
     rows: Sequence[Row]
     numbers: tuple[int, ...] = ()
     """The columns with these indexes hold numbers, and are aligned to the right."""
+    head_links: Mapping[str, str] = field(default_factory=dict)
+    sorted_by: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,29 @@ class Chart:
     account: Account
 
 
-Block = Heading | Paragraph | Table | Step | Chart
+class Link(NamedTuple):
+    text: str
+    address: str
+    """It is empty for the page itself."""
+
+
+@dataclass(frozen=True)
+class Links:
+    """Only HTML shows these, and the search form."""
+
+    links: Sequence[Link]
+
+
+@dataclass(frozen=True)
+class SearchForm:
+    address: str
+    text: str
+    times: Mapping[str, str]
+    since: str
+    hidden: Mapping[str, str]
+
+
+Block = Heading | Paragraph | Table | Step | Chart | Links | SearchForm
 
 
 def place_of(line: Line) -> str:

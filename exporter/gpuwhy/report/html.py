@@ -2,19 +2,33 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from gpuwhy.model.account import Account
 from gpuwhy.model.cause import COLOURS, WORDS, Cause
 from gpuwhy.report.accounts import clock, time_form
-from gpuwhy.report.blocks import Block, Chart, Heading, Paragraph, Row, Step, Table, commands_in, pages, place_of
+from gpuwhy.report.blocks import (
+    Block,
+    Chart,
+    Heading,
+    Links,
+    Paragraph,
+    Row,
+    SearchForm,
+    Step,
+    Table,
+    commands_in,
+    pages,
+    place_of,
+)
 from gpuwhy.text import percent, printable
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _DATA_START, _DATA_END = '<script type="application/json" id="gpuwhy-accounts">', "</script>"
+_OPEN = "open"
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif; --line: #8884; --ground: #8882; }
-body { max-width: 52rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere; }
+body { max-width: 68rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere; }
 h1 { font-size: 1.5rem; margin-bottom: .5rem; }
 h2 { font-size: 1.1rem; margin: 1.75rem 0 .5rem; }
 h3 { font-size: 1rem; margin: 0; }
@@ -30,7 +44,15 @@ article { margin: .6rem 0; padding: .6rem .9rem; border: 1px solid var(--line); 
 pre { margin: .2rem 0; padding: .3rem .6rem; white-space: pre-wrap; background: var(--ground); border-radius: 4px; }
 figure { margin: 0 0 .75rem; }
 svg { display: block; width: 100%; height: 9rem; background: var(--ground); }
-.axis { display: flex; justify-content: space-between; }
+.plot { display: grid; grid-template-columns: auto 1fr; gap: .2rem .4rem; }
+.axis { display: flex; justify-content: space-between; grid-column: 2; }
+.scale { display: flex; flex-direction: column; justify-content: space-between; margin: -.6em 0; text-align: right; }
+svg path { stroke: CanvasText; opacity: .35; vector-effect: non-scaling-stroke; }
+nav, form { display: flex; flex-wrap: wrap; gap: .3rem 1rem; margin: .5rem 0; }
+input, select, button { font: inherit; min-width: 0; }
+input { flex: 1 1 12rem; }
+td:first-child { min-width: 5em; }
+td:last-child:not(.number) { min-width: 11em; }
 .key span { margin-right: .9rem; display: inline-block; }
 """
 
@@ -72,29 +94,58 @@ def _lines(block: Block) -> Iterator[str]:
             yield f"<h{level}>{_text(text)}</h{level}>"
         case Paragraph(text):
             yield f"<p>{_sentence(text)}</p>"
-        case Table(head, rows, numbers):
+        case Table(head, rows, numbers, links, sorted_by):
             yield '<div class="table"><table>'
-            yield from (_row(Row(head), "th", numbers), *(_row(each, "td", numbers) for each in rows))
+            yield _cells(
+                [_link(each, links.get(each, "")) + " ↓" * (each == sorted_by) for each in head], "th", numbers
+            )
+            yield from (_row(each, numbers) for each in rows)
             yield "</table></div>"
-        case Step(number, title, code, evidence, action, links):
+        case Step(number, title, code, evidence, action, manuals):
             yield f"<article><h3>{number}. {_text(title)}</h3>"
             for line in code:
                 yield f'<p class="quiet" title="{_text(line.file)}">{_text(place_of(line))}</p>'
                 yield from [f"<pre>{_text(line.source)}</pre>"] if line.source else ()
             yield from ["<ul>", *(f"<li>{_sentence(each)}</li>" for each in evidence), "</ul>"] if evidence else ()
             yield f"<p><b>Do:</b> {_sentence(action)}</p>"
-            yield from (f'<p>See <a href="{_text(it)}" rel="noreferrer">{_text(it)}</a></p>' for it in pages(links))
+            yield from (f'<p>See <a href="{_text(it)}" rel="noreferrer">{_text(it)}</a></p>' for it in pages(manuals))
             yield "</article>"
         case Chart(account):
             yield from _chart(account)
+        case Links(places):
+            yield "<nav>"
+            yield from (_link(*each) if each.address else f"<b>{_text(each.text)}</b>" for each in places)
+            yield "</nav>"
+        case SearchForm():
+            yield from _form(block)
 
 
-def _row(row: Row, tag: str, numbers: tuple[int, ...]) -> str:
-    opening = (f'<{tag} class="number">' if column in numbers else f"<{tag}>" for column in range(len(row.cells)))
-    cells = [f"{start}{_text(cell)}</{tag}>" for start, cell in zip(opening, row.cells, strict=True)]
-    if row.bar is not None:
-        cells.append(f'<td class="bar"><div style="width: {row.bar:.1%}; background: {_colour(row.cause)}"></div></td>')
-    return f"<tr>{''.join(cells)}</tr>"
+def _link(text: str, address: str) -> str:
+    return f'<a href="{_text(address)}">{_text(text)}</a>' if address else _text(text)
+
+
+def _cells(cells: Sequence[str], tag: str, numbers: tuple[int, ...], last: str = "") -> str:
+    opening = (f'<{tag} class="number">' if column in numbers else f"<{tag}>" for column in range(len(cells)))
+    joined = "".join(f"{start}{cell}</{tag}>" for start, cell in zip(opening, cells, strict=True))
+    return f"<tr>{joined}{last}</tr>"
+
+
+def _row(row: Row, numbers: tuple[int, ...]) -> str:
+    bar = f'<td class="bar"><div style="width: {row.bar or 0:.1%}; background: {_colour(row.cause)}"></div></td>'
+    cells = [_link(row.cells[0], row.link), *map(_text, row.cells[1:])]
+    return _cells(cells, "td", numbers, bar * (row.bar is not None))
+
+
+def _form(form: SearchForm) -> Iterator[str]:
+    hint = "Job, user, name or account"
+    yield f'<form action="{_text(form.address)}" role="search">'
+    yield f'<input type="search" name="search" value="{_text(form.text)}" placeholder="{hint}" aria-label="{hint}">'
+    yield '<select name="since" aria-label="Time">'
+    for value, words in form.times.items():
+        yield f'<option value="{_text(value)}"{" selected" * (value == form.since)}>{_text(words)}</option>'
+    yield "</select><button>Search</button>"
+    yield from (f'<input type="hidden" name="{_text(it)}" value="{_text(each)}">' for it, each in form.hidden.items())
+    yield "</form>"
 
 
 def _chart(account: Account) -> Iterator[str]:
@@ -102,11 +153,18 @@ def _chart(account: Account) -> Iterator[str]:
     first, length, form = account.timeline[0].start, account.period_seconds or 1, time_form(account)
     end = account.timeline[-1].start + length
     causes = sorted(account.lost_seconds, key=lambda cause: -account.lost_seconds[cause])
-    names = {Cause.NONE: "not lost"} | {cause: WORDS.get(cause, cause) for cause in causes}
-    yield f'<figure><svg viewBox="0 0 {(end - first) / length:g} 100" preserveAspectRatio="none" role="img"'
+    unjudged, width = _unjudged(account), f"{(end - first) / length:g}"
+    totals = account.lost_seconds | {_OPEN: sum(unjudged.values())}
+    totals[Cause.NONE] = max(account.held_seconds - sum(totals.values()), 0)
+    names = (
+        {Cause.NONE: "not lost"} | {cause: WORDS.get(cause, cause) for cause in causes} | {_OPEN: "too early to say"}
+    )
+    yield '<figure><div class="plot"><div class="scale quiet"><span>100%</span><span>50%</span><span>0%</span></div>'
+    yield f'<svg viewBox="0 0 {width} 100" preserveAspectRatio="none" role="img"'
     yield ' aria-label="The share of GPU time lost to each cause, over time">'
     for period in (each for each in account.timeline if each.held_seconds > 0):
-        top, seconds = 100.0, period.lost_seconds | {Cause.NONE: period.held_seconds - period.lost}
+        top, seconds = 100.0, period.lost_seconds | {_OPEN: unjudged.get(period.start, 0)}
+        seconds[Cause.NONE] = period.held_seconds - sum(seconds.values())
         for cause, name in names.items():
             if (share := seconds.get(cause, 0) / (period.held_seconds + period.unwatched_seconds)) >= 0.002:
                 top -= 100 * share
@@ -114,8 +172,20 @@ def _chart(account: Account) -> Iterator[str]:
                 box = f'x="{left:.2f}" y="{top:.1f}" width="0.92" height="{100 * share:.1f}"'
                 tip = _text(f"{clock(period.start, form)}: {name}, {percent(share)}")
                 yield f'<rect {box} fill="{_colour(cause)}"><title>{tip}</title></rect>'
-    times = "".join(f"<span>{clock(each, form)}</span>" for each in (first, (first + end) / 2, end))
-    key = "".join(
-        f'<span><b style="color: {_colour(cause)}">■</b> {_text(name)}</span>' for cause, name in names.items()
-    )
-    yield f'</svg><div class="axis quiet">{times}</div><figcaption class="key">{key}</figcaption></figure>'
+    times = (clock(first, form), clock((first + end) / 2, form), clock(end, f"{form} %Z"))
+    yield f'<path d="M0 25H{width}M0 50H{width}M0 75H{width}"/></svg><div class="axis quiet">'
+    yield from (f"<span>{_text(each)}</span>" for each in times)
+    yield '</div></div><figcaption class="key">'
+    for cause in (each for each in names if totals[each] >= 0.5):
+        share_of_all = percent(min(totals[cause] / account.held_seconds, 1))
+        yield f'<span><b style="color: {_colour(cause)}">■</b> {_text(names[cause])} {share_of_all}</span>'
+    yield "</figcaption></figure>"
+
+
+def _unjudged(account: Account) -> dict[float, float]:
+    """Returns the seconds without a final verdict by the start of their period. They are the last ones."""
+    left, found = account.open_seconds, {}
+    for period in reversed(account.timeline):
+        found[period.start] = max(min(left, period.held_seconds - period.lost), 0)
+        left -= found[period.start]
+    return found

@@ -112,7 +112,8 @@ def _left_vram(it: e.VramIsLeft) -> str:
 def _copies(it: e.Copies) -> str:
     if it.is_pageable:
         return f"copying {size(it.rate)}/s over PCIe from unpinned memory takes about {percent(it.share)} of the time"
-    return f"copying {size(it.rate)}/s over PCIe takes at least {percent(it.share)} of the time"
+    share = "nearly all" if it.share > 0.95 else f"at least {percent(it.share)}"
+    return f"copying {size(it.rate)}/s over PCIe takes {share} of the time"
 
 
 def _on_cpu(it: e.OnCpu) -> str:

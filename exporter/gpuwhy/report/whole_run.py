@@ -4,7 +4,8 @@ import signal
 from collections.abc import Iterator
 
 from gpuwhy.catalogue.whole_run import GROWING_MEMORY, OUT_OF_MEMORY, less_evaluation
-from gpuwhy.model.account import Account, EndReason
+from gpuwhy.model.account import Account, EarlierRuns, EndReason
+from gpuwhy.model.pace import SLOWER
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.speedup import speedup_limit
 from gpuwhy.model.trend import memory_growth, trend_ratio, unit_of_work
@@ -57,6 +58,29 @@ def course(account: Account) -> Iterator[str]:
             f" At that rate it reaches its limit in {lasting((limit - peak) / growth)}." if limit and will_reach else ""
         )
         yield f"Its host memory grew by {size(60 * growth)} a minute.{then}"
+
+
+def change_of_pace(earlier: EarlierRuns) -> str:
+    change = earlier.pace / earlier.usual_pace - 1 if earlier.usual_pace else 0
+    return f"{abs(change):.0%} {'slower' if change < 0 else 'faster'}"
+
+
+def beside_earlier_runs(earlier: EarlierRuns) -> Iterator[str]:
+    runs = f"the {earlier.count} earlier runs of this name on this GPU model"
+    shares = {"mfu": "MFU", "not_lost": "time not lost"}
+    if earlier.unit in shares:
+        figures = f"{shares[earlier.unit]} {earlier.pace:.1%} against {earlier.usual_pace:.1%}"
+    else:
+        digits = 0 if earlier.usual_pace >= 100 else 2
+        now, usually = (f"{each:,.{digits}f}" for each in (earlier.pace, earlier.usual_pace))
+        figures = f"{now} {earlier.unit} a second for each rank, against {usually}"
+    if not earlier.is_slower and earlier.pace < earlier.usual_pace / SLOWER:
+        yield f"Its pace is like that of {runs}: {figures}."
+        return
+    yield f"It is {change_of_pace(earlier)} than {runs}: {figures}."
+    if earlier.is_slower:
+        differences = "; ".join(earlier.differences) or "nothing that gpuwhy sees, so look at its code and data"
+        yield f"What differs: {differences}."
 
 
 def _longest_hold(account: Account) -> float:

@@ -12,7 +12,8 @@ from dataclasses import replace
 from gpuwhy.history.bookkeeper import Bookkeeper
 from gpuwhy.history.query import Query
 from gpuwhy.history.sums import summed
-from gpuwhy.model.account import Account, Answer, EndReason
+from gpuwhy.model.account import Account, EndReason
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.gpu import GPU_READINGS
 from gpuwhy.model.training import JobReports
 from gpuwhy.model.window import SourceState

@@ -1,12 +1,13 @@
-"""Serves the jobs' accounts as JSON and as HTML reports.
+"""Serves the jobs' accounts as JSON and as HTML.
 
 These handlers are not async. They run in threads, since they may wait for the disk.
 """
 
 import json
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,19 +15,19 @@ from fastapi import FastAPI, HTTPException, Request, Response
 
 from gpuwhy.history.archive import Archive
 from gpuwhy.history.documents import AnswerJson, as_json
-from gpuwhy.history.query import HIGHEST_LIMIT, USUAL_LIMIT, Query
-from gpuwhy.history.sums import part_of
-from gpuwhy.model.account import Answer
-from gpuwhy.report.accounts import reports
-from gpuwhy.report.blocks import Block, Heading, Paragraph
+from gpuwhy.history.query import HIGHEST_LIMIT, ORDERS, USUAL_LIMIT, Query
+from gpuwhy.model.answer import Answer, Question
+from gpuwhy.report.blocks import Block, Paragraph
 from gpuwhy.report.html import POLICY, as_html
 from gpuwhy.settings import quantities
 from gpuwhy.text import printable
+from gpuwhy.web import job_pages
 from gpuwhy.web.page_routes import METHODS
 from gpuwhy.web.privacy import Viewer
 
 # Queries run one at a time, so that a flood of them cannot starve the scrapes. Each waits this long for its turn.
 _TIMEOUT_SECONDS = 5
+_LAST_ROW = 10**9
 _ONLY_RECENT = (
     "Figures from the metrics count from the exporter's start, end 5 minutes after their job, and add up a user's runs"
     " outside a scheduler. `gpuwhy job ID --prometheus URL` has the causes and fixes of older jobs."
@@ -52,55 +53,79 @@ def add_jobs(
     @app.api_route("/api/v1/jobs", methods=METHODS, response_model=AnswerJson)
     def jobs(request: Request, response: Response) -> Answer:
         response.headers.update(_HEADERS)
-        return answer(request, _query(request))
+        query = _query(request, USUAL_LIMIT)
+        return answer(
+            request, replace(query, asks=query.asks | {Question.JOB}) if Question.USER in query.asks else query
+        )
 
     @app.api_route("/api/v1/jobs/{job_id:path}", methods=METHODS, response_model=AnswerJson)
     def job(request: Request, response: Response, job_id: str) -> Answer:
-        found = answer(request, replace(_query(request), id=printable(job_id)))
+        found = answer(request, replace(_query(request, USUAL_LIMIT), id=printable(job_id)))
         response.headers.update(_HEADERS)
         response.status_code = 200 if found.jobs else 404
         return found
 
+    @app.api_route("/jobs", methods=METHODS)
     @app.api_route("/jobs/{job_id:path}", methods=METHODS)
-    def report(request: Request, job_id: str) -> Response:
-        found = answer(request, Query(id=printable(job_id), limit=20))
-        missing: list[Block] = [
-            Heading(f"No job {job_id}", 1),
-            Paragraph(f"This exporter has looked in {found.looked_in}."),
-        ]
-        blocks = [*([] if found.jobs else missing), *reports(found)]
-        page = as_html(f"gpuwhy: job {job_id}", blocks, json.dumps(as_json(found)))
-        return Response(page, 200 if found.jobs else 404, _HEADERS | {"Content-Security-Policy": POLICY}, "text/html")
+    def page(request: Request) -> Response:
+        # The links are relative, since a proxy may serve the exporter under a prefix.
+        home = "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
+        job_id = printable(request.path_params.get("job_id", "").rstrip("/"))
+        try:
+            if not job_id:
+                query = _query(request, job_pages.ROWS)
+                blocks = job_pages.listing(answer(request, query), query, dict(request.query_params), home)
+                return _page("gpuwhy: jobs", blocks)
+            found = answer(request, replace(_query(request, 20), id=job_id))
+        except HTTPException as error:
+            return _page("gpuwhy", [job_pages.way_on(home), Paragraph(error.detail)], error.status_code)
+        blocks = job_pages.report(found, job_id, home)
+        return _page(f"gpuwhy: job {job_id}", blocks, 200 if found.jobs else 404, json.dumps(as_json(found)))
+
+
+def _page(title: str, blocks: Iterable[Block], status: int = 200, data: str = "") -> Response:
+    return Response(as_html(title, blocks, data), status, _HEADERS | {"Content-Security-Policy": POLICY}, "text/html")
 
 
 def _own_and_published(archive: Archive, query: Query, viewer: Viewer) -> Answer:
     """Returns the viewer's own jobs in full, and the others as far as `/metrics` has them."""
     published = archive.bookkeeper.reduced_accounts() if viewer.sees_names else []
-    others = [each for each in published if each.user != viewer.user and query.admits(each)]
-    is_for_own = viewer.user and query.user in (None, viewer.user)
-    own = archive.answer(replace(query, user=viewer.user)) if is_for_own else Answer(jobs=[])
-    users = [*own.users, *(part_of(each, each.user) for each in others)]
-    found = query.answer([*own.jobs, *others], own.total + len(others), users)
-    is_whole = query.id is not None and own.jobs and not others
+    others = [each for each in published if each.user != viewer.user]
+    found = archive.answer(replace(query, owners=(viewer.user,) if viewer.user else ()), others)
+    is_whole = query.id is not None and found.jobs and not any(each.is_reduced for each in found.jobs)
     left_out = [] if is_whole else [viewer.note, *[_ONLY_RECENT] * viewer.sees_names]
-    return replace(found, notes=[*left_out, *own.notes], looked_in="the jobs that it may show you")
+    notes = [*left_out, *found.notes * bool(viewer.user)]
+    return replace(found, notes=notes, looked_in="the jobs that it may show you")
 
 
-def _query(request: Request) -> Query:
+def _query(request: Request, usual_limit: int) -> Query:
     """Reads a query from the URL's parameters, and answers a bad one with status 400."""
 
     def parameter(name: str, parse: Callable[[str], Any], default: Any) -> Any:
+        text = request.query_params.get(name)
         try:
-            return parse(request.query_params[name]) if name in request.query_params else default
+            # A form sends its empty fields too, but a job can have no user.
+            return parse(text) if text or (text is not None and name == "user") else default
         except ValueError as error:
             raise HTTPException(400, printable(f"{name}: {error}")) from None
 
+    def ago(text: str) -> float:
+        return time.time() - quantities.duration(text)
+
+    def questions(text: str) -> frozenset[Question]:
+        return frozenset(Question(_one_of(*Question)(each)) for each in text.split(","))
+
     return Query(
-        since=parameter("since", lambda text: time.time() - quantities.duration(text), 0),
+        at=parameter("at", float, None),
+        since=parameter("since", ago, 0),
+        until=parameter("until", ago, math.inf),
         user=parameter("user", printable, None),
-        by_user=parameter("by", _one_of("job", "user"), "job") == "user",
-        newest_first=parameter("order", _one_of("lost", "recent"), "lost") == "recent",
-        limit=parameter("limit", lambda text: quantities.count(text, HIGHEST_LIMIT), USUAL_LIMIT),
+        name=parameter("name", printable, None),
+        search=parameter("search", lambda text: printable(text.strip()), ""),
+        asks=parameter("by", questions, Query.asks),
+        order=parameter("order", _one_of(*ORDERS), "lost"),
+        offset=parameter("from", lambda text: quantities.count(text, _LAST_ROW), 1) - 1,
+        limit=parameter("limit", lambda text: quantities.count(text, HIGHEST_LIMIT), usual_limit),
     )
 
 

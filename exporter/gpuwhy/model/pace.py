@@ -1,0 +1,53 @@
+"""Measures a run's pace, and judges it by the paces of earlier runs."""
+
+from collections.abc import Sequence
+from statistics import quantiles
+from typing import NamedTuple
+
+from gpuwhy.model.account import Account
+from gpuwhy.model.cause import Cause
+from gpuwhy.model.trend import unit_of_work
+
+FEWEST_RUNS, MOST_RUNS, REACH_SECONDS = 4, 10, 30 * 86_400
+# A run is slower at this share of the median, if it is also an outlier: this many quartile ranges below the quartiles.
+SLOWER, OUTLIER = 0.91, 1.5
+# Runs are too varied to judge by if their lower quartile is under this share of the upper one.
+STEADY = 0.9
+_SHORTEST_SECONDS, _LEAST_MFU, _MOST_SHARED = 20, 0.01, 0.1
+_NO_WORK = (Cause.STARTING, Cause.IDLE, Cause.NO_WORK)
+
+
+class Pace(NamedTuple):
+    unit: str
+    """It is `tokens`, `samples` or `steps` a second for each reporter, or else the share `mfu` or `not_lost`."""
+    value: float
+
+
+def pace_of(account: Account) -> Pace | None:
+    """A server's pace is that of its clients, and the tasks of an array do different work."""
+    counts, resting = account.counts, sum(account.lost_seconds.get(each, 0) for each in _NO_WORK)
+    working = account.held_seconds - account.open_seconds - resting
+    serves = "serving_seconds" in counts or any(each.pattern == "light_load" for each in account.findings)
+    if working < _SHORTEST_SECONDS * max(account.gpus, 1) or serves or account.array or account.tasks:
+        return None
+    if (unit := unit_of_work(account)) and counts.get("step_seconds"):
+        return Pace(unit, counts[unit] / counts["step_seconds"])
+    if account.shared_seconds > _MOST_SHARED * account.held_seconds:
+        return None
+    estimated = counts.get("estimated_seconds", 0) - resting
+    if estimated > working / 2 and (mfu := counts.get("estimated_peak_seconds", 0) / estimated) >= _LEAST_MFU:
+        return Pace("mfu", mfu)
+    return Pace("not_lost", share) if (share := 1 - (account.lost - resting) / working) > 0 else None
+
+
+class Usual(NamedTuple):
+    median: float
+    slower_below: float
+
+
+def usual_of(paces: Sequence[float]) -> Usual | None:
+    """Returns None if the runs are too few or too varied."""
+    if len(paces) < FEWEST_RUNS:
+        return None
+    low, median, high = quantiles(paces, method="inclusive")
+    return Usual(median, min(SLOWER * median, low - OUTLIER * (high - low))) if low >= STEADY * high else None

@@ -1,0 +1,72 @@
+"""Adds the links and the search form to the list of jobs and to a job's report."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from urllib.parse import quote, urlencode
+
+from gpuwhy.history.query import Query
+from gpuwhy.model.account import Account
+from gpuwhy.model.answer import Answer, Question
+from gpuwhy.report.accounts import reports
+from gpuwhy.report.blocks import Block, Heading, Link, Links, Paragraph, SearchForm, Table
+from gpuwhy.report.rankings import JOB_COLUMNS, overview
+
+ROWS = 50
+_VIEWS = {
+    Question.JOB: "Jobs",
+    Question.USER: "Users",
+    Question.GROUP: "Accounts and namespaces",
+    Question.NODE: "Node faults",
+    Question.FIX: "Fixes",
+    Question.IDLE: "Idle GPUs",
+    Question.SLOWER: "Slower jobs",
+}
+_ORDERS = {"Ended": "recent", "GPU time": "held", "Lost": "lost", "Share": "share"}
+_TIMES = {"": "All time", "1d": "Last day", "7d": "Last week", "30d": "Last 30 days"}
+
+
+def link_to(home: str, job: Account) -> str:
+    """Schedulers give an id out again, so the link also has a time at which this run held its GPUs."""
+    return f"{home}jobs/{quote(job.id, safe='')}?{urlencode({'user': job.user, 'at': math.ceil(job.started)})}"
+
+
+def way_on(home: str, *more: Link) -> Links:
+    return Links((Link("GPUs now", home), Link("All jobs", f"{home}jobs"), *more))
+
+
+def listing(answer: Answer, query: Query, parameters: dict[str, str], home: str) -> Iterator[Block]:
+    def changed(**values: object) -> str:
+        kept = {name: each for name, each in (parameters | {"from": ""} | values).items() if each}
+        return f"{home}jobs?{urlencode(kept)}"
+
+    views = (Link(name, "" if query.asks == {each} else changed(by=each)) for each, name in _VIEWS.items())
+    yield Links((Link("GPUs now", home), *views))
+    kept = {name: each for name, each in parameters.items() if name in ("by", "order", "user", "name", "until")}
+    since = parameters.get("since", "")
+    yield SearchForm(f"{home}jobs", query.search, {since: f"Last {since}"} | _TIMES, since, kept)
+    for block in overview(answer, query.asks, query.since, partial(link_to, home)):
+        if isinstance(block, Heading) and query.asks == {Question.JOB} and block.level == 1:
+            yield Heading("Jobs", 1)
+        elif isinstance(block, Table) and block.head == JOB_COLUMNS:
+            sorted_by = next(column for column, order in _ORDERS.items() if order == query.order)
+            links = {column: changed(order=order) for column, order in _ORDERS.items()}
+            yield replace(block, head_links=links, sorted_by=sorted_by)
+        else:
+            yield block
+    if answer.total > query.limit or query.offset:
+        first, last = query.offset + 1, query.offset + len(answer.jobs)
+        before = [Link("Previous", changed(**{"from": max(min(first, answer.total + 1) - query.limit, 1)}))]
+        after = [Link("Next", changed(**{"from": last + 1}))]
+        place = [Link(f"{first:,} to {last:,} of {answer.total:,}", "")]
+        yield Links((*before * (first > 1), *place * bool(answer.jobs), *after * (last < answer.total)))
+
+
+def report(answer: Answer, job_id: str, home: str) -> Iterator[Block]:
+    own = [Link("Link to this run", link_to(home, answer.jobs[0]))] if len(answer.jobs) == 1 else []
+    yield way_on(home, *own)
+    if not answer.jobs:
+        yield from (Heading(f"No job {job_id}", 1), Paragraph(f"This exporter has looked in {answer.looked_in}."))
+        yield SearchForm(f"{home}jobs", job_id, _TIMES, "", {})
+    yield from reports(answer)
