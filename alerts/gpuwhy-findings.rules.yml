@@ -12,6 +12,55 @@ groups:
   - record: finding:gpuwhy_finding_info:group
     expr: |
       group by (job, finding, title, fix) (gpuwhy_finding_info{job="gpuwhy"})
-  - record: instance_finding:gpuwhy_gpu_finding_lost_seconds:rate
+  - record: gpu_finding:gpuwhy_gpu_finding_lost_seconds:of_the_slowest
     expr: |
-      sum by (job, instance, finding) (label_replace(label_replace(sum by (job, instance, cause, pattern) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy"}), "finding", "$1", "cause", "(.*)"), "finding", "$1", "pattern", "(.+)"))
+      sum by (job, instance, workload, user, cause, pattern) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", subsystem!="none", cause!~"straggler|collective|small_kernels|interconnect|hang"} and on (job, workload, instance, gpu) workload:gpuwhy_rank_seconds:culprit{job="gpuwhy", situation="slow_rank"}) * on (job, workload) group_left () count by (job, workload) (rank_part:gpuwhy_rank_seconds:ratio{job="gpuwhy", part="own"})
+      - on (job, workload, cause, pattern) group_left () sum by (job, workload, cause, pattern) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", subsystem!="none", cause!~"straggler|collective|small_kernels|interconnect|hang"}) > 0
+  - record: gpu_finding:gpuwhy_gpu_finding_lost_seconds:beside_a_wait
+    expr: |
+      label_replace(label_replace(
+        gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", subsystem!="none", cause!~"straggler|collective"} and on (job, workload, instance) gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", cause=~"straggler|interconnect"} unless on (job, workload) workload:gpuwhy_rank_seconds:culprit{job="gpuwhy"},
+        "apart", "$1", "instance", "(.*)"),
+        "apart", "", "workload", "(slurm|pod|launch):.+")
+  - record: instance_workload_finding:gpuwhy_charged_seconds:increase
+    expr: |
+      (sum by (job, instance, workload, user, cause, finding) (label_replace(label_replace(label_replace(
+        label_replace(label_replace(
+        gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", cause=~"straggler|collective", pattern=""},
+        "apart", "$1", "instance", "(.*)"),
+        "apart", "", "workload", "(slurm|pod|launch):.+") and on (job, workload) workload:gpuwhy_rank_seconds:culprit{job="gpuwhy", situation="lone_rank"},
+        "pattern", "lone_rank", "", "")
+        or gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy"} unless (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", cause=~"straggler|collective|small_kernels|interconnect"} and on (job, workload) workload:gpuwhy_rank_seconds:culprit{job="gpuwhy", situation="slow_rank"})
+        unless ignoring (apart) (label_replace(label_replace(
+        gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", cause=~"straggler|collective", pattern=""},
+        "apart", "$1", "instance", "(.*)"),
+        "apart", "", "workload", "(slurm|pod|launch):.+") and on (job, workload) workload:gpuwhy_rank_seconds:culprit{job="gpuwhy", situation="lone_rank"} or label_replace(label_replace(
+        gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", cause=~"straggler|collective", pattern=""},
+        "apart", "$1", "instance", "(.*)"),
+        "apart", "", "workload", "(slurm|pod|launch):.+") and on (job, workload, apart) gpu_finding:gpuwhy_gpu_finding_lost_seconds:beside_a_wait{job="gpuwhy"}), "finding", "$1", "cause", "(.*)"), "finding", "$1", "pattern", "(.+)"))
+      or label_replace(
+        sum by (job, instance, workload, user, cause, finding) (label_replace(label_replace(gpu_finding:gpuwhy_gpu_finding_lost_seconds:of_the_slowest{job="gpuwhy"} * on (job, workload) group_left () ((count by (job, workload) (rank_part:gpuwhy_rank_seconds:ratio{job="gpuwhy", part="own"}) * sum by (job, workload) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", subsystem!="none", cause!~"straggler|collective|small_kernels|interconnect|hang"} and on (job, workload, instance, gpu) workload:gpuwhy_rank_seconds:culprit{job="gpuwhy", situation="slow_rank"}) - sum by (job, workload) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", subsystem!="none", cause!~"straggler|collective|small_kernels|interconnect|hang"}) > 0) / sum by (job, workload) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:of_the_slowest{job="gpuwhy"}))
+        or gpu_finding:gpuwhy_gpu_finding_lost_seconds:beside_a_wait{job="gpuwhy"} * on (job, workload, apart) group_left () (sum by (job, workload, apart) (label_replace(label_replace(
+        gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy", cause=~"straggler|collective", pattern=""},
+        "apart", "$1", "instance", "(.*)"),
+        "apart", "", "workload", "(slurm|pod|launch):.+")) / sum by (job, workload, apart) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:beside_a_wait{job="gpuwhy"})), "finding", "$1", "cause", "(.*)"), "finding", "$1", "pattern", "(.+)")),
+        "waited", "true", "", "")) * 60
+      * on (job, instance, workload, user) group_left (name, group) (topk by (job, instance, workload, user) (1, gpuwhy_workload_info{job="gpuwhy"}) or on (job, instance, workload, user) group by (job, instance, workload, user) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy"} or gpuwhy_workload_gpu_held_seconds_total{job="gpuwhy"}))
+  - record: instance_workload:gpuwhy_workload_gpu_held_seconds:increase
+    expr: |
+      (max by (job, instance, workload, user) (
+        (gpuwhy_workload_gpu_held_seconds_total{job="gpuwhy"} - gpuwhy_workload_gpu_held_seconds_total{job="gpuwhy"} offset 1m >= 0 or gpuwhy_workload_gpu_held_seconds_total{job="gpuwhy"})
+        and ignoring (workload, user) up{job="gpuwhy"} offset 1m == 1
+      ) / 60 > 0) * 60
+      * on (job, instance, workload, user) group_left (name, group) (topk by (job, instance, workload, user) (1, gpuwhy_workload_info{job="gpuwhy"}) or on (job, instance, workload, user) group by (job, instance, workload, user) (gpu_finding:gpuwhy_gpu_finding_lost_seconds:rate{job="gpuwhy"} or gpuwhy_workload_gpu_held_seconds_total{job="gpuwhy"}))
+  - record: instance_finding:gpuwhy_charged_seconds:increase
+    expr: |
+      sum by (job, instance, cause, finding, waited) (instance_workload_finding:gpuwhy_charged_seconds:increase{job="gpuwhy"})
+  - record: instance_workload_party:gpuwhy_charged_seconds:increase
+    expr: |
+      sum by (job, instance, workload, user, group, party) (label_replace(label_replace(label_replace(label_replace(
+        instance_workload_finding:gpuwhy_charged_seconds:increase{job="gpuwhy"},
+        "party", "owner", "", ""),
+        "party", "node", "finding", "thermal|power|clock|interconnect|cpu_contention|degraded_link|slow_device|host_memory"),
+        "party", "shared", "finding", "remote_mount|packet_loss"),
+        "party", "unclear", "finding", "unknown|straggler|collective"))

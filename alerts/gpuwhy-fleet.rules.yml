@@ -6,9 +6,6 @@ groups:
   - record: gpu_cause:gpuwhy_gpu_lost_seconds:rate
     expr: |
       clamp_max(max by (job, instance, gpu, uuid, cause) (rate(gpuwhy_gpu_lost_seconds_total{job="gpuwhy", cause!="none"}[2m]) > 0), 1)
-  - record: instance_cause:gpuwhy_gpu_lost_seconds:rate
-    expr: |
-      sum by (job, instance, cause) (gpu_cause:gpuwhy_gpu_lost_seconds:rate{job="gpuwhy"})
   - record: instance:gpuwhy_gpus:count
     expr: |
       count by (job, instance) (group by (job, instance, gpu, uuid) (gpuwhy_gpu_up{job="gpuwhy"}))
@@ -37,15 +34,3 @@ groups:
         (gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"} - gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"} offset 1m >= 0 or gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"})
         and ignoring (workload, user, cause) up{job="gpuwhy"} offset 1m == 1
       ) / 60 > 0)
-  - record: instance_workload_user:gpuwhy_workload_gpu_lost_seconds:rate
-    expr: |
-      sum by (job, instance, workload, user) (max by (job, instance, workload, user, cause) (
-        (gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"} - gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"} offset 1m >= 0 or gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"})
-        and ignoring (workload, user, cause) up{job="gpuwhy"} offset 1m == 1
-      ) / 60 > 0)
-  - record: instance_workload_user:gpuwhy_workload_gpu_held_seconds:rate
-    expr: |
-      max by (job, instance, workload, user) (
-        (gpuwhy_workload_gpu_held_seconds_total{job="gpuwhy"} - gpuwhy_workload_gpu_held_seconds_total{job="gpuwhy"} offset 1m >= 0 or gpuwhy_workload_gpu_held_seconds_total{job="gpuwhy"})
-        and ignoring (workload, user) up{job="gpuwhy"} offset 1m == 1
-      ) / 60 > 0

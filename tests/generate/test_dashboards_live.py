@@ -35,8 +35,12 @@ PAUSE = 'gpuwhy_network_pause_ratio{device="eth0",direction="receive"} 0.01\n'
 
 
 def a_slow_rank(seconds):
-    """The made-up node has no job with ranks that wait. Rank 0 is on its hot GPU."""
-    lines = [PAUSE]
+    """The made-up node has no earlier runs, idle job or ranks that wait. Rank 0 is on its hot GPU."""
+    lines = [PAUSE, 'gpuwhy_workload_idle_since_timestamp_seconds{workload="slurm:99",user="ann",gpu="3"} 1\n']
+    for number, pace in enumerate((100, 101, 99, 100, 70), 100):
+        run = f'workload="slurm:{number}",user="ann"'
+        lines.append(f'gpuwhy_workload_pace{{{run},name="bert",model="H100",unit="steps"}} {pace}\n')
+        lines.append(f"gpuwhy_workload_end_timestamp_seconds{{{run}}} {number}\n")
     for rank, own in enumerate((0.4, 0)):
         labels = f'gpu="{rank}",workload="{WORKLOAD}",rank="{rank}",pid="{rank}"'
         parts = {"judged": 1, "own": own, "lost": 0.4, "standstill": 0, "work": 0.5}
@@ -135,9 +139,9 @@ def test_all_panels_variables_and_rules_answer_and_the_tables_have_the_right_row
         "4fleet",
         "2workload",
     }
-    assert float(found["fleet", "stat", "Busy now"]["A"][0]["value"][1]) == approx((0.99 + 0.88 + 0.9) / 3)
-    # GPU 0 loses 40%, however many pods report it. Of four GPUs that is a tenth.
-    for key, lost in ((("fleet", "GPUs' worth of time being lost"), 0.405), (("node", "GPU time lost"), 0.101)):
+    assert float(found["fleet", "stat", "Utilization now"]["A"][0]["value"][1]) == approx((0.99 + 0.88 + 0.9) / 3)
+    # GPU 0 loses 40%, however many pods report it, and so does the rank that waits. Of four GPUs, 40% is a tenth.
+    for key, lost in ((("fleet", "GPUs' worth of time being lost"), 0.81), (("node", "GPU time lost"), 0.101)):
 
         def thermal(panel=every_panel[key[0], "timeseries", key[1]]):
             (line,) = (each for each in answers(prometheus, panel)["A"] if each["metric"]["cause"] == "thermal")
@@ -166,7 +170,7 @@ def assert_tables(tables):
     assert [name for rows in tables.values() for name in rows[0] if name.startswith(("Value", "Time"))] == []
     assert tables["node", "GPUs"][0]["Bottleneck"] == ["thermal", COLOURS["thermal"]]
     assert tables["node", "GPUs"][0]["Fix"][0] == "Check the GPU's cooling."
-    assert sorted(shown("node", "GPUs", "GPU", "Role", "State", "Busy", "VRAM")) == [
+    assert sorted(shown("node", "GPUs", "GPU", "Role", "State", "Utilization", "VRAM")) == [
         ("0", "training", "up", "99%", "50%"),
         ("1", "inference", "up", "88%", "50%"),
         ("2", "training", "up", "n/a", "n/a"),
@@ -178,7 +182,10 @@ def assert_tables(tables):
         ("1", "slurm:7", "50%"),
     ]
     assert shown("workload", "Ranks", "Node", "GPU", "Its share") == [("node1", "0", "100%"), ("node1", "1", "50%")]
-    assert shown("fleet", "Worst nodes", "Node", "Main cause") == [("node1", "thermal")]
+    assert shown("fleet", "Nodes at fault", "Node", "Pattern or cause") == [("node1", "thermal")]
+    assert shown("fleet", "Worst accounts and namespaces", "Account or namespace", "Site's")[0][0] == "research"
+    assert shown("fleet", "GPUs that are held but idle now", "GPU", "User") == [("3", "ann")]
+    assert shown("fleet", "Jobs that got slower", "Workload", "Slower by") == [("slurm:104", "30%")]
     assert shown("fleet", "Worst jobs", "Workload")[0] == (WORKLOAD,)
     for board, title in (("fleet", "Fixes that would recover most"), ("workload", "What to change")):
         assert shown(board, title, "Pattern or cause", "Fix")[0] == ("thermal", "Check the GPU's cooling.")

@@ -63,7 +63,7 @@ def test_lost_time_adds_up_by_node_and_by_workload(tmp_path):
     # The second job has counted 15 s before its first scrape.
     by_workload = {'workload="slurm:7",cause="storage_read"': 0.5, 'workload="slurm:8",cause="storage_read"': 0.25}
     tests = [
-        expect(f"sum by (instance, cause) ({recording.LOST_BY_NODE})", series, by_node),
+        expect(f"sum by (instance, cause) ({recording.LOST_BY_GPU})", series, by_node),
         expect(f"sum by (workload, cause) ({recording.LOST_BY_WORKLOAD})", series, by_workload),
     ]
     run_promtool(tmp_path, SHIPPED, tests)

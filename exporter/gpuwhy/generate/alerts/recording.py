@@ -3,7 +3,7 @@
 They keep few series for each node, and record no loss where no time is lost.
 """
 
-from gpuwhy.generate.alerts import digest, gpu, jobs, losses, ranks
+from gpuwhy.generate.alerts import charges, digest, gpu, jobs, losses, ranks
 from gpuwhy.generate.alerts.catalogue import all_rules
 from gpuwhy.generate.alerts.rule import FAULTS, Queries
 from gpuwhy.model.cause import CLOCKS
@@ -11,11 +11,7 @@ from gpuwhy.settings.config import Config
 from gpuwhy.settings.quantities import format_duration
 
 LOST_BY_GPU = "gpu_cause:gpuwhy_gpu_lost_seconds:rate"
-LOST_BY_NODE = "instance_cause:gpuwhy_gpu_lost_seconds:rate"
 LOST_BY_WORKLOAD = "instance_workload_cause:gpuwhy_gpu_lost_seconds:rate"
-LOST_BY_FINDING = "instance_finding:gpuwhy_gpu_finding_lost_seconds:rate"
-JOBS_LOST = "instance_workload_user:gpuwhy_workload_gpu_lost_seconds:rate"
-JOBS_HELD = "instance_workload_user:gpuwhy_workload_gpu_held_seconds:rate"
 GPUS = "instance:gpuwhy_gpus:count"
 BUSY_GPUS = "instance:gpuwhy_gpu_utilization_ratio:sum"
 MEASURED_GPUS = "instance:gpuwhy_gpu_utilization_ratio:count"
@@ -25,7 +21,7 @@ DRIVERS = "instance_model_driver:gpuwhy_gpus:count"
 def records(config: Config) -> dict[str, dict[str, str]]:
     """Returns the recording rules by group. They come first in their group, so its alerts see their new values."""
     return {
-        "findings": losses.by_finding(config) | _by_finding(config),
+        "findings": losses.by_finding(config) | charges.records(config),
         "incidents": losses.records(config),
         "ranks": ranks.records(config),
         "jobs": jobs.records(config),
@@ -35,20 +31,10 @@ def records(config: Config) -> dict[str, dict[str, str]]:
     }
 
 
-def _by_finding(config: Config) -> dict[str, str]:
-    named = losses.with_finding(f"sum by (job, instance, cause, pattern) ({losses.Losses(config).findings()})")
-    return {LOST_BY_FINDING: f"sum by (job, instance, finding) ({named})"}
-
-
 def _by_job(config: Config) -> dict[str, str]:
-    """Records the jobs' lost and held time from the exporter's per-job counters, which know where a job ends."""
-    query, job = Queries(config), "job, instance, workload"
-    lost = query.each_interval("workload_gpu_lost_seconds_total", "workload, user, cause")
-    return {
-        LOST_BY_WORKLOAD: f"sum by ({job}, cause) ({lost})",
-        JOBS_LOST: f"sum by ({job}, user) ({lost})",
-        JOBS_HELD: query.each_interval("workload_gpu_held_seconds_total", "workload, user"),
-    }
+    """Records the jobs' lost time from the exporter's per-job counters, which know where a job ends."""
+    lost = Queries(config).each_interval("workload_gpu_lost_seconds_total", "workload, user, cause")
+    return {LOST_BY_WORKLOAD: f"sum by (job, instance, workload, cause) ({lost})"}
 
 
 def _fleet(config: Config) -> dict[str, str]:
@@ -60,7 +46,6 @@ def _fleet(config: Config) -> dict[str, str]:
     counters = query.series("gpu_lost_seconds_total", 'cause!="none"')
     # The range is kept short, so that the rule stays cheap on a large fleet.
     rate = f"rate({counters}[{format_duration(min(config.alerts.average_over, 120))}])"
-    lost = query.recorded(LOST_BY_GPU)
     recent_xid = query.series("gpu_xid_last_seen_timestamp_seconds", 'xid_class=~"hardware|degraded|unknown"')
     faults = {
         "down": f"{query.series('gpu_up')} == 0",
@@ -83,7 +68,6 @@ def _fleet(config: Config) -> dict[str, str]:
     return {
         # A rate is extrapolated beyond its samples, which can carry it past 1.
         LOST_BY_GPU: f"clamp_max(max by ({same}, cause) ({rate} > 0), 1)",
-        LOST_BY_NODE: f"sum by (job, instance, cause) ({lost})",
         GPUS: f"count by (job, instance) (group by ({same}) ({query.series('gpu_up')}))",
         BUSY_GPUS: f"sum by (job, instance) ({busy})",
         MEASURED_GPUS: f"count by (job, instance) ({busy})",

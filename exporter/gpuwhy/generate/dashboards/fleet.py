@@ -1,19 +1,15 @@
 """Defines the fleet dashboard, which shows where GPU time is being lost.
 
-Its panels read only recorded series, so that it stays quick on thousands of GPUs.
+Its panels read recorded series, or few others, so that it stays quick on thousands of GPUs.
 """
 
-from dataclasses import replace
-
-from gpuwhy.generate.alerts import recording
-from gpuwhy.generate.alerts.rule import FAULTS
-from gpuwhy.generate.dashboards import causes
-from gpuwhy.generate.dashboards.gpu_hours import HOURS, LOST, GpuHours, fixes, lost_columns
+from gpuwhy.generate.alerts import charges, recording
+from gpuwhy.generate.alerts.rule import FAULTS, Queries
+from gpuwhy.generate.dashboards import causes, questions
+from gpuwhy.generate.dashboards.gpu_hours import HOURS, LOST, hours, lost_columns
 from gpuwhy.generate.dashboards.panels import (
     BAD,
     GPU,
-    NODE,
-    WORKLOAD,
     Chart,
     Column,
     Dashboard,
@@ -29,21 +25,9 @@ from gpuwhy.generate.dashboards.panels import (
 from gpuwhy.settings.config import Config
 
 _NO_RULES = "No recording rules"
-# A node is not to blame for a GPU without a process.
-_IN_USE = 'cause!="idle"'
-_SHOWN = 10
-_USER, _MAIN_CAUSE = Key("User"), {"cause": Key("Main cause", words=causes.BY_LABEL)}
 
 
 def fleet_dashboard(config: Config) -> Dashboard:
-    gpu_hours = GpuHours(config)
-    by_finding = f"topk({_SHOWN}, {gpu_hours.hours(recording.LOST_BY_FINDING, 'finding')})"
-    best_fixes = fixes(
-        "Fixes that would recover most",
-        "The time that jobs lost to each. Its fix can give no more, and gives less if another limit then shows.",
-        by_finding,
-        lost_columns(by_finding),
-    )
     return Dashboard(
         name="fleet",
         description="Where is GPU time being lost?",
@@ -52,58 +36,26 @@ def fleet_dashboard(config: Config) -> Dashboard:
         reaches_back="6h",
         step_seconds=config.alerts.interval,
         rows=(
+            Row("Where is GPU time being lost?", (*_headlines(config), questions.best_fixes(), *_by_cause(config))),
             Row(
-                "Where is GPU time being lost?",
-                (*_headlines(config, gpu_hours), best_fixes, *_worst_users_and_jobs(gpu_hours)),
+                "Whose loss is it?",
+                (
+                    questions.worst_owners("Worst users", "user", Key("User")),
+                    questions.worst_owners("Worst accounts and namespaces", "group", Key("Account or namespace")),
+                    questions.worst_jobs(),
+                    questions.nodes_at_fault(),
+                    questions.idle_gpus(),
+                    questions.slower_jobs(),
+                ),
             ),
-            Row("Causes and nodes", (*_by_cause(gpu_hours), _worst_nodes(gpu_hours))),
             Row("Health", _health()),
         ),
     )
 
 
-def _worst_users_and_jobs(gpu_hours: GpuHours) -> tuple[Table, ...]:
-    """Returns the tables of the worst users and jobs. They have few columns, since each rereads every job's series."""
-
-    def ranking(title: str, description: str, keys: dict[str, Key]) -> Table:
-        return Table(
-            title=title,
-            description=f"Allocated but unused GPUs count as lost. {description}",
-            keys=keys,
-            columns=lost_columns(f"topk({_SHOWN}, {gpu_hours.hours(recording.JOBS_LOST, ', '.join(keys))})"),
-            highest_first=LOST,
-            absent="None lost, or jobs are private",
-            width=12,
-            height=10,
-        )
-
-    users = ranking("Worst users", "`gpuwhy jobs --user NAME` lists a user's jobs.", {"user": _USER})
-    held = f"{gpu_hours.hours(recording.JOBS_HELD, 'user')} and {users.columns[0].query}"
-    return (
-        replace(users, columns=(*users.columns, Column(title="Held", query=held, unit=HOURS, pixels=90))),
-        ranking("Worst jobs", "Open a job for its fixes.", {"workload": WORKLOAD, "user": _USER}),
-    )
-
-
-def _worst_nodes(gpu_hours: GpuHours) -> Table:
-    hours = f"topk({_SHOWN}, {gpu_hours.hours(recording.LOST_BY_NODE, 'instance', _IN_USE)})"
-    main_cause = f"topk by (instance) (1, {gpu_hours.hours(recording.LOST_BY_NODE, 'instance, cause', _IN_USE)})"
-    return Table(
-        title="Worst nodes",
-        description="Time lost while a GPU had a process. Open a node for its verdicts and their fixes.",
-        keys={"instance": NODE},
-        details=_MAIN_CAUSE,
-        details_query=f"{main_cause} and on (instance) {hours}",
-        columns=lost_columns(hours),
-        highest_first=LOST,
-        absent="None lost",
-        width=24,
-    )
-
-
-def _headlines(config: Config, gpu_hours: GpuHours) -> tuple[Stat, ...]:
+def _headlines(config: Config) -> tuple[Stat, ...]:
     gpus = f"sum({selector(recording.GPUS)})"
-    lost = f"({gpu_hours.hours(recording.LOST_BY_FINDING, '')} or 0 * {gpus})"
+    lost = f"({hours(charges.BY_NODE, '')} or 0 * {gpus})"
     return (
         Stat(
             title="GPUs",
@@ -114,7 +66,7 @@ def _headlines(config: Config, gpu_hours: GpuHours) -> tuple[Stat, ...]:
             width=4,
         ),
         Stat(
-            title="Busy now",
+            title="Utilization now",
             description="The mean, with idle GPUs but not those under MIG. If it is low, the causes below say why.",
             unit="percentunit",
             queries={"": f"sum({selector(recording.BUSY_GPUS)}) / sum({selector(recording.MEASURED_GPUS)})"},
@@ -150,13 +102,17 @@ def _headlines(config: Config, gpu_hours: GpuHours) -> tuple[Stat, ...]:
     )
 
 
-def _by_cause(gpu_hours: GpuHours) -> tuple[Chart | Table, ...]:
+def _by_cause(config: Config) -> tuple[Chart | Table, ...]:
+    # Losses are booked in lumps, so a single interval is too short.
+    query, over = Queries(config), config.alerts.average_over
+    lately = f"sum_over_time({selector(charges.BY_NODE)}[{query.span(over)}])"
+    length = query.intervals_in(over) * config.alerts.interval
     return (
         Chart(
             title="GPUs' worth of time being lost",
             description="A height of 8 equals eight idle GPUs. If a band grows, see which nodes and jobs have it.",
             unit="short",
-            queries={"{{cause}}": f"sum by (cause) ({selector(recording.LOST_BY_NODE)})"},
+            queries={"{{cause}}": f"sum by (cause) ({lately}) / {length:g}"},
             colours=causes.COLOUR_BY_NAME,
             stacked=True,
             absent="None lost",
@@ -164,9 +120,9 @@ def _by_cause(gpu_hours: GpuHours) -> tuple[Chart | Table, ...]:
         ),
         Table(
             title="By cause",
-            description="In the chosen time. Fix the largest first; `idle` includes GPUs that no job had allocated.",
+            description="In the chosen time. They add up to the hours above. A GPU that no job holds loses nothing.",
             keys={"cause": Key("Cause", words=causes.BY_LABEL)},
-            columns=lost_columns(gpu_hours.hours(recording.LOST_BY_NODE, "cause")),
+            columns=lost_columns(hours(charges.BY_NODE, "cause")),
             highest_first=LOST,
             absent="None lost",
             width=9,

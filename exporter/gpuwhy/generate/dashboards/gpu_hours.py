@@ -26,6 +26,11 @@ class GpuHours:
         return self.summed(self.each(record, *matchers), by)
 
 
+def hours(record: str, by: str, *matchers: str) -> str:
+    """Adds up a recorded series whose samples are GPU-seconds."""
+    return f"sum by ({by}) (sum_over_time({selector(record, *matchers)}[$__range])) / 3600"
+
+
 def lost_columns(hours: str) -> tuple[Column, ...]:
     return (
         Column(title=LOST, query=hours, unit=HOURS, pixels=130),

@@ -47,7 +47,7 @@ def gpu_table(limits: Thresholds) -> Table:
         details_query=verdicts.with_findings(roles),
         columns=(
             Column(title="State", query=series("gpu_up"), words={0: Word("down", BAD), 1: Word("up", GOOD)}, pixels=60),
-            Column(title="Busy", query=series("gpu_utilization_ratio"), unit="percentunit", pixels=70),
+            Column(title="Utilization", query=series("gpu_utilization_ratio"), unit="percentunit", pixels=95),
             Column(title="MFU", query=series("gpu_mfu_ratio"), unit="percentunit", steps=floor(limits.mfu), pixels=70),
             Column(
                 title="VRAM",

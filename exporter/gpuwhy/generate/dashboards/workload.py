@@ -93,8 +93,8 @@ def _headlines(limits: Thresholds) -> tuple[Stat, ...]:
             width=4,
         ),
         Stat(
-            title="Busy",
-            description="The mean over its GPUs. A waiting rank looks busy too, so check MFU and the bottlenecks.",
+            title="Utilization",
+            description="The mean over its GPUs. Copies and waits for a rank count too, so check the bottlenecks.",
             unit="percentunit",
             queries={"": f"avg({_each_gpu('gpu_utilization_ratio')})"},
             steps=floor(limits.training_utilization),
