@@ -7,20 +7,17 @@ from gpuwhy.runtime.monitor import next_snapshot
 from gpuwhy.settings.config import Config
 from gpuwhy.signals.facts import Facts
 from gpuwhy.signals.node import node_signals
-from gpuwhy.web.lost_time import LostTime
 from gpuwhy.web.overview import overview
 from gpuwhy.web.privacy import Viewer
-from gpuwhy.web.trend import Trend
+from gpuwhy.web.trend import Moment, Trend
 from tests.diagnosis import cases
-from tests.gpu_runs import RUNS
-from tests.gpu_runs.stacks import with_stacks
 from tests.support.scenes import scene
 from tests.support.stepped import SteppedHost, window_of
 
 
 def stages(window, tracked=None):
     moment = next_snapshot(None, window, Config())
-    shown = overview(moment.facts, tracked or moment.tracked, Viewer(sees_all=True))
+    shown = overview(moment.facts, node_signals(moment.facts), tracked or moment.tracked, Viewer(sees_all=True))
     return {stage["name"]: stage for stage in shown["stages"]}
 
 
@@ -43,17 +40,6 @@ def test_a_read_through_another_device_counts_once():
     assert stages(scene(1, [], beside=disks))["Storage"]["figures"] == ["1.0 MiB/s read"]
 
 
-def test_lost_time_names_its_jobs_only_to_those_who_may_see_them():
-    window, lost = with_stacks(RUNS["resnet-io-limit"]), LostTime()
-    tracked = next_snapshot(None, window, Config()).tracked
-    lost.add(tracked)
-    public, private = (lost.as_json(window.now, tracked, with_jobs) for with_jobs in (True, False))
-    (largest, *_), ledger = public["causes"], tracked[0].ledger
-    assert (largest["cause"], largest["gpus"], len(largest["jobs"])) == ("storage_read", ["0"], 1)
-    assert largest["seconds"] == round(ledger.by_cause["storage_read"], 1) < public["seconds"] <= window.seconds + 1
-    assert [each["jobs"] for each in private["causes"]] == [[]] * len(public["causes"])
-
-
 def test_the_trend_is_collecting_at_first_and_bounded_later(tree):
     tree.write("proc/diskstats", "")
     host, trend = SteppedHost(tree.root, "meminfo"), Trend()
@@ -61,12 +47,13 @@ def test_the_trend_is_collecting_at_first_and_bounded_later(tree):
     report = node_signals(Facts(window_of(host.readings), Config()))
 
     def of_the_cpu(now):
-        return next(each for each in trend.as_json(now, Config().thresholds)["charts"] if each["title"] == "CPU")
+        charts = trend.as_json(Moment(now, report, {}), Config().thresholds)["charts"]
+        return next(each for each in charts if each["title"] == "CPU")
 
-    trend.add(0, report)
+    trend.add(Moment(0, report, {}))
     assert of_the_cpu(0)["absent"] == "Collecting"
     for second in range(5000):
-        trend.add(second, report)
+        trend.add(Moment(second, report, {}))
     assert of_the_cpu(5000)["absent"] == "Cannot be read"
-    assert 890 < max(trend.as_json(5000, Config().thresholds)["ages"]) <= 900
+    assert 890 < max(trend.as_json(Moment(5000, report, {}), Config().thresholds)["ages"]) <= 900
     assert len(trend._points) <= 360

@@ -63,17 +63,26 @@ def test_the_demo_on_a_desk_and_on_a_phone(serve, visit):
     card = page.locator("#gpus article").nth(1)
     expect(card).to_contain_text("Do: raise the job's I/O limit")
     expect(card.locator(".place").first).to_contain_text(".py:62")
-    expect(page.locator("#lost")).to_contain_text(re.compile(r"On the recorded server, in the \d+ s since"))
-    expect(page.locator(".loss", has_text="reading from storage")).to_contain_text("GPU 1 · mostly job 4712")
-    expect(page.locator("#charts article", has_text="GPU busy, training")).to_contain_text("training utilization 80%")
+    expect(page.locator(".loss", has_text="held by an I/O limit")).to_contain_text("job 4712")
+    expect(page.locator("#charts article", has_text="Utilization with")).to_contain_text("training utilization 80%")
+    # GPU 5 copies, which counts as utilization but not as busy.
+    both = ["#gpus article:nth-child(6) h3", "#charts .key > :nth-child(6)"]
+    on_the_card, in_the_key = page.evaluate("all => all.map(it => document.querySelector(it).innerText)", both)
+    assert on_the_card.split()[-1] == in_the_key.split()[-1]
+    assert not re.search(r"loading_in_main|at least 100%", page.locator("#gpus").inner_text())
     assert page.locator("#charts svg").count() >= 6
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.get_by_role("link", name="4712").click()
     expect(page.locator("body")).to_contain_text("I/O limit")
+    page.get_by_role("link", name="All jobs").click()
+    page.get_by_role("link", name="4704").click()
+    for words in ("All wait for rank 1, on node made-up-node-1", "whose readings are all made up"):
+        expect(page.locator("body")).to_contain_text(words)
 
     phone = visit(exporter, viewport={"width": 360, "height": 740}, color_scheme="dark")
     expect(phone.locator("#charts svg").first).to_be_visible()
     assert phone.evaluate("document.documentElement.scrollWidth") == 360
+    assert phone.locator("#gpus article").first.bounding_box()["y"] < 500
     assert phone.evaluate("getComputedStyle(document.body).backgroundColor") != light
 
 
@@ -136,25 +145,74 @@ def test_an_update_keeps_the_selection_the_focus_and_the_place(scripted):
 
 def test_a_selection_survives_a_new_order_and_a_long_chart_keeps_its_axis(scripted):
     page = scripted.page
-    causes = [
-        {"cause": cause, "seconds": 60, "gpus": ["0"], "jobs": [f"job {cause}"]} for cause in ("swap", "hang", "pcie")
-    ]
-    scripted.overview["lost"] = {"seconds": 600, "causes": causes}
+    (finding,) = scripted.overview["gpus"][0]["findings"] = scripted.overview["gpus"][0]["findings"][:1]
+    lines = [{"file": "a.py", "line": it, "function": "f", "source": f"line {it}", "share": 0.3} for it in (1, 2)]
+    finding["code"] = lines
     scripted.update()
-    page.get_by_text("job pcie").select_text()
-    causes.reverse()
+    page.locator(".place code").first.select_text()
+    lines.reverse()
     scripted.overview["trend"]["ages"] = [899, 450, 0]
     for chart in scripted.overview["trend"]["charts"]:
         chart["lines"] = {"a": [0.1, None, 0.2]}
     scripted.update()
-    expect(page.locator(".loss .quiet")).to_have_text([f"GPU 0 · mostly {each['jobs'][0]}" for each in causes])
-    assert "job pcie" in page.evaluate("getSelection().toString()")
+    expect(page.locator(".place code").first).to_have_text("line 2")
+    assert page.evaluate("getSelection().toString()") == "line 1"
     expect(page.locator(".times").first.locator("span")).to_have_text(["15 min ago", "7.5 min ago", "now"])
+
+
+def test_a_lost_gpu_stands_out_and_a_reload_keeps_the_place_and_the_folds(scripted):
+    page, overview = scripted.page, scripted.overview
+    overview["down"], overview["gpus"][5]["remarks"] = [7], ["something else"]
+    scripted.update()
+    expect(page.locator("#gpus article").first).to_have_class("down")
+    fold = page.locator("#gpus article", has_text="GPU 5").locator("details")
+    fold.locator("summary").click()
+    top = fold.bounding_box()["y"]
+    for leave_and_return in (page.reload, lambda: (page.goto(f"{page.url}jobs"), page.go_back())):
+        leave_and_return()
+        expect(fold).to_have_attribute("open", "")
+        eventually(lambda: abs(fold.bounding_box()["y"] - top) < 2)
+
+
+def test_any_job_can_be_found_on_a_phone_and_no_page_is_a_dead_end(serve, visit, tmp_path):
+    now = time.time()
+    jobs = [made_up_account(str(it), lost=it, user=f"user{it % 5}", ended=now - 200 * it) for it in range(60)]
+    Store(tmp_path).save({each.id: each for each in jobs}, 0, 1e9)
+    page = visit(serve(f"--history.path={tmp_path}"), viewport={"width": 360, "height": 740})
+    first = page.locator("td").first
+
+    def follow(name, selector, text):
+        page.get_by_role("link", name=name, exact=True).click()
+        expect(page.locator(selector).first).to_contain_text(text)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    follow("Search all jobs", "td", "59")
+    follow("Next", "td", "9")
+    follow("Ended", "td", "0")
+    page.get_by_role("searchbox").fill("USER3")
+    page.get_by_role("button", name="Search").click()
+    expect(first).to_have_text("3")
+    expect(page.locator("tr")).to_have_count(13)
+    follow("Users", "td", "user3")
+    follow("Fixes", "h3", "up to 6 min 6 s")
+    follow("Jobs", "td", "3")
+    follow("58", "h1", "Job 58 of user3")
+    for words in ("100%", "50%", "the main thread's CPU work 48%", time.strftime("%Z")):
+        expect(page.locator("figure")).to_contain_text(words)
+    kept, home = page.url, page.url.partition("jobs/")[0]
+    Store(tmp_path).save({"again": made_up_account("58", user="user3", lost=1, ended=now)}, 0, 1e9)
+    page.goto(kept)
+    expect(page.locator("h1")).to_have_count(1)
+    expect(page.locator("figure")).to_contain_text("48%")
+    for path, heading in (("jobs/9999", "No job 9999"), ("jobs/7/", "Job 7 of"), ("jobs?order=no", "")):
+        page.goto(home + path)
+        expect(page.locator("body")).to_contain_text(heading)
+        follow("All jobs", "h1", "Jobs")
 
 
 def test_without_a_gpu_it_says_what_it_is_why_and_what_to_try(serve, visit):
     page = visit(serve())
-    for words in ("says why each GPU of a server is waiting", "NVIDIA: ", "AMD: ", "gpuwhy serve --demo"):
+    for words in ("says why each GPU of a server is waiting", "NVIDIA: ", "AMD: ", "gpuwhy serve --demo --web"):
         expect(page.locator("#gpus")).to_contain_text(words)
     expect(page.get_by_text("GPU time lost")).to_be_hidden()
 
@@ -188,7 +246,7 @@ def test_a_stranger_sees_the_cause_and_its_fix_and_is_told_who_gets_the_rest(ser
     add_process(tree, 70, "0::/system.slice/slurmstepd.scope/job_4770/step_0", uid=1000)
     hot = H100 | {"utilization": 100, "throttle_reasons": 0x40, "sm_clock": 600, "pids": 70}
     page = visit(serve(*tree.flags, gpus=make_gpus(hot)), extra_http_headers={"X-Forwarded-For": "192.0.2.1"})
-    expect(page.locator("#gpus article")).to_contain_text("thermal")
+    expect(page.locator("#gpus article")).to_contain_text("too hot")
     expect(page.locator("#gpus article .action")).to_contain_text("Do: ")
     expect(page.locator("#gpus article li")).to_have_count(0)
     expect(page.locator("#left-out")).to_contain_text("shown only to a job's owner")

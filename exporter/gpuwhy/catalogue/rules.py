@@ -27,7 +27,10 @@ BY_RULE: dict[str | tuple[str, Cause], Advice] = {
         "it either runs small kernels or waits for another rank",
         "compare the ranks on all nodes; torch.profiler shows the time in NCCL kernels",
     ),
-    "gpu_is_down": Advice("the GPU cannot be read"),
+    "gpu_is_down": Advice(
+        "the GPU cannot be read",
+        "look for an Xid with `sudo dmesg | grep -i xid`; if the GPU stays away, drain the node and restart it",
+    ),
     "no_utilization": Advice("the driver gives no utilization, as under MIG"),
     "no_process": Advice("no process uses the GPU"),
     "warming_up": Advice("warming up"),

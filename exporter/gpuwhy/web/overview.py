@@ -1,7 +1,10 @@
 """Builds the JSON from which the page draws its GPUs, its pipeline stages and its list of sources."""
 
 import re
+import shlex
 import socket
+import sys
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,7 +16,7 @@ from gpuwhy.report.peak import PARTS
 from gpuwhy.report.verdict_json import GpuJson
 from gpuwhy.signals.exporter import unreachable_drivers
 from gpuwhy.signals.facts import Facts
-from gpuwhy.signals.node import NodeSignals, node_signals
+from gpuwhy.signals.node import NodeSignals
 from gpuwhy.signals.series import total
 from gpuwhy.text import percent, printable, size
 from gpuwhy.web.privacy import Viewer
@@ -23,11 +26,14 @@ _ON_ANOTHER_DEVICE = re.compile(r"(loop|dm-|md|bcache|drbd)\d+")
 _STAGES = {"cpu": "CPU", "gpu": "GPU", "software": "Program"}
 
 
-def overview(facts: Facts, tracked: Sequence[Tracked], viewer: Viewer) -> dict[str, Any]:
-    window, report = facts.window, node_signals(facts)
+def overview(facts: Facts, report: NodeSignals, tracked: Sequence[Tracked], viewer: Viewer) -> dict[str, Any]:
+    window, zone = facts.window, time.localtime()
     gpus = [viewer.verdict(each.verdict) for each in tracked]
     unseen = [
         f"the latency of {each.mountpoint} ({each.fstype})" for each in report.filesystems if each.blind_spot_info
+    ]
+    unseen += [
+        f"the {it} of {port.device}/{port.port}" for port in facts.host.port_readings for it in port.blind_spot_info
     ]
     unseen += [spot for gpu in gpus for spot in gpu["blind_spots"]]
     return {
@@ -36,6 +42,10 @@ def overview(facts: Facts, tracked: Sequence[Tracked], viewer: Viewer) -> dict[s
         "replayed": printable(window.replayed),
         "unreachable": [EXPLANATIONS[each] for each in unreachable_drivers(window)],
         "window_seconds": window.seconds,
+        "zone": {"name": zone.tm_zone, "seconds": zone.tm_gmtoff},
+        # After `make run`, the command is not on the PATH. Its folder can tell a user's name.
+        "command": shlex.quote(sys.argv[0]) if viewer.sees_all and sys.argv[0].endswith("/gpuwhy") else "gpuwhy",
+        "down": [each.verdict.gpu.gpu for each in tracked if each.verdict.finding.rule == "gpu_is_down"],
         "colours": COLOURS,
         "words": WORDS,
         "peak_parts": PARTS,

@@ -9,11 +9,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from gpuwhy.runtime.monitor import Monitor, Snapshot
-from gpuwhy.signals.node import node_signals
-from gpuwhy.web.lost_time import LostTime
 from gpuwhy.web.overview import overview
 from gpuwhy.web.privacy import Viewer
-from gpuwhy.web.trend import Trend
+from gpuwhy.web.trend import Trend, moment_of
 
 METHODS = ["GET", "HEAD"]
 _FOLDER = Path(__file__).with_name("page")
@@ -32,13 +30,12 @@ def add_page(app: FastAPI, monitor: Monitor, viewer_of: Callable[[Request], View
         for path in _FOLDER.rglob("*")
         if path.suffix in _TYPES
     }
-    trend, lost, noted_at = Trend(), LostTime(), -math.inf
+    trend, noted_at = Trend(), -math.inf
 
     def note(snapshot: Snapshot) -> None:
         nonlocal noted_at
-        lost.add(snapshot.tracked)
         if snapshot.facts.window.now - noted_at >= min(snapshot.facts.window.seconds / 2, 15):
-            trend.add(snapshot.facts.window.now, node_signals(snapshot.facts))
+            trend.add(moment_of(snapshot))
             noted_at = snapshot.facts.window.now
 
     monitor.listeners["page"] = note
@@ -46,9 +43,9 @@ def add_page(app: FastAPI, monitor: Monitor, viewer_of: Callable[[Request], View
     @app.api_route("/page/overview.json", methods=METHODS)
     async def data(request: Request) -> Response:
         viewer, snapshot = await run_in_threadpool(viewer_of, request), monitor.now()
-        answer = overview(snapshot.facts, snapshot.tracked, viewer) | {
-            "lost": lost.as_json(snapshot.facts.window.now, snapshot.tracked, viewer.sees_all),
-            "trend": trend.as_json(snapshot.facts.window.now, snapshot.facts.host.config.thresholds),
+        now = moment_of(snapshot)
+        answer = overview(snapshot.facts, now.report, snapshot.tracked, viewer) | {
+            "trend": trend.as_json(now, snapshot.facts.host.config.thresholds),
             "is_current": monitor.is_current,
         }
         return Response(json.dumps(answer), media_type="application/json", headers=_HEADERS)

@@ -3,18 +3,31 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpuwhy.model.memory import Memory
 from gpuwhy.model.metric import Breakdown, known
+from gpuwhy.runtime.monitor import Snapshot
 from gpuwhy.settings.config import Role
 from gpuwhy.settings.thresholds import Thresholds
 from gpuwhy.signals.gpu import GpuSignals
-from gpuwhy.signals.node import NodeSignals
+from gpuwhy.signals.node import NodeSignals, node_signals
 from gpuwhy.text import printable
 
 SECONDS = 900
 _MOST_POINTS, _MOST_LINES = 360, 16
+
+
+class Moment(NamedTuple):
+    at: float
+    report: NodeSignals
+    busy: Breakdown
+    """This comes from the verdicts, so that it is the figure on the GPUs' cards."""
+
+
+def moment_of(snapshot: Snapshot) -> Moment:
+    busy = known(**{f"GPU {each.verdict.gpu.gpu}": each.verdict.busy_ratio for each in snapshot.tracked})
+    return Moment(snapshot.facts.window.now, node_signals(snapshot.facts), busy)
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,8 @@ def _by_gpu(value: Callable[[GpuSignals], float | None]) -> Callable[[NodeSignal
 
 def _utilization(role: Role) -> _Chart:
     lines = _by_gpu(lambda gpu: gpu.utilization_ratio if role in gpu.role_info else None)
-    return _Chart(f"GPU busy, {role}", "ratio", lines, (f"{role}_utilization", f"{role}_overload"), f"No {role} GPU")
+    limits = (f"{role}_utilization", f"{role}_overload")
+    return _Chart(f"Utilization with copies, {role}", "ratio", lines, limits, f"No {role} GPU")
 
 
 def _mfu(report: NodeSignals) -> Breakdown:
@@ -61,10 +75,12 @@ def _swap(report: NodeSignals) -> Breakdown:
 
 
 _UNREAD = "Cannot be read"
+_BUSY = _Chart("GPU busy", "ratio", lambda _: {}, ())
 _CHARTS = (
+    _BUSY,
     *map(_utilization, Role),
     _Chart("VRAM in use", "ratio", _by_gpu(lambda gpu: gpu.memory_saturation_ratio), ("vram_high", "vram_saturated")),
-    _Chart("MFU", "ratio", _mfu, ("mfu",)),
+    _Chart("MFU, as reported or estimated", "ratio", _mfu, ("mfu",)),
     _Chart(
         "CPU",
         "ratio",
@@ -86,12 +102,14 @@ class Trend:
     def __init__(self) -> None:
         self._points: deque[tuple[float, list[Breakdown]]] = deque(maxlen=_MOST_POINTS)
 
-    def add(self, at: float, report: NodeSignals) -> None:
-        if not self._points or at - self._points[-1][0] >= SECONDS / _MOST_POINTS:
-            self._points.append((at, [_highest(chart.lines(report).items()) for chart in _CHARTS]))
+    def add(self, moment: Moment) -> None:
+        if not self._points or moment.at - self._points[-1][0] >= SECONDS / _MOST_POINTS:
+            self._points.append(_point(moment))
 
-    def as_json(self, now: float, limits: Thresholds) -> dict[str, Any]:
-        points = [(at, values) for at, values in self._points.copy() if at >= now - SECONDS]
+    def as_json(self, newest: Moment, limits: Thresholds) -> dict[str, Any]:
+        """The charts end with the moment that the cards show."""
+        now = newest.at
+        points = [*((at, values) for at, values in self._points.copy() if now - SECONDS <= at < now), _point(newest)]
         charts = []
         for number, chart in enumerate(_CHARTS):
             columns = [values[number] for _, values in points]
@@ -107,6 +125,11 @@ class Trend:
                 }
             )
         return {"seconds": SECONDS, "ages": [round(now - at, 1) for at, _ in points], "charts": charts}
+
+
+def _point(moment: Moment) -> tuple[float, list[Breakdown]]:
+    lines = (moment.busy if chart is _BUSY else chart.lines(moment.report) for chart in _CHARTS)
+    return moment.at, [_highest(each.items()) for each in lines]
 
 
 def _highest(pairs: Iterable[tuple[str, float]]) -> Breakdown:

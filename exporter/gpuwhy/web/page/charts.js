@@ -3,7 +3,8 @@
 import { coloured, element, format, keyed } from "./elements.js";
 import { fill } from "./update.js";
 
-const PALETTE = ["#3d7fe0", "#e8820c", "#3fa34d", "#d9455f", "#9a6fd6", "#17a2a8", "#b79400", "#8a8f9c"];
+// There is no red and no green, which would read as a verdict.
+const PALETTE = ["#3d7fe0", "#b08050", "#8ab8ff", "#5b54c9", "#c48ae0", "#17a2a8", "#b79400", "#8a8f9c"];
 // A GPU has the same colour in every chart.
 const colourOf = (label, index) => PALETTE[(label.match(/^GPU (\d+)/)?.[1] ?? index) % PALETTE.length];
 
@@ -54,7 +55,7 @@ function card({ title, unit, lines, thresholds }, ages, span) {
     "article",
     "",
     element("h3", "", title),
-    element("div", "quiet", `Dashed: ${dashed.join(", ")}`),
+    dashed.length > 0 && element("div", "quiet", `Dashed: ${dashed.join(", ")}`),
     element("div", "plot", axis("values", [top, top / 2, 0].map(shown)), plot, axis("times", [ago(span), ago(span / 2), "now"])),
     element("div", "key quiet", key),
   );

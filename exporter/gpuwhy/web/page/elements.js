@@ -21,6 +21,8 @@ export function coloured(made, colour, share) {
   return made;
 }
 
+export const link = (text, href) => Object.assign(element("a", "", text), { href, rel: "noreferrer" });
+
 function copyable(text) {
   const button = element("button", "copy");
   button.ariaLabel = `Copy ${text}`;
@@ -52,8 +54,10 @@ function seconds(value) {
 }
 
 export const format = {
-  ratio: (value) => `${value >= 0.1 ? Math.round(value * 100) : Number((value * 100).toPrecision(2))}%`,
+  ratio: (value) => `${value >= 0.01 ? Math.round(value * 100) : Number((value * 100).toPrecision(2))}%`,
   per_second: (value) => `${short(value)}/s`,
+  // Times are in the node's zone, as they are in its reports.
+  clock: (at, zone) => `${new Date(1000 * (at + zone.seconds)).toISOString().slice(0, 16).replace("T", " ")} ${zone.name}`,
   bytes,
   seconds,
 };

@@ -1,6 +1,6 @@
 // Builds a card with the verdict of each GPU, or one that explains why no GPU can be seen.
 
-import { coloured, element, format, keyed, list, withCode } from "./elements.js";
+import { coloured, element, format, keyed, link, list, withCode } from "./elements.js";
 
 function owner({ id, user, hpc_job, workload_namespace, workload_pod, workload_container }) {
   const pod = [workload_namespace, workload_pod].filter(Boolean).join("/");
@@ -13,7 +13,7 @@ function place({ file, line, function: name, source, share, thread }) {
   const where = element("span", "", `${file.split("/").pop()}:${line} in ${name}`);
   where.title = file;
   const about = element("div", "quiet", where, `, ${format.ratio(share)} of ${whose} time`);
-  return element("div", "place", about, source && element("code", "", source));
+  return keyed(element("div", "place", about, source && element("code", "", source)), `${file}:${line}`);
 }
 
 // Draws the bar that shows where the GPU's peak FLOPS go, with its key and its fix.
@@ -24,31 +24,31 @@ function peak({ peak: shares, peak_action: action }, partsOfThePeak) {
     coloured(element("span", "", `${name} ${Math.round(100 * shares[part])}%`), colour),
   );
   const step = action && element("p", "quiet", withCode(action));
-  return element("div", "peak", element("div", "parts", bar), element("div", "key quiet", key), step);
+  return element("div", "peak", element("div", "quiet", "Its peak FLOPS go to:"), element("div", "parts", bar), element("div", "key quiet", key), step);
 }
 
-function finding(it, isAlone, colours) {
+function finding(it, isAlone, isDown, colours) {
   const details = [
     !isAlone && it.lost_ratio > 0 && `${format.ratio(it.lost_ratio)} of the time`,
     it.phase === "evaluating" && "while evaluating",
-    it.subsystem !== "none" && `${it.pattern ?? it.cause}, ${it.confidence} confidence`,
+    it.subsystem !== "none" && `${it.confidence} confidence`,
   ].filter(Boolean);
   const made = element(
     "div",
     "finding",
-    element("p", "verdict", it.cause === "unknown" ? `Cannot tell: ${it.title}` : it.title),
+    element("p", "verdict", it.cause === "unknown" && !isDown ? `Cannot tell: ${it.title}` : it.title),
     details.length > 0 && element("div", "quiet", details.join(", ")),
     it.code.map(place),
     list(it.evidence),
     it.action && element("p", "action", element("b", "", "Do: "), withCode(it.action)),
-    ...it.links.map((href) => element("p", "quiet", "See ", Object.assign(element("a", "", href), { href, rel: "noreferrer" }))),
+    ...it.links.map((href) => element("p", "quiet", "See ", link(href, href))),
     it.speedup_limit && element("p", "", `Up to ${it.speedup_limit} times faster`),
   );
-  return coloured(made, colours[it.cause]);
+  return keyed(coloured(made, colours[it.cause]), `${it.cause} ${it.pattern}`);
 }
 
-function card(gpu, { colours, peak_parts }) {
-  const isAlone = gpu.findings.length === 1;
+function card(gpu, { colours, peak_parts, down }) {
+  const [isAlone, isDown] = [gpu.findings.length === 1, down.includes(gpu.gpu)];
   const about = [gpu.model.replace(/^NVIDIA /, ""), ...gpu.workloads.flatMap(owner)];
   about.push(gpu.job && `${gpu.job.name} (pid ${gpu.job.pid})`);
   const more = [
@@ -59,10 +59,10 @@ function card(gpu, { colours, peak_parts }) {
   const busy = gpu.busy_ratio !== null && `busy ${format.ratio(gpu.busy_ratio)}`;
   const made = element(
     "article",
-    "",
-    element("h3", "", element("span", "", `GPU ${gpu.gpu}`), element("span", "", busy)),
+    isDown ? "down" : "",
+    element("h3", "", element("span", "", `GPU ${gpu.gpu}`), element("span", "", isDown ? "down" : busy)),
     element("div", "owner quiet", about.filter(Boolean).join(" · ")),
-    gpu.findings.map((each) => finding(each, isAlone, colours)),
+    gpu.findings.map((each) => finding(each, isAlone, isDown, colours)),
     !isAlone && gpu.speedup_limit && element("p", "", `With all of them fixed, up to ${gpu.speedup_limit} times faster`),
     gpu.peak && !["idle", "no_work"].includes(gpu.cause) && peak(gpu, peak_parts),
     more.length > 0 && element("details", "", element("summary", "", "What else was checked"), list(more)),
@@ -70,7 +70,7 @@ function card(gpu, { colours, peak_parts }) {
   return keyed(coloured(made, colours[gpu.cause]), gpu.gpu);
 }
 
-function withoutGpus(sources) {
+function withoutGpus({ sources, command }) {
   const drivers = sources.filter(({ name }) => ["nvml", "amdgpu"].includes(name));
   if (sources.some(({ state }) => state === "starting")) {
     return element("p", "quiet", "Collecting the first readings.");
@@ -87,12 +87,14 @@ function withoutGpus(sources) {
     list(reasons.length ? reasons : ["The sources that read GPUs, nvml and amdgpu, are switched off."]),
     element("h3", "", "What to try"),
     list([
-      "To see real verdicts without a GPU, run `gpuwhy serve --demo`.",
+      `To see real verdicts without a GPU, run \`${command} serve --demo --web.listen-address=127.0.0.1:19474\` and open that address.`,
       "If this server has GPUs, check that `nvidia-smi` or `amd-smi` lists them for the exporter's user.",
       "In a container, give it the GPUs, as with `--gpus all`.",
     ]),
   );
 }
 
+const downFirst = ({ gpus, down }) => [...gpus].sort((one, other) => down.includes(other.gpu) - down.includes(one.gpu));
+
 export const gpuCards = (overview) =>
-  overview.gpus.length ? overview.gpus.map((gpu) => card(gpu, overview)) : [withoutGpus(overview.sources)];
+  overview.gpus.length ? downFirst(overview).map((gpu) => card(gpu, overview)) : [withoutGpus(overview)];

@@ -1,9 +1,10 @@
 // Fetches the overview every few seconds while the page is visible, and draws each section from it.
 
 import { drawCharts } from "./charts.js";
-import { coloured, element, format, keyed, list, withCode } from "./elements.js";
+import { element, format, list, withCode } from "./elements.js";
 import { gpuCards } from "./gpus.js";
 import { refreshJobs } from "./jobs.js";
+import { returnToThePlace } from "./place.js";
 import { fill, keepingThePlace } from "./update.js";
 
 const EVERY_MS = 2500;
@@ -19,24 +20,6 @@ function stage({ name, figures, limits, evidence }) {
     evidence && element("p", "evidence", withCode(`GPU ${limits[0]}: ${evidence}`)),
     figures.length > 0 && element("p", "quiet", `${limits.length ? "Whole host: " : ""}${figures.join(", ")}`),
   );
-}
-
-function lostTime({ lost, host, colours, words }) {
-  const span = `On ${host}, in the ${format.seconds(lost.seconds)} since the exporter started.`;
-  const row = ({ cause, seconds, gpus, jobs }) => {
-    const who = [`GPU ${gpus.join(", ")}`, jobs.length > 0 && `mostly ${jobs.join(", ")}`];
-    const made = element(
-      "div",
-      "loss",
-      element("span", "verdict", words[cause]),
-      element("span", "", format.seconds(seconds)),
-      coloured(element("div", "bar"), colours[cause], seconds / lost.causes[0].seconds),
-      element("span", "quiet", who.filter(Boolean).join(" · ")),
-    );
-    return keyed(made, cause);
-  };
-  if (!lost.seconds) return [element("p", "quiet", "Collecting.")];
-  return [element("p", "quiet", span, !lost.causes.length && " None was lost."), ...lost.causes.map(row)];
 }
 
 function sources(all, blindSpots) {
@@ -66,7 +49,6 @@ function show(overview) {
   fill("left-out", overview.left_out ? [element("p", "quiet", withCode(overview.left_out))] : []);
   fill("gpus", gpuCards(overview));
   document.getElementById("lost").parentElement.hidden = !overview.gpus.length;
-  fill("lost", lostTime(overview));
   fill("sources", sources(overview.sources, overview.blind_spots));
   drawCharts(overview.trend);
 }
@@ -81,14 +63,17 @@ async function refresh() {
     const answer = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     if (!answer.ok) throw new Error(`status ${answer.status}`);
     const overview = await answer.json();
-    keepingThePlace(() => show(overview));
-    refreshJobs(overview);
-    if (overview.is_current) freshAt = new Date();
+    if (overview.is_current) freshAt = format.clock(Date.now() / 1000, overview.zone);
     else problem = overview.replayed ? "The recording has ended." : "The exporter's readings have stopped.";
+    // A restarted exporter has no GPUs at first. Showing that would close the folds and lose the reader's place.
+    const isStarting = !overview.gpus.length && overview.sources.some(({ state }) => state === "starting");
+    if (isStarting && document.querySelector("#gpus h3")) problem = "The exporter is taking its first readings.";
+    else keepingThePlace(() => show(overview));
+    refreshJobs(overview).then(returnToThePlace);
   } catch {
     problem = "The exporter does not answer.";
   }
-  const since = freshAt ? ` This is from ${freshAt.toLocaleTimeString()}.` : "";
+  const since = freshAt ? ` This is from ${freshAt}.` : "";
   keepingThePlace(() => banner("stale", problem && `Stale. ${problem}${since}`));
   document.body.classList.toggle("stale", Boolean(problem));
 }
