@@ -7,7 +7,7 @@ QUICK := not frameworks and not cluster and not slurm and not deployed and not e
 # The tests start hundreds of Pythons, each of which would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test frameworks bench bench-client bench-probe bench-history bench-scale lint generate lock hardware rehearsal lab planted mixed probe catalogue advice nodes figures demo soak fuzz cluster slurm deployed kernel engines prometheus3 day tools clean
+.PHONY: run test frameworks bench bench-client bench-probe bench-history bench-scale lint generate lock hardware rehearsal lab planted mixed probe catalogue advice nodes figures demo soak fuzz cluster slurm deployed kernel engines prometheus3 day week tools clean
 
 run: .venv/runtime.installed
 	@exec $(BIN)/gpuwhy serve --web.listen-address=$(LISTEN) $(ARGS)
@@ -123,6 +123,9 @@ prometheus3: .venv/dev.installed tools
 	@scripts/install-prometheus-3
 	.tools/prometheus3/usr/bin/prometheus --version
 	PATH=$(CURDIR)/.tools/prometheus3/usr/bin:$$PATH $(BIN)/python -m pytest tests/history/test_prometheus.py tests/rules tests/generate $(ARGS)
+
+week: .venv/dev.installed tools
+	$(BIN)/python -m tests.week $(ARGS)
 
 day: .venv/dev.installed tools
 	@scripts/install-prometheus-3
