@@ -16,7 +16,7 @@ from gpuwhy.diagnosis.tracker import advance
 from gpuwhy.errors import UserError
 from gpuwhy.generate.alerts.files import rule_files
 from gpuwhy.history.documents import as_json, parse_answer
-from gpuwhy.model.account import Answer
+from gpuwhy.model.answer import Answer
 from gpuwhy.model.inference import Servers
 from gpuwhy.model.training import JobReports
 from gpuwhy.recording.playback import Playback

@@ -6,7 +6,7 @@ from pytest import approx
 from gpuwhy.cli.report_text import as_text
 from gpuwhy.client import Reporter
 from gpuwhy.history.documents import as_json
-from gpuwhy.model.account import Answer
+from gpuwhy.model.answer import Answer
 from gpuwhy.report.accounts import reports
 from tests.probe.story import Pass
 

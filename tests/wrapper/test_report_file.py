@@ -12,7 +12,7 @@ import pytest
 
 from gpuwhy.cli import report_file, run_watcher
 from gpuwhy.cli.report_file import ReportFile
-from gpuwhy.model.account import Answer
+from gpuwhy.model.answer import Answer
 from tests.history.accounts import made_up_account
 from tests.nvml_double import H100
 from tests.support import gpu_job
