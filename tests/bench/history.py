@@ -26,7 +26,7 @@ def fill(folder, count, tasks):
     def job(number):
         name = f"7_{number}" if number < tasks else str(number)
         user = "user0" if number < tasks else f"user{chance.randrange(300)}"
-        account = made_up_account(name, chance.uniform(0, 90), user, ended=now - chance.uniform(0, 6 * 86400))
+        account = made_up_account(name, chance.uniform(0, 90), user, ended=now - 6 * 86400 * (1 - number / count))
         others = dict.fromkeys(chance.sample(("starting", "idle", "storage_read", "cpu_loader", "unknown"), 3), 5.0)
         names = {
             "name": f"model{chance.randrange(5)}",

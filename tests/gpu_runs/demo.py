@@ -37,7 +37,7 @@ SHOWN = (
     "gpt2-sleep",
     "resnet-0-workers",
 )
-ENDED = ("gpt2-norms", "resnet-2-workers", "trainer")
+ENDED = ("resnet-object-store", "resnet-2-workers", "trainer")
 HOST = "resnet-io-limit"
 # A recording has its first readings of the jobs' threads after this.
 SKIPPED_SECONDS = 1.5

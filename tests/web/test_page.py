@@ -133,14 +133,14 @@ def test_an_update_keeps_the_selection_the_focus_and_the_place(scripted):
     change(1)
     expect(card.get_by_role("button", name="Copy mtr peer")).to_be_focused()
 
-    card.locator("summary").click()
+    card.locator("summary").last.click()
     card.locator(".action").evaluate("line => scrollBy(0, line.getBoundingClientRect().top - innerHeight / 4 - 2)")
     top = card.locator(".action").bounding_box()["y"]
     for step in (9, 2):
         change(step)
         assert card.locator(".action").bounding_box()["y"] == pytest.approx(top, abs=1.5)
-    expect(card.locator("details li").first).to_be_visible()
-    expect(card.locator("summary")).to_be_focused()
+    expect(card.locator("details li").last).to_be_visible()
+    expect(card.locator("summary").last).to_be_focused()
 
 
 def test_a_selection_survives_a_new_order_and_a_long_chart_keeps_its_axis(scripted):
@@ -165,7 +165,7 @@ def test_a_lost_gpu_stands_out_and_a_reload_keeps_the_place_and_the_folds(script
     overview["down"], overview["gpus"][5]["remarks"] = [7], ["something else"]
     scripted.update()
     expect(page.locator("#gpus article").first).to_have_class("down")
-    fold = page.locator("#gpus article", has_text="GPU 5").locator("details")
+    fold = page.locator("#gpus article", has_text="GPU 5").locator("details").last
     fold.locator("summary").click()
     top = fold.bounding_box()["y"]
     for leave_and_return in (page.reload, lambda: (page.goto(f"{page.url}jobs"), page.go_back())):

@@ -25,7 +25,7 @@ from gpuwhy.text import percent, printable
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _DATA_START, _DATA_END = '<script type="application/json" id="gpuwhy-accounts">', "</script>"
-_OPEN = "open"
+_OPEN, _NARROW = "open", 4
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif; --line: #8884; --ground: #8882; }
 body { max-width: 68rem; margin: 0 auto; padding: 1rem; overflow-wrap: anywhere; }
@@ -51,8 +51,12 @@ svg path { stroke: CanvasText; opacity: .35; vector-effect: non-scaling-stroke; 
 nav, form { display: flex; flex-wrap: wrap; gap: .3rem 1rem; margin: .5rem 0; }
 input, select, button { font: inherit; min-width: 0; }
 input { flex: 1 1 12rem; }
-td:first-child { min-width: 5em; }
-td:last-child:not(.number) { min-width: 11em; }
+@media (max-width: 44rem) {
+  .wide tr { display: flex; flex-wrap: wrap; gap: 0 .9rem; padding: .3rem 0; border-bottom: 1px solid var(--line); }
+  .wide :is(th, td) { padding: 0; border: 0; overflow-wrap: anywhere; }
+  .wide th:not(:has(a)), .wide td:empty { display: none; }
+  .wide td::before { content: attr(data-column) " "; font-size: .875rem; opacity: .75; }
+}
 .key span { margin-right: .9rem; display: inline-block; }
 """
 
@@ -95,11 +99,11 @@ def _lines(block: Block) -> Iterator[str]:
         case Paragraph(text):
             yield f"<p>{_sentence(text)}</p>"
         case Table(head, rows, numbers, links, sorted_by):
-            yield '<div class="table"><table>'
-            yield _cells(
-                [_link(each, links.get(each, "")) + " ↓" * (each == sorted_by) for each in head], "th", numbers
-            )
-            yield from (_row(each, numbers) for each in rows)
+            # On a phone, each row of a wide table wraps, and its cells name their columns.
+            yield f'<div class="table"><table class="{"wide" * (len(head) > _NARROW)}">'
+            titles = [_link(each, links.get(each, "")) + " ↓" * (each == sorted_by != "") for each in head]
+            yield f"<tr>{''.join(_cells(titles, 'th', head, numbers))}</tr>"
+            yield from (_row(each, head, numbers) for each in rows)
             yield "</table></div>"
         case Step(number, title, code, evidence, action, manuals):
             yield f"<article><h3>{number}. {_text(title)}</h3>"
@@ -124,16 +128,15 @@ def _link(text: str, address: str) -> str:
     return f'<a href="{_text(address)}">{_text(text)}</a>' if address else _text(text)
 
 
-def _cells(cells: Sequence[str], tag: str, numbers: tuple[int, ...], last: str = "") -> str:
-    opening = (f'<{tag} class="number">' if column in numbers else f"<{tag}>" for column in range(len(cells)))
-    joined = "".join(f"{start}{cell}</{tag}>" for start, cell in zip(opening, cells, strict=True))
-    return f"<tr>{joined}{last}</tr>"
+def _cells(cells: Sequence[str], tag: str, head: Sequence[str], numbers: tuple[int, ...]) -> Iterator[str]:
+    for column, (name, cell) in enumerate(zip(head, cells, strict=True)):
+        yield f'<{tag} class="{"number" * (column in numbers)}" data-column="{_text(name)}">{cell}</{tag}>'
 
 
-def _row(row: Row, numbers: tuple[int, ...]) -> str:
+def _row(row: Row, head: Sequence[str], numbers: tuple[int, ...]) -> str:
     bar = f'<td class="bar"><div style="width: {row.bar or 0:.1%}; background: {_colour(row.cause)}"></div></td>'
-    cells = [_link(row.cells[0], row.link), *map(_text, row.cells[1:])]
-    return _cells(cells, "td", numbers, bar * (row.bar is not None))
+    cells = _cells([_link(row.cells[0], row.link), *map(_text, row.cells[1:])], "td", head, numbers)
+    return f"<tr>{''.join(cells)}{bar * (row.bar is not None)}</tr>"
 
 
 def _form(form: SearchForm) -> Iterator[str]:

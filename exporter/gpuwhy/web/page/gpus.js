@@ -33,6 +33,8 @@ function finding(it, isAlone, isDown, colours) {
     it.phase === "evaluating" && "while evaluating",
     it.subsystem !== "none" && `${it.confidence} confidence`,
   ].filter(Boolean);
+  const [first, ...others] = it.action.split(". Also: ");
+  const more = [list(others), ...it.links.map((href) => element("p", "", link(href, href)))].filter(Boolean);
   const made = element(
     "div",
     "finding",
@@ -40,8 +42,8 @@ function finding(it, isAlone, isDown, colours) {
     details.length > 0 && element("div", "quiet", details.join(", ")),
     it.code.map(place),
     list(it.evidence),
-    it.action && element("p", "action", element("b", "", "Do: "), withCode(it.action)),
-    ...it.links.map((href) => element("p", "quiet", "See ", link(href, href))),
+    first && element("p", "action", element("b", "", "Do: "), withCode(first)),
+    more.length > 0 && element("details", "more", element("summary", "", "What else to try, and to read"), more),
     it.speedup_limit && element("p", "", `Up to ${it.speedup_limit} times faster`),
   );
   return keyed(coloured(made, colours[it.cause]), `${it.cause} ${it.pattern}`);

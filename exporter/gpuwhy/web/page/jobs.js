@@ -39,7 +39,7 @@ function row(job, { colours, words, zone }) {
 
 function lostTime({ fixes, totals }, { colours }) {
   const loss = ({ name, title, lost_seconds: causes, costliest_jobs: jobs }) => {
-    const costliest = Object.entries(jobs).sort((one, other) => other[1] - one[1]);
+    const costliest = Object.entries(jobs).filter((each) => each[1] >= 0.5).sort((one, other) => other[1] - one[1]);
     const made = element(
       "div",
       "loss",
