@@ -16,7 +16,7 @@ from gpuwhy.model.account import Account, GpuTime, id_of
 from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
 from gpuwhy.model.pace import pace_of
 from gpuwhy.report.losses import usual_loss
-from gpuwhy.signals.identity import is_named_across_nodes
+from gpuwhy.signals.identity import is_named_across_nodes, name_in_metrics
 
 MOST_WORKLOADS = 128
 _MOST_RANKS = 64
@@ -196,7 +196,7 @@ def _names(job: OpenAccount) -> WorkloadNames:
     account = job.account
     pace = pace_of(account) if job.public_name and account.ended is not None and not account.open_seconds > 1 else None
     return WorkloadNames(
-        name=job.public_name,
+        name=name_in_metrics(job.public_name),
         group=account.group,
         model=account.gpu_model,
         driver_version=account.settings.get("driver", ""),

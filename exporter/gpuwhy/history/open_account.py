@@ -56,7 +56,7 @@ class OpenAccount:
     uncounted_findings: dict[FindingMetrics, float] = field(default_factory=dict)
     ranks: RankCounters = field(default_factory=RankCounters)
     public_name: str = ""
-    """Only a scheduler's name for the job goes into metrics, since a script's is a file name."""
+    """This is its scheduler's name for the job. What only its command line tells never goes into metrics."""
     keeps_rank_seconds: bool = False
     """Without Prometheus, the account itself must hold how each rank's time went."""
     _findings: Findings = field(init=False)

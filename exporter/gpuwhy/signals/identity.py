@@ -19,10 +19,13 @@ _RANK_SUFFIX = re.compile(
     rf"|(?:\d{{1,2}}-)?(?:(?:0|[1-9]\d?\d?)|(?:0|[1-9]\d{{0,3}})-{_RANDOM}{{5}})"  # LWS, StatefulSets, indexed Jobs
     rf"|[b-df-hj-np-tv-z2-9]{{8,10}}-{_RANDOM}{{5}})$"  # Deployments
 )
-# A Job's random part, a number or a date tells one run from the next.
-_RUN_SUFFIX = re.compile(rf"(?:-(?:{_RANDOM}{{5}}|\d{{4,}}))+$")
-# Slurm gives these names to jobs that have none.
-_NO_NAMES = ("wrap", "sbatch", "interactive", "bash", "sh", "zsh", "python", "python3", "torchrun", "gpuwhy")
+# A Job's random part, a number or a date tells one run from the next. A pod with a rank has no such random part.
+_RANDOM_SUFFIX, _NUMBERS = re.compile(rf"-{_RANDOM}{{5}}$"), re.compile(r"(?:-\d{4,})+$")
+# Slurm names a job that has no name after its command or its script.
+_NO_NAME = re.compile(
+    r"wrap|sbatch|interactive|(ba|z)?sh|env|uv|python[\d.]*|torchrun|accelerate|deepspeed|apptainer|singularity|gpuwhy"
+)
+_A_FILE = re.compile(r".*(/.*|\.(py|ipynb|(ba)?sh|s?batch|slurm|sl|job|sub))")
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,12 @@ def uses(running: Owner, allocation: Owner) -> bool:
 def scheduler_name(workload: Workload) -> str:
     """Returns the name that a job's runs have in common, if its scheduler knows one."""
     if workload.hpc_job:
-        return "" if not workload.slurm or workload.slurm.name in _NO_NAMES else workload.slurm.name
-    pods = _RANK_SUFFIX.sub("", workload.workload_pod) if workload.workload_namespace else ""
-    return _RUN_SUFFIX.sub("", pods)
+        return "" if not workload.slurm or _NO_NAME.fullmatch(workload.slurm.name) else workload.slurm.name
+    pod = workload.workload_pod if workload.workload_namespace else ""
+    name, has_a_rank = _RANK_SUFFIX.subn("", pod)
+    return _NUMBERS.sub("", name if has_a_rank else _RANDOM_SUFFIX.sub("", pod))
+
+
+def name_in_metrics(name: str) -> str:
+    """No file's name goes into metrics. A checksum still tells which runs belong together."""
+    return f"script-{zlib.crc32(name.encode(errors='replace')):08x}" if _A_FILE.fullmatch(name) else name
