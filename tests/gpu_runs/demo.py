@@ -14,6 +14,7 @@ from gpuwhy.history.sums import on_node
 from gpuwhy.model.answer import Answer
 from gpuwhy.model.stacks import Stacks
 from gpuwhy.model.window import Poll, SourceState
+from gpuwhy.model.workload import SlurmJob
 from gpuwhy.recording import demo
 from gpuwhy.recording.writer import RecordingWriter
 from tests.gpu_runs import RUNS
@@ -58,8 +59,9 @@ def as_gpu(number, source, part):
     named = {"gpu": number, "uuid": f"GPU-made-up-{number}"}
     if source == "nvml":
         return replace(part, **named, aliases=())
+    slurm = SlurmJob(job=f"{4711 + number}", name=SHOWN[number], account=f"lab{number % 2 + 1}")
     return (
-        replace(part, **named, hpc_job=f"{4711 + number}", user=f"user{number % 3 + 1}")
+        replace(part, **named, hpc_job=f"{4711 + number}", user=f"user{number % 3 + 1}", slurm=slurm)
         if source == "workloads"
         else part
     )
@@ -115,7 +117,7 @@ def ended_jobs():
 
 
 def slurm_job(number):
-    return {"id": str(number), "workload": f"slurm:{number}", "slurm_job": str(number)}
+    return {"id": str(number), "workload": f"slurm:{number}", "slurm_job": str(number), "group": f"lab{number % 2 + 1}"}
 
 
 if __name__ == "__main__":
