@@ -60,7 +60,7 @@ def test_the_sites_loss_stands_apart_and_all_rankings_add_up(ask):
     ]
     assert [(each.name, each.lost) for each in answer.groups] == [("vision", 720), ("speech", 70)]
     assert [(each.name, each.lost, each.waited_seconds) for each in answer.nodes] == [("node1", 400, 300)]
-    assert [(each.name, each.costliest_jobs) for each in answer.fixes] == [
+    assert [(each.name, {it.id: it.seconds for it in each.costliest_jobs}) for each in answer.fixes] == [
         ("thermal", {"1": 400}),
         ("host_sync", {"2": 200, "1": 50}),
         ("remote_mount", {"3": 70}),
@@ -106,7 +106,7 @@ def test_a_slower_job_says_what_differs(ask):
     devices = made_up_account("4", node="node9").devices
     jobs = runs(100, 101, 99, 100, 70, lost_seconds={"thermal": 36}, settings={"driver": "580"}, devices=devices)
     (listed,), (own,) = ask(jobs, asks=ALL).slower, ask(jobs, id="4").jobs
-    assert listed.earlier == own.earlier
+    assert listed.earlier == own.earlier == ask(jobs, asks=ALL, search="4").slower[0].earlier
     assert (
         "It is 30% slower than the 4 earlier runs of this name on this GPU model: 70 samples a second for each rank,"
         " against 100.\nWhat differs: it lost 30% to a GPU that is too hot, and they 0%; it ran on node9, which none of"
@@ -138,6 +138,13 @@ def test_a_viewer_is_never_compared_with_or_ranked_among_hidden_jobs(ask):
 def test_an_id_that_is_used_again_keeps_each_run(ask):
     old, new = made_up_account("5", user="ann"), made_up_account("5", user="bob", ended=MIDNIGHT + 9000)
     assert [each.user for each in ask([old, new], id="5", at=old.started).jobs] == ["ann"]
+    assert [each.seconds for each in ask([old, new], asks=ALL).fixes[0].costliest_jobs] == [30, 30]
+
+
+def test_a_search_ignores_case_and_a_time_before_the_records_is_named_so(ask):
+    jobs = [made_up_account("1", user="Émile")]
+    assert ask(jobs, search="émile").total == 1
+    assert "There are no records" in as_text(overview(ask(jobs, asks=ALL, since=5, until=9), ALL, 5))
 
 
 def allocated(story, **slurm):
@@ -174,13 +181,21 @@ def test_the_pace_is_published_once_the_job_has_ended_and_a_scripts_name_never()
 
     records, name = named("bert")
     assert (name, [bool(each.names.pace) for each in (records[20], records[-1])]) == ("bert", [False, True])
+    records, name = named("secret.sh")
+    assert (name, "secret" in repr(records), bool(records[-1].names.pace)) == ("secret.sh", False, True)
     records, name = named("wrap")
     assert (name, "secret" in repr(records), records[-1].names.pace) == ("secret.py", False, {})
 
 
 @pytest.mark.parametrize(
     ("pod", "name"),
-    [("llama-worker-3", "llama"), ("bert-x7k2p", "bert"), ("exp-1041", "exp"), ("gpt-small", "gpt-small")],
+    [
+        ("llama-worker-3", "llama"),
+        ("bert-x7k2p", "bert"),
+        ("exp-1041", "exp"),
+        ("train-gpt2b-0", "train-gpt2b"),
+        ("gpt-small", "gpt-small"),
+    ],
 )
 def test_the_runs_of_a_pod_share_a_name(pod, name):
     assert scheduler_name(Workload(gpu=0, uuid="", workload_namespace="ml", workload_pod=pod)) == name

@@ -109,7 +109,7 @@ def test_the_commands_that_need_no_waiting_run(demo, tmp_path):
         r"(?<=--out )\S+": "out",
         r"(?<=^job )\w+": job,
     }
-    expected = {"diagnose": 'GPU 0|"gpus"|pid', "job": job, "jobs": "last", "compare": "Result", "generate": r"\.\w+\n"}
+    expected = {"diagnose": 'GPU 0|"gpus"|pid', "job": job, "jobs": "UTC", "compare": "Result", "generate": r"\.\w+\n"}
     commands = set()
     for command in of_all("commands"):
         name = command.split()[0]

@@ -148,7 +148,7 @@ def run_jobs(arguments: argparse.Namespace) -> None:
         asks = set(Question) - ({Question.IDLE} if arguments.until else set())
     rows = USUAL_LIMIT if arguments.json else _ROWS_OF_A_SECTION if is_a_report else _ROWS_OF_A_TABLE
     with_jobs = {Question.JOB} if arguments.json and Question.USER in asks else set()
-    name, limit = arguments.name and printable(arguments.name), arguments.limit or rows
+    name, limit = printable(arguments.name) if arguments.name else None, arguments.limit or rows
     answer = _ask(arguments, _query(arguments, until=until, name=name, asks=frozenset(asks | with_jobs), limit=limit))
     wanted = [f"of {arguments.user}"] * bool(arguments.user) + [f"named {name}"] * bool(name)
     answer.notes += [f"This covers only the jobs {' '.join(wanted)}."] * bool(wanted)

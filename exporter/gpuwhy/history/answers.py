@@ -42,7 +42,7 @@ def answered(query: Query, in_memory: InMemory, stored: Search | None = None, no
     if query.id is None:
         starts = [*(each.started for each in recent), *filter(None, [stored.oldest(query) if stored else None])]
         answer.until = min(query.until, now)
-        answer.since = min(max(query.since, min(starts, default=0)), answer.until) or None
+        answer.since = max(query.since, min(starts)) if starts and min(starts) < answer.until else None
     if stored and stored.unreadable:
         answer.notes = [
             f"The history is damaged, and {counted(len(stored.unreadable), 'account')} in it cannot be read."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 from typing import NamedTuple, Protocol
 
-from gpuwhy.history.query import Query
+from gpuwhy.history.query import HIGHEST_LIMIT, Query
 from gpuwhy.model.account import Account, EarlierRuns
 from gpuwhy.model.answer import Answer, Question
 from gpuwhy.model.cause import WORDS, Cause
@@ -56,7 +56,7 @@ def add_comparisons(
 def _slower(query: Query, source: Runs) -> list[Account]:
     """Returns the newest first."""
     by_kind, found = defaultdict[object, list[Run]](list), []
-    for run in source.runs(replace(query, since=query.since - REACH_SECONDS)):
+    for run in source.runs(replace(query, since=query.since - REACH_SECONDS, search="")):
         by_kind[run.kind].append(run)
     for runs in by_kind.values():
         runs.sort(key=lambda each: each.ended)
@@ -65,13 +65,13 @@ def _slower(query: Query, source: Runs) -> list[Account]:
             earlier = [each for each in last if run.ended - REACH_SECONDS <= each.ended < run.ended - 1]
             if _is_slower(run, earlier):
                 found.append((run, earlier))
-    found = sorted(found, key=lambda pair: -pair[0].ended)[: query.limit]
+    found = sorted(found, key=lambda pair: -pair[0].ended)[: HIGHEST_LIMIT if query.search else query.limit]
     accounts = source.accounts_of(list({each for run, earlier in found for each in (run, *earlier)}))
     return [
         replace(query.trimmed(accounts[run.key]), earlier=_compared(accounts[run.key], run, earlier, accounts))
         for run, earlier in found
-        if run.key in accounts
-    ]
+        if run.key in accounts and query.admits(accounts[run.key])
+    ][: query.limit]
 
 
 def _is_slower(run: Run, earlier: Sequence[Run]) -> bool:

@@ -62,9 +62,9 @@ def get(url: str, route: str, timeout: float = 15, logs_in: bool = True) -> Resp
 def ask(url: str, query: Query, timeout: float = 15, logs_in: bool = True) -> Answer:
     """Sends the query to the exporter at `url`, and returns its answer."""
     parameters = {
-        "since": f"{max(time.time() - query.since, 1):.0f}s" if query.since else None,
+        "since": _ago(query.since) if query.since else None,
         "user": query.user,
-        "until": f"{time.time() - query.until:.0f}s" if query.until < time.time() - 1 else None,
+        "until": _ago(query.until) if query.until < time.time() - 1 else None,
         "name": query.name,
         "by": ",".join(sorted(query.asks)) if query.asks != Query.asks else None,
         "limit": query.limit,
@@ -78,6 +78,11 @@ def ask(url: str, query: Query, timeout: float = 15, logs_in: bool = True) -> An
         raise RefusedError(f"{url} gives no accounts ({refusal(status, body)})", status) from None
     answer.looked_in = f"the exporter at {url}, which searched {answer.looked_in}"
     return answer
+
+
+def _ago(at: float) -> str:
+    """No history keeps a job for longer than a year."""
+    return f"{min(max(time.time() - at, 1), 365 * 86_400):.0f}s"
 
 
 def url_of(server: str, route: str) -> str:

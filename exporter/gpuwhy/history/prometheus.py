@@ -38,7 +38,7 @@ from gpuwhy.model.account import Account, Part, add_to, id_of
 from gpuwhy.model.answer import Answer, Question
 from gpuwhy.model.pace import pace_of
 from gpuwhy.model.recorded import HELD
-from gpuwhy.signals.identity import is_named_across_nodes
+from gpuwhy.signals.identity import is_named_across_nodes, name_in_metrics
 from gpuwhy.text import printable
 
 _LONGEST_SEARCH = 365 * DAY
@@ -64,6 +64,7 @@ class Prometheus:
     """Answers one query for accounts."""
 
     def __init__(self, api: PrometheusApi, query: Query) -> None:
+        query = replace(query, name=query.name and name_in_metrics(query.name))
         self._api, self._query, self._now = api, query, time.time()
         api.deadline = time.monotonic() + (_SECONDS_FOR_A_RANKING if query.id is None else _SECONDS_FOR_A_JOB)
         self._range = TimeRange(max(query.since, self._now - _LONGEST_SEARCH), min(query.until, self._now))
@@ -116,7 +117,7 @@ class Prometheus:
         first = prometheus_rankings.first_sample(
             self._api, HELD if is_recorded else "gpuwhy_workload_gpus", self._range
         )
-        answer.since, answer.until = first or self._range.start, self._range.end
+        answer.since, answer.until = first, self._range.end
 
     def _accounts_of(self, workloads: Sequence[str], during: TimeRange) -> list[Account]:
         reader = Prometheus(self._api, Query())

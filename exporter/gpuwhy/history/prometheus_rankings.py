@@ -56,11 +56,11 @@ def add_up(api: PrometheusApi, query: Query, during: TimeRange, tally: Tally) ->
     for labels, seconds in charged:
         user, group, node, cause, finding = _texts(labels, "user", "group", "instance", "cause", "finding")
         tally.charge(user, group, Charge(cause, finding, seconds, seconds * ("waited" in labels), node))
-    for labels, seconds in sums(CHARGED, "finding", "workload") if Question.FIX in query.asks else ():
-        finding, workload = _texts(labels, "finding", "workload")
+    for labels, seconds in sums(CHARGED, "finding", "workload", "user") if Question.FIX in query.asks else ():
+        finding, workload, user = _texts(labels, "finding", "workload", "user")
         if workload:
             job = id_of(workload)
-            tally.name_a_job(finding, job.partition("_")[0] if workload.startswith("slurm:") else job, seconds)
+            tally.name_a_job(finding, job.partition("_")[0] if workload.startswith("slurm:") else job, user, seconds)
     return bool(held or charged)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpuwhy.catalogue.labels import FINDINGS
 from gpuwhy.history.query import Query
 from gpuwhy.model.account import Account, GpuTime, add_to
-from gpuwhy.model.answer import Answer, Question, Standing
+from gpuwhy.model.answer import Answer, JobLoss, Question, Standing
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.parties import Party, party_of
 from gpuwhy.model.pattern import Pattern
@@ -71,14 +71,14 @@ class Tally:
         self._query, self._totals = query, Standing(name="")
         self._rows: dict[Question, dict[str, Standing]] = {each: {} for each in query.rankings}
         self._counted: set[object] = set()
-        self._jobs = defaultdict[str, Counter[str]](Counter)
+        self._jobs = defaultdict[str, Counter[tuple[str, str]]](Counter)
 
     def add_account(self, account: Account, usual_node: str = "", job: object = None) -> None:
         time, node = within(account, self._query), node_of(account) or usual_node
         self.hold(account.user, account.group, node, 1, time.held_seconds, time.unwatched_seconds, job)
         for charge in charges_of(account, time):
             self.charge(account.user, account.group, charge._replace(node=charge.node or node))
-            self.name_a_job(charge.finding, account.array or account.id, charge.seconds)
+            self.name_a_job(charge.finding, account.array or account.id, account.user, charge.seconds)
 
     def hold(
         self, user: str, group: str, node: str, jobs: int, held: float, unwatched: float = 0, job: object = None
@@ -100,8 +100,8 @@ class Tally:
             add_to(row.charged_to, {party.value: charge.seconds})
             row.waited_seconds += charge.waited
 
-    def name_a_job(self, finding: str, job: str, seconds: float) -> None:
-        self._jobs[finding].update({job: seconds})
+    def name_a_job(self, finding: str, job: str, user: str, seconds: float) -> None:
+        self._jobs[finding].update({(job, user): seconds})
 
     def fill_in(self, answer: Answer) -> None:
         """Users and groups are ranked by the loss that is their own."""
@@ -117,7 +117,8 @@ class Tally:
         answer.nodes, answer.fixes = (ranked(each, is_of_owners=False) for each in (Question.NODE, Question.FIX))
         answer.totals = self._totals if self._rows else None
         for fix in answer.fixes:
-            fix.costliest_jobs = dict(self._jobs[fix.name].most_common(JOBS_OF_A_FIX))
+            costliest = self._jobs[fix.name].most_common(JOBS_OF_A_FIX)
+            fix.costliest_jobs = [JobLoss(id=job, user=user, seconds=it) for (job, user), it in costliest if it >= 0.5]
             fix.title, fix.action = FINDINGS.get(fix.name, (fix.name, ""))
 
     def _rows_of(self, names: dict[Question, str]) -> Iterator[Standing]:

@@ -23,7 +23,8 @@ class Search:
     """Leaves out the rows in `except_rows`, of which the exporter has newer versions in memory."""
 
     def __init__(self, database: sqlite3.Connection, except_rows: Collection[str]) -> None:
-        self._database, self._except_rows = database, json.dumps(list(except_rows))
+        self._database, self._except_rows = database, list(except_rows)
+        database.create_function("lower", 1, str.lower, deterministic=True)  # SQLite's own knows only ASCII.
         self.unreadable: set[int] = set()
 
     def find(self, query: Query) -> tuple[list[Account], int]:
@@ -61,30 +62,29 @@ class Search:
             tally.add_account(account)
         columns = {Question.USER: "user", Question.GROUP: "job_group", Question.NODE: "node"}
         names = ", ".join(column if question in query.asks else "''" for question, column in columns.items())
-        whole, held = f"AND NOT {_CUT} GROUP BY 1, 2, 3", f"{names}, count(*), sum(held), sum(unwatched) FROM jobs"
-        for row in self._select(held, query, whole):
+        whole = f"AND NOT {_CUT} GROUP BY {', '.join(it for each, it in columns.items() if each in query.asks) or 1}"
+        for row in self._select(f"{names}, count(*), sum(held), sum(unwatched) FROM jobs", query, whole):
             tally.hold(*row)
         charges = "FROM jobs CROSS JOIN charges USING (number)"
         sums = f"{names}, cause, finding, sum(seconds), sum(waited) {charges}"
-        for user, group, node, *charge in self._select(sums, query, f"{whole}, 4, 5"):
+        for user, group, node, *charge in self._select(sums, query, f"{whole}, finding, cause"):
             tally.charge(user, group, Charge(*charge)._replace(node=node))
         if Question.FIX in query.asks:
             self._name_the_jobs(query, tally, charges)
 
     def _name_the_jobs(self, query: Query, tally: Tally, charges: str) -> None:
         """One pass that keeps each finding's costliest jobs is quicker than sorting all."""
-        costliest: dict[str, list[tuple[float, str]]] = {}
-        for finding, job, seconds in self._select(
-            f"finding, id, seconds {charges}", query, f"AND NOT {_CUT} AND array = ''"
-        ):
+        costliest: dict[str, list[tuple[float, str, str]]] = {}
+        singly = self._select(f"finding, seconds, id, user {charges}", query, f"AND NOT {_CUT} AND array = ''")
+        for finding, seconds, job, user in singly:
             kept = costliest.setdefault(finding, [])
             if len(kept) < JOBS_OF_A_FIX or seconds > kept[0][0]:
-                kept[:] = sorted([*kept, (seconds, job)])[-JOBS_OF_A_FIX:]
+                kept[:] = sorted([*kept, (seconds, job, user)])[-JOBS_OF_A_FIX:]
         for finding, kept in costliest.items():
-            for seconds, job in kept:
-                tally.name_a_job(finding, job, seconds)
-        of_arrays = f"AND NOT {_CUT} AND array != '' GROUP BY 1, 2"
-        for row in self._select(f"finding, array, sum(seconds) {charges}", query, of_arrays):
+            for seconds, job, user in kept:
+                tally.name_a_job(finding, job, user, seconds)
+        of_arrays = f"AND NOT {_CUT} AND array != '' GROUP BY 1, 2, 3"
+        for row in self._select(f"finding, array, user, sum(seconds) {charges}", query, of_arrays):
             tally.name_a_job(*row)
 
     def runs(self, query: Query) -> Iterator[Run]:
@@ -92,6 +92,7 @@ class Search:
         return (Run(each[:4], *each[4:]) for each in rows)
 
     def _select(self, what: str, query: Query, rest: str = "") -> sqlite3.Cursor:
+        rows = "SELECT value FROM json_each(:rows)"
         conditions: dict[str, Any] = {
             "+last_seen >= :since AND started <= :until": True,
             "user = :user": query.user is not None,
@@ -100,8 +101,8 @@ class Search:
             "instr(lower(id || ' ' || user || ' ' || name || ' ' || job_group), lower(:search))": query.search,
             ":id != '' AND :id IN (id, slurm_job, array, workload)": query.id is not None,
             "(array = :id OR :at BETWEEN started - 1 AND last_seen + 1)": query.at is not None,
-            "number NOT IN (SELECT number FROM jobs WHERE row IN (SELECT value FROM json_each(:rows)))": True,
+            f"number NOT IN (SELECT number FROM jobs WHERE row IN ({rows}))": self._except_rows,
         }
         where = " AND ".join(each for each, applies in conditions.items() if applies)
-        values = vars(query) | {"rows": self._except_rows, "owners": json.dumps(query.owners)}
+        values = vars(query) | {"rows": json.dumps(self._except_rows), "owners": json.dumps(query.owners)}
         return self._database.execute(f"SELECT {what} WHERE {where} {rest}", values)

@@ -23,6 +23,13 @@ RANKINGS = (Question.USER, Question.GROUP, Question.NODE, Question.FIX)
 
 
 @dataclass(kw_only=True)
+class JobLoss:
+    id: str
+    user: str
+    seconds: float
+
+
+@dataclass(kw_only=True)
 class Standing(Part):
     """Holds one row of a ranking. A rank's wait for another counts as the finding of the rank that it waited for."""
 
@@ -32,7 +39,7 @@ class Standing(Part):
     findings: dict[str, float] = field(default_factory=dict)
     """Splits them by pattern, or by cause where there is none."""
     waited_seconds: float = 0
-    costliest_jobs: dict[str, float] = field(default_factory=dict)
+    costliest_jobs: list[JobLoss] = field(default_factory=list)
     """Only a fix has these, and the next two."""
     title: str = ""
     action: str = ""
@@ -63,7 +70,7 @@ class Answer:
     idle: list[IdleGpu] = field(default_factory=list)
     slower: list[Account] = field(default_factory=list)
     since: float | None = None
-    """The records that were searched cover the time from here to `until`."""
+    """The records that were searched cover the time from here to `until`. It is None if there are none."""
     until: float | None = None
     notes: list[str] = field(default_factory=list)
     looked_in: str = ""

@@ -57,7 +57,7 @@ def overview(
 
 def _period(answer: Answer, asked_since: float) -> str:
     if answer.since is None or answer.until is None:
-        return ""
+        return "There are no records of such jobs in that time."
     is_short = asked_since and answer.since - asked_since > _MISSING * (answer.until - asked_since)
     reach = f" The records reach back only {lasting(answer.until - answer.since)}." * bool(is_short)
     return f"From {clock(answer.since)} to {clock(answer.until, '%Y-%m-%d %H:%M %Z')}.{reach}"
@@ -102,7 +102,10 @@ def _nodes(nodes: Sequence[Standing]) -> Iterator[Block]:
 
 def _fixes(fixes: Sequence[Standing]) -> Iterator[Block]:
     for number, fix in enumerate(fixes, 1):
-        jobs = ", ".join(f"{shorten(job, NAME_WIDTH)} ({lasting(each)})" for job, each in fix.costliest_jobs.items())
+        jobs = ", ".join(
+            f"{shorten(each.id, NAME_WIDTH)}{f' of {each.user}' * bool(each.user)} ({lasting(each.seconds)})"
+            for each in fix.costliest_jobs
+        )
         of_the_site = ", for the site to fix" * any(each in fix.charged_to for each in SITE)
         title = f"{fix.title[:1].upper()}{fix.title[1:]} (up to {lasting(fix.lost)}{of_the_site})"
         yield Step(number, title, [], [f"costliest jobs: {jobs}".replace("`", "'")] * bool(jobs), fix.action)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import quote, urlencode
 
-from gpuwhy.history.query import Query
+from gpuwhy.history.query import HIGHEST_LIMIT, Query
 from gpuwhy.model.account import Account
 from gpuwhy.model.answer import Answer, Question
 from gpuwhy.report.accounts import reports
@@ -55,7 +55,10 @@ def listing(answer: Answer, query: Query, parameters: dict[str, str], home: str)
             yield replace(block, head_links=links, sorted_by=sorted_by)
         else:
             yield block
-    if answer.total > query.limit or query.offset:
+    rankings = (answer.users, answer.groups, answer.nodes, answer.fixes, answer.idle, answer.slower)
+    if any(len(each) == query.limit < HIGHEST_LIMIT for each in rankings):
+        yield Links((Link(f"These are the first {query.limit}.", ""), Link("Show more", changed(limit=HIGHEST_LIMIT))))
+    if Question.JOB in query.asks and (answer.total > query.limit or query.offset):
         first, last = query.offset + 1, query.offset + len(answer.jobs)
         before = [Link("Previous", changed(**{"from": max(min(first, answer.total + 1) - query.limit, 1)}))]
         after = [Link("Next", changed(**{"from": last + 1}))]

@@ -106,7 +106,7 @@ def _query(request: Request, usual_limit: int) -> Query:
         try:
             # A form sends its empty fields too, but a job can have no user.
             return parse(text) if text or (text is not None and name == "user") else default
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             raise HTTPException(400, printable(f"{name}: {error}")) from None
 
     def ago(text: str) -> float:
@@ -115,8 +115,10 @@ def _query(request: Request, usual_limit: int) -> Query:
     def questions(text: str) -> frozenset[Question]:
         return frozenset(Question(_one_of(*Question)(each)) for each in text.split(","))
 
+    if parameter("since", ago, 0) > parameter("until", ago, math.inf):
+        raise HTTPException(400, "since must be longer ago than until")
     return Query(
-        at=parameter("at", float, None),
+        at=parameter("at", lambda text: float(round(float(text))), None),
         since=parameter("since", ago, 0),
         until=parameter("until", ago, math.inf),
         user=parameter("user", printable, None),

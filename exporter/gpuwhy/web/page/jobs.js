@@ -39,14 +39,14 @@ function row(job, { colours, words, zone }) {
 
 function lostTime({ fixes, totals }, { colours }) {
   const loss = ({ name, title, lost_seconds: causes, costliest_jobs: jobs }) => {
-    const costliest = Object.entries(jobs).filter((each) => each[1] >= 0.5).sort((one, other) => other[1] - one[1]);
+    const costliest = jobs.map(({ id, seconds }) => `job ${id}: ${format.seconds(seconds)}`);
     const made = element(
       "div",
       "loss",
       element("span", "verdict", title),
       element("span", "", format.seconds(sum(causes))),
       coloured(element("div", "bar"), colours[Object.keys(causes)[0]], sum(causes) / sum(fixes[0].lost_seconds)),
-      element("span", "quiet", costliest.map(([id, seconds]) => `job ${id}: ${format.seconds(seconds)}`).join(", ")),
+      element("span", "quiet", costliest.join(", ")),
     );
     return keyed(made, name);
   };
