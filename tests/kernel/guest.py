@@ -11,6 +11,8 @@ import subprocess
 from tests.support.tools import ROOT, tool
 
 KERNEL = ROOT / ".tools/kernel"
+# Installing these would start their services on this machine.
+NFS_SERVER = ("nfs-kernel-server", "nfs-common", "rpcbind", "libnfsidmap1", "libevent-core-2.1-7", "libwrap0")
 # The first process. It learns the shared folder from the kernel's command line.
 INIT = """#!/busybox sh
 for module in /*.ko; do /busybox insmod $module; done
@@ -34,8 +36,9 @@ def unpack_the_kernel():
     shutil.rmtree(KERNEL, ignore_errors=True)
     (first := KERNEL / "first/machine").mkdir(parents=True)
     package = re.search(r"Depends: (linux-image\S+)", output_of("apt-cache", "depends", "linux-image-amd64"))[1]
-    output_of("apt-get", "-qq", "download", package, cwd=KERNEL)
-    output_of("dpkg", "--extract", next(KERNEL.glob("*.deb")), KERNEL)
+    output_of("apt-get", "-qq", "download", package, *NFS_SERVER, cwd=KERNEL)
+    for each in KERNEL.glob("*.deb"):
+        output_of("dpkg", "--extract", each, KERNEL)
     release = package.removeprefix("linux-image-")
     output_of(tool("depmod"), "--basedir", KERNEL, release)
     flags = (f"--dirname={KERNEL}", f"--set-version={release}", "--show-depends", "--all")
