@@ -22,7 +22,7 @@ from gpuwhy.settings.config import Config
 from gpuwhy.signals.facts import Facts
 from tests.diagnosis.case import stands
 from tests.diagnosis.cases import LOADER, SAVE
-from tests.diagnosis.stories import COLLECT, EMPTY, FED, SORT, SORTS, STEPS, STORIES, Part, Story
+from tests.diagnosis.stories import COLLECT, DECODES, EMPTY, FED, SORT, SORTS, STEPS, STORIES, Part, Story
 from tests.history.accounts import accounts_in, kept, owner, with_owners
 from tests.support.made_up_readings import MIB, WAITS, io, received, workers
 from tests.support.made_up_stacks import BACKWARD, burst, line, with_bursts
@@ -158,6 +158,14 @@ def test_an_accounts_shares_are_shares_of_the_job(watches_all):
         ("garbage_collection", approx(0.075, abs=0.01), approx(0.075, abs=0.01)),
     ]
     assert 1 / 0.75 <= account.findings[0].speedup_limit < 1 / 0.6
+    assert account.blind_spots == []
+
+
+def test_a_workers_line_keeps_its_share_through_the_time_without_stacks():
+    windows = Story((DECODES * 90, EMPTY * 6)).windows
+    sampled = burst({DECODE: 50}, pid=200)
+    account = account_of([with_bursts(it, *[(it.now, sampled)] * (40 <= it.now < 60)) for it in windows])
+    assert [each.share for each in account.findings[0].code] == [approx(1, abs=0.05)]
     assert account.blind_spots == []
 
 

@@ -1,17 +1,19 @@
 """Adds up a job's findings and blind spots from the verdicts on its intervals."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from gpuwhy.catalogue.setup import Setup
 from gpuwhy.diagnosis.code import has_lines
-from gpuwhy.diagnosis.evidence import BlindSpot, Unseen
-from gpuwhy.diagnosis.finding import Finding
+from gpuwhy.diagnosis.evidence import BlindSpot, Unseen, UnseenStacks
+from gpuwhy.diagnosis.finding import BlamedLine, Finding
 from gpuwhy.diagnosis.ledger import Entry
 from gpuwhy.diagnosis.verdict import SlowRank, Verdict
 from gpuwhy.history.sums import certainty, costliest_lines
 from gpuwhy.model.account import Account, Line, Loss
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.pattern import Pattern
+from gpuwhy.model.stacks import StackFailure
 from gpuwhy.report.losses import described, usual_loss
 from gpuwhy.report.sentences import sentence
 from gpuwhy.report.verdict_json import code_json
@@ -22,6 +24,8 @@ _MOST_LINES, _MOST_SPOTS = 50, 20
 _CLOSER = 0.02
 # A blind spot is named once it has lasted this long, and for this share of the job's lost time.
 _LEAST_SECONDS, _LEAST_SHARE = 5, 0.25
+# A loader's new workers are in no burst of stacks yet, and old ones end during a burst.
+_BETWEEN_BURSTS = (UnseenStacks(None), UnseenStacks(StackFailure.ENDED))
 
 
 def pattern_of(finding: Finding) -> str | None:
@@ -37,6 +41,8 @@ class Findings:
         self._account = account
         self._lines: dict[tuple[str, str | None], dict[tuple[str, int, bool], Line]] = {}
         self._quoted: dict[tuple[str, str | None], tuple[bool, float, int]] = {}
+        self._last_lines: dict[tuple[str, str | None], Sequence[BlamedLine]] = {}
+        self._unsampled: defaultdict[tuple[str, str | None], float] = defaultdict(float)
         self._spots = Counter(dict.fromkeys(account.blind_spots, account.held_seconds))
 
     def add(self, finding: Finding, seconds: float, entry: Entry | None, held: float) -> None:
@@ -81,7 +87,10 @@ class Findings:
         self._spots = Counter(dict(self._spots.most_common(_MOST_SPOTS)))
         named = (each.lost_seconds for each in self._account.findings if each.cause not in (Cause.IDLE, Cause.STARTING))
         least = max(_LEAST_SECONDS, _LEAST_SHARE * sum(named))
-        self._account.blind_spots = [text for text, seconds in self._spots.items() if seconds >= least]
+        bridged = set(map(sentence, _BETWEEN_BURSTS)) if self._last_lines and not self._unsampled else ()
+        self._account.blind_spots = [
+            it for it, seconds in self._spots.items() if seconds >= least and it not in bridged
+        ]
 
     def _quote(self, loss: Loss, finding: Finding, entry: Entry, share: float) -> None:
         """Takes the verdict's words if it is surer than the quoted one, or else more typical of the job."""
@@ -100,10 +109,25 @@ class Findings:
         if (kind := (loss.cause, loss.pattern)) not in self._lines:
             self._lines[kind] = {(it.file, it.line, it.thread == "main"): it for it in loss.code}
         lines = self._lines[kind]
-        for each in entry.verdict.lines_in(entry.interval, finding):
+        for each, seconds in self._seconds_of_lines(kind, finding, entry, held):
             if (key := (printable(each.frame.file), each.frame.line, each.is_main)) not in lines:
                 if len(lines) >= _MOST_LINES:
                     del lines[min(lines, key=lambda it: lines[it].seconds)]
                 lines[key] = Line(**code_json(each))
-            lines[key].seconds += each.share * held
+            lines[key].seconds += seconds
         loss.code = costliest_lines(lines.values())
+
+    def _seconds_of_lines(
+        self, kind: tuple[str, str | None], finding: Finding, entry: Entry, held: float
+    ) -> list[tuple[BlamedLine, float]]:
+        """Time between bursts counts for the lines of the last burst, and time before the first for that one's."""
+        seconds = [(each, each.share * held) for each in entry.verdict.lines_in(entry.interval, finding)]
+        if finding.code:
+            self._last_lines[kind] = finding.code
+        elif has_lines(finding, entry.verdict.serves) and any(
+            it in _BETWEEN_BURSTS for it in entry.verdict.blind_spots
+        ):
+            self._unsampled[kind] += held
+        if kind in self._last_lines and (unsampled := self._unsampled.pop(kind, 0)):
+            seconds += [(each, each.share * unsampled) for each in self._last_lines[kind]]
+        return seconds
