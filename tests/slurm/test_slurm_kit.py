@@ -151,7 +151,8 @@ def test_a_starved_job_and_the_healthy_one_that_follows_it_on_its_gpu(day, sourc
     assert healthy["held_seconds"] == within_the_aim(day.truths[day.ids.healthy][0])
     assert starved["lost_seconds"]["cpu_main"] == within_the_aim(0.9 * 35)
     assert sum(healthy["lost_seconds"].values()) == within_the_aim(0)
-    assert starved["name"] == "$(touch /tmp/x) ~!id"
+    # A name that may be a path stays out of the metrics.
+    assert starved["name"] == ("script-5b18c5d2" if source == "prometheus" else "$(touch /tmp/x) ~!id")
     assert (starved["user"], starved["findings"][0]["cause"]) == ("user1", "cpu_main")
     if source != "prometheus":
         assert [each["uuid"] for each in starved["devices"]] == [each["uuid"] for each in healthy["devices"]]
@@ -201,7 +202,7 @@ def test_the_owner_is_left_the_summary_and_root_follows_no_link(day):
     for user, job_id in (("user1", day.ids.starved), ("user2", f"{day.ids.array}_0"), ("user2", f"{day.ids.array}_1")):
         summary = day.node.home(user) / f"gpuwhy-{job_id}.txt"
         assert (summary.stat().st_uid, summary.read_text().splitlines()[0]) == (USERS[user], f"Job {job_id} of {user}")
-        assert " ran python" in summary.read_text()
+        assert (" ran $(touch" if user == "user1" else " ran python") in summary.read_text()
     time.sleep(10)  # the idle job's epilog has tried by now
     assert (day.node.folder / "precious").read_text() == "root's"
 
