@@ -7,13 +7,15 @@ from tests.kernel.guest import KERNEL
 from tests.support.processes import Scrape
 
 GPUWHY = Path(sys.executable).with_name("gpuwhy")
-# `settled NAME` waits until the exporter has read the counters as they now stand.
+# `settled NAME` waits until the exporter has read the counters as they now stand. `serve` runs below the
+# command in `$inside`, if there is one.
 PRELUDE = f"""
     load() {{ modprobe --dirname={KERNEL} --all "$@"; }}
     scrape() {{ busybox wget -q -O "$1.metrics" http://127.0.0.1:19473/metrics; }}
     settled() {{ sleep 6; scrape "$1"; }}
     serve() {{
-        {GPUWHY} serve --web.listen-address=127.0.0.1:19473 --window=12s "$@" 2>served &
+        $inside {GPUWHY} serve --web.listen-address=127.0.0.1:19473 --window=12s "$@" 2>served &
+        exporter=$!
         until scrape first 2>/dev/null; do sleep 2; done
     }}
     ip link set lo up

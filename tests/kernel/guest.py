@@ -53,7 +53,7 @@ def unpack_the_kernel():
     )
 
 
-def run_in_a_guest(folder, script, environment, seconds=600):
+def run_in_a_guest(folder, script, environment, seconds=600, devices=()):
     """Fails unless the script succeeds. Its output is `folder/log`."""
     if not (KERNEL / "initrd").exists():
         unpack_the_kernel()
@@ -71,6 +71,6 @@ def run_in_a_guest(folder, script, environment, seconds=600):
     command += ["-append", f"console=ttyS0 quiet panic=-1 mitigations=off FOLDER={folder}"]
     command += ["-virtfs", "local,path=/,mount_tag=machine,security_model=none,multidevs=remap,readonly=on"]
     command += ["-virtfs", f"local,path={folder},mount_tag=folder,security_model=none"]
-    console = output_of(*command, stdin=subprocess.DEVNULL, timeout=seconds)
+    console = output_of(*command, *devices, stdin=subprocess.DEVNULL, timeout=seconds)
     assert (folder / "status").exists(), console
     assert (folder / "status").read_text() == "0\n", (folder / "log").read_text()

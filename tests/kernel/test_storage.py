@@ -64,8 +64,39 @@ def test_the_latency_of_a_slow_block_device(tmp_path):
     )
 
 
+def test_a_slow_nvme_drive_with_two_paths_counts_once(tmp_path):
+    """QEMU's null driver has no data, and takes a set time for each request."""
+    devices = ["-blockdev", f"null-co,node-name=slow,size={64 << 20},read-zeroes=on,latency-ns=30000000"]
+    devices += ["-device", "nvme-subsys,id=drive"]
+    for path in range(2):
+        devices += ["-device", f"nvme,id=path{path},serial=made-up,subsys=drive"]
+    devices += ["-device", "nvme-ns,drive=slow,bus=path0,shared=on"]
+    script = """
+        load crc64_rocksoft_generic crct10dif_generic nvme
+        serve
+        echo round-robin | tee /sys/class/nvme-subsystem/*/iopolicy
+        drive=$(basename /dev/nvme*n1)
+        dd if=/dev/$drive of=/dev/null bs=4k count=700 iflag=direct 2>/dev/null &
+        sleep 15; scrape slow
+        wait $!
+        settled end
+        cp /proc/diskstats diskstats
+    """
+    run_in_a_guest(tmp_path, PRELUDE + script, {}, devices=devices)
+    paths = re.findall(r" nvme\d+c\d+n1 \d+ \d+ (\d+)", (tmp_path / "diskstats").read_text())
+    ((drive, latency),) = scraped(tmp_path, "slow").by("storage_latency_seconds", "device", operation="read").items()
+    assert len(paths) == 2
+    assert 0.03 <= latency < 0.036
+    end = scraped(tmp_path, "end")
+    assert end.by("storage_bytes_total", "device", operation="read") == {drive: 512 * sum(map(int, paths))}
+    assert end.by("nvme_temperature_celsius", "device") == approx({"nvme0": 49.85, "nvme1": 49.85})  # QEMU says 323 K.
+
+
 def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
-    """The delay is on the server's port alone. Version 4.2 has two connections."""
+    """The delay is on the server's port alone. Version 4.2 has two connections.
+
+    At the end the exporter runs as in a container that has the host's pids, but none of these mounts.
+    """
     script = f"""
         load nfsd nfsv3 nfsv4 sch_netem sch_prio cls_u32
         export PATH=$PATH:{KERNEL}/usr/sbin:{KERNEL}/sbin
@@ -85,9 +116,12 @@ def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
         rpc.nfsd --host 127.0.0.1 --grace-time 10 --lease-time 10
         busybox mount -t nfs -o vers=3,addr=127.0.0.1,nolock,port=2049,mountport=20048 127.0.0.1:/srv /mnt/3
         busybox mount -t nfs4 -o vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1,nconnect=2 127.0.0.1:/ /mnt/4
-        tc qdisc add dev lo root handle 1: prio
-        tc qdisc add dev lo parent 1:3 netem delay 40ms
-        tc filter add dev lo parent 1: protocol ip u32 match ip dport 2049 0xffff flowid 1:3
+        delay() {{
+            tc qdisc add dev lo root handle 1: prio
+            tc qdisc add dev lo parent 1:3 netem delay 40ms
+            tc filter add dev lo parent 1: protocol ip u32 match ip dport 2049 0xffff flowid 1:3
+        }}
+        delay
         serve
         for version in 3 4; do
             while dd if=/mnt/$version/data of=/dev/null bs=4k iflag=direct 2>/dev/null; do :; done &
@@ -101,15 +135,21 @@ def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
             sleep 4; scrape back
             grep -q 'filesystem_stuck.* 1.0' back.metrics || break
         done
+        kill $exporter; wait $exporter || true
+        delay
+        echo 'umount --lazy /mnt/3 /mnt/4; exec "$@"' >container
+        inside="unshare --mount sh container"
+        serve
+        sleep 14; scrape container
     """
     run_in_a_guest(tmp_path, PRELUDE + script, {})
     before, after = (
         re.findall(r"\sREAD: (\d+)(?: \d+){6} (\d+)", (tmp_path / it).read_text()) for it in ("before", "after")
     )
     theirs = [(int(b[1]) - int(a[1])) / (int(b[0]) - int(a[0])) / 1000 for a, b in zip(before, after, strict=True)]
-    ours = scraped(tmp_path, "slow").by("storage_latency_seconds", "device", operation="read")
-    print("NFS latency:", ours, theirs)
-    assert [ours[each] for each in ("127.0.0.1:/srv", "127.0.0.1:/")] == approx(theirs, rel=0.1)
+    for where in ("slow", "container"):
+        ours = scraped(tmp_path, where).by("storage_latency_seconds", "device", operation="read")
+        assert [ours[each] for each in ("127.0.0.1:/srv", "127.0.0.1:/")] == approx(theirs, rel=0.1), where
     assert min(theirs) >= 0.04
     for state, is_stuck in (("slow", 0), ("dead", 1), ("back", 0)):
         stuck = scraped(tmp_path, state).by("filesystem_stuck", "mountpoint")
