@@ -17,14 +17,18 @@ from gpuwhy.web.exposition import Exposition, Format
 from tests.diagnosis.stories import DECODES, EMPTY, PREPARES, RESTS, SPINS, Part, Story
 from tests.history.accounts import accounts_in, owner, with_owners
 from tests.history.servers import backfilled
-from tests.support.made_up_readings import in_a_collective
+from tests.support.made_up_readings import in_a_collective, io, workers
 from tests.support.made_up_stacks import BACKWARD, line
 from tests.support.processes import free_port
 from tests.support.replays import moments
+from tests.support.scenes import PID, thread
 
 WORKS, WAITS = Part(1), Part(1, inside=in_a_collective(0.6))
 BLOCKED, TOKENIZES = replace(RESTS, vram=WORKS.vram), replace(PREPARES, vram=WORKS.vram)
 STANDS = replace(SPINS, stacks={BACKWARD: 10})
+WRITES = {"write": 0.3, "details": io(written=2**30)}
+WRITES_AND_WAITS = Part(0.7, (thread(PID, running=0.7, **WRITES),), inside=in_a_collective(0.6))
+WRITES_AND_DECODES = Part(0.3, (thread(PID, running=0.3, handoff=0.4, **WRITES), *workers(2, running=1)))
 # What each of three ranks does for 60 s, after 30 s of work. A launch has no Slurm job, and runs twice.
 JOBS = {
     "1": (WAITS, DECODES, WAITS),
@@ -34,6 +38,7 @@ JOBS = {
     "5": (SPINS, EMPTY, SPINS),
     "6": (WAITS, WAITS, WAITS),
     "7": (None, SPINS, SPINS),
+    "8": (WRITES_AND_WAITS, WRITES_AND_DECODES, WRITES_AND_WAITS),
     "": (DECODES, WAITS, WAITS),
 }
 NODES = [f"127.0.0.1:{free_port()}" for _ in range(3)]
@@ -97,6 +102,12 @@ def test_all_lose_what_the_slowest_rank_loses_and_its_finding_has_that_once(ask)
     assert sum(each["lost_seconds"] for each in job["findings"]) == approx(sum(job["lost_seconds"].values()), abs=0.1)
     assert 90 / 54 <= finding["speedup_limit"] <= 1.9
     assert f"Job 1 lost 40% of 3 GPUs. All wait for rank 1, on node {NODES[1]}, GPU 0." in ask("job", "1")
+
+
+def test_the_wait_goes_to_what_the_slowest_rank_alone_suffers_from(ask):
+    (job,) = ask("job", "8", "--json")
+    waited = {each["cause"]: each["waited_seconds"] for each in job["findings"]}
+    assert (waited["cpu_loader"], waited["storage_write"]) == (approx(2 * 0.4 * 60, rel=0.1), approx(0, abs=3))
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,12 @@ class JudgedJob:
     lone: dict[int, Blame] = field(default_factory=lambda: defaultdict(Blame))
     hang: Hang | None = None
 
+    @property
+    def least_blamed(self) -> list[int]:
+        """Names a few of the ranks that held the job up least. Their losses show what is usual for a rank."""
+        waited = {index: blame.waited_seconds for index, blame in self.slow.items()}
+        return sorted(range(len(self.ranks)), key=lambda index: waited.get(index, 0))[:8]
+
 
 def judged(ranks: Sequence[Rank], periods: Sequence[RankPeriod]) -> JudgedJob:
     at_once = max((len(each.seconds) for each in periods), default=len(ranks))

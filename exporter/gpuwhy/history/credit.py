@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import median
 
 from gpuwhy.diagnosis.evidence import BlindSpot, Unseen
 from gpuwhy.history.across_nodes import Blame, JudgedJob, Wait, by_place
@@ -100,9 +101,10 @@ def _blamed(
     job: JudgedJob, findings: Mapping[str, Sequence[Loss]], causes_of: CausesOf
 ) -> Iterator[tuple[Loss, RankPlace, float, float]]:
     """Yields each finding that held the job up, its rank, for how long, and the others' wait. The costliest is last."""
+    usual = job.least_blamed
     for index, blame in sorted(job.slow.items(), key=lambda item: item[1].waited_seconds):
         rank, in_all = job.ranks[index], sum(blame.held_up_seconds.values())
-        for cause, seconds in _by_cause(index, blame, causes_of).items():
+        for cause, seconds in _by_cause(index, blame, causes_of, [it for it in usual if it != index]).items():
             own = [each for each in findings.get(rank.node, ()) if each.cause == cause and each.lost_seconds > 0]
             for loss in own or [replace(usual_loss(cause), lost_seconds=1)]:
                 part = seconds * loss.lost_seconds / (sum(each.lost_seconds for each in own) or 1)
@@ -112,12 +114,15 @@ def _blamed(
         yield loss, job.ranks[index], sum(blame.held_up_seconds.values()), blame.waited_seconds
 
 
-def _by_cause(index: int, blame: Blame, causes_of: CausesOf) -> Breakdown:
-    """Splits the time for which a rank held the job up as its own lost time splits in the same periods."""
+def _by_cause(index: int, blame: Blame, causes_of: CausesOf, others: Sequence[int]) -> Breakdown:
+    """Splits the time for which a rank held the job up by what cost it more than the others in the same periods."""
     found: Breakdown = {}
     for start, seconds in blame.held_up_seconds.items():
         own = {cause: each for cause, each in causes_of(index, start).items() if cause not in _NOT_ITS_OWN and each > 0}
-        add_to(found, {cause: seconds * each / sum(own.values()) for cause, each in own.items()})
+        theirs = [causes_of(each, start) for each in others] or [{}]
+        excess = {cause: each - median(it.get(cause, 0) for it in theirs) for cause, each in own.items()}
+        weights = {cause: each for cause, each in excess.items() if each > 0} or own
+        add_to(found, {cause: seconds * each / sum(weights.values()) for cause, each in weights.items()})
     # A stall that is too short for a verdict of its own is taken to be like the others.
     scale = sum(blame.held_up_seconds.values()) / (sum(found.values()) or 1)
     return {cause: seconds * scale for cause, seconds in found.items()}

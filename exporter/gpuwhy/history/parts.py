@@ -93,7 +93,7 @@ def _joined(parts: Sequence[Account]) -> Account:
         findings[node] += part.findings
 
     def causes_of(index: int, start: float) -> Breakdown:
-        return {name: each for name, each in seconds[start][index].items() if name not in _RANK_PARTS}
+        return {name: each for name, each in seconds[start].get(index, {}).items() if name not in _RANK_PARTS}
 
     credit(account, judged(ranks, periods), findings, causes_of)
     for period in account.timeline:

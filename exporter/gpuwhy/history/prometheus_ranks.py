@@ -51,10 +51,10 @@ class RankReader:
         ]
 
     def causes(self, job: JudgedJob) -> CausesOf:
-        """Reads what the ranks that held the job up the most have lost their own time to."""
+        """Reads what the ranks that held the job up the most, and the least, have lost their own time to."""
         worst = sorted(job.slow, key=lambda index: -job.slow[index].waited_seconds)[:_MOST_CULPRITS]
         found: dict[tuple[str, str, float], Breakdown] = defaultdict(dict)
-        nodes = one_of("instance", {self.ranks[each].node for each in worst})
+        nodes = one_of("instance", {self.ranks[each].node for each in (*worst, *job.least_blamed)})
         lost = f"max by (instance, gpu, cause) (gpuwhy_gpu_lost_seconds_total{{{nodes}}} > 0)"
         for labels, points in self._api.matrix(lost, self._grid, self._step) if worst else ():
             for number, seconds in self._growth(points):
