@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.gpu_runs import FOLDER, RUNS
+from tests.gpu_runs import FOLDER, RUNS, WRAPPED
 from tests.hardware import checks, plan, stacks
 from tests.hardware.job_rig import HERE, JobRig, NotRunError
 from tests.support.processes import Scrape, children_of, is_running
@@ -24,7 +24,7 @@ def hardware(*flags):
 
 
 def test_a_chosen_job_comes_after_its_twin_and_the_list_adds_up():
-    assert plan.chosen("") == [*plan.LOADS, plan.SLOWDOWN, *RUNS]
+    assert plan.chosen("") == [*plan.LOADS, plan.SLOWDOWN, plan.HARMLESS, *RUNS, *WRAPPED]
     *lines, total = hardware("--list", "--only=^bf16|gpt2-(sleep|norms)", "--job-seconds=20").stdout.splitlines()
     assert [line.split()[0] for line in lines] == ["bf16", "gpt2", "gpt2-norms", "gpt2-sleep"]
     assert f"{sum(int(line.split()[2]) for line in lines) / 60:.1f} minutes" in total
