@@ -202,7 +202,7 @@ def test_the_owner_is_left_the_summary_and_root_follows_no_link(day):
     for user, job_id in (("user1", day.ids.starved), ("user2", f"{day.ids.array}_0"), ("user2", f"{day.ids.array}_1")):
         summary = day.node.home(user) / f"gpuwhy-{job_id}.txt"
         assert (summary.stat().st_uid, summary.read_text().splitlines()[0]) == (USERS[user], f"Job {job_id} of {user}")
-        assert (" ran $(touch" if user == "user1" else " ran python") in summary.read_text()
+        assert (" ran $(touch" if user == "user1" else " ran gpu_job.py") in summary.read_text()
     time.sleep(10)  # the idle job's epilog has tried by now
     assert (day.node.folder / "precious").read_text() == "root's"
 
