@@ -2,6 +2,7 @@
 
 import random
 import struct
+import time
 from collections import Counter
 from functools import cache
 from typing import NamedTuple
@@ -9,8 +10,10 @@ from typing import NamedTuple
 from prometheus_client.samples import Sample
 
 from gpuwhy.catalogue.labels import FINDINGS
-from gpuwhy.generate.alerts import losses, recording
+from gpuwhy.generate.alerts import charges, losses, recording
 from gpuwhy.model.cause import Cause
+from gpuwhy.model.parties import party_of
+from gpuwhy.model.recorded import HELD
 
 SCRAPE_SECONDS, RULE_SECONDS = 15, 60
 USERS = 200
@@ -105,8 +108,7 @@ def _recorded(cause):
     yield recording.BUSY_GPUS, {}, 7.4 if cause == "none" else 3.2
     yield recording.DRIVERS, {"model": "NVIDIA H100 80GB HBM3", "driver_version": "580.105.08"}, 8
     for each, loss in _losses(cause).items():
-        yield recording.LOST_BY_NODE, {"cause": each}, 8 * loss
-        yield recording.LOST_BY_FINDING, {"finding": _FINDINGS[each].get("pattern", each)}, 8 * loss
+        yield charges.BY_NODE, {"cause": each, "finding": _FINDINGS[each].get("pattern", each)}, 8 * loss * RULE_SECONDS
         for gpu in range(8):
             yield recording.LOST_BY_GPU, {"cause": each, "gpu": str(gpu), "uuid": f"GPU-made-up-{gpu}"}, loss
 
@@ -144,11 +146,14 @@ def _losses_of_a_job(job, gpus, cause):
         parts = {"judged": 1, "own": total - waited, "lost": total, "standstill": 0, "work": 0.9 * (1 - total)}
         for part, share in parts.items():
             yield "gpuwhy_rank_seconds_total", None, _rank(job, gpu) | {"part": part}, share
-    yield "gpuwhy_workload_gpu_held_seconds_total", recording.JOBS_HELD, job, len(gpus)
-    yield None, recording.JOBS_LOST, job, by_cause.total()
+    yield "gpuwhy_workload_gpu_held_seconds_total", None, job, len(gpus)
+    named, by_party = job | {"group": "made-up"}, Counter()
+    yield None, HELD, named, len(gpus) * RULE_SECONDS
     for each, loss in by_cause.items():
+        by_party[party_of(_FINDINGS[each].get("pattern", each)).value] += loss * RULE_SECONDS
         yield "gpuwhy_workload_gpu_lost_seconds_total", None, job | {"cause": each}, loss
         yield None, recording.LOST_BY_WORKLOAD, {"workload": job["workload"], "cause": each}, loss
+    yield from ((None, charges.BY_PARTY, named | {"party": party}, loss) for party, loss in by_party.items())
 
 
 def _by_incident(job, gpu, own):
@@ -196,6 +201,14 @@ def _of_the_jobs(samples, cause, shape, size, start, end, with_records):
         )
         for name, labels, value in _gauges_of_a_job(samples, job, gpus, life, size) if is_scraped else ():
             yield _encode(name, labels, [(at, value) for at in scrapes])
+        for gpu in gpus if is_scraped and cause == "idle" else ():
+            since = [(at, life.start) for at in scrapes]
+            yield _encode("gpuwhy_workload_idle_since_timestamp_seconds", job | {"gpu": str(gpu)}, since)
+        if with_records and life.stop <= end:
+            pace = 70 if cause == "thermal" and life.stop > time.time() - 3600 else 100
+            run = job | {"name": f"{_NODE.decode()}-{gpus.start}", "model": "made-up GPU", "unit": "samples"}
+            yield _encode("gpuwhy_workload_pace", run, [(life[-1], pace)])
+            yield _encode("gpuwhy_workload_end_timestamp_seconds", job, [(life[-1], life.stop)])
         for counter, record, labels, rate in _losses_of_a_job(job, gpus, cause):
             if counter and is_scraped:
                 yield _encode(counter, labels, [(at, rate * (at - life.start)) for at in scrapes])
