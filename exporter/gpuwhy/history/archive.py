@@ -98,15 +98,17 @@ class Archive:
         The `published` accounts count too, although the viewer may not see their owners' own.
         """
 
+        own, rows = self.bookkeeper.accounts(query)
+
         def in_memory(wanted: Query) -> list[Account]:
-            return [*self.bookkeeper.accounts(wanted)[0], *filter(replace(wanted, owners=None).admits, published)]
+            # The query's own accounts must be those of `rows`, which the history leaves out.
+            found = own if wanted is query else self.bookkeeper.accounts(wanted)[0]
+            return [*found, *filter(replace(wanted, owners=None).admits, published)]
 
         notes = [f"New accounts are not being saved: {self._trouble}"] if self._trouble else []
         # An exporter that has the folder saves the same jobs, which would show twice.
         store = None if self._state == "locked" and self._folder_lock is None else self._store
-        recent, rows = self.bookkeeper.accounts(query)
-        recent += filter(replace(query, owners=None).admits, published)
-        ask = partial(answered, query, lambda it: recent if it is query else in_memory(it), node=self.bookkeeper.node)
+        ask = partial(answered, query, in_memory, node=self.bookkeeper.node)
         try:
             with store.searching(rows) if store and query.owners != () else contextlib.nullcontext() as stored:
                 answer = ask(stored)

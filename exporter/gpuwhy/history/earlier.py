@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple, Protocol
 
 from gpuwhy.history.query import HIGHEST_LIMIT, Query
+from gpuwhy.history.rankings import nodes_of
 from gpuwhy.model.account import Account, EarlierRuns
 from gpuwhy.model.answer import Answer, Question
 from gpuwhy.model.cause import WORDS, Cause
@@ -108,9 +109,6 @@ def _causes(job: Account, earlier: Sequence[Account]) -> Iterator[str]:
 
 
 def _nodes(job: Account, earlier: Sequence[Account]) -> Iterator[str]:
-    def nodes_of(account: Account) -> set[str]:
-        return {each.name for each in account.nodes} or {each.node for each in account.devices}
-
     if new := sorted(nodes_of(job).difference([""], *map(nodes_of, earlier))):
         others = f" and {len(new) - _MOST_NODES} more" * (len(new) > _MOST_NODES)
         yield f"it ran on {', '.join(new[:_MOST_NODES])}{others}, which none of them used"

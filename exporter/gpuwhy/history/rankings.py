@@ -43,9 +43,13 @@ def charges_of(account: Account, time: GpuTime | None = None) -> Iterator[Charge
             yield Charge(cause, Pattern.ALLOCATED.value if cause == Cause.IDLE else cause, seconds)
 
 
+def nodes_of(account: Account) -> set[str]:
+    return {each.name for each in account.nodes} or {each.node for each in account.devices}
+
+
 def node_of(account: Account) -> str:
     """Returns "" for a job on several nodes."""
-    nodes = {each.name for each in account.nodes} or {each.node for each in account.devices}
+    nodes = nodes_of(account)
     return nodes.pop() if len(nodes) == 1 else ""
 
 
