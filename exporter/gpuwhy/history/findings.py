@@ -68,7 +68,7 @@ class Findings:
         return loss
 
     def _credit(self, slow: Verdict, waiting: Verdict, seconds: float) -> None:
-        """Adds a rank's wait to the findings that cost the rank which it waits for more than itself."""
+        """Splits a rank's wait among the slow rank's findings, by how much more each costs that rank than this one."""
         rank = next((each for each in self._account.ranks if each.gpu == slow.gpu.gpu), None)
         own, theirs = {each.kind: waiting.share_of(each) for each in waiting.findings}, (*slow.findings, *slow.minor)
         excess = [max(slow.share_of(each) - own.get(each.kind, 0), 0) for each in theirs]
@@ -120,7 +120,7 @@ class Findings:
     def _seconds_of_lines(
         self, kind: tuple[str, str | None], finding: Finding, entry: Entry, held: float
     ) -> list[tuple[BlamedLine, float]]:
-        """Time between bursts counts for the lines of the last burst, and time before the first for that one's."""
+        """Time without stacks counts for the lines that were seen last, or else for the first that are seen."""
         seconds = [(each, each.share * held) for each in entry.verdict.lines_in(entry.interval, finding)]
         if finding.code:
             self._last_lines[kind] = finding.code

@@ -206,7 +206,7 @@ def _stretches(account: Account) -> Iterator[Row]:
             if whole.held_seconds
             else ("", "")
         )
-        if start < (start + end) / 2 > judged_until:
+        if end > start and (start + end) / 2 > judged_until:
             yield Row((clock(start, time_form(account)), lasting(end - start), shares[0], "", "too early to say"))
             continue
         yield Row(
