@@ -7,9 +7,9 @@ from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
 from gpuwhy.diagnosis.part import Part
-from gpuwhy.diagnosis.stages import BLOCKED, LOADER_NAME, MPS_DAEMON, Pipeline, engagement
+from gpuwhy.diagnosis.stages import BLOCKED, MPS_DAEMON, Pipeline, engagement
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.job import Wait
+from gpuwhy.model.job import LOADER_NAME, Wait
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.phase import Phase
 from gpuwhy.signals import figures

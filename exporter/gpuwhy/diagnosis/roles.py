@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from gpuwhy.diagnosis.stages import LOADER_NAME, MPS_DAEMON, PINNING_NAME, Pipeline, Stage, at_a_time, engagement
-from gpuwhy.model.job import Wait
+from gpuwhy.diagnosis.stages import MPS_DAEMON, PINNING_NAME, Pipeline, Stage, at_a_time, engagement
+from gpuwhy.model.job import LOADER_NAME, Wait
 from gpuwhy.signals import figures, file_waits
 from gpuwhy.signals.cores import allowed_cores
 from gpuwhy.signals.facts import GpuFacts

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import median_high
 
 from gpuwhy.catalogue.row import PlaceKind
-from gpuwhy.model.job import Wait
+from gpuwhy.model.job import LOADER_NAME, Wait
 from gpuwhy.signals import figures
 from gpuwhy.signals.job import JobProfile, ThreadProfile, ThreadUsage
 from gpuwhy.signals.places import FOR_THE_GPU, WAITING
@@ -22,7 +22,6 @@ FOR_OTHER_THREADS = (Wait.HANDOFF, Wait.LOCK, *UNSEEN)
 
 # The kernel keeps the first 15 characters of a name.
 MPS_DAEMON = "nvidia-cuda-mps"
-LOADER_NAME = "pt_data_worker"
 PINNING_NAME = "pt_data_pin"
 
 

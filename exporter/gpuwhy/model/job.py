@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from gpuwhy.model.metric import Record
 
+LOADER_NAME = "pt_data_worker"
+"""PyTorch gives this name to the workers of a DataLoader."""
+
 
 class Wait(StrEnum):
     """Says what a thread waits for when it is neither running nor runnable."""

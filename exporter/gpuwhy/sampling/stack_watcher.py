@@ -17,6 +17,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
+from gpuwhy.model.job import LOADER_NAME
 from gpuwhy.model.stacks import Burst, Frame, StackFailure, Stacks, StackTarget, ThreadStacks
 from gpuwhy.sources.host_reader import HostReader
 from gpuwhy.sources.job.task import live_folder, numbered_entries, text_or_empty
@@ -179,7 +180,7 @@ def _a_living_worker(target: StackTarget, procfs: str) -> list[int]:
     living = [each for each in target.workers if live_folder(procfs, each)]
     if target.workers and not living:
         children = map(int, text_or_empty(f"{procfs}/{target.pid}/task/{target.pid}/children").split())
-        living = [each for each in children if text_or_empty(f"{procfs}/{each}/comm").strip() == "pt_data_worker"]
+        living = [each for each in children if text_or_empty(f"{procfs}/{each}/comm").strip() == LOADER_NAME]
     return random.sample(living, min(len(living), 1))
 
 

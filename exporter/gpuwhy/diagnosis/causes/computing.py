@@ -10,8 +10,9 @@ from gpuwhy.diagnosis.evidence import Evidence, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.lines import pattern_of_the_rows
 from gpuwhy.diagnosis.part import Holdup
-from gpuwhy.diagnosis.stages import LOADER_NAME, Pipeline, engagement
+from gpuwhy.diagnosis.stages import Pipeline, engagement
 from gpuwhy.model.cause import Cause
+from gpuwhy.model.job import LOADER_NAME
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.cores import Cores

@@ -6,12 +6,12 @@ waited for it: https://man7.org/linux/man-pages/man2/times.2.html
 
 from collections.abc import Collection
 
+from gpuwhy.model.job import LOADER_NAME
 from gpuwhy.sources.job.task import ProcStat, age_of, read_stat
 
 # A child is followed from this age, in seconds. A younger one may well end before it has been visited twice, and its
 # time would be lost.
 _OLD_ENOUGH = 0.5
-_LOADER_NAME = "pt_data_worker"
 
 
 def is_worth_following(child: ProcStat, parent_name: str) -> bool:
@@ -21,7 +21,7 @@ def is_worth_following(child: ProcStat, parent_name: str) -> bool:
     runs another program.
     """
     age = age_of(child)
-    return age is None or age >= _OLD_ENOUGH or child.name == _LOADER_NAME != parent_name
+    return age is None or age >= _OLD_ENOUGH or child.name == LOADER_NAME != parent_name
 
 
 class ChildTimes:
