@@ -60,6 +60,19 @@ def test_a_steady_gpu_is_not_asked_for_its_fields_each_time(stepped_gpus, load):
     assert not shows_at_once(stepped_gpus, H100 | load, {"throttle_reasons": 0})
 
 
+def test_a_fed_gpus_memory_activity_needs_no_ring(stepped_gpus):
+    double, host = stepped_gpus(H100 | FED | {"memory_utilization": 20})
+    host.read(3, pause=0.25)
+    double.set(0, memory_utilization=60)
+    host.read(2, pause=0.25)
+    before, after = (reading.gpus[0] for _, reading in host.readings[-2:])
+    active, observed = (
+        getattr(after, name)["memory"] - getattr(before, name)["memory"]
+        for name in ("active_seconds_total", "observed_seconds_total")
+    )
+    assert active / observed == approx(0.6)
+
+
 def test_a_waiting_gpu_that_also_copies_is_asked_each_time(stepped_gpus):
     assert shows_at_once(stepped_gpus, H100 | {"utilization": 62, "gpm_1": 44}, {})
 

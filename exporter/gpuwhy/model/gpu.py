@@ -14,6 +14,11 @@ def shares_host_memory(model: str) -> bool:
     return bool(re.search(r"\b(GB10|Thor|Orin|MI300A)\b", model))
 
 
+def slowed_by(throttled: Breakdown) -> set[str]:
+    """Leaves out the power cap, which a fully loaded GPU touches again and again."""
+    return {reason for reason, is_set in throttled.items() if is_set} - {"sw_power_cap"}
+
+
 @dataclass(frozen=True, kw_only=True)
 class GpuId(Record):
     prefix = "gpu"
@@ -132,6 +137,10 @@ class Gpu(GpuId):
     @property
     def pci_bus_id(self) -> str:
         return self.product.pci_bus_id if self.product else ""
+
+    @property
+    def slowed_by(self) -> set[str]:
+        return slowed_by(self.throttled)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,10 @@ import pynvml
 from gpuwhy.model.metric import Breakdown
 from gpuwhy.sources.host_reader import HostReader
 
+Field = tuple[int, int]
+"""A field's id and its scope, which is a part of the GPU, such as one NVLink."""
+Fields = dict[Field, float]
+
 # A higher value is an underflow or a marker for "no value".
 LARGEST_COUNTER = 2**63 - 256
 # These errors mean that the GPU or the driver has no such value, which is no fault.
@@ -74,8 +78,7 @@ class Calls:
         """Returns the values of NVML fields by their ids. A field that fails is left out."""
         return {field: value for (field, _), value in self.scoped_fields(handle, [(each, 0) for each in ids]).items()}
 
-    def scoped_fields(self, handle: Any, wanted: list[tuple[int, int]]) -> dict[tuple[int, int], float]:
-        """Returns the values of NVML fields by id and scope. A scope is a part of the GPU, such as one NVLink."""
+    def scoped_fields(self, handle: Any, wanted: list[Field]) -> Fields:
         answers = self(_get_field_values, handle, tuple(wanted)) if wanted else None
         # A field that failed raises no error and reads 0, so each field's own status is checked.
         return {

@@ -4,12 +4,12 @@ from typing import Any
 
 import pynvml
 
-from gpuwhy.model.gpu import Gpu, GpuProduct, GpuSetup, NvmlRequest, shares_host_memory
+from gpuwhy.model.gpu import Gpu, GpuProduct, GpuSetup, NvmlRequest, shares_host_memory, slowed_by
 from gpuwhy.model.gpu_health import GpuHealth
 from gpuwhy.model.metric import Breakdown, known
 from gpuwhy.sources.activity import Integral
 from gpuwhy.sources.host_reader import HostReader
-from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls, GpuLostError, as_text
+from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls, Fields, GpuLostError, as_text
 from gpuwhy.sources.nvml.estimated_counters import EstimatedCounters
 from gpuwhy.sources.nvml.gpm import Gpm
 from gpuwhy.sources.nvml.health import read_health
@@ -29,8 +29,13 @@ from gpuwhy.sources.parsing import scaled
 # ends on time.
 _READS_PER_COSTLY_LIST = 3
 _READS_PER_HEALTH_CHECK = 5
+# The NVLinks' errors are up to 100 fields, and matter only as a rate over minutes.
+_HEALTH_CHECKS_PER_LINK_ERRORS = 5
 # A GPU counts as steady while the share of time in which kernels run stays this near its last measured utilization.
-_STEADY_WITHIN = 0.05
+# That share scatters more while the GPU waits.
+_STEADY_WITHIN, _STEADY_WHILE_WAITING = 0.05, 0.1
+# A steady GPU that is this busy has no gaps for a momentary figure to fall into.
+_GAPLESS = 0.9
 _CLOCKS = {"sm": pynvml.NVML_CLOCK_SM, "memory": pynvml.NVML_CLOCK_MEM}
 _ECC_FIELDS = {
     "corrected": pynvml.NVML_FI_DEV_ECC_SBE_VOL_TOTAL,
@@ -74,7 +79,7 @@ class Device:
             EstimatedCounters(),
             EstimatedCounters(),
         )
-        self._fields: dict[int, float] = {}
+        self._fields: Fields = {}
         self._conditions: object = None
         self._gpm = Gpm(call, handle)
         self._mig = Mig(call, handle)
@@ -83,7 +88,7 @@ class Device:
         self._sharing = Sharing(call, handle)
         self._xids = xids
         self._activity, self._pcie_bytes = Integral(), Integral()
-        self._reads = 0
+        self._reads = self._health_due = self._health_checks = 0
         self._processes: Processes | None = None
         self._process_shares: dict[int, float] = {}
         self._health = GpuHealth()
@@ -105,18 +110,19 @@ class Device:
         # Slow calls are skipped only while GPM can show a change of load. It cannot on a GPU that only copies.
         gpm_sees_the_load = graphics is not None and (graphics > 0 or getattr(rates, "gpu", None) == 0)
         longest = request.steady_seconds if gpm_sees_the_load else 0
-        is_steady = self._may_skip_slow_calls(graphics or 0, throttled, elapsed, longest)
-        shares |= self._utilization(rates, elapsed, is_steady)
+        is_steady = self._is_steady(graphics or 0, throttled) and longest > 0
+        # The next chance to make the calls comes one interval later, and half an interval more is the margin.
+        skips = is_steady and self._throttled_seconds.unread_seconds + 1.5 * elapsed < longest
+        shares |= self._utilization(rates, elapsed, skips, is_steady and (graphics or 0) >= _GAPLESS)
         self._activity.add(shares)
         self._pcie_bytes.add(pcie_rates if self._gpm.is_supported else self._pcie.sample_rates())
-        if self._reads % _READS_PER_HEALTH_CHECK == 0:
-            self._xids.follow(call, handle, self._uuid)
-            self._health = read_health(call, handle, self._nvlinks)
+        if not skips and self._reads >= self._health_due:
+            self._check_health(is_steady)
         self._reads += 1
 
         memory = {} if shares_host_memory(self._product.model) else read_memory(call, handle)
         clocks = self._clocks(pynvml.nvmlDeviceGetClockInfo)
-        self._follow_fields(elapsed, is_steady)
+        self._follow_fields(elapsed, skips)
         temperatures = self._temperatures(self._fields)
         if not (shares or memory or clocks or temperatures):
             raise GpuLostError("it answers no query")
@@ -173,44 +179,47 @@ class Device:
         if is_due or before != set(self._processes or ()):
             self._process_shares = self._sharing.read(pids)
 
-    def _may_skip_slow_calls(self, graphics: float, throttled: Breakdown, elapsed: float, longest: float) -> bool:
-        """Returns whether this reading can do without the rings and the fields.
+    def _is_steady(self, graphics: float, throttled: Breakdown) -> bool:
+        """Tells whether the load, the throttle reasons, the processes and the count of Xids are as before."""
+        before, self._conditions = (
+            self._conditions,
+            (slowed_by(throttled), set(self._processes or ()), self._xids.count),
+        )
+        was_measured, usual = bool(self._activity.observed.get("busy")), self._busy.mean or 0
+        within = _STEADY_WHILE_WAITING if _STEADY_WHILE_WAITING < usual < _GAPLESS else _STEADY_WITHIN
+        return was_measured and abs(graphics - usual) < within and before == self._conditions
 
-        It can if the load, the throttle reasons, the processes and the Xid count are as before, and if the slow calls
-        would still be made within `longest` seconds of the last time.
-        """
-        # The power cap does not count as a change, because a fully loaded GPU touches it again and again.
-        slowed_by = {reason for reason, is_set in throttled.items() if is_set} - {"sw_power_cap"}
-        before, self._conditions = self._conditions, (slowed_by, set(self._processes or ()), self._xids.count)
-        if not self._activity.observed.get("busy"):
-            # Nothing has been measured yet that could be carried forward.
-            return False
-        is_steady = abs(graphics - (self._busy.mean or 0)) < _STEADY_WITHIN and before == self._conditions
-        # The next chance to make the calls comes one interval later, and half an interval more is the margin.
-        return is_steady and self._throttled_seconds.unread_seconds + 1.5 * elapsed < longest
-
-    def _utilization(self, rates: Any, elapsed: float, is_steady: bool) -> Breakdown:
-        """Returns the `busy` and `memory` shares of the last `elapsed` seconds, estimated if the GPU is steady."""
-        if is_steady:
-            return known(busy=self._busy.skip(elapsed), memory=self._memory_busy.skip(elapsed))
-        return known(
-            busy=self._busy.read(elapsed, getattr(rates, "gpu", None)),
-            memory=self._memory_busy.read(elapsed, getattr(rates, "memory", None)),
+    def _utilization(self, rates: Any, elapsed: float, skips: bool, is_gapless: bool) -> Breakdown:
+        """Returns the `busy` and `memory` shares of the last `elapsed` seconds."""
+        busy, memory = getattr(rates, "gpu", None), getattr(rates, "memory", None)
+        shares = known(busy=self._busy.skip(elapsed) if skips else self._busy.read(elapsed, busy))
+        if is_gapless:
+            return shares | known(memory=self._memory_busy.glance(memory))
+        return shares | known(
+            memory=self._memory_busy.skip(elapsed) if skips else self._memory_busy.read(elapsed, memory)
         )
 
-    def _follow_fields(self, elapsed: float, is_steady: bool) -> None:
+    def _check_health(self, is_steady: bool) -> None:
+        self._xids.follow(self._call, self._handle, self._uuid)
+        with_link_errors = not is_steady or self._health_checks % _HEALTH_CHECKS_PER_LINK_ERRORS == 0
+        self._health = read_health(self._call, self._handle, self._nvlinks, with_link_errors)
+        self._health_due, self._health_checks = self._reads + _READS_PER_HEALTH_CHECK, self._health_checks + 1
+
+    def _follow_fields(self, elapsed: float, skips: bool) -> None:
         """Reads the memory temperature and the counters of ECC errors, throttling and NVLink traffic.
 
-        On a steady GPU it reads nothing, and carries the last two counters forward at their last rates.
+        If it `skips` the call, it carries the last two counters forward at their last rates.
         """
-        if is_steady:
+        if skips:
             self._throttled_seconds.skip(elapsed)
             self._nvlink_bytes.skip(elapsed)
             return
         ids = (pynvml.NVML_FI_DEV_MEMORY_TEMP, *_ECC_FIELDS.values(), *self._throttle_fields.values())
-        self._fields = self._call.fields(self._handle, ids)
+        self._fields = self._call.scoped_fields(
+            self._handle, [*((each, 0) for each in ids), *self._nvlinks.traffic_fields()]
+        )
         self._throttled_seconds.read(self._counters(self._fields, self._throttle_fields, 1e-9), elapsed)
-        self._nvlink_bytes.read(self._nvlinks.traffic(), elapsed)
+        self._nvlink_bytes.read(self._nvlinks.traffic(self._fields), elapsed)
 
     def _follow_energy(self, elapsed: float, watts: float | None, longest: float) -> None:
         """Advances the energy counter.
@@ -238,11 +247,11 @@ class Device:
         megahertz = {name: self._call(query, self._handle, clock) for name, clock in _CLOCKS.items()}
         return self._call.checked("clock", megahertz, 50_000, 1e6)
 
-    def _temperatures(self, fields: dict[int, float]) -> Breakdown:
+    def _temperatures(self, fields: Fields) -> Breakdown:
         queries = (pynvml.nvmlDeviceGetTemperatureV, pynvml.nvmlDeviceGetTemperature)
         core = self._call.first(queries, self._handle, pynvml.NVML_TEMPERATURE_GPU)
         # Cards without a memory sensor can answer 0.
-        memory = fields.get(pynvml.NVML_FI_DEV_MEMORY_TEMP) or None
+        memory = fields.get((pynvml.NVML_FI_DEV_MEMORY_TEMP, 0)) or None
         return self._call.checked("temperature", {"core": core, "memory": memory}, 200, lowest=-60)
 
     def _throttle_reasons(self) -> Breakdown:
@@ -254,6 +263,6 @@ class Device:
         bits = self._call.plausible("throttle reasons", self._call.first(queries, self._handle), LARGEST_COUNTER)
         return {} if bits is None else {reason: int(bool(bits & bit)) for reason, bit in REASON_BITS.items()}
 
-    def _counters(self, fields: dict[int, float], ids: dict[str, int], factor: float) -> Breakdown:
-        values = {name: fields.get(field) for name, field in ids.items()}
+    def _counters(self, fields: Fields, ids: dict[str, int], factor: float) -> Breakdown:
+        values = {name: fields.get((field, 0)) for name, field in ids.items()}
         return self._call.checked("counter", values, LARGEST_COUNTER, factor)

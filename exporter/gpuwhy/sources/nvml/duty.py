@@ -1,10 +1,9 @@
 """Turns the driver's ring of sub-second utilization samples into a busy share."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 from operator import itemgetter
-from statistics import median_low
 
 # NVML documents a sample period between 1/6 s and 1 s.
 _USUAL_PERIOD, _LONGEST_PERIOD = 1 / 6, 1.0
@@ -71,6 +70,11 @@ class SampleRing:
         If the GPU may take no samples while it idles, long gaps may be the pauses between bursts, and are not used.
         """
         if self._short_gaps:
-            return median_low(self._short_gaps)
+            return _median(self._short_gaps)
         may_stop_at_idle = self._was_idle and not self._has_idle_samples
-        return _USUAL_PERIOD if may_stop_at_idle or not self._gaps else median_low(self._gaps)
+        return _USUAL_PERIOD if may_stop_at_idle or not self._gaps else _median(self._gaps)
+
+
+def _median(values: Collection[float]) -> float:
+    """Importing `statistics` would add a megabyte to the NVML process."""
+    return sorted(values)[(len(values) - 1) // 2]

@@ -30,9 +30,9 @@ _FABRIC_COMPLETED = 3
 _FABRIC_SUMMARIES = {2: "failed", 3: "degraded"}
 
 
-def read_health(call: Calls, handle: Any, nvlinks: Nvlinks) -> GpuHealth:
-    fields = call.fields(handle, _FIELDS.values())
-    values = {name: call.plausible(name, fields.get(field), 2**32 - 2) for name, field in _FIELDS.items()}
+def read_health(call: Calls, handle: Any, nvlinks: Nvlinks, with_link_errors: bool) -> GpuHealth:
+    fields = call.scoped_fields(handle, [*((each, 0) for each in _FIELDS.values()), *nvlinks.state_fields()])
+    values = {name: call.plausible(name, fields.get((field, 0)), 2**32 - 2) for name, field in _FIELDS.items()}
     rows = call(pynvml.nvmlDeviceGetRemappedRows, handle) or (None,) * 4
     corrected, uncorrected, pending, failed = (call.plausible("remapped rows", each, 2**20) for each in rows)
     pending = values["pending pages"] if pending is None else pending
@@ -44,8 +44,8 @@ def read_health(call: Calls, handle: Any, nvlinks: Nvlinks) -> GpuHealth:
         memory_repair_failed=None if failed is None else bool(failed),
         recovery_action_info={} if action is None else {_ACTIONS.get(action, "other"): 1},
         fabric_info={fabric: 1} if fabric else {},
-        nvlinks=nvlinks.states(),
-        nvlink_errors_total=nvlinks.errors(),
+        nvlinks=nvlinks.states(fields),
+        nvlink_errors_total=nvlinks.errors(with_link_errors),
         pcie_replays_total=values["PCIe replays"],
     )
 

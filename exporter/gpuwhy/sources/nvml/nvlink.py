@@ -5,9 +5,9 @@ from typing import Any
 import pynvml
 
 from gpuwhy.model.metric import Breakdown
-from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls
+from gpuwhy.sources.nvml.calls import LARGEST_COUNTER, Calls, Field, Fields
 
-_ALL_LINKS = 0xFFFFFFFF
+_STATE, _ALL_LINKS = pynvml.NVML_FI_DEV_NVLINK_GET_STATE, 0xFFFFFFFF
 # Only these two states count as active. In state 0 a link is down, and in state 3 it is up with traffic disabled.
 _ACTIVE, _ASLEEP = 1, 2
 _KIBIBYTES = {
@@ -33,16 +33,18 @@ class Nvlinks:
         self._count = 0
         self._active: list[int] = []
         # A link that is down gives no counts. Its last ones are kept, so that the sums do not fall.
-        self._errors: dict[tuple[int, int], float] = {}
+        self._errors: Fields = {}
 
-    def states(self) -> Breakdown:
-        """Returns how many links are `active` and `inactive`, or nothing if no link gives its state."""
+    def state_fields(self) -> list[Field]:
         if not self._count:
             count = self._call.fields(self._handle, [pynvml.NVML_FI_DEV_NVLINK_LINK_COUNT]).values()
             self._count = int(self._call.plausible("NVLink count", max(count, default=0), 256) or 0)
+        return [(_STATE, link) for link in range(self._count)]
+
+    def states(self, answers: Fields) -> Breakdown:
+        """Returns how many links are `active` and `inactive`, or nothing if no link gives its state."""
         links = range(self._count)
-        answers = self._call.scoped_fields(self._handle, [(pynvml.NVML_FI_DEV_NVLINK_GET_STATE, n) for n in links])
-        states = {link: state for (_, link), state in answers.items()} or {
+        states = {link: state for (field, link), state in answers.items() if field == _STATE} or {
             link: self._call(pynvml.nvmlDeviceGetNvLinkState, self._handle, link) for link in links
         }
         self._active = [link for link, state in states.items() if state in (_ACTIVE, _ASLEEP)]
@@ -50,10 +52,10 @@ class Nvlinks:
             return {}
         return {"active": len(self._active), "inactive": len(links) - len(self._active)}
 
-    def errors(self) -> Breakdown:
-        """Returns the error counts by kind, summed over the links."""
+    def errors(self, is_due: bool) -> Breakdown:
+        """Returns the error counts by kind, summed over the links. Unless `is_due`, they are the last ones."""
         supported = {field for field, _ in self._errors} or _ERRORS
-        wanted = [(field, link) for field in supported for link in self._active]
+        wanted = [(field, link) for field in supported for link in self._active] if is_due else []
         for key, value in self._call.scoped_fields(self._handle, wanted).items():
             if self._call.plausible("NVLink errors", value, LARGEST_COUNTER) is not None:
                 self._errors[key] = value
@@ -62,9 +64,10 @@ class Nvlinks:
             totals[_ERRORS[field]] = totals.get(_ERRORS[field], 0) + value
         return totals
 
-    def traffic(self) -> Breakdown:
+    def traffic_fields(self) -> list[Field]:
+        return [(field, _ALL_LINKS) for field in _KIBIBYTES.values()] if self._active else []
+
+    def traffic(self, answers: Fields) -> Breakdown:
         """Returns the total bytes of payload in each direction, over all links."""
-        wanted = [(field, _ALL_LINKS) for field in _KIBIBYTES.values()] if self._active else []
-        answers = self._call.scoped_fields(self._handle, wanted)
         counts = {name: answers.get((field, _ALL_LINKS)) for name, field in _KIBIBYTES.items()}
         return self._call.checked("count of NVLink", counts, LARGEST_COUNTER, 1024)

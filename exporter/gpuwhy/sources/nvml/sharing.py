@@ -5,7 +5,6 @@ The call is described in https://docs.nvidia.com/deploy/nvml-api/group__nvmlDevi
 
 import time
 from collections.abc import Collection
-from statistics import fmean
 from typing import Any
 
 import pynvml
@@ -37,7 +36,7 @@ class Sharing:
         for pid, readings in percents.items():
             # Only a process that ran has a sample. One whose samples were all dropped is unknown, not idle.
             if valid := [each for each in readings or [0] if each is not None]:
-                shares[pid] = fmean(valid) / 100
+                shares[pid] = sum(valid) / len(valid) / 100
         return shares
 
 
