@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, is_dataclass
 from functools import cache, partial
 from typing import Annotated, Any, cast
 
-from pydantic import Field, PlainSerializer, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from gpuwhy.model.account import Account, Period, mfu_of
 from gpuwhy.model.answer import Answer
@@ -59,10 +59,6 @@ def _of_a_time(time: Account | Period, fields: dict[str, Any], is_public: bool) 
         fields["counts"] = {name: count for name, count in fields["counts"].items() if name not in _MFU_SUMS}
         fields.pop("processes", None)
     return fields
-
-
-AnswerJson = Annotated[Answer, PlainSerializer(as_json)]
-"""The routes for jobs use this response model. The commands write the same JSON with `as_json`."""
 
 
 def stored_text(account: Account) -> str:

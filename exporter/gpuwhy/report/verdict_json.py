@@ -6,9 +6,7 @@ mypy checks the functions that fill them. Their fields are public, so they may o
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import Literal, cast
-
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+from typing import Literal, TypedDict, cast
 
 from gpuwhy.catalogue.labels import FINDINGS
 from gpuwhy.diagnosis.evidence import FarNumaNode

@@ -1,12 +1,12 @@
 """Serves the page at /. The routes under /page/ exist only for that page, and are not a public interface."""
 
-import json
 import math
 from collections.abc import Callable
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic_core import to_json
 
 from gpuwhy.runtime.monitor import Monitor, Snapshot
 from gpuwhy.web.overview import overview
@@ -23,6 +23,11 @@ _HEADERS = {
 }
 
 
+def json_response(data: object, headers: dict[str, str] | None = None, status: int = 200) -> Response:
+    """FastAPI's response models would keep two megabytes of schemas."""
+    return Response(to_json(data, inf_nan_mode="null"), status, headers, "application/json")
+
+
 def add_page(app: FastAPI, monitor: Monitor, viewer_of: Callable[[Request], Viewer]) -> None:
     # The files are read now, so that a disk that hangs later cannot block the server.
     files = {
@@ -34,7 +39,7 @@ def add_page(app: FastAPI, monitor: Monitor, viewer_of: Callable[[Request], View
 
     def note(snapshot: Snapshot) -> None:
         nonlocal noted_at
-        if snapshot.facts.window.now - noted_at >= min(snapshot.facts.window.seconds / 2, 15):
+        if snapshot.facts.window.now - noted_at >= min(snapshot.facts.window.seconds / 2, 14):
             trend.add(moment_of(snapshot))
             noted_at = snapshot.facts.window.now
 
@@ -48,14 +53,11 @@ def add_page(app: FastAPI, monitor: Monitor, viewer_of: Callable[[Request], View
             "trend": trend.as_json(now, snapshot.facts.host.config.thresholds),
             "is_current": monitor.is_current,
         }
-        return Response(json.dumps(answer), media_type="application/json", headers=_HEADERS)
+        return json_response(answer, _HEADERS)
 
     @app.api_route("/page/{name:path}", methods=METHODS)
-    async def file(name: str) -> Response:
-        if name not in files:
+    @app.api_route("/", methods=METHODS)
+    async def file(request: Request) -> Response:
+        if (name := request.path_params.get("name", "index.html")) not in files:
             return Response(status_code=404)
         return Response(files[name][0], media_type=files[name][1], headers=_HEADERS)
-
-    @app.api_route("/", methods=METHODS)
-    async def page() -> Response:
-        return await file("index.html")
