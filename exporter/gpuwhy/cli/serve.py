@@ -92,7 +92,7 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     from gpuwhy.cli.reloading import Settings
     from gpuwhy.runtime.late_driver import LateDriver
     from gpuwhy.runtime.monitor import Monitor
-    from gpuwhy.runtime.sources import fastest_interval
+    from gpuwhy.runtime.sources import SHORTEST_WINDOW_TO_REST, fastest_interval
     from gpuwhy.runtime.stacks import asking
     from gpuwhy.sampling.sampler import Sampler
     from gpuwhy.web.address import describe, listen, listen_locally
@@ -111,11 +111,13 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     # These imports take half a second. They come after the sampler's start, so that the driver opens meanwhile.
     from gpuwhy.history.archive import Archive, Retention
     from gpuwhy.history.bookkeeper import Bookkeeper
-    from gpuwhy.recording import demo
     from gpuwhy.web import server
     from gpuwhy.web.app import create_app
 
-    monitor = Monitor(source.window, lambda: settings.config, fastest_interval(arguments.window))
+    attention = (
+        source.attention if isinstance(source, Sampler) and arguments.window >= SHORTEST_WINDOW_TO_REST else None
+    )
+    monitor = Monitor(source.window, lambda: settings.config, fastest_interval(arguments.window), attention)
     if isinstance(source, Sampler) and source.stacks:
         if settings.config.privacy.jobs == "public":
             log.info("jobs are public, so whoever can open the page or the API sees lines of their code")
@@ -124,7 +126,10 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
         Bookkeeper("" if replay else socket.gethostname()),
         Retention(arguments.history_age, arguments.history_size),
     )
-    bookkeeper.remember(demo.ended_jobs(time.time()) if arguments.demo else ())
+    if arguments.demo:
+        from gpuwhy.recording import demo
+
+        bookkeeper.remember(demo.ended_jobs(time.time()))
     archive = stack.enter_context(Archive(bookkeeper, arguments.history_path, retention))
     monitor.listeners["accounts"] = lambda snapshot: bookkeeper.follow(snapshot.facts, snapshot.tracked, time.time())
     roots, want_video = options.roots(arguments), source.video.renew if isinstance(source, Sampler) else lambda: None
@@ -132,6 +137,7 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
         monitor.listeners["late driver"] = LateDriver(roots)
     app = create_app(monitor, settings.reloads, archive, lambda: settings.access, roots, want_video, arguments.demo)
     stop = threading.Event()
+    stack.callback(monitor.catch_up)  # The accounts are saved after this.
     stack.callback(stop.set)
     threading.Thread(target=monitor.run, args=(stop,), name="diagnosis", daemon=True).start()
     threading.Thread(target=settings.follow, name="settings", daemon=True).start()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from gpuwhy.diagnosis.calm import is_calm, longest_rest, waits_for_nothing
 from gpuwhy.diagnosis.tracker import Tracked, advance
 from gpuwhy.errors import Contain, uncontained
 from gpuwhy.model.window import Window
@@ -61,8 +62,19 @@ class ErrorCounter:
 class Monitor:
     """Diagnoses the current window every `interval` seconds, and passes each snapshot to its listeners."""
 
-    def __init__(self, window: Callable[[], Window], config: Callable[[], Config], interval: float) -> None:
-        self._window, self._config, self._interval = window, config, interval
+    def __init__(
+        self,
+        window: Callable[[], Window],
+        config: Callable[[], Config],
+        interval: float,
+        attention: threading.Event | None = None,
+    ) -> None:
+        """If `attention` is given, the diagnosis rests while the GPUs are calm, and clears it while none waits."""
+        self.window, self._config, self._interval, self._attention = window, config, interval, attention
+        self._looked_at = 0.0
+        self._unjudged: Window | None = None
+        """While the diagnosis rests, this is the newest window."""
+        self._lock = threading.Lock()
         self._latest: Snapshot | None = None
         self._is_failing = False
         self._advised: set[str] = set()
@@ -73,8 +85,14 @@ class Monitor:
 
     def now(self) -> Snapshot:
         """Returns facts from the newest readings, with the last verdicts. There are none while the diagnosis fails."""
+        self.catch_up()
         tracked = self._latest.tracked if self._latest and not self._is_failing else ()
-        return Snapshot(Facts(self._window(), self._config(), contain=self.errors.contain), tracked)
+        return Snapshot(Facts(self.window(), self._config(), contain=self.errors.contain), tracked)
+
+    def catch_up(self) -> None:
+        """Ends a rest, so that whoever asks gets verdicts and accounts as new as the readings."""
+        if self._unjudged:
+            self.step(may_rest=False)
 
     @property
     def config(self) -> Config:
@@ -83,7 +101,7 @@ class Monitor:
     @property
     def replayed(self) -> str:
         """Describes the recording that is being replayed. It is empty for this machine's own readings."""
-        return self._window().replayed
+        return self.window().replayed
 
     @property
     def is_current(self) -> bool:
@@ -92,14 +110,43 @@ class Monitor:
 
     def run(self, stop: threading.Event) -> None:
         while True:
+            self.step()
+            if stop.wait(self._interval):
+                return
+
+    def step(self, may_rest: bool = True) -> None:
+        with self._lock:
             try:
-                self._advance(self._window(), self._config())
+                self._follow(self.window(), may_rest)
             except Exception:
                 if not self._is_failing:
                     log.exception("the diagnosis failed; no verdicts are served until it works again")
-                self._is_failing = True
-            if stop.wait(self._interval):
-                return
+                self._is_failing, self._unjudged = True, None
+
+    def _follow(self, window: Window, may_rest: bool) -> None:
+        if not (calm := self._calm_snapshot(window)) and self._unjudged:
+            # The time before a change belongs to the verdict before it.
+            self._advance(self._unjudged, self._config())
+        if calm and may_rest and window.now - calm.facts.window.now < longest_rest(calm.tracked, window):
+            self._unjudged = window
+        else:
+            self._advance(window, self._config())
+            self._unjudged = None
+        if window.now > self._advanced[1]:
+            self._advanced = (time.monotonic(), window.now)
+
+    def _calm_snapshot(self, window: Window) -> Snapshot | None:
+        """Returns the latest snapshot if it still holds, and lets the host's sources rest if no GPU waits in it."""
+        if not self._attention or not (latest := self._latest):
+            return None
+        # A reading carries the time at which it began, which may be before the last look.
+        since, self._looked_at = self._looked_at - self._interval / 4, window.now
+        holds = not self._is_failing and is_calm(latest.facts, latest.tracked, window, since)
+        if holds and waits_for_nothing(latest.tracked):
+            self._attention.clear()
+        else:
+            self._attention.set()
+        return latest if holds else None
 
     def _advance(self, window: Window, config: Config) -> None:
         snapshot = self._latest = next_snapshot(self._latest, window, config, self.errors.contain)
@@ -109,5 +156,3 @@ class Monitor:
         for part, listener in list(self.listeners.items()):
             self.errors.contain(part, partial(listener, snapshot), None)
         self._is_failing = False
-        if window.now > self._advanced[1]:
-            self._advanced = (time.monotonic(), window.now)

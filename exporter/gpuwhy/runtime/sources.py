@@ -1,5 +1,6 @@
 """Holds the one table of sources, which says what each reads, with which settings, and how often."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -56,6 +57,8 @@ from gpuwhy.sources.kmsg import KernelLog
 from gpuwhy.sources.latency import Prober
 from gpuwhy.sources.rdma.ports import PortReader
 
+SHORTEST_WINDOW_TO_REST = 30
+
 
 def fastest_interval(window: float) -> float:
     """Returns the seconds between two polls of the GPUs, and of the other sources that are polled most often.
@@ -82,12 +85,12 @@ def all_sources(
     fast = fastest_interval(window)
     usual = min(max(window / 6, 1), 5)
     slow = min(window / 2, 15)
-    # On a GPU with a steady load, the slow NVML calls may be skipped for 10 s, since the driver keeps 14 s of samples.
+    # On a GPU with a steady load, the slow NVML calls may be skipped for 12 s, since the driver keeps 14 s of samples.
     # With a short window, and in `diagnose` and `record`, no call is skipped.
-    steady_seconds = 10 if window >= 30 and pids is None else 0
+    steady_seconds = 12 if window >= SHORTEST_WINDOW_TO_REST and pids is None else 0
     nvml, amd, receiver = NvmlSupervisor(video, steady_seconds), Cards(), receiver or Receiver(None)
     jobs, workloads = JobWatcher(current_window, window, pids or ()), WorkloadReader(current_window)
-    servers = InferenceServers(lambda: [each.latest for each in gpu_series(current_window())])
+    servers = InferenceServers(lambda: [each.latest for each in gpu_series(current_window(), math.inf)])
     ports, prober, statistics = PortReader(), Prober(), ethtool.Statistics()
     stacks = stacks or StackWatcher(window, is_budgeted=True)
 
@@ -95,6 +98,7 @@ def all_sources(
         """Wraps `read` so that it also gets the current values of the named settings."""
         return lambda reader: read(reader, *(attrgetter(name)(config()) for name in settings))
 
+    host = partial(Source, interval=usual, resting_interval=slow)
     watch = given(jobs.read, "thresholds.gpu_waiting_utilization") if pids is None else jobs.read
     include = "network.include_devices"
     return (
@@ -117,23 +121,23 @@ def all_sources(
         Source("dcgm", DcgmActivity, given(dcgm.read, "gpus.dcgm_exporter"), usual),
         Source("jobs", Jobs, watch, fast, pause=jobs.pause),
         Source("stacks", Stacks, stacks.read, usual, pause=stacks.pause, close=stacks.close),
-        Source("cpu", CpuTimes, cpu.read, usual),
+        host("cpu", CpuTimes, cpu.read),
         Source("cpufreq", Governors, cpufreq.read, slow),
-        Source("loadavg", LoadAverage, loadavg.read, usual),
-        Source("pressure", Pressure, pressure.read, usual),
-        Source("meminfo", Memory, meminfo.read, usual),
-        Source("vmstat", Paging, vmstat.read, usual),
-        Source("diskstats", Disks, given(diskstats.read, "storage.exclude_devices", "storage.stacked_devices"), usual),
-        Source("nfs", NfsExports, nfs.NfsReader().read, usual),
+        host("loadavg", LoadAverage, loadavg.read),
+        host("pressure", Pressure, pressure.read),
+        host("meminfo", Memory, meminfo.read),
+        host("vmstat", Paging, vmstat.read),
+        host("diskstats", Disks, given(diskstats.read, "storage.exclude_devices", "storage.stacked_devices")),
+        host("nfs", NfsExports, nfs.NfsReader().read),
         Source("lustre", LustreClients, lustre.read, slow),
-        Source("ceph", CephClients, ceph.read, usual),
+        host("ceph", CephClients, ceph.read),
         Source("nvme", NvmeDrives, nvme.read, 60),
         Source("filesystem", Filesystems, given(filesystem.read, "storage.exclude_mountpoints"), slow),
-        Source("netdev", Interfaces, given(netdev.read, include), usual),
+        host("netdev", Interfaces, given(netdev.read, include)),
         Source("netclass", Links, given(netclass.read, include), slow),
         Source("ethtool", Nics, given(partial(ethtool.read, statistics=statistics), include), slow),
-        Source("netstat", Tcp, netstat.read, usual),
-        Source("rdma", Ports, given(ports.read, "network.expected_rdma_ports"), usual),
+        host("netstat", Tcp, netstat.read),
+        host("rdma", Ports, given(ports.read, "network.expected_rdma_ports")),
         Source("probes", Targets, given(prober.read, "probes.addresses"), 1),
     )
 

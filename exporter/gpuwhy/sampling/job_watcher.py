@@ -7,9 +7,10 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
+from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.job import Job, Jobs, LeftVram
 from gpuwhy.model.window import Window
 from gpuwhy.signals.activity import Activity
@@ -76,7 +77,8 @@ class JobWatcher:
 
         A GPU's jobs are watched while its busy share is below `waiting_below`. By default those of every GPU are.
         """
-        wanted, unwatched = self._worth_watching(waiting_below + _MARGIN)
+        all_series = gpu_series(self._current_window())
+        wanted, unwatched = self._worth_watching(all_series, waiting_below + _MARGIN)
         watches = {pid: _Watch() for pid in wanted} | self._watches
         later = self._not_their_turn(wanted) if waiting_below < math.inf else ()
 
@@ -103,12 +105,11 @@ class JobWatcher:
             jobs=tuple(each for each in answers.values() if isinstance(each, Job)),
             blocked=tuple(pid for pid, watch in self._watches.items() if watch.missed_readings > 1),
             unwatched=tuple(sorted(unwatched)),
-            left_vram=self._left_vram(reader.roots.procfs),
+            left_vram=self._left_vram(all_series, reader.roots.procfs),
         )
 
-    def _left_vram(self, procfs: str) -> tuple[LeftVram, ...]:
+    def _left_vram(self, all_series: Sequence[Series[Gpu]], procfs: str) -> tuple[LeftVram, ...]:
         """Reads every process's descriptors, so it runs on a thread of its own, and seldom."""
-        all_series = gpu_series(self._current_window())
         # A job that ends takes a moment to free its VRAM.
         recent = [each.samples[-_LEFT_FOR_READINGS:] for each in all_series if len(each.samples) >= _LEFT_FOR_READINGS]
         unused = [each for each in recent if not Activity(Series(each)).utilization]
@@ -154,13 +155,14 @@ class JobWatcher:
         staying = sorted(flushed_at, key=flushed_at.__getitem__)
         return staying[max(_JOBS_PER_READING, math.ceil(len(staying) / _MOST_TURNS)) :]
 
-    def _worth_watching(self, watch_below: float) -> tuple[dict[int, set[int]], set[int]]:
+    def _worth_watching(
+        self, all_series: Sequence[Series[Gpu]], watch_below: float
+    ) -> tuple[dict[int, set[int]], set[int]]:
         """Returns the pids to watch, each with its `other_jobs`, and the pids for which there is no room.
 
         A GPU's processes are watched if its busy share is unknown or below `watch_below`, over either the whole window
         or its last two readings. Those that hold the most VRAM come first.
         """
-        all_series = gpu_series(self._current_window())
         gpus, pids, beyond = [series.latest for series in all_series], list(self._asked_for), set[int]()
         for gpu, series in zip(gpus, all_series, strict=True):
             shares = (Activity(series).busy, Activity(Series(series.samples[-2:])).busy)

@@ -37,6 +37,8 @@ class Source:
     """This is called with every poll of every source."""
     fast_seconds: float = 0
     """For this long after the start, the source is polled at least once a second."""
+    resting_interval: float = 0
+    """While no GPU needs attention, the source is polled only this often."""
 
 
 class PollBuffer:
@@ -49,6 +51,8 @@ class PollBuffer:
         self.stale_after = 2 * interval + PART_TIMEOUT + 1
         self.absent_rest = min(max(3 * interval, 5), 15)
         """An absent source is polled at most once in this many seconds."""
+        self.rest = 0.0
+        """The next poll may come this many seconds later than usual."""
         self._keep_seconds = window + interval / 2
         self._state = (now, History(name=name, state=SourceState.STARTING))
 
@@ -78,7 +82,8 @@ class PollBuffer:
         Staleness is judged here, on the caller's thread, since a polling thread that is blocked cannot report it.
         """
         polled_at, history = self._state
-        if now - polled_at <= self.stale_after + (self.absent_rest if history.state is SourceState.ABSENT else 0):
+        rest = self.rest + (self.absent_rest if history.state is SourceState.ABSENT else 0)
+        if now - polled_at <= self.stale_after + rest:
             return history
         return replace(history, state=SourceState.STALE, reason=f"no answer for over {self.stale_after:.0f} s")
 
@@ -96,7 +101,7 @@ class Poller:
         self._log_lock = threading.Lock()
         self._owes_recovery_line = False
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, stop: threading.Event, attention: threading.Event) -> None:
         interval = min(_FIRST_INTERVAL, self.source.interval)
         fast_until = time.monotonic() + self.source.fast_seconds
         while not stop.is_set():
@@ -117,6 +122,8 @@ class Poller:
             except Exception as error:
                 self._log_trouble(*_classify(error))
                 stop.wait(seconds)
+            self._buffer.rest = 0 if attention.is_set() else max(self.source.resting_interval - interval, 0)
+            attention.wait(self._buffer.rest)
             interval = interval if time.monotonic() < fast_until else self.source.interval
 
     def history(self, now: float) -> History:

@@ -37,6 +37,9 @@ class Sampler:
         self.stacks = stacks
         self.video = Demand()
         """The GPUs' video encoders and decoders are read only while this is renewed."""
+        self.attention = threading.Event()
+        """While this is cleared, the host's sources rest. Setting it has them read at once."""
+        self.attention.set()
         self.intervals: dict[str, float] = {}
         """This holds the seconds between two polls, by the name of the source."""
         self._pollers: list[Poller] = []
@@ -57,7 +60,8 @@ class Sampler:
     def __enter__(self) -> Self:
         _keep_threads_small()
         for poller in self._pollers:
-            threading.Thread(target=poller.run, args=(self._stop,), name=poller.source.name, daemon=True).start()
+            events = self._stop, self.attention
+            threading.Thread(target=poller.run, args=events, name=poller.source.name, daemon=True).start()
         return self
 
     def __exit__(

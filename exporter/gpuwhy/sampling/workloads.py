@@ -3,6 +3,7 @@
 Each reading is built anew, so a job's series disappear when the job does.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -70,7 +71,9 @@ class WorkloadReader:
 
     def read(self, reader: HostReader, settings: AttributionSettings) -> Workloads:
         window = self._window()
-        answering = {series.latest.uuid: series.latest for series in gpu_series(window) if series.latest.answered}
+        answering = {
+            series.latest.uuid: series.latest for series in gpu_series(window, math.inf) if series.latest.answered
+        }
         # For a GPU that is down, only the allocations are known. They say whose job the failure affects.
         gpus = {gpu.uuid: answering.get(gpu.uuid) or _without_processes(gpu) for gpu in known_gpus(window) if gpu.uuid}
         procfs, all_pids = reader.roots.procfs, {pid for gpu in gpus.values() for pid in gpu.pids}

@@ -1,5 +1,7 @@
 """Merges the GPUs of all drivers into one list, and tells which GPU a process belongs to."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from gpuwhy.model.gpu import GPU_READINGS, Gpu
@@ -7,10 +9,13 @@ from gpuwhy.model.window import Window
 from gpuwhy.signals.series import Series, each_series
 
 
-def gpu_series(window: Window) -> tuple[Series[Gpu], ...]:
-    return tuple(
-        series for kind in GPU_READINGS for series in each_series(window.samples(kind), lambda each: each.gpus)
-    )
+def gpu_series(window: Window, since: float = -math.inf) -> tuple[Series[Gpu], ...]:
+    """Each series begins with the last reading up to `since`."""
+    found: list[Series[Gpu]] = []
+    for samples in map(window.samples, GPU_READINGS):
+        first = max(bisect_right(samples, since, key=lambda each: each.at) - 1, 0)
+        found += each_series(samples[first:], lambda each: each.gpus)
+    return tuple(found)
 
 
 def home_of(pid: int, gpus: Iterable[Gpu]) -> Gpu | None:

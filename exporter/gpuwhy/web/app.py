@@ -26,7 +26,7 @@ from gpuwhy.web.access import Access
 from gpuwhy.web.dcgm import dcgm_text
 from gpuwhy.web.exposition import Exposition, Format
 from gpuwhy.web.job_routes import add_jobs
-from gpuwhy.web.page_routes import METHODS, add_page
+from gpuwhy.web.page_routes import METHODS, add_page, json_response
 from gpuwhy.web.privacy import JOB_LABELS, Viewer, identify
 
 
@@ -76,14 +76,14 @@ def create_app(
         return Response(text, headers=Format().headers)
 
     @app.api_route("/api/v1/diagnosis", methods=METHODS)
-    async def diagnosis(request: Request) -> DiagnosisJson:
+    async def diagnosis(request: Request) -> Response:
         viewer = await run_in_threadpool(viewer_of, request)
         verdicts = [each.verdict for each in monitor.now().tracked]
         left_out = [] if all(map(viewer.sees, verdicts)) else [viewer.note]
-        return {"gpus": list(map(viewer.verdict, verdicts)), "notes": [*notes(), *left_out]}
+        return json_response(DiagnosisJson(gpus=list(map(viewer.verdict, verdicts)), notes=[*notes(), *left_out]))
 
     _add_health_checks(app, monitor)
-    add_jobs(app, archive, viewer_of, notes)
+    add_jobs(app, archive, viewer_of, notes, monitor.catch_up)
     add_page(app, monitor, viewer_of)
     return app
 
@@ -96,6 +96,6 @@ def _add_health_checks(app: FastAPI, monitor: Monitor) -> None:
     @app.api_route("/-/ready", methods=METHODS)
     async def ready() -> Response:
         """A failing source does not make the exporter unready: that is when its metrics matter most."""
-        if any(history.state is SourceState.STARTING for history in monitor.now().facts.window.histories.values()):
+        if any(history.state is SourceState.STARTING for history in monitor.window().histories.values()):
             return PlainTextResponse("gpuwhy is taking its first readings.\n", status_code=503)
         return PlainTextResponse("gpuwhy is ready.\n")

@@ -14,7 +14,7 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request, Response
 
 from gpuwhy.history.archive import Archive
-from gpuwhy.history.documents import AnswerJson, as_json
+from gpuwhy.history.documents import as_json
 from gpuwhy.history.query import HIGHEST_LIMIT, ORDERS, USUAL_LIMIT, Query
 from gpuwhy.model.answer import Answer, Question
 from gpuwhy.report.blocks import Block, Paragraph
@@ -22,7 +22,7 @@ from gpuwhy.report.html import POLICY, as_html
 from gpuwhy.settings import quantities
 from gpuwhy.text import printable
 from gpuwhy.web import job_pages
-from gpuwhy.web.page_routes import METHODS
+from gpuwhy.web.page_routes import METHODS, json_response
 from gpuwhy.web.privacy import Viewer
 
 # Queries run one at a time, so that a flood of them cannot starve the scrapes. Each waits this long for its turn.
@@ -36,12 +36,17 @@ _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-cache"}
 
 
 def add_jobs(
-    app: FastAPI, archive: Archive, viewer_of: Callable[[Request], Viewer], notes: Callable[[], list[str]]
+    app: FastAPI,
+    archive: Archive,
+    viewer_of: Callable[[Request], Viewer],
+    notes: Callable[[], list[str]],
+    catch_up: Callable[[], None],
 ) -> None:
     turn = threading.Lock()
 
     def answer(request: Request, query: Query) -> Answer:
         viewer = viewer_of(request)
+        catch_up()
         if not turn.acquire(timeout=_TIMEOUT_SECONDS):
             raise HTTPException(503, "The history is busy, or its disk does not answer.")
         try:
@@ -50,20 +55,16 @@ def add_jobs(
             turn.release()
         return replace(found, notes=[*notes(), *found.notes])
 
-    @app.api_route("/api/v1/jobs", methods=METHODS, response_model=AnswerJson)
-    def jobs(request: Request, response: Response) -> Answer:
-        response.headers.update(_HEADERS)
+    @app.api_route("/api/v1/jobs", methods=METHODS)
+    def jobs(request: Request) -> Response:
         query = _query(request, USUAL_LIMIT)
-        return answer(
-            request, replace(query, asks=query.asks | {Question.JOB}) if Question.USER in query.asks else query
-        )
+        query = replace(query, asks=query.asks | {Question.JOB}) if Question.USER in query.asks else query
+        return json_response(as_json(answer(request, query)), _HEADERS)
 
-    @app.api_route("/api/v1/jobs/{job_id:path}", methods=METHODS, response_model=AnswerJson)
-    def job(request: Request, response: Response, job_id: str) -> Answer:
-        found = answer(request, replace(_query(request, USUAL_LIMIT), id=printable(job_id)))
-        response.headers.update(_HEADERS)
-        response.status_code = 200 if found.jobs else 404
-        return found
+    @app.api_route("/api/v1/jobs/{job_id:path}", methods=METHODS)
+    def job(request: Request) -> Response:
+        found = answer(request, replace(_query(request, USUAL_LIMIT), id=printable(request.path_params["job_id"])))
+        return json_response(as_json(found), _HEADERS, 200 if found.jobs else 404)
 
     @app.api_route("/jobs", methods=METHODS)
     @app.api_route("/jobs/{job_id:path}", methods=METHODS)
