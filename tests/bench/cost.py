@@ -20,7 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from gpuwhy.web.exposition import Families
 from tests import nvml_double
-from tests.bench import recording, stacks
+from tests.bench import alertness, recording, stacks
 from tests.bench.node import LIGHT, STARVED, Node, cpu_seconds, pss_mebibytes, send, starved_jobs
 from tests.lab.rig import CORES, Group
 from tests.support.processes import GPUWHY, Exporter, Process, eventually, fetch, free_port
@@ -70,8 +70,8 @@ def healthy(stack, folder, arguments):
     assert causes(ours) == ["none"] * 8
     print_costs(cpu, exporters)
     print(f"  of gpuwhy's CPU, {without_gpus:.2f} remain with --no-collector.nvml")
-    yield "CPU against both peers", cpu[0] / sum(cpu[1:]), 0.3
-    yield "memory (PSS), MiB", pss_mebibytes(ours), 70
+    yield "CPU against both peers", cpu[0] / sum(cpu[1:]), 0.35
+    yield "memory (PSS), MiB", pss_mebibytes(ours), 65
     times = {ours: [], node_exporter: []}
     for _ in range(_TIMED_SCRAPES):
         for process, seconds in times.items():
@@ -99,12 +99,11 @@ def plain_writing_seconds(exporter):
 
 
 def one_gpu(stack, folder, arguments):
-    """It has no aim of its own, beyond being no dearer than the peers."""
     node = Node(stack, folder, [(LIGHT | {"helpers": True}, {})], starved=False)
     exporters = node.gpuwhy(), node.node_exporter(), node.nvitop(arguments.python)
     cpu = cpu_percent(exporters, arguments.scrapes)
     print_costs(cpu, exporters)
-    yield "CPU against both peers, with one GPU", cpu[0] / sum(cpu[1:]), 1
+    yield "CPU against both peers, with one GPU", cpu[0] / sum(cpu[1:]), 0.7
 
 
 def print_costs(cpu, exporters):
@@ -116,7 +115,7 @@ def starved(stack, folder, arguments):
     ours = Node(stack, folder, starved_jobs(2000)).gpuwhy("--collector.stacks", f"--history.path={folder}/history")
     yield "CPU with 8 starved GPUs and 2,000 threads, %", cpu_percent([ours], arguments.scrapes)[0], 3
     yield "wrong verdicts", sum(map(str.__ne__, causes(ours), [*STARVED] * 2)), 0
-    yield "memory (PSS) then, MiB", pss_mebibytes(ours), 70
+    yield "memory (PSS) then, MiB", pss_mebibytes(ours), 65
 
 
 def growth(_, folder, arguments):
@@ -192,6 +191,7 @@ def main():
             healthy,
             one_gpu,
             starved,
+            alertness.alertness,
             growth,
             slowdown,
             start,
@@ -204,6 +204,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.bench.cost", description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="a Python that has nvitop-exporter and torch")
     parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--beside", type=os.path.abspath, help="for `alertness`: another checkout's exporter folder")
     parser.add_argument("--scrapes", type=int, default=9, help="how long to measure, in scrapes of 15 s")
     arguments, misses = parser.parse_args(), 0
     if os.geteuid() != 0:

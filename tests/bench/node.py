@@ -1,5 +1,6 @@
 """The node that the cost is measured on: the big tree, eight stand-in GPUs, and a real job on each."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -31,15 +32,16 @@ def starved_jobs(threads):
 
 
 class Node:
-    def __init__(self, stack, folder, jobs, times=1, starved=True):
+    def __init__(self, stack, folder, jobs, times=1, starved=True, later=()):
         """`jobs` are the settings and faults for each GPU. `times` multiplies devices, mounts and processes.
 
         Only starved GPUs follow their job's steps, since reading those would count as the exporters' own cost.
+        `later` are settings and faults that begin with `onset`.
         """
-        self._stack, self._folder = stack, folder
+        self._stack, self._folder, self._later = stack, folder, later
         self.tree = stack.enter_context(BigTree(folder / "host", times))
         device = stack.enter_context(data_disk(folder))
-        rigs = [Rig(stack, folder, device, sys.executable, f"job{index}") for index in range(len(jobs))]
+        rigs = self.rigs = [Rig(stack, folder, device, sys.executable, f"job{index}") for index in range(len(jobs))]
         made_up = nvml_double.HGX_H100 | {"utilization": 97, "pids": ""}
         self.gpus = nvml_double.NvmlDouble(
             nvml_double.build(folder),
@@ -48,21 +50,26 @@ class Node:
         )
         self.gpus.set_driver(real_times=1)
         for index, (rig, (settings, faults)) in enumerate(zip(rigs, jobs, strict=True)):
-            pids = [rig.start({"spin": False} | settings, {}, self.gpus.environment)]
+            pids = [rig.start({"spin": False} | settings, later[index][0] if later else {}, self.gpus.environment)]
             rig.wait_until_running()
-            rig.onset(faults)
+            if not later:
+                rig.onset(faults)
             pids += [self._run("sleep", 3600).popen.pid for _ in range(times - 1)]
             self.gpus.set(index, pids=" ".join(map(str, pids)))
             for pid in pids:
                 self.tree.add_real_process(pid)
 
+    def onset(self):
+        for rig, (_, faults) in zip(self.rigs, self._later, strict=True):
+            rig.onset(faults)
+
     def _run(self, *command):
         log = self._folder / f"{time.monotonic_ns()}.log"
         return self._stack.enter_context(Process(command, log, self.gpus.environment))
 
-    def gpuwhy(self, *flags):
+    def gpuwhy(self, *flags, **variables):
         log, flags = self._folder / f"{time.monotonic_ns()}.log", (*self.tree.flags, "--window=30s", *flags)
-        return self._stack.enter_context(Exporter(log, *flags, environment=self.gpus.environment))
+        return self._stack.enter_context(Exporter(log, *flags, environment=self.gpus.environment | variables))
 
     def node_exporter(self):
         address = f"127.0.0.1:{free_port()}"
@@ -92,12 +99,14 @@ def _family(process):
 
 
 def cpu_seconds(process):
-    """From the kernel's clock for each process, which counts ended threads too."""
-    total = 0
+    """From the kernel's clock for each process, which counts ended threads too, and its count for ended children."""
+    ended = Path(f"/proc/{process.popen.pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    total = sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
     for pid in _family(process):
         clock = ctypes.c_int()
-        assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
-        total += time.clock_gettime(clock.value)
+        with contextlib.suppress(OSError):  # A child that samples stacks may just have ended.
+            if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0:
+                total += time.clock_gettime(clock.value)
     return total
 
 

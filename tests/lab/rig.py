@@ -102,8 +102,11 @@ class Rig:
         eventually(lambda: "running" in self._job.log or self._job.popen.poll() is not None)
         assert self._job.popen.poll() is None, self._job.log
 
+    def signal(self, number):
+        self._job.popen.send_signal(number)
+
     def onset(self, faults):
-        self._job.popen.send_signal(signal.SIGUSR1)
+        self.signal(signal.SIGUSR1)
         for name, value in faults.items():
             getattr(self, name)(value)
 
