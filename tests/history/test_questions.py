@@ -119,12 +119,13 @@ def test_a_slower_job_says_what_differs(ask):
     [
         runs(100, 100, 100, 50),
         runs(100, 140, 70, 120, 90, 50),
+        runs(100, 101, 99, 115, 100, 50),
         runs(100, 100, 100, 100, 50, user="another"),
         runs(100, 100, 100, 100, 50, name="gpt"),
         runs(100, 100, 100, 100, 50, gpu_model="A100"),
         runs(100, 100, 100, 100, 50, counts={"steps": 5, "step_seconds": 1}),
     ],
-    ids=["too few", "too varied", "user", "name", "model", "unit"],
+    ids=["too few", "too varied", "one much faster", "user", "name", "model", "unit"],
 )
 def test_nothing_is_said_without_runs_to_judge_by(ask, jobs):
     assert (ask(jobs, asks=ALL).slower, ask(jobs, id=jobs[-1].id).jobs[0].earlier) == ([], None)

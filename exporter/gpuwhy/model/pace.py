@@ -11,8 +11,9 @@ from gpuwhy.model.trend import unit_of_work
 FEWEST_RUNS, MOST_RUNS, REACH_SECONDS = 4, 10, 30 * 86_400
 # A run is slower at this share of the median, if it is also an outlier: this many quartile ranges below the quartiles.
 SLOWER, OUTLIER = 0.91, 1.5
-# Runs are too varied to judge by if their lower quartile is under this share of the upper one.
-STEADY = 0.9
+# Runs are too varied to judge by if their lower quartile is under this share of the upper one, or their median under
+# this share of the fastest.
+STEADY, NEAR_THE_BEST = 0.9, 0.92
 _SHORTEST_SECONDS, _LEAST_MFU, _MOST_SHARED = 20, 0.01, 0.1
 _NO_WORK = (Cause.STARTING, Cause.IDLE, Cause.NO_WORK)
 
@@ -50,4 +51,6 @@ def usual_of(paces: Sequence[float]) -> Usual | None:
     if len(paces) < FEWEST_RUNS:
         return None
     low, median, high = quantiles(paces, method="inclusive")
-    return Usual(median, min(SLOWER * median, low - OUTLIER * (high - low))) if low >= STEADY * high else None
+    if low < STEADY * high or median < NEAR_THE_BEST * max(paces):
+        return None
+    return Usual(median, min(SLOWER * median, low - OUTLIER * (high - low)))
