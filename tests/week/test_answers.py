@@ -16,8 +16,7 @@ def week(tmp_path_factory):
 
 def test_the_commands_and_the_panels_agree_with_each_other_and_the_truth(week):
     for question, (truth, command, panel) in week.rankings().items():
-        # A fault counts only some minutes after it begins, which weighs more in half a day than in a week.
-        assert sum(abs(command.get(it, 0) - each) for it, each in truth.items()) < 0.1 * sum(truth.values()), question
+        assert sum(abs(command.get(it, 0) - each) for it, each in truth.items()) < 0.02 * sum(truth.values()), question
         assert max(abs(each) for row, each in errors(command, panel).items() if row in panel) < 1e-4, question
     assert week.idle() == week.truth.idle != {}
     answer = week.command("--by=node")

@@ -2,21 +2,26 @@
 
 from gpuwhy.generate.alerts import ranks
 from gpuwhy.generate.alerts.losses import IS_A_BOTTLENECK, Losses, with_finding
-from gpuwhy.generate.alerts.rule import relabelled
+from gpuwhy.generate.alerts.rule import number, relabelled
 from gpuwhy.model.cause import WAITS, Cause
 from gpuwhy.model.parties import FINDINGS_OF, Party
 from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.recorded import CHARGED, HELD
 from gpuwhy.settings.config import Config
+from gpuwhy.signals import figures
 from gpuwhy.signals.identity import ACROSS_NODES
 
 BY_NODE = "instance_finding:gpuwhy_charged_seconds:increase"
 BY_PARTY = "instance_workload_party:gpuwhy_charged_seconds:increase"
 """These two are sums of `CHARGED` with fewer series, which keep the dashboard quick."""
+_SLOWEST = "workload:gpuwhy_gpu_finding_lost_seconds:slowest"
+"""Has the `instance` and `gpu` of the rank that a job waits for now."""
 _OF_THE_SLOWEST = "gpu_finding:gpuwhy_gpu_finding_lost_seconds:of_the_slowest"
 """Has what each finding costs the slowest rank beyond what it costs the others. Their wait is split by this."""
 _BESIDE_A_WAIT = "gpu_finding:gpuwhy_gpu_finding_lost_seconds:beside_a_wait"
-_JOB, _OWNER = "job, workload", "job, instance, workload, user"
+_JOB, _SAME, _OWNER = "job, workload", "job, workload, apart", "job, instance, workload, user"
+# A loss that all ranks share wavers, so an excess counts only from this share of the largest.
+_ABOVE_THE_NOISE = 0.2
 # A slow rank's siblings may book their wait under any of these. A hang has no slow rank.
 _MAY_BE_A_WAIT = "|".join(each for each in WAITS if each is not Cause.HANG)
 
@@ -27,46 +32,93 @@ def charged_to(*parties: Party) -> str:
 
 
 def records(config: Config) -> dict[str, str]:
-    losses, interval = Losses(config), f"{config.alerts.interval:g}"
-    slow, lone = (losses.recorded(ranks.CULPRIT, f'situation="{each}"') for each in ("slow_rank", "lone_rank"))
-    own = losses.findings(IS_A_BOTTLENECK, f'cause!~"{_MAY_BE_A_WAIT}|hang"')
-    waits = _apart(losses.findings('cause=~"straggler|collective"', 'pattern=""'))
-    slowest, beside = losses.recorded(_OF_THE_SLOWEST), losses.recorded(_BESIDE_A_WAIT)
-    # Each rank loses what the slowest loses, whether or not its own node can see that.
-    count = f"""count by ({_JOB}) ({losses.recorded(ranks.SHARES, 'part="own"')})"""
-    its_own = f"{own} and on ({_JOB}, instance, gpu) {slow}"
-    in_all = f"{count} * sum by ({_JOB}) ({its_own}) - sum by ({_JOB}) ({own}) > 0"
-    others = f"({in_all}) / sum by ({_JOB}) ({slowest})"
-    # Without a slowest rank, a node may still see what its GPUs wait for: a GPU beside them, or its own links.
-    same = f"{_JOB}, apart"
-    booked = f"sum by ({same}) ({waits}) / sum by ({same}) ({beside})"
-    waited = f"{slowest} * on ({_JOB}) group_left () ({others})\n  or {beside} * on ({same}) group_left () ({booked})"
-    moved = f"""({losses.findings(f'cause=~"{_MAY_BE_A_WAIT}"')} and on ({_JOB}) {slow})"""
-    for_a_lone_rank = relabelled(f"{waits} and on ({_JOB}) {lone}", ("pattern", Pattern.LONE_RANK, "", ""))
-    kept = (
-        f"{for_a_lone_rank}\n  or {losses.findings()} unless {moved}\n"
-        f"  unless ignoring (apart) ({waits} and on ({_JOB}) {lone} or {waits} and on ({same}) {beside})"
-    )
+    losses, seconds = Losses(config), f"{config.alerts.interval:g}"
     by_finding = f"sum by ({_OWNER}, cause, finding)"
-    charged = f"{by_finding} ({with_finding(kept)})\nor " + relabelled(
-        f"{by_finding} ({with_finding(waited)})", ("waited", "true", "", "")
-    )
-    sees_a_wait = losses.findings('cause=~"straggler|interconnect"')
-    no_wait = losses.findings(IS_A_BOTTLENECK, 'cause!~"straggler|collective"')
+    waited = relabelled(f"{by_finding} ({with_finding(_moved_waits(losses))})", ("waited", "true", "", ""))
+    charged = f"{by_finding} ({with_finding(_kept(losses))})\nor {waited}"
+    held = losses.each_interval("workload_gpu_held_seconds_total", "workload, user")
     parties = [("party", party, "finding", "|".join(findings)) for party, findings in FINDINGS_OF.items()]
     by_party = relabelled(losses.recorded(CHARGED), ("party", Party.OWNER, "", ""), *parties)
-    held = losses.each_interval("workload_gpu_held_seconds_total", "workload, user")
     return {
-        _OF_THE_SLOWEST: f"sum by ({_OWNER}, cause, pattern) ({its_own}) * on ({_JOB}) group_left () {count}\n"
-        f"- on ({_JOB}, cause, pattern) group_left () sum by ({_JOB}, cause, pattern) ({own}) > 0",
-        _BESIDE_A_WAIT: _apart(
-            f"{no_wait} and on ({_JOB}, instance) {sees_a_wait} unless on ({_JOB}) {losses.recorded(ranks.CULPRIT)}"
-        ),
-        CHARGED: _named(losses, f"({charged}) * {interval}"),
-        HELD: _named(losses, f"({held}) * {interval}"),
+        _SLOWEST: _slowest(losses),
+        _OF_THE_SLOWEST: _excess_of_the_slowest(losses),
+        _BESIDE_A_WAIT: _beside_a_wait(losses),
+        CHARGED: _named(losses, f"({charged}) * {seconds}"),
+        HELD: _named(losses, f"({held}) * {seconds}"),
         BY_NODE: f"sum by (job, instance, cause, finding, waited) ({losses.recorded(CHARGED)})",
         BY_PARTY: f"sum by ({_OWNER}, group, party) ({by_party})",
     }
+
+
+def _own(losses: Losses) -> str:
+    return losses.findings(IS_A_BOTTLENECK, f'cause!~"{_MAY_BE_A_WAIT}|hang"')
+
+
+def _own_of_the_slowest(losses: Losses) -> str:
+    return f"{_own(losses)} and on ({_JOB}, instance, gpu) {losses.recorded(_SLOWEST)}"
+
+
+def _waits(losses: Losses) -> str:
+    return _apart(losses.findings('cause=~"straggler|collective"', 'pattern=""'))
+
+
+def _rank_count(losses: Losses) -> str:
+    return f"""count by ({_JOB}) ({losses.recorded(ranks.SHARES, 'part="own"')})"""
+
+
+def _culprit(losses: Losses, situation: str) -> str:
+    return losses.recorded(ranks.CULPRIT, f'situation="{situation}"')
+
+
+def _slowest(losses: Losses) -> str:
+    """The culprit takes some minutes to stand out. Until then, the last interval decides, if the ranks keep in step."""
+    worst = f"topk by ({_JOB}) (1, sum by ({_JOB}, instance, gpu) ({_own(losses)}) >= {number(figures.NOTEWORTHY)})"
+    mean = f"sum by ({_JOB}) ({_own(losses)}) / {_rank_count(losses)}"
+    return (
+        f"group by ({_JOB}, instance, gpu) (\n  {_culprit(losses, 'slow_rank')}\n"
+        f"  or {worst}\n  - on ({_JOB}) group_left () {mean} >= {number(figures.WORTH_NAMING)}\n"
+        f"  and on ({_JOB}) {ranks.keep_in_step(losses)}\n  unless on ({_JOB}) {losses.recorded(ranks.CULPRIT)}\n)"
+    )
+
+
+def _excess_of_the_slowest(losses: Losses) -> str:
+    return (
+        f"sum by ({_OWNER}, cause, pattern) ({_own_of_the_slowest(losses)})"
+        f" * on ({_JOB}) group_left () {_rank_count(losses)}\n"
+        f"- on ({_JOB}, cause, pattern) group_left () sum by ({_JOB}, cause, pattern) ({_own(losses)}) > 0"
+    )
+
+
+def _beside_a_wait(losses: Losses) -> str:
+    """Without a slowest rank, a node may still see what its GPUs wait for: a GPU beside them, or its own links."""
+    sees_a_wait = losses.findings('cause=~"straggler|interconnect"')
+    no_wait = losses.findings(IS_A_BOTTLENECK, 'cause!~"straggler|collective"')
+    explained = f"({losses.recorded(_SLOWEST)} or {_culprit(losses, 'lone_rank')})"
+    return _apart(f"{no_wait} and on ({_JOB}, instance) {sees_a_wait} unless on ({_JOB}) {explained}")
+
+
+def _moved_waits(losses: Losses) -> str:
+    """Each rank loses what the slowest loses, whether or not its own node can see that."""
+    each, beside = losses.recorded(_OF_THE_SLOWEST), losses.recorded(_BESIDE_A_WAIT)
+    excess = f"({each} >= on ({_JOB}) group_left () {_ABOVE_THE_NOISE} * max by ({_JOB}) ({each}))"
+    if_all_were_slowest = f"{_rank_count(losses)} * sum by ({_JOB}) ({_own_of_the_slowest(losses)})"
+    for_the_slowest = f"({if_all_were_slowest} - sum by ({_JOB}) ({_own(losses)}) > 0) / sum by ({_JOB}) ({excess})"
+    on_one_node = f"sum by ({_SAME}) ({_waits(losses)}) / sum by ({_SAME}) ({beside})"
+    return (
+        f"{excess} * on ({_JOB}) group_left () ({for_the_slowest})\n"
+        f"  or {beside} * on ({_SAME}) group_left () ({on_one_node})"
+    )
+
+
+def _kept(losses: Losses) -> str:
+    """Selects all findings but the waits that are moved."""
+    waits, may_be_a_wait = _waits(losses), losses.findings(f'cause=~"{_MAY_BE_A_WAIT}"')
+    for_a_lone_rank = f"{waits} and on ({_JOB}) {_culprit(losses, 'lone_rank')}"
+    return (
+        f"{relabelled(for_a_lone_rank, ('pattern', Pattern.LONE_RANK, '', ''))}\n"
+        f"  or {losses.findings()} unless ({may_be_a_wait} and on ({_JOB}) {losses.recorded(_SLOWEST)})\n"
+        f"  unless ignoring (apart) ({for_a_lone_rank} or {waits} and on ({_SAME}) {losses.recorded(_BESIDE_A_WAIT)})"
+    )
 
 
 def _apart(series: str) -> str:

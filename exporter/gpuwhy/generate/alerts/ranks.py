@@ -108,7 +108,7 @@ def _culprit(query: Queries) -> dict[str, str]:
         conditions = f"\n  and {_ON} ".join(lines)
         return f'label_replace(\n  {conditions},\n  "situation", "{situation}", "", "")'
 
-    little, half, most = map(number, (figures.NOTEWORTHY, figures.MAJORITY, figures.MOST))
+    little, half = number(figures.NOTEWORTHY), number(figures.MAJORITY)
     lone = named(
         "lone_rank",
         f"bottomk {_BY} (1, {of(SHARES, 'standstill')})",
@@ -120,14 +120,23 @@ def _culprit(query: Queries) -> dict[str, str]:
         f"topk {_BY} (1, {of(SHARES, 'own')} >= {little})",
         f"{of(LEAST, 'own')} <= {of(MOST, 'own')} - {little}",
         f"sum {_BY} ({of(SHARES, 'own')} >= {little}) >= {_ON} {half} * {query.recorded(MEAN_LOSS)}",
-        f"(\n    {of(LEAST, 'lost')} >= {_ON} {most} * {of(MOST, 'own')}\n"
-        f"    or {of(LEAST, 'work')} >= {_ON} {of(MOST, 'work')} * {_ON} (1 - {half} * {of(MOST, 'own')})\n  )",
+        keep_in_step(query),
     )
     slowest = query.recorded(CULPRIT, 'situation="slow_rank"')
     return {
         CULPRIT: f"max without (part) (\n{lone}\nor {_ON} {slow})",
         JOB_LOSS: f"max {_BY} ({slowest} or {query.recorded(MEAN_LOSS)})",
     }
+
+
+def keep_in_step(query: Queries) -> str:
+    """Selects the jobs in which every rank loses about as much time or work as the slowest."""
+    own, work = (query.recorded(MOST, f'part="{each}"') for each in ("own", "work"))
+    least_lost, least_work = (query.recorded(LEAST, f'part="{each}"') for each in ("lost", "work"))
+    return (
+        f"(\n    {least_lost} >= {_ON} {number(figures.MOST)} * {own}\n"
+        f"    or {least_work} >= {_ON} {work} * {_ON} (1 - {number(figures.MAJORITY)} * {own})\n  )"
+    )
 
 
 def is_uneven(query: Queries) -> str:
