@@ -7,7 +7,7 @@ from statistics import fmean
 
 from tests.bench.node import LIGHT, STARVED, Node
 
-_SCRAPE_SECONDS, _STALL_SECONDS, _FAULT_SECONDS = 15, 2, 60
+_WINDOW_SECONDS, _SCRAPE_SECONDS, _STALL_SECONDS, _FAULT_SECONDS = 30, 15, 2, 60
 # No cause is named sooner, and each request would end the exporter's rest.
 _FIRST_LOOK_SECONDS = 6
 
@@ -27,6 +27,7 @@ def alertness(stack, folder, arguments):
         return {name: _lost_seconds(each) for name, each in scrapes.items()}
 
     lost_after(60)
+    usual = {name: _mean_busy(each) for name, each in exporters.items()}
     time.sleep(4)
     for rig in node.rigs:
         rig.signal(signal.SIGSTOP)
@@ -34,10 +35,9 @@ def alertness(stack, folder, arguments):
     for rig in node.rigs:
         rig.signal(signal.SIGCONT)
     time.sleep(4)
-    seen = {name: _mean_busy(each) for name, each in exporters.items()}
-    true = fmean(rig.true_duty(30) for rig in node.rigs)
-    for name, busy in seen.items():
-        yield f"{name}: busy share after a stall of 2 s, points off", 100 * abs(busy - true), 1
+    for name, exporter in exporters.items():
+        seen = _WINDOW_SECONDS * (1 - _mean_busy(exporter) / usual[name])
+        yield f"{name}: a stall of 2 s counts as {seen:.2f} s, off by", abs(seen - _STALL_SECONDS), 0.5
 
     before, began = lost_after(60), time.monotonic()
     time.sleep(4)
