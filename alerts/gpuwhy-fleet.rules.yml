@@ -28,9 +28,3 @@ groups:
       or label_replace(group by (job, instance, gpu) (gpuwhy_gpu_fabric_info{job="gpuwhy", state!="ready"}), "fault", "fabric not ready", "", "")
       or label_replace(group by (job, instance, gpu) (gpuwhy_gpu_verdict_info{job="gpuwhy", cause=~"thermal|power|clock"}), "fault", "slowed by heat, power or its clock", "", "")
       or label_replace(group by (job, instance, gpu) (gpuwhy_gpu_pcie_degraded{job="gpuwhy"} == 1), "fault", "PCIe degraded", "", "")
-  - record: instance_workload_cause:gpuwhy_gpu_lost_seconds:rate
-    expr: |
-      sum by (job, instance, workload, cause) (max by (job, instance, workload, user, cause) (
-        (gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"} - gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"} offset 1m >= 0 or gpuwhy_workload_gpu_lost_seconds_total{job="gpuwhy"})
-        and ignoring (workload, user, cause) up{job="gpuwhy"} offset 1m == 1
-      ) / 60 > 0)

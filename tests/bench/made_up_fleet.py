@@ -152,7 +152,6 @@ def _losses_of_a_job(job, gpus, cause):
     for each, loss in by_cause.items():
         by_party[party_of(_FINDINGS[each].get("pattern", each)).value] += loss * RULE_SECONDS
         yield "gpuwhy_workload_gpu_lost_seconds_total", None, job | {"cause": each}, loss
-        yield None, recording.LOST_BY_WORKLOAD, {"workload": job["workload"], "cause": each}, loss
     yield from ((None, charges.BY_PARTY, named | {"party": party}, loss) for party, loss in by_party.items())
 
 

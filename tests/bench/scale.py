@@ -33,7 +33,6 @@ from tests.support.prometheus import Prometheus
 from tests.support.tools import ROOT, find, tool
 
 HOURS = 6
-RULES = f"{ROOT}/alerts/*.rules.yml"
 GROUP_LIMIT, PANEL_LIMIT, JOB_LIMIT = 3, 2, 10
 # Samples are written this far ahead, so that the rules find fresh ones while they are timed.
 AHEAD = 260
@@ -47,6 +46,13 @@ def one_nodes_samples(folder):
         return dgx.whole_scrape(tree, exporter).samples
 
 
+def rules_in(folder):
+    """The shipped rules, with every group running each minute, so that the seldom one is timed too."""
+    for path in (ROOT / "alerts").glob("*.rules.yml"):
+        (folder / path.name).write_text(re.sub(r"(?m)^  interval: .*", "  interval: 1m", path.read_text()))
+    return f"{folder}/*.rules.yml"
+
+
 def prometheus(stack, folder):
     """The store's process, its address, and a function that starts the rules and says where they run."""
     config = folder / "prometheus.yml"
@@ -55,7 +61,7 @@ def prometheus(stack, folder):
     eventually(lambda: fetch(f"http://{server.address}/-/ready")[0] == 200)
 
     def start_rules():
-        config.write_text(json.dumps({"rule_files": [RULES]}))
+        config.write_text(json.dumps({"rule_files": [rules_in(folder)]}))
         server.popen.send_signal(signal.SIGHUP)
         return server.address
 
@@ -71,7 +77,12 @@ def victoriametrics(stack, folder):
     def start_rules():
         fetch(f"http://{address}/internal/force_flush")
         urls = (f"-datasource.url=http://{address}", f"-remoteWrite.url=http://{address}")
-        command = (tool("vmalert"), f"-httpListenAddr={ruler}", f"-rule={RULES}", f"-notifier.url={Webhook().url}")
+        command = (
+            tool("vmalert"),
+            f"-httpListenAddr={ruler}",
+            f"-rule={rules_in(folder)}",
+            f"-notifier.url={Webhook().url}",
+        )
         stack.enter_context(Process((*command, *urls), folder / "vmalert.log"))
         return ruler
 

@@ -1,6 +1,8 @@
 """Rules that look at several nodes, and the recording rules."""
 
 from gpuwhy.generate.alerts import recording
+from gpuwhy.generate.alerts.rule import Queries
+from gpuwhy.settings.config import Config
 from tests.rules.cases import (
     DECODES,
     GPU,
@@ -60,11 +62,12 @@ def test_lost_time_adds_up_by_node_and_by_workload(tmp_path):
     series = nodes(losing | {UP: 1, lost(7): "900+30x30", lost(8): "_x16 15"}, losing | {LOST_TO_READS: 900})
     by_node = {'instance="n0",cause="storage_read"': 0.5}
     by_node |= {f'instance="{node}",cause="cpu_loader"': 0.25 for node in ("n0", "n1")}
+    by_job = Queries(Config()).each_interval("workload_gpu_lost_seconds_total", "workload, user, cause")
     # The second job has counted 15 s before its first scrape.
     by_workload = {'workload="slurm:7",cause="storage_read"': 0.5, 'workload="slurm:8",cause="storage_read"': 0.25}
     tests = [
         expect(f"sum by (instance, cause) ({recording.LOST_BY_GPU})", series, by_node),
-        expect(f"sum by (workload, cause) ({recording.LOST_BY_WORKLOAD})", series, by_workload),
+        expect(f"sum by (workload, cause) ({by_job})", series, by_workload),
     ]
     run_promtool(tmp_path, SHIPPED, tests)
 

@@ -33,12 +33,15 @@ def score(week):
     print(f"     slower: {found} slow runs are listed, and {falsely} others")
     yield said(worst <= WITHIN, f"slower: the worst figure is {100 * worst:.1f} points from the truth")
     apart = max((abs(each - command.get(name, 0)) for name, each in panel.items()), default=0)
-    yield said(apart < 1e-3, f"slower: the panel's {len(panel)} rows differ by {100 * apart:.2f} points")
+    yield said(
+        apart < 1e-3 < len(panel),
+        f"slower: the panel's {len(panel)} rows, of {len(command)}, differ by {100 * apart:.2f} points",
+    )
     print(f"     The slowest command took {week.slowest:.1f} s.")
 
 
 def score_reruns(folder, seed):
-    for varies_by in (0.01, 0.02, 0.03, 0.05):
+    for varies_by in (0.01, 0.02, 0.03, 0.05, 0.1):
         for slower_by in ((0.15, 0.15), (0.15, 0.5)):
             found, falsely = reruns.score(folder / f"{varies_by}{slower_by}", seed, 200, varies_by, slower_by)
             text = f"reruns vary by {varies_by:.0%}, slowdowns of {slower_by[0]:.0%} to {slower_by[1]:.0%}"

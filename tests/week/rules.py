@@ -5,7 +5,7 @@ import json
 import re
 import subprocess
 
-from gpuwhy.generate.alerts import charges
+from gpuwhy.generate.alerts import charges, paces
 from gpuwhy.generate.alerts.recording import records
 from gpuwhy.model.recorded import HELD
 from gpuwhy.settings.config import Config
@@ -13,13 +13,14 @@ from tests.support.prometheus import Prometheus
 from tests.support.tools import tool
 
 RULES = {name: query for group in records(Config()).values() for name, query in group.items()}
+STEPS = dict.fromkeys(RULES, 60) | dict.fromkeys(paces.records(Config()), paces.interval(Config()))
 
 
 def stages():
     def read_by(name):
         return set(re.findall(r"(\w+:\w+:\w+)\{", RULES[name])) - {name}
 
-    left = {charges.BY_NODE, charges.BY_PARTY, HELD}
+    left = {charges.BY_NODE, charges.BY_PARTY, HELD, paces.SLOWER_BY}
     while more := {it for each in left for it in read_by(each)} - left:
         left |= more
     while left:
@@ -43,7 +44,9 @@ def with_recorded_series(folder, lines, start, end):
     flags = ("--storage.tsdb.retention.time=1y", "--storage.tsdb.max-block-duration=2h")
     for names in stages():
         with Prometheus(folder / "prometheus.yml", *flags, "--query.lookback-delta=50s") as server:
-            found = {it: server.api("query_range", query=RULES[it], start=start, end=end, step=60) for it in names}
+            found = {
+                it: server.api("query_range", query=RULES[it], start=start, end=end, step=STEPS[it]) for it in names
+            }
         backfill(folder, (it for name, each in found.items() for it in _lines(name, each["result"])))
     with Prometheus(folder / "prometheus.yml", *flags) as server:
         server.query("1")

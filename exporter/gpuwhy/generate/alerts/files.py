@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gpuwhy.generate.alerts import paces
 from gpuwhy.generate.alerts.catalogue import rule_groups
 from gpuwhy.generate.alerts.recording import records
 from gpuwhy.generate.alerts.rule import Rule
@@ -21,7 +22,8 @@ def rule_files(config: Config) -> dict[str, str]:
         )
     files = {}
     for name, rules in groups.items():
-        group = {"name": f"gpuwhy-{name}", "interval": format_duration(config.alerts.interval), "rules": rules}
+        interval = paces.interval(config) if name == "paces" else config.alerts.interval
+        group = {"name": f"gpuwhy-{name}", "interval": format_duration(interval), "rules": rules}
         files[f"gpuwhy-{name}.rules.yml"] = _HEADER + as_yaml({"groups": [group]})
     return files
 

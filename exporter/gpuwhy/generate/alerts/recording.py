@@ -3,7 +3,7 @@
 They keep few series for each node, and record no loss where no time is lost.
 """
 
-from gpuwhy.generate.alerts import charges, digest, gpu, jobs, losses, ranks
+from gpuwhy.generate.alerts import charges, digest, gpu, jobs, losses, paces, ranks
 from gpuwhy.generate.alerts.catalogue import all_rules
 from gpuwhy.generate.alerts.rule import FAULTS, Queries
 from gpuwhy.model.cause import CLOCKS
@@ -11,7 +11,6 @@ from gpuwhy.settings.config import Config
 from gpuwhy.settings.quantities import format_duration
 
 LOST_BY_GPU = "gpu_cause:gpuwhy_gpu_lost_seconds:rate"
-LOST_BY_WORKLOAD = "instance_workload_cause:gpuwhy_gpu_lost_seconds:rate"
 GPUS = "instance:gpuwhy_gpus:count"
 BUSY_GPUS = "instance:gpuwhy_gpu_utilization_ratio:sum"
 MEASURED_GPUS = "instance:gpuwhy_gpu_utilization_ratio:count"
@@ -27,14 +26,9 @@ def records(config: Config) -> dict[str, dict[str, str]]:
         "jobs": jobs.records(config),
         "gpu": gpu.records(config),
         "digest": digest.records(config, [rule for rule in all_rules(config) if not rule.is_sent]),
-        "fleet": _fleet(config) | _by_job(config),
+        "fleet": _fleet(config),
+        "paces": paces.records(config),
     }
-
-
-def _by_job(config: Config) -> dict[str, str]:
-    """Records the jobs' lost time from the exporter's per-job counters, which know where a job ends."""
-    lost = Queries(config).each_interval("workload_gpu_lost_seconds_total", "workload, user, cause")
-    return {LOST_BY_WORKLOAD: f"sum by (job, instance, workload, cause) ({lost})"}
 
 
 def _fleet(config: Config) -> dict[str, str]:

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from gpuwhy.generate.alerts import charges
+from gpuwhy.generate.alerts import charges, paces
 from gpuwhy.generate.dashboards import causes
 from gpuwhy.generate.dashboards.gpu_hours import HOURS, LOST, fixes, hours, lost_columns
 from gpuwhy.generate.dashboards.panels import GPU, NODE, WORKLOAD, Column, Key, Table, series
-from gpuwhy.model import pace
 from gpuwhy.model.answer import IDLE_FROM_SECONDS
 from gpuwhy.model.parties import FINDINGS_OF, Party
 from gpuwhy.model.recorded import HELD
@@ -101,33 +100,14 @@ def idle_gpus() -> Table:
 
 
 def slower_jobs() -> Table:
-    """Repeats `model/pace.py` in PromQL, for the last run of each name."""
-    kind, job, reach = "user, name, model, unit", "workload, user", f"{pace.REACH_SECONDS // 86_400}d"
-    paces = f"avg by (workload, {kind}) (max_over_time({series('workload_pace')}[{reach}]))"
-
-    def ends(span: str) -> str:
-        ended = f"max by ({job}) (max_over_time({series('workload_end_timestamp_seconds')}[{span}]))"
-        return f"0 * {paces} + on ({job}) group_left () {ended}"
-
-    last = f"topk by ({kind}) (1, {ends('$__range')})"
-    earlier = f"{paces} and topk by ({kind}) ({pace.MOST_RUNS + 1}, {ends(reach)}) unless {last}"
-    low, median, high = (f"quantile by ({kind}) ({each}, {earlier})" for each in (0.25, 0.5, 0.75))
-    fence = f"{1 + pace.OUTLIER:g} * ({low} >= {pace.STEADY:g} * {high}) - {pace.OUTLIER:g} * {high}"
-    enough = f"count by ({kind}) ({earlier}) >= {pace.FEWEST_RUNS}"
-    outliers = f"({paces} and {last}) < on ({kind}) group_left () ({fence} and {enough})"
+    of_all_nodes = f'max by (workload, user, name) (last_over_time({paces.SLOWER_BY}{{job=~"$job"}}[$__range]))'
+    slower = f"{of_all_nodes} and on (workload, user) last_over_time({series('workload_pace')}[$__range])"
     return Table(
         title="Jobs that got slower",
-        description="The last run of each name, against the median of its earlier runs on the same GPU model."
-        " `gpuwhy jobs --slower` lists every such run, and says what differs.",
+        description="Runs against the median of the earlier ones of their name on the same GPU model."
+        " `gpuwhy jobs --slower` says what differs.",
         keys={"workload": WORKLOAD, "user": _USER, "name": _NAME},
-        columns=(
-            Column(
-                title="Slower by",
-                query=f"1 - (({outliers}) / on ({kind}) group_left () {median} < {pace.SLOWER:g})",
-                unit="percentunit",
-                pixels=90,
-            ),
-        ),
+        columns=(Column(title="Slower by", query=slower, unit="percentunit", pixels=90),),
         highest_first="Slower by",
         absent="None, or too few runs",
         width=12,

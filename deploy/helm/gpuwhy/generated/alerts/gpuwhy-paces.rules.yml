@@ -1,0 +1,1 @@
+../../../../../alerts/gpuwhy-paces.rules.yml
