@@ -1,11 +1,13 @@
 """Trains in the ways that a probe could disturb, and prints all that must be the same with and without one."""
 
+import io
 import json
 import pickle
 import sys
 import tempfile
 import threading
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -46,6 +48,39 @@ def whole_epoch():
     return loss
 
 
+@torch.no_grad()
+def taught(batch):
+    with torch.inference_mode():
+        return batch + 1
+
+
+def evaluate(batch, block):
+    model.train(mode=False)
+    with block:
+        loss = model(taught(batch).clone()).sum()
+    model.train()
+    return loss
+
+
+def evaluate_and_write(batch):
+    with torch.no_grad():
+        loss = model(batch).sum()
+        np.save("outputs.npy", np.ones(1))
+        loss = loss + 1
+    with open("log.pickle", "wb") as file:
+        pickle.dump(1, file)
+    return evaluate(batch, torch.no_grad()) + loss
+
+
+def scripted(batch):
+    with torch.no_grad():
+        return batch.sum()
+
+
+class Format:
+    dump = pickle.dump
+
+
 torch.manual_seed(0)
 model = nn.Sequential(nn.Linear(8, 8), nn.Dropout(), nn.Linear(8, 8))
 optimizer, data = torch.optim.SGD(model.parameters(), lr=0.1), list(torch.randn(12, 8))
@@ -58,7 +93,14 @@ losses += [step(each) for each in torch.utils.data.DataLoader(data, 4, collate_f
 losses += [torch.compile(step, backend=backend)(each) for each in loader]
 losses += [torch.compile(whole_epoch, backend=backend)() for _ in range(2)]
 losses.append(torch.compile(lambda it: model.eval()(it).sum(), backend=backend, fullgraph=True)(data[0]))
-torch.save({"model": model, "optimizer": optimizer, "loader": loader, "save": torch.save}, "checkpoint.pt")
+whole = torch.compile(lambda it: evaluate(it, torch.no_grad()), backend=backend, fullgraph=True)
+losses += [whole(each) for each in data[:2]]
+losses += [torch.compile(evaluate, backend=backend)(each, torch.no_grad()) for each in data[:2]]
+losses.append(torch.jit.script(scripted)(data[0]))
+losses += [torch.compile(evaluate_and_write, backend=backend)(each) for each in data[:3]]
+Format().dump(1, io.BytesIO())
+functions = (torch.save, pickle.dump, np.save, np.savez, nn.Module.train)
+torch.save({"model": model, "optimizer": optimizer, "loader": loader, "functions": functions}, "checkpoint.pt")
 counters = torch._dynamo.utils.counters
 seen = {
     "losses": [each.item().hex() for each in losses],

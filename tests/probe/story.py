@@ -64,6 +64,18 @@ class Story:
             self.probe.fetched(loader, self.now, 8, with_gradients)
             self.passes(seconds)
 
+    def block(self, place, seconds):
+        """A block without gradients."""
+        self.probe.opened(self, place, False)
+        self.passes(seconds)
+        if self.probe.block:
+            self.probe.closed()
+
+    def write(self, place, seconds):
+        started = self.now
+        self.passes(seconds)
+        self.probe.wrote(place, started)
+
     def pause(self, phase, seconds):
         with getattr(self.probe, phase)():
             self.passes(seconds)

@@ -22,6 +22,22 @@ def after_eval(story):
     story.passes(6)
 
 
+def in_a_block_without_gradients(story):
+    story.block("evaluate", 6)
+
+
+def in_many_short_blocks(story):
+    for _ in range(120):
+        story.block("predict", 0.05)
+
+
+def after_eval_and_in_a_block(story):
+    story.block("evaluate", 0)
+    story.probe.set_mode(False)
+    story.block("evaluate", 6)
+    story.probe.set_mode(True)
+
+
 def without_gradients(story):
     story.batches(Pass(TRAINING), 60, with_gradients=False)
 
@@ -42,7 +58,17 @@ def on_the_training_data(story):
 
 
 @pytest.mark.parametrize(
-    "evaluate", [after_eval, without_gradients, on_another_loader, on_a_part_of_another_loader, on_the_training_data]
+    "evaluate",
+    [
+        after_eval,
+        in_a_block_without_gradients,
+        in_many_short_blocks,
+        after_eval_and_in_a_block,
+        without_gradients,
+        on_another_loader,
+        on_a_part_of_another_loader,
+        on_the_training_data,
+    ],
 )
 @pytest.mark.parametrize("has_a_loader", [True, False])
 def test_a_plain_loops_evaluations_are_told_from_its_training(story, evaluate, has_a_loader):
@@ -76,13 +102,113 @@ def two_optimizers_take_turns(story, _):
     story.steps(1, loader=Pass(TRAINING), optimizers=("generator", "discriminator"))
 
 
-@pytest.mark.parametrize("step", [a_teacher_is_set_to_eval, a_new_data_set_comes, two_optimizers_take_turns])
-def test_what_happens_in_each_step_is_training(story, step):
+def a_teacher_runs_and_is_slow_at_times(story, number):
+    story.block("teacher", 2 if number % 10 == 9 else 0.05)
+    story.steps(1, loader=Pass(TRAINING))
+
+
+def a_rollout_feeds_ten_steps(story, number):
+    if number % 10 == 0:
+        story.block("rollout", 3)
+    story.steps(1, loader=Pass(TRAINING))
+
+
+def the_weights_are_averaged_before_a_slow_log(story, number):
+    if number % 10 == 9:
+        story.block("average", 0.01)
+        story.passes(2)
+    story.steps(1, loader=Pass(TRAINING))
+
+
+def each_part_of_every_tenth_step_is_measured(story, number):
+    for _ in range(4):
+        story.block("accuracy", 0.01) if number % 10 == 9 else story.passes(0.001)
+        story.passes(0.03)
+    story.steps(1, 0, Pass(TRAINING))
+
+
+def a_log_is_written_and_is_slow_at_times(story, number):
+    story.write("log", 2 if number % 10 == 9 else 0.01)
+    story.steps(1, loader=Pass(TRAINING))
+
+
+def a_short_log_is_written_at_times(story, number):
+    if number % 10 == 9:
+        story.write("log", 0.01)
+    story.steps(1, loader=Pass(TRAINING))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        a_teacher_is_set_to_eval,
+        a_new_data_set_comes,
+        two_optimizers_take_turns,
+        a_teacher_runs_and_is_slow_at_times,
+        a_rollout_feeds_ten_steps,
+        the_weights_are_averaged_before_a_slow_log,
+        each_part_of_every_tenth_step_is_measured,
+        a_log_is_written_and_is_slow_at_times,
+        a_short_log_is_written_at_times,
+    ],
+)
+def test_the_routine_of_the_steps_is_training(story, step):
     for number in range(100):
         step(story, number)
     account = story.account()
     assert (account.counts["steps"], account.counts["samples"], account.cycles) == (100, 800, {})
-    assert account.phases["evaluating"] == 0
+    assert (account.phases["evaluating"], account.phases["saving"]) == (0, 0)
+
+
+def seconds_of(story):
+    phases = story.account().phases
+    return approx([phases[each] for each in ("training", "evaluating", "saving")], abs=0.11)
+
+
+def test_the_rollout_after_an_evaluation_and_a_save_is_training(story):
+    for _ in range(3):
+        story.block("rollout", 1)
+        story.steps(30)
+        story.block("evaluate", 4)
+        story.pause("checkpointing", 2)
+    assert seconds_of(story) == [10.9, 12, 6]
+
+
+@pytest.mark.parametrize("saving", [0, 1])
+def test_a_long_step_after_train_is_training(story, saving):
+    story.steps(30)
+    story.probe.set_mode(False)
+    story.passes(4)
+    if saving:
+        story.pause("checkpointing", saving)
+    story.probe.set_mode(True)
+    story.steps(1, 3)
+    assert seconds_of(story) == [5.9, 4, saving]
+
+
+def test_writes_in_any_format_and_what_lies_between_them_are_saving(story):
+    for _ in range(3):
+        story.steps(30)
+        after_eval(story)
+        story.write("checkpoint", 0.25)
+        story.passes(2)
+        story.write("checkpoint", 0.25)
+    assert seconds_of(story) == [8.9, 18, 7.5]
+
+
+@pytest.mark.parametrize("evaluate", [after_eval, in_a_block_without_gradients])
+def test_an_evaluation_right_after_the_first_step_counts(story, evaluate):
+    story.steps(1)
+    evaluate(story)
+    story.steps(30)
+    assert seconds_of(story) == [3, 6, 0]
+
+
+def test_a_slow_second_step_is_no_evaluation_where_every_step_calls_eval(story):
+    for seconds in (0.1, 5, *[0.1] * 20):
+        story.probe.set_mode(False)
+        story.steps(1, seconds)
+    assert seconds_of(story) == [7, 0, 0]
 
 
 def test_a_break_between_two_stages_is_no_training_but_a_wait_for_data_is(story):

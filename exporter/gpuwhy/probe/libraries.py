@@ -9,21 +9,25 @@ import contextlib
 import functools
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from threading import get_ident
 from time import monotonic
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from .. import client
-from . import collector, reporter
+from . import collector, reporter, stretches
 
 _VERSIONS = ("torch", "transformers", "accelerate", "lightning", "pytorch_lightning", "deepspeed")
 _OF_A_LOADER = ("num_workers", "pin_memory", "persistent_workers", "prefetch_factor")
 _OF_THE_TRAINER = ("gradient_accumulation_steps", "eval_strategy", "eval_steps", "save_strategy", "save_steps")
 _OF_LIGHTNING = ("precision", "accumulate_grad_batches", "val_check_interval", "check_val_every_n_epoch")
 _OF_ITS_CHECKPOINTS = ("every_n_train_steps", "every_n_epochs")
+_NAMES_AN_EVALUATION = re.compile(r"(\w*_)?(eval(uate|uation)?|valid(ate|ation)?|val|test|estimate_loss)(_\w*)?")
+# What these write is a cache.
+_NEVER_SAVE = ("torch.utils.data.", "torch._dynamo.", "torch._inductor.")
 
 _torch: Any = sys.modules["torch"]
 _is_compiling: Callable[[], bool] = getattr(getattr(_torch, "compiler", None), "is_compiling", bool)
@@ -136,6 +140,107 @@ def _saving_a_file(save: Any) -> Any:
     return call
 
 
+def _place_of(frame: FrameType) -> tuple[int, ...]:
+    """The caller is a part of it, since all functions under `@torch.no_grad()` enter the block from one line."""
+    caller = frame.f_back or frame
+    return id(frame.f_code), frame.f_lasti, id(caller.f_code), caller.f_lasti
+
+
+def _writing(write: Any) -> Any:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if _is_compiling():
+            return write(*arguments, **keywords)
+        started = monotonic()
+        result = write(*arguments, **keywords)
+        if get_ident() == _probe.thread and io.BytesIO not in map(type, arguments):
+            _safely(_note_the_write, sys._getframe(), started)
+        return result
+
+    return call
+
+
+def _note_the_write(own: FrameType, started: float) -> None:
+    """What is written without gradients is a model's output. If one writer calls another, the outer one counts."""
+    place, frame = _place_of(own.f_back or own), own.f_back
+    if place in _probe.places.routine or not _torch.is_grad_enabled():
+        return
+    while frame:
+        if frame.f_code is own.f_code or str(frame.f_globals.get("__name__")).startswith(_NEVER_SAVE):
+            return
+        frame = frame.f_back
+    _probe.wrote(place, started)
+
+
+class _Builtin(functools.partial):  # type: ignore[type-arg]
+    """Stands for a function of C: as a class's attribute it gets no `self`, and it is pickled by its name."""
+
+    def __get__(self, *_: object) -> _Builtin:
+        return self
+
+    def __reduce__(self) -> Any:
+        return vars(self)["__name__"]
+
+
+def _writers(*names: str, wrapper: Callable[[Any], Any] = _writing) -> Callable[[Any], None]:
+    def hook_them(module: Any) -> None:
+        for name in names:
+            _wrap(module, name, wrapper)
+            if hasattr(module, name):  # A pickle finds a function by its module.
+                getattr(module, name).__module__ = module.__name__
+
+    return hook_them
+
+
+def _hook_h5py(module: Any) -> None:
+    _wrap(module.Group, "create_dataset", _writing)
+    _wrap(module.Group, "__setitem__", _writing)
+    _wrap(module.Dataset, "__setitem__", _writing)
+
+
+def _opening_a_block(enter: Any) -> Any:
+    def call(self: Any) -> Any:
+        if _is_compiling() or not _torch.is_grad_enabled():
+            return enter(self)
+        place = _place_of(frame := sys._getframe(1))
+        is_news = place not in _probe.places.routine or _probe.stretches.may_be_saving
+        if is_news and (get_ident() == _probe.thread or not _probe.has_stepped):
+            _safely(_note_the_block, self, place, frame)
+        return enter(self)
+
+    return call
+
+
+def _note_the_block(block: Any, place: tuple[int, ...], frame: FrameType) -> None:
+    if getattr(block, "mode", True):  # `inference_mode(False)` keeps the gradients.
+        _probe.opened(block, place, not _probe.has_stepped and bool(_NAMES_AN_EVALUATION.fullmatch(_name_of(frame))))
+
+
+def _name_of(frame: FrameType) -> str:
+    """Returns the name of the function that holds a block, or that it decorates."""
+    name = frame.f_code.co_name
+    return str(getattr(frame.f_locals.get("func"), "__name__", "")) if name == "decorate_context" else name
+
+
+def _closing_a_block(leave: Any) -> Any:
+    def call(self: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
+        if not _is_compiling() and _probe.block == id(self):
+            _safely(_probe.closed)
+        return leave(self, exc_type, exc_value, traceback)
+
+    return call
+
+
+def _setting_the_mode(train: Any) -> Any:
+    """`eval()` calls it too, and each module calls it for its children."""
+
+    def call(self: Any, mode: Any = True) -> Any:
+        if not _is_compiling() and mode is not _probe.mode and type(mode) is bool:
+            _safely(_probe.set_mode, mode)
+        return train(self, mode)
+
+    return call
+
+
 def _starting_a_pass(start: Any) -> Any:
     def call(self: Any) -> Any:
         started = 0 if _is_compiling() else monotonic()
@@ -229,17 +334,22 @@ def _hook_torch(torch: Any) -> None:
     _wrap(loaders.DataLoader, "__iter__", _starting_a_pass)
     _wrap(loaders._BaseDataLoaderIter, "_next_index", _drawing_indexes)
     _wrap(loaders._BaseDataLoaderIter, "__next__", _fetching)
-    _wrap(torch.nn.Module, "eval", _preceded_by(lambda _: _probe.may_evaluate(monotonic())))
+    _wrap(torch.nn.Module, "train", _setting_the_mode)
+    for block in (torch.no_grad, torch.inference_mode):
+        _wrap(block, "__enter__", _opening_a_block)
+        _wrap(block, "__exit__", _closing_a_block)
     _wrap(torch.autocast, "__init__", _followed_by(_note_the_precision))
     _wrap(torch.serialization, "save", _saving_a_file)
     torch.save = torch.serialization.save
+    for name in _WRITERS.keys() & sys.modules.keys():
+        _WRITERS[name](sys.modules[name])
     collector.start()
     os.register_at_fork(after_in_child=_start_afresh)
 
 
 def _hide_from_the_compiler(module: Any) -> None:
     """Within a compiled function, each Python frame that runs would be compiled too."""
-    modules = (client, collector, reporter, sys.modules[__name__])
+    modules = (client, collector, reporter, stretches, sys.modules[__name__])
     classes = (it for each in modules for it in vars(each).values() if isinstance(it, type))
     members = (it for owner in (*modules, *classes) for it in vars(owner).values())
     for member in members:
@@ -283,7 +393,16 @@ _IN_LIGHTNING = {
     "loops.evaluation_loop": _method("_EvaluationLoop", "run", _evaluating),
     "trainer.trainer": _method("Trainer", "save_checkpoint", _saving),
 }
+# These need no `torch`, so the job may have imported them before it.
+_WRITERS = {
+    "pickle": _writers("dump", wrapper=lambda dump: _Builtin(_writing(dump))),
+    "numpy": _writers("save", "savez", "savez_compressed"),
+    "h5py": _hook_h5py,
+    "safetensors.numpy": _writers("save_file"),
+    **dict.fromkeys(("joblib", "dill", "cloudpickle"), _writers("dump")),
+}
 HOOKS: dict[str, Callable[[Any], None]] = {
+    **_WRITERS,
     "torch": _hook_torch,
     "torch._dynamo.eval_frame": _hide_from_the_compiler,
     "torch.distributed.checkpoint.state_dict_saver": lambda module: _wrap(module, "save", _saving),

@@ -1,19 +1,23 @@
 """Turns what PyTorch is seen to do into steps, samples, data wait and evaluations.
 
 A plain loop does not say when it evaluates. The signs are `eval()`, and a batch from another loader or without
-gradients. Only the next step shows where training went on, so that is when the evaluation is settled.
+gradients. It ends with `train()` or a save, or else the next step shows where training went on. That step also settles
+the weaker signs of `stretches`.
 """
 
 from __future__ import annotations
 
+import math
 import re
 import weakref
+from collections.abc import Hashable
 from threading import get_ident
 from time import monotonic
 from typing import Any
 
 from ..client import CHECKPOINTING, EVALUATING, RUNNING, SEND_SECONDS, Reporter
 from . import collector
+from .stretches import Places, Stretches
 
 # Only numbers and single words leave the job.
 _A_SETTING = re.compile(r"[\w.+-]{1,32}", re.ASCII)
@@ -67,12 +71,18 @@ class Probe(Reporter):
         self.pauses = 0
         """This many calls that evaluate or save are under way."""
         self.tally = Tally()
+        self.places, self.stretches = Places(), Stretches()
+        self._after_the_first_step = Stretches()
+        self.block = 0
+        """The id of the rare block without gradients that is open, or 0."""
+        self.mode: bool | None = True
+        """A call of `train` with this mode is no news."""
+        self._opened: tuple[Hashable, float] = (None, 0)
         self._stepped: set[int] = set()
         self._trained_on: set[int] = set()
         self._fetches: dict[int, _Fetches] = {}
-        self._before_saving: float | None = None
-        """This much of the step had passed when it first saved."""
-        self._fetched_at = 0.0
+        self._active_at = 0.0
+        """The last batch came then, or the last rare block ended."""
         self._tallied: _Fetches | None = None
         self._values = {"autocast": "off"}
         self._loader_settings: dict[str, object] = {}
@@ -85,6 +95,10 @@ class Probe(Reporter):
     @property
     def is_saving(self) -> bool:
         return self._state == CHECKPOINTING
+
+    @property
+    def _is_in_the_loop(self) -> bool:
+        return not self.pauses and get_ident() == self.thread
 
     def note(self, **settings: object) -> None:
         for name, value in settings.items():
@@ -109,27 +123,55 @@ class Probe(Reporter):
     def close(self) -> None:
         self.take_the_tally()
         # No step will show where the last evaluation has ended.
-        if self._state == EVALUATING and not self.pauses and self._fetched_at > self._since:
-            self._enter(RUNNING, self._fetched_at)
+        if self._state == EVALUATING and not self.pauses and self._active_at > self._since:
+            self._enter(RUNNING, self._active_at)
+        self._settle(self.stretches, math.inf, self._usual_step, self._steps)
+        self.stretches = Stretches()
         super().close()
 
     def checkpointing(self) -> Any:
-        if self._before_saving is None:
-            self._enter(self._state, monotonic())
-            self._before_saving = self._this_step
+        self._save(monotonic())
         return super().checkpointing()
 
+    def wrote(self, place: Hashable, started: float) -> None:
+        """Notes a write in a format that holds logs as well as checkpoints."""
+        if self._is_in_the_loop and self.places.is_rare(place, self._steps):
+            self._save(started)
+
+    def set_mode(self, is_training: bool) -> None:
+        if not is_training:
+            self.may_evaluate(monotonic())
+        elif self._is_in_the_loop:
+            self.stretches.end_the_save(self._into_the_step(now := monotonic()))
+            self._stop_evaluating(now)
+        self.mode = is_training
+
     def may_evaluate(self, at: float) -> None:
-        if self._state == RUNNING and self._steps and not self.pauses and get_ident() == self.thread:
+        if self._state == RUNNING and self._steps and self._is_in_the_loop:
+            self.stretches.end_the_save(self._into_the_step(at))
             self._enter(EVALUATING, at)
             self._announce()
+            self.mode = None
+
+    def opened(self, block: object, place: Hashable, is_named_an_evaluation: bool) -> None:
+        """Notes the start of a block without gradients."""
+        if not self._steps and not is_named_an_evaluation:
+            self.places.routine.add(place)
+        elif self._steps and self._is_in_the_loop:
+            self.stretches.end_the_save(at := self._into_the_step(monotonic()))
+            if self.places.is_rare(place, self._steps):
+                self.block, self._opened = id(block), (place, at)
+
+    def closed(self) -> None:
+        self.block, self._active_at = 0, monotonic()
+        self.stretches.add_block(*self._opened, self._into_the_step(self._active_at))
 
     def fetched(self, iterator: Any, started: float, samples: float | None, with_gradients: bool) -> None:
         """Notes a wait for a loader. `samples` is None if the wait gave no batch."""
-        is_in_the_loop = get_ident() == self.thread
-        if self.pauses and is_in_the_loop:
+        is_its_thread = get_ident() == self.thread
+        if self.pauses and is_its_thread:
             return
-        self._fetched_at = monotonic()
+        self._active_at = monotonic()
         if not with_gradients or id(iterator._dataset) not in self._trained_on:
             self.may_evaluate(started)
         if not with_gradients:
@@ -142,7 +184,7 @@ class Probe(Reporter):
             if own and own.fed_the_step:
                 self._fetches[id(own)] = own
             own = self._fetches[id(iterator)] = _Fetches(iterator, started, may_evaluate)
-        own.seconds += (monotonic() - started) * is_in_the_loop
+        own.seconds += (monotonic() - started) * is_its_thread
         own.batches, own.samples = own.batches + (samples is not None), own.samples + (samples or 0)
 
     def ran_out(self, iterator: Any) -> None:
@@ -157,37 +199,62 @@ class Probe(Reporter):
         self._stepped, self.thread = {id(optimizer)}, get_ident()
         fetches, self._fetches = self._fetches, {}
         used = [each for each in list(fetches.values()) if each.fed_the_step]
-        if self._state == EVALUATING:
-            self._enter(RUNNING, self._back_in_training(used))
-        if self._before_saving is not None:
-            self._finish_saving(self._before_saving, sum(each.seconds for each in used))
+        now, data_wait = monotonic(), sum(each.seconds for each in used)
+        began = (each.first_at for each in used if each.first_at >= self._since)
+        self._stop_evaluating(min(began, default=now - self._usual_step if self._steps > 1 else now))
+        self._enter(RUNNING, now)
+        self._settle_the_step(self._this_step - data_wait)
         if used:
             self._trained_on = {each.dataset for each in used}
-            self.add_time("data_wait", sum(each.seconds for each in used))
+            self.add_time("data_wait", data_wait)
             if used[0].settings != self._loader_settings:
                 self._loader_settings = used[0].settings
                 self.note(**used[0].settings)
         self.step(samples=sum(each.samples for each in used))
-        self.tally.optimizer, self.tally.until = id(optimizer), self._sent_at + SEND_SECONDS
+        if self._steps > 2:
+            self.tally.optimizer, self.tally.until = id(optimizer), self._sent_at + SEND_SECONDS
         # A loader that another thread reads has no seconds. A step without a fetch of its own had tallied ones.
         if used:
             self._tallied = used[0] if len(used) == 1 and used[0].batches and used[0].seconds else None
         if self._tallied and (iterator := self._tallied.iterator()) is not None:
             self.tally.iterator, self.tally.batch_size = id(iterator), batch_size_of(iterator)
 
-    def _finish_saving(self, before: float, data_wait: float) -> None:
-        """A save goes on past the call: its file is closed, synced or uploaded. That makes this step the longer."""
-        self._enter(RUNNING, monotonic())
-        if (seconds := self._this_step - data_wait - max(before, self._usual_step)) > self._usual_step:
-            self._this_step -= seconds
-            self._pauses[CHECKPOINTING].add(seconds, self._steps)
-        self._before_saving = None
+    def _into_the_step(self, at: float) -> float:
+        return self._this_step + max(at - self._since, 0) * (self._state == RUNNING and self.has_stepped)
 
-    def _back_in_training(self, used: list[_Fetches]) -> float:
-        """Returns when the step began that has just ended. The time before that was evaluation, unless it is short."""
-        now, usual = monotonic(), self._usual_step
-        began = min((each.first_at for each in used if each.first_at >= self._since), default=now - usual)
-        return began if began - self._since > usual else self._since
+    def _save(self, started: float) -> None:
+        if not self.pauses:
+            self._stop_evaluating(started)
+        self.stretches.add_save(self._into_the_step(started), self._into_the_step(monotonic()))
+        self.mode = None
+
+    def _stop_evaluating(self, at: float) -> None:
+        """The time until `at` was evaluation, unless it is short."""
+        if self._state != EVALUATING:
+            return
+        is_long = at - self._since > self._usual_step
+        self._enter(RUNNING, at if is_long else self._since)
+        if not is_long and self._steps <= 2 and self.places.is_rare("eval()", self._steps):
+            self.stretches.add_block("eval()", self._this_step, self._into_the_step(at))
+
+    def _settle_the_step(self, seconds: float) -> None:
+        """What follows the first step is settled a step later, since no usual step is known before."""
+        self.stretches.end_the_save(seconds)
+        if self._steps == 1:
+            self._after_the_first_step = self.stretches
+        elif self._steps == 2:
+            usual = self._this_step
+            self._training -= self._settle(self._after_the_first_step, self._training - usual, usual, 1)
+        self._this_step -= self._settle(self.stretches, seconds - self._usual_step, self._usual_step, self._steps)
+        self.stretches, self.block, self.mode = Stretches(), 0, True
+
+    def _settle(self, stretches: Stretches, late: float, usual_step: float, after_step: float) -> float:
+        """Returns the seconds that were no training."""
+        found = stretches.split(late, usual_step, self.places.routine)
+        for state, seconds in zip((EVALUATING, CHECKPOINTING), found):
+            if seconds:
+                self._pauses[state].add(seconds, after_step)
+        return sum(found)
 
     def _send(self) -> None:
         if self._steps:  # A launcher and a loader's workers have nothing to say.
