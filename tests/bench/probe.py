@@ -17,14 +17,19 @@ STEP_SECONDS, TARGET, STEPS, BLOCKS = 0.01, 0.005, 25, 60
 model = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.ReLU(), torch.nn.Linear(256, 256))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 batches = iter(dataloader.DataLoader(range(10**6), 8, collate_fn=len))
+WRAPPED = {
+    dataloader._BaseDataLoaderIter: ("__next__", "_next_index"),
+    torch.no_grad: ("__enter__", "__exit__"),
+    torch.nn.Module: ("train",),
+}
 
 
 @contextlib.contextmanager
 def without_the_probe():
-    iterator, hooks = dataloader._BaseDataLoaderIter, sys.modules["torch.optim.optimizer"]._global_optimizer_post_hooks
-    originals = {name: getattr(iterator, name).__wrapped__ for name in ("__next__", "_next_index")}
-    callback = gc.callbacks.pop()
-    with mock.patch.multiple(iterator, **originals), mock.patch.dict(hooks, clear=True):
+    hooks, callback = sys.modules["torch.optim.optimizer"]._global_optimizer_post_hooks, gc.callbacks.pop()
+    with mock.patch.dict(hooks, clear=True), contextlib.ExitStack() as patches:
+        for owner, names in WRAPPED.items():
+            patches.enter_context(mock.patch.multiple(owner, **{it: getattr(owner, it).__wrapped__ for it in names}))
         yield
     gc.callbacks.append(callback)
 
@@ -39,6 +44,9 @@ def block():
             pass
         began = time.perf_counter()
         optimizer.step()
+        with torch.no_grad():  # As for clipping, or an average of the weights.
+            pass
+        model.train()
         next(batches)
         costs.append(time.perf_counter() - began)
     return statistics.fmean(costs[1:])
