@@ -31,6 +31,8 @@ _NEVER_SAVE = ("torch.utils.data.", "torch._dynamo.", "torch._inductor.")
 
 _torch: Any = sys.modules["torch"]
 _is_compiling: Callable[[], bool] = getattr(getattr(_torch, "compiler", None), "is_compiling", bool)
+# This is cheaper, and enough for a hook that does all else through `_safely`.
+_is_traced: Callable[[], bool] = getattr(getattr(_torch, "compiler", None), "is_dynamo_compiling", bool)
 _probe = reporter.Probe()
 _has_failed = False
 
@@ -199,7 +201,7 @@ def _hook_h5py(module: Any) -> None:
 
 def _opening_a_block(enter: Any) -> Any:
     def call(self: Any) -> Any:
-        if _is_compiling() or not _torch.is_grad_enabled():
+        if _is_traced() or not _torch.is_grad_enabled():
             return enter(self)
         place = _place_of(frame := sys._getframe(1))
         is_news = place not in _probe.places.routine or _probe.stretches.may_be_saving
@@ -223,7 +225,7 @@ def _name_of(frame: FrameType) -> str:
 
 def _closing_a_block(leave: Any) -> Any:
     def call(self: Any, exc_type: Any, exc_value: Any, traceback: Any) -> Any:
-        if not _is_compiling() and _probe.block == id(self):
+        if not _is_traced() and _probe.block == id(self):
             _safely(_probe.closed)
         return leave(self, exc_type, exc_value, traceback)
 
@@ -234,7 +236,7 @@ def _setting_the_mode(train: Any) -> Any:
     """`eval()` calls it too, and each module calls it for its children."""
 
     def call(self: Any, mode: Any = True) -> Any:
-        if not _is_compiling() and mode is not _probe.mode and type(mode) is bool:
+        if not _is_traced() and mode is not _probe.mode and type(mode) is bool:
             _safely(_probe.set_mode, mode)
         return train(self, mode)
 
