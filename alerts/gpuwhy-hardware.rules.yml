@@ -262,6 +262,17 @@ groups:
       summary: An RDMA link is down.
       description: '{{ $labels.instance }} has {{ $value }} active RDMA port(s) fewer than its config expects.'
       action: See `ibstat`; check the cable, the switch port and the subnet manager.
+  - alert: GpuHostBondDegraded
+    expr: |
+      gpuwhy_network_bond_members_down{job="gpuwhy"} > 0
+    for: 5m
+    labels:
+      severity: warning
+      subsystem: network
+    annotations:
+      summary: A bond has lost a member.
+      description: '{{ $labels.device }} of {{ $labels.instance }} has {{ $value }} member(s) without a link.'
+      action: Find the member in /proc/net/bonding; check its cable and its switch port.
   - alert: GpuHostMountStuck
     expr: |
       gpuwhy_filesystem_stuck{job="gpuwhy"} == 1

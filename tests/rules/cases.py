@@ -198,6 +198,7 @@ CASES = [
     flag("GpuPcieDegraded", "warning", "gpu_pcie_degraded", 15),
     flag("GpuHostRdmaLinkLost", "warning", "rdma_link_lost", 5, labels='device="mlx5_0",port="1"'),
     flag("GpuHostRdmaLinkLost", "warning", "rdma_missing_ports", 5, labels=""),
+    flag("GpuHostBondDegraded", "warning", "network_bond_members_down", 5, labels='device="bond0"'),
     flag("GpuHostMountStuck", "warning", "filesystem_stuck", 5, labels=MOUNT),
     Case(
         "GpuUnderutilized",

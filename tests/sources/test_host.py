@@ -159,6 +159,15 @@ def test_only_hardware_and_bonds_are_watched_unless_included(tree):
     assert watched(re.compile(r"eth0\.\d+")) == ["bond0", "eth0", "eth0.100"]
 
 
+@pytest.mark.parametrize(("link", "monitor", "down"), [("up", "up", 0), ("down", "up", 1), ("up", "down", 1)])
+def test_a_bond_counts_its_members_that_are_down(tree, link, monitor, down):
+    tree.write("sys/class/net/bond0/bonding/slaves", "eth0 eth1")
+    tree.write("sys/class/net/eth1/operstate", link)
+    tree.write("sys/class/net/eth1/bonding_slave/mii_status", monitor)
+    links = netclass.read(reader_of(tree.root), None).links
+    assert {each.device: each.bond_members_down for each in links} == {"bond0": down, "eth0": None, "eth1": None}
+
+
 def test_partitions_are_told_from_devices_whose_names_only_look_alike():
     names = ["sda", "sda1", "sdaa", "dm-1", "dm-10", "nvme0n1", "nvme0n1p2", "nvme0n10", "md1", "md127", "md1p1"]
     rows = diskstats.parse("\n".join(f"8 0 {name}" + " 1" * 11 for name in names)).value

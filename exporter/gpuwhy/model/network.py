@@ -43,6 +43,7 @@ class Link(InterfaceId):
     up: Annotated[bool | None, Gauge("1 if the link is up.")] = None
     speed_bytes_per_second: Annotated[float | None, Gauge("Link speed, each way.")] = None
     mtu_bytes: Annotated[int | None, Gauge("Maximum transmission unit.")] = None
+    bond_members_down: Annotated[int | None, Gauge("How many members of this bond have no link.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)

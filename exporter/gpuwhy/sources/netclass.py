@@ -32,7 +32,20 @@ def _link(reader: HostReader, name: str, folder: str) -> Link:
     return Link(
         device=name,
         type=None if hardware_type is None else LinkType(link_layer=_LINK_LAYERS.get(hardware_type, "other")),
-        up=_IS_UP.get(reader.text(f"{folder}/operstate") or ""),
+        up=_is_up(reader, folder),
         speed_bytes_per_second=speed,
         mtu_bytes=reader.count(f"{folder}/mtu"),
+        bond_members_down=_members_down(reader, folder),
     )
+
+
+def _members_down(reader: HostReader, folder: str) -> int | None:
+    """A bond stays up while any member is. One that watches its members by ARP can give up on one that has a link."""
+    if (members := reader.text(f"{folder}/bonding/slaves")) is None:
+        return None
+    folders = (f"{reader.roots.sysfs}/class/net/{name}" for name in members.split())
+    return sum(_is_up(reader, it) is False or reader.text(f"{it}/bonding_slave/mii_status") == "down" for it in folders)
+
+
+def _is_up(reader: HostReader, folder: str) -> bool | None:
+    return _IS_UP.get(reader.text(f"{folder}/operstate") or "")

@@ -213,6 +213,16 @@ def _host(config: Config) -> Iterator[Rule]:
             action="See `ibstat`; check the cable, the switch port and the subnet manager.",
         )
     yield Rule(
+        name="GpuHostBondDegraded",
+        severity=Severity.WARNING,
+        subsystem="network",
+        conditions=(f"{query.series('network_bond_members_down')} > 0",),
+        hold=hold,
+        summary="A bond has lost a member.",
+        description=f"{{{{ $labels.device }}}} of {HOST} has {{{{ $value }}}} member(s) without a link.",
+        action="Find the member in /proc/net/bonding; check its cable and its switch port.",
+    )
+    yield Rule(
         name="GpuHostMountStuck",
         severity=Severity.WARNING,
         subsystem="storage",
