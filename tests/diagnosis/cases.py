@@ -391,9 +391,9 @@ def on_sockets(count, sleeps):
     return [thread(101 + index, PID, running=0.0005, sleeps=sleeps, socket=1) for index in range(count)]
 
 
-def retransmitting(share):
+def retransmitting(share, rate=5e6):
     def beside(second):
-        packets = 5e6 * second
+        packets = rate * second
         totals = {"bytes_total": {"receive": 4096 * packets}, "packets_total": {"receive": packets}}
         port = Port(device="mlx5_0", port="1", loss_events_total={"packet_seq_err": share * packets}, **totals)
         return [Ports(ports=(port,)), *workload(pins_memory=True)(second)]
@@ -404,6 +404,8 @@ def retransmitting(share):
 NETWORK = {
     "a_sound_fabric": Case(retransmitting(0.00005), "unknown", never_says="retransmissions"),
     "a_lossy_fabric": Case(retransmitting(0.0005), "interconnect", says="2,500 drops"),
+    "a_fabric_that_its_loss_throttles": Case(retransmitting(0.01, rate=200), "interconnect", says="2 drops"),
+    "a_stray_loss": Case(retransmitting(0.0005, rate=1000), "unknown", never_says="retransmissions"),
     "light_loaders_on_a_slow_server": Case(
         scene(0.25, [thread(PID, lock=1, sleeps=10), *on_sockets(2, 2.5)], job=received(320_000)), "network"
     ),

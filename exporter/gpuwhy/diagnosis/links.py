@@ -39,7 +39,16 @@ def _ports_in_use(facts: GpuFacts) -> list[PortSignals]:
     def traffic(port: PortSignals) -> float:
         return total(port.bytes_per_second) or (port.packets_per_second or 0) * _USUAL_PACKET_BYTES
 
-    return [port for port in facts.host.ports if traffic(port) >= figures.LINK_IN_USE]
+    return [port for port in facts.host.ports if traffic(port) >= figures.LINK_IN_USE or _loses_a_share(facts, port)]
+
+
+def _loses_a_share(facts: GpuFacts, port: PortSignals) -> bool:
+    """Loss throttles a port, and with it the rate of its losses. So its share decides, where packets are counted."""
+    return (
+        (port.packets_per_second or 0) >= facts.limits.network_min_packets_per_second
+        and (port.loss_events_per_second or 0) >= figures.STEADY_LOSS
+        and (port.loss_ratio or 0) >= figures.LOSSY_FABRIC
+    )
 
 
 def _of_nvlink(facts: GpuFacts) -> Iterator[Evidence]:
@@ -60,7 +69,7 @@ def _of_rdma(facts: GpuFacts) -> Iterator[Evidence]:
     pauses = {nic.device: nic.pause_ratio.get("receive", 0) for nic in facts.host.nics}
     for port in in_use:
         loss = port.loss_events_per_second or 0
-        if loss >= facts.limits.fabric_errors_per_second and (port.loss_ratio or 1) >= figures.LOSSY_FABRIC:
+        if _loses_a_share(facts, port) or (port.loss_ratio is None and loss >= facts.limits.fabric_errors_per_second):
             yield e.PortLoss(port.device, port.port, loss)
         for interface in readings[port.device, port.port].interfaces:
             if (paused := pauses.get(interface, 0)) >= facts.limits.fabric_pause:

@@ -79,7 +79,7 @@ class Thresholds(Section):
     network_min_packets_per_second: Amount = setting("100", "With fewer, a few packets would decide the ratio.")
     rdma_loss_events_per_second: Amount = setting("0", "RDMA expects a lossless fabric, so any sustained loss counts.")
     fabric_errors_per_second: Amount = setting(
-        "10", "From this rate, RDMA loss or NVLink errors can be the reason why a collective is slow."
+        "10", "From this rate, NVLink errors can slow a collective, and so can RDMA loss where packets are not counted."
     )
     fabric_pause: Ratio = setting("10%", "The same for the share of time in which the switch pauses a port.")
     rdma_congestion: Ratio = setting("5%", "Some marked packets are how RoCE steers. This many mean a crowded path.")

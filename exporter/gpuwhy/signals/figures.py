@@ -215,6 +215,8 @@ LOSSY = 0.01
 """From this share of lost segments on, TCP is slow even within one data centre. Needed by `a_path_that_reorders`."""
 LOSSY_FABRIC = 0.0001
 """RDMA resends about 100 packets for each that is lost, so less loss costs under 1%. Needed by `a_sound_fabric`."""
+STEADY_LOSS = 1
+"""Fewer RDMA losses a second are strays, whatever their share of a light traffic. Needed by `a_stray_loss`."""
 OUT_OF_ORDER_FROM_LOSS = 0.08
 """From this share on, segments out of order mean packet loss. A loss of 1% puts about 10% of them out of order, and a
 path without loss up to 4%. Needed by `a_lossy_path`."""
