@@ -438,6 +438,9 @@ NETWORK = {
     "fetches_in_the_main_thread": Case(
         scene(0.4, [thread(PID, running=0.4, socket=1)], job=received(5 * MIB)), "network"
     ),
+    "fetches_that_loss_throttles": Case(
+        scene(0.4, [thread(PID, running=0.4, socket=1)], job=received(MIB, lost=0.12)), "network", "packet_loss"
+    ),
     "a_path_that_reorders": Case(
         scene(0.4, [WAITS, *workers(2, socket=1)], job=received(50 * MIB, lost=0.02)), "network"
     ),

@@ -17,8 +17,13 @@ def waits_on_tcp(facts: GpuFacts, holdup: Holdup) -> Finding:
     found = partial(holdup.finding, "waits_on_tcp", Cause.NETWORK, holdup.evidence)
     rates = holdup.job.readings.rates(lambda job: dict(job.network))
     received = rates.get("received_bytes")
-    # A main thread whose data comes from workers, or that receives next to nothing, waits for an answer.
-    is_quiet = received is not None and received < figures.DATA_BYTES_PER_SECOND
+    # Loss of incoming packets raises only the sender's retransmissions. This host sees segments out of order.
+    out_of_order = share(rates.get("out_of_order"), rates.get("received")) or 0
+    repeated = share(rates.get("retransmitted"), rates.get("sent")) or 0
+    is_loss = repeated >= figures.LOSSY or out_of_order >= figures.OUT_OF_ORDER_FROM_LOSS
+    is_throttled = is_loss and rates.get("received", 0) >= facts.limits.network_min_packets_per_second
+    # A main thread whose data comes from workers, or that receives next to nothing on a sound path, awaits an answer.
+    is_quiet = received is not None and received < figures.DATA_BYTES_PER_SECOND and not is_throttled
     traffic: list[Evidence] = [] if received is None else [TcpTraffic(received)]
     if holdup.stage.is_main and not facts.serves and (is_quiet or holdup.pipeline.loader_count):
         return found(*(traffic if is_quiet else []), pattern=Pattern.BLOCKING_CALL)
@@ -28,11 +33,7 @@ def waits_on_tcp(facts: GpuFacts, holdup: Holdup) -> Finding:
     links = [FullLink(each.device, max(each.utilization_ratio.values(), default=0)) for each in facts.host.interfaces]
     if (fullest := max(links, key=lambda link: link.share, default=None)) and fullest.share >= figures.FULL:
         return found(*traffic, fullest, pattern=pattern)
-    # Loss of incoming packets raises only the sender's retransmissions. This host sees segments out of order.
-    out_of_order = share(rates.get("out_of_order"), rates.get("received")) or 0
-    repeated = share(rates.get("retransmitted"), rates.get("sent")) or 0
     if max(out_of_order, repeated) < figures.LOSSY:
         return found(*traffic, pattern=pattern)
-    is_loss = repeated >= figures.LOSSY or out_of_order >= figures.OUT_OF_ORDER_FROM_LOSS
     loss = TcpLoss(out_of_order, repeated)
     return found(*traffic, loss, pattern=Pattern.PACKET_LOSS if is_loss else None)
