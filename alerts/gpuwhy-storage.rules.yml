@@ -21,7 +21,9 @@ groups:
       ((quantile_over_time(0.5, gpuwhy_storage_latency_seconds{job="gpuwhy", kind="flash"}[5m]) and gpuwhy_storage_latency_seconds{job="gpuwhy", kind="flash"}) > 0.01 or
         (quantile_over_time(0.5, gpuwhy_storage_latency_seconds{job="gpuwhy", kind="network"}[5m]) and gpuwhy_storage_latency_seconds{job="gpuwhy", kind="network"}) > 0.05 or
         (quantile_over_time(0.5, gpuwhy_storage_latency_seconds{job="gpuwhy", kind=~"rotating|unknown"}[5m]) and gpuwhy_storage_latency_seconds{job="gpuwhy", kind=~"rotating|unknown"}) > 0.1)
-      and (quantile_over_time(0.5, gpuwhy_storage_operations_per_second{job="gpuwhy"}[5m]) and gpuwhy_storage_operations_per_second{job="gpuwhy"}) >= 10
+      and ((quantile_over_time(0.5, gpuwhy_storage_operations_per_second{job="gpuwhy"}[5m]) and gpuwhy_storage_operations_per_second{job="gpuwhy"}) >= 10
+        or ((quantile_over_time(0.5, gpuwhy_storage_operations_per_second{job="gpuwhy"}[5m]) and gpuwhy_storage_operations_per_second{job="gpuwhy"}) >= 1)
+          * (quantile_over_time(0.5, gpuwhy_storage_latency_seconds{job="gpuwhy"}[5m]) and gpuwhy_storage_latency_seconds{job="gpuwhy"}) >= 0.2)
     for: 15m
     labels:
       severity: warning

@@ -17,6 +17,7 @@ READ_ONLY = f"filesystem_read_only{{{MOUNT}}}"
 SPACE = f"filesystem_used_ratio{{{MOUNT}}}"
 INODES = f"filesystem_inodes_used_ratio{{{MOUNT}}}"
 AVAILABLE = f"filesystem_available_bytes{{{MOUNT}}}"
+NFS_READS = '{device="d",kind="network",operation="read"}'
 MTU = 'network_mtu_bytes{device="eth0"}'
 ETHERNET = 'network_info{device="eth0",link_layer="ethernet"}'
 TRAFFIC = 'network_bytes_per_second{device="eth0",direction="receive"}'
@@ -73,7 +74,7 @@ class Case:
 def slow_storage(kind, limit):
     labels = f'device="d",kind="{kind}",operation="read"'
     latency, operations = f"storage_latency_seconds{{{labels}}}", f"storage_operations_per_second{{{labels}}}"
-    quiet = [{latency: limit * 0.99}, {operations: 9.9}]
+    quiet = [{latency: limit * 0.99}, {operations: min(9.9, 0.19 / limit)}, {latency: 5, operations: 0.9}]
     return Case("GpuHostStorageSlow", "warning", {latency: limit * 1.01, operations: 10}, quiet, labels={"device": "d"})
 
 
@@ -277,6 +278,13 @@ CASES = [
         labels={"reason": "trend"},
         fires_by_minute=76,
         quiet_until_minute=74,
+    ),
+    # One reader, which cannot make more operations than the server answers.
+    Case(
+        "GpuHostStorageSlow",
+        "warning",
+        {f"storage_latency_seconds{NFS_READS}": 0.5, f"storage_operations_per_second{NFS_READS}": 1.5},
+        [],
     ),
     Case("GpuHostPacketLoss", "warning", {LOSS: 0.001, PACKETS: 100}, [{LOSS: 0.00099}, {LOSS: 0.5, PACKETS: 99}]),
     Case(

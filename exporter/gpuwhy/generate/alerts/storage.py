@@ -30,6 +30,12 @@ def _waiting(config: Config) -> Iterator[Rule]:
         action="Check storage latency and queue depth. With busy GPUs and quiet disks this is harmless.",
     )
     operations = query.median("storage_operations_per_second")
+    # A reader that waits for each answer makes fewer operations the slower they are, so its time counts too.
+    is_in_use = (
+        f"{operations} >= {number(limits.storage_min_operations_per_second)}\n"
+        f"  or ({operations} >= 1)\n"
+        f"    * {query.median('storage_latency_seconds')} >= {number(limits.lasting_loss)}"
+    )
     slow = " or\n  ".join(
         f"{query.median('storage_latency_seconds', matcher)} > {number(limit)}"
         for matcher, limit in (
@@ -42,7 +48,7 @@ def _waiting(config: Config) -> Iterator[Rule]:
         name="GpuHostStorageSlow",
         severity=Severity.WARNING,
         subsystem="storage",
-        conditions=(f"({slow})", f"and {operations} >= {number(limits.storage_min_operations_per_second)}"),
+        conditions=(f"({slow})", f"and ({is_in_use})"),
         summary="Storage answers slowly.",
         description=f"A {{{{ $labels.operation }}}} on {{{{ $labels.device }}}} ({{{{ $labels.kind }}}}) of {HOST}"
         " takes {{ $value | humanizeDuration }}.",
