@@ -24,6 +24,7 @@ from tests.support.made_up_readings import (
     power,
     received,
     silent_for,
+    two_exports,
     workers,
     workload,
 )
@@ -37,6 +38,7 @@ SPINS = NOTHING | {"graphics": 1, "sm": 0.04}
 SERVER = {"gpus": {"role": "inference"}}
 NO_TRAINING_ADVICE = "DataLoader|torch|py-spy"
 RTX = GpuProduct(model="NVIDIA RTX A5000", driver_version="", pci_bus_id="")
+ON_THEIR_OWN_MOUNT = [WAITS, *workers(2, running=0, remote_read=1, details=io() | {"remote_mount": "/own"})]
 
 CLOCKS = {
     "hot_light_server": Case(scene(0.1, [LISTENS], **power(1500, 200, sw_thermal=1)), "thermal"),
@@ -153,6 +155,20 @@ FILES = {
     ),
     "unseen_writes": Case(
         scene(0.3, [thread(PID, disk=1, details=UNSEEN_IO)], beside=disk(writes=5)), "storage_write", "checkpoint"
+    ),
+    "an_export_beside_a_busier_one": Case(
+        scene(0.3, ON_THEIR_OWN_MOUNT, beside=two_exports()),
+        "storage_read",
+        "remote_mount",
+        says="their file server, own:/",
+        never_says="other:/",
+    ),
+    "a_dead_mount_beside_another": Case(
+        scene(0.3, ON_THEIR_OWN_MOUNT, beside=two_exports(are_dead=True)),
+        "storage_read",
+        "remote_mount",
+        says="/own does not",
+        never_says="/other does",
     ),
     "rclone_beside_a_busy_disk": Case(
         scene(

@@ -8,8 +8,9 @@ import pytest
 from pytest import approx
 
 from gpuwhy.sources.host_reader import SourceAbsentError
+from gpuwhy.sources.nfs import NfsReader
 from tests.support.made_up_hardware import nfs_block, write_ceph, write_lustre
-from tests.support.stepped import SteppedHost
+from tests.support.stepped import SteppedHost, reader_of
 
 
 def over_ten_seconds(tree, source, write, **config):
@@ -46,6 +47,8 @@ def test_mounts_of_one_superblock_count_once_and_distinct_ones_are_kept(tree):
 
     reads = over_ten_seconds(tree, "nfs", write).by("storage_operations_per_second", "device", operation="read")
     assert reads == {"s:/a (v4.1)": 200, "s:/a (v3)": 200, "s:/b": 400}
+    points = {each.device: each.mountpoints for each in NfsReader().read(reader_of(tree.root)).disks}
+    assert points == {"s:/a (v4.1)": ("/m0", "/m1", "/m2"), "s:/a (v3)": ("/m3",), "s:/b": ("/m4", "/m5")}
 
 
 def test_a_superblock_keeps_its_name_as_pods_come_and_go(tree):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from gpuwhy.model.gpu import GpuSetup
 from gpuwhy.model.metric import Distribution
-from gpuwhy.model.storage import Disk, Disks, NfsExports, StorageKind
+from gpuwhy.model.storage import Disk, Disks, Filesystem, Filesystems, NfsExports, StorageKind
 from gpuwhy.model.training import JobReport, JobReports, Progress
 from gpuwhy.model.workload import GpuProcess, Placement, Workload, Workloads, WorkloadUsage
 from tests.support.scenes import HEALTHY_INSIDE, PID, thread
@@ -42,6 +42,21 @@ def nfs(repeated):
             **counts,
         )
         return [NfsExports(disks=(export,))]
+
+    return beside
+
+
+def two_exports(are_dead=False):
+    """`other:/` on /other is busier than `own:/` on /own."""
+
+    def export(name, seconds):
+        counts = {"operations_total": {"read": 50 * seconds}, "operation_seconds_total": {"read": seconds}}
+        return Disk(device=f"{name}:/", kind=StorageKind.NETWORK, bytes_total={}, mountpoints=(f"/{name}",), **counts)
+
+    def beside(second):
+        mounts = (Filesystem(mountpoint=it, fstype="nfs", stuck=are_dead, read_only=True) for it in ("/other", "/own"))
+        exports = (export("other", 9 * second * (not are_dead)), export("own", 2 * second * (not are_dead)))
+        return [NfsExports(disks=exports), Filesystems(filesystems=tuple(mounts))]
 
     return beside
 

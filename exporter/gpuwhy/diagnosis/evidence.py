@@ -336,6 +336,7 @@ class BusiestServer(Evidence):
     server: StorageSignals
     operation: str
     is_slow: bool
+    is_their_own: bool = False
 
 
 class RepeatedCalls(Evidence):

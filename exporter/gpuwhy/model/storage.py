@@ -62,6 +62,8 @@ class Disk(StorageId):
     retransmissions_total: Annotated[int | None, Counter("NFS calls that were sent again.", jitter=1000)] = None
     timeouts_total: Annotated[int | None, Counter("NFS calls that met a major timeout.")] = None
     disconnected_targets: Annotated[int | None, Gauge("Lustre servers that the client has lost touch with.")] = None
+    mountpoints: tuple[str, ...] = ()
+    """Says where an NFS export is mounted."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -190,7 +190,8 @@ def _server(it: e.BusiestServer) -> str:
         if (seconds := server.latency_seconds.get(kind)) is not None
     ]
     moved = f" ({size(rate)}/s)" if (rate := server.bytes_per_second.get(it.operation)) else ""
-    return f"the busiest file server, {server.device}, answers {' and '.join(calls)}{moved}"
+    which = "their" if it.is_their_own else "the busiest"
+    return f"{which} file server, {server.device}, answers {' and '.join(calls)}{moved}"
 
 
 def _tcp_loss(it: e.TcpLoss) -> str:

@@ -101,11 +101,15 @@ def binding_limit(job: JobProfile, operation: str, blocked: float) -> tuple[IoLi
     return next(((limit, rate) for limit, rate in rates if rate and rate >= least * limit.per_second), None)
 
 
-def busiest_server(host: HostFacts, operation: str, blocked: float) -> StorageSignals | None:
+def busiest_server(
+    host: HostFacts, operation: str, blocked: float, mountpoint: str | None = None
+) -> StorageSignals | None:
     """Returns the server with the most calls of this kind in flight, counting metadata calls too.
 
-    It returns None if those calls are too few to keep a thread waiting for the `blocked` share of its time.
+    It returns None if those calls are too few to keep a thread waiting for the `blocked` share of its time. If
+    the server of `mountpoint` is known, no other counts.
     """
     servers = [each for each in host.storage if each.is_filesystem]
+    servers = [each for each in servers if mountpoint in each.mountpoints] or servers
     server = max(servers, key=lambda each: each.in_flight(operation, "metadata"), default=None)
     return server if server and server.in_flight(operation, "metadata") >= figures.MAJORITY * blocked else None

@@ -35,6 +35,7 @@ class StorageSignals(StorageId):
     is_filesystem: bool
     disconnected: int
     """The client has lost its connection to this many of its servers."""
+    mountpoints: tuple[str, ...] = ()
 
     def in_flight(self, *operations: str) -> float:
         """Returns the mean number of these operations that were under way, which is their latency times their rate."""
@@ -75,6 +76,7 @@ def _storage(series: Series[Disk], is_filesystem: bool) -> StorageSignals:
         retransmissions_per_second=series.rate(lambda disk: disk.retransmissions_total),
         is_filesystem=is_filesystem,
         disconnected=series.latest.disconnected_targets or 0,
+        mountpoints=series.latest.mountpoints,
     )
 
 

@@ -16,6 +16,8 @@ _HEADER = re.compile(r"device (\S+) mounted on (\S+) with fstype nfs4?( |$)")
 _DATA_CALLS = {"READ": "read", "READ_PLUS": "read", "WRITE": "write"}
 # These calls are housekeeping or slow by nature, so they are kept out of the latency.
 _UNTIMED_CALLS = {"NULL", "COMMIT", "SEQUENCE", "RENEW", "COPY", "CLONE", "ALLOCATE", "DEALLOCATE", "LOCK"}
+# Each pod can mount an export again. Its job knows that mount by another path, so only the shortest are kept.
+_MOST_MOUNTPOINTS = 8
 
 
 @dataclass(frozen=True)
@@ -39,23 +41,25 @@ class NfsReader:
 
     def read(self, reader: HostReader) -> NfsExports:
         by_superblock = _by_superblock(reader)
-        self._names = {key: self._names.get(key, mount.export) for key, mount in by_superblock.items()}
+        self._names = {key: self._names.get(key, found[0].export) for key, found in by_superblock.items()}
         if not by_superblock:
             raise SourceAbsentError("no NFS mount")
         totals: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
-        for key, mount in by_superblock.items():
-            totals[self._names[key], mount.version].update(mount.counts)
+        points: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for key, found in by_superblock.items():
+            totals[self._names[key], found[0].version].update(found[0].counts)
+            points[self._names[key], found[0].version] += (each.mountpoint for each in found)
         versions = Counter(export for export, _ in totals)
         return NfsExports(
             disks=tuple(
-                _export(export if versions[export] == 1 else f"{export} (v{version})", counts)
+                _export(export if versions[export] == 1 else f"{export} (v{version})", counts, points[export, version])
                 for (export, version), counts in totals.items()
             )
         )
 
 
-def _by_superblock(reader: HostReader) -> dict[str, NfsMount]:
-    """Returns one mount for each NFS superblock, under a key that identifies the superblock between readings."""
+def _by_superblock(reader: HostReader) -> dict[str, list[NfsMount]]:
+    """Returns the mounts of each NFS superblock, under a key that identifies the superblock between readings."""
     folder, text = _mountstats(reader)
     found = reader.accept(f"{folder}/mountstats", parse(text))
     listed = mounts.parse(reader.text(f"{folder}/mountinfo") or "").value if found else None
@@ -69,10 +73,10 @@ def _by_superblock(reader: HostReader) -> dict[str, NfsMount]:
         f"{(device_numbers[each.mountpoint] or [each.export]).pop(0)} {each.export.partition(':/')[0]} {each.version}"
         for each in found
     ]
-    distinct: dict[str, NfsMount] = {}
+    grouped: dict[str, list[NfsMount]] = {}
     for key, mount in sorted(zip(keys, found, strict=True), key=lambda pair: pair[1].export):
-        distinct.setdefault(key, mount)
-    return distinct
+        grouped.setdefault(key, []).append(mount)
+    return grouped
 
 
 def _mountstats(reader: HostReader) -> tuple[str, str]:
@@ -133,7 +137,7 @@ def _count_line(line: str, counts: Counter[tuple[str, str]]) -> bool:
     return True
 
 
-def _export(name: str, counts: Counter[tuple[str, str]]) -> Disk:
+def _export(name: str, counts: Counter[tuple[str, str]], mountpoints: list[str]) -> Disk:
     def by_operation(quantity: str, divisor: int = 1) -> dict[str, float]:
         return {operation: count / divisor for (each, operation), count in counts.items() if each == quantity}
 
@@ -145,4 +149,5 @@ def _export(name: str, counts: Counter[tuple[str, str]]) -> Disk:
         bytes_total=by_operation("bytes"),
         retransmissions_total=counts.get(("retransmissions", "")),
         timeouts_total=counts.get(("timeouts", "")),
+        mountpoints=tuple(sorted(mountpoints, key=len)[:_MOST_MOUNTPOINTS]),
     )

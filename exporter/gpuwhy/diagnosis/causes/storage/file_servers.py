@@ -39,17 +39,17 @@ def explain(facts: GpuFacts, holdup: Holdup, operation: str) -> tuple[Pattern, l
     is_unmeasured = any(
         each.mountpoint == mountpoint and each.fstype not in MEASURED_BY for each in facts.host.filesystems
     )
-    if not is_unmeasured and (server := busiest_server(facts.host, operation, holdup.share)):
+    if not is_unmeasured and (server := busiest_server(facts.host, operation, holdup.share, mountpoint)):
         is_slow = server.latency_seconds.get(operation, 0) > facts.limits.network_storage_latency
         repeated = server.retransmissions_per_second or 0
-        evidence = [*named, e.BusiestServer(server, operation, is_slow)]
+        evidence = [*named, e.BusiestServer(server, operation, is_slow, mountpoint in server.mountpoints)]
         if repeated >= figures.REPEATED_CALLS:
             return Pattern.PACKET_LOSS, [*evidence, e.RepeatedCalls(repeated)]
         is_metadata = server.in_flight("metadata") > server.in_flight(operation)
         return Pattern.SMALL_FILES if is_metadata else Pattern.REMOTE_MOUNT, evidence
     # A dead server lets nothing through, so threads that make any progress must be waiting for another server.
     is_stuck = holdup.stage.usage.running < figures.HEARTBEAT
-    return Pattern.REMOTE_MOUNT, [*named, *(dead(facts) if is_stuck else [])] or [e.RemoteWaits(None)]
+    return Pattern.REMOTE_MOUNT, [*named, *(dead(facts, mountpoint) if is_stuck else [])] or [e.RemoteWaits(None)]
 
 
 def blind_spots(facts: GpuFacts, holdup: Holdup) -> tuple[Evidence, ...]:
@@ -60,7 +60,9 @@ def blind_spots(facts: GpuFacts, holdup: Holdup) -> tuple[Evidence, ...]:
     return tuple(spots[:_MOST_NAMED])
 
 
-def dead(facts: GpuFacts) -> list[Evidence]:
+def dead(facts: GpuFacts, mountpoint: str | None = None) -> list[Evidence]:
+    if mountpoint and mountpoint in facts.host.stuck_mounts:
+        return [e.StuckMount(mountpoint)]
     cut_off = (e.LostServers(each.device, each.disconnected) for each in facts.host.storage if each.disconnected)
     return [*map(e.StuckMount, facts.host.stuck_mounts), *cut_off][:_MOST_NAMED]
 
