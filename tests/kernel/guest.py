@@ -31,14 +31,18 @@ def output_of(*command, **options):
     return subprocess.check_output(command, text=True, **options)
 
 
+def unpack(folder, *packages):
+    output_of("apt-get", "-qq", "download", *packages, cwd=folder)
+    for each in folder.glob("*.deb"):
+        output_of("dpkg", "--extract", each, folder)
+
+
 def unpack_the_kernel():
     """The package is never installed, and its modules for the shared folders go into a small first file system."""
     shutil.rmtree(KERNEL, ignore_errors=True)
     (first := KERNEL / "first/machine").mkdir(parents=True)
     package = re.search(r"Depends: (linux-image\S+)", output_of("apt-cache", "depends", "linux-image-amd64"))[1]
-    output_of("apt-get", "-qq", "download", package, *NFS_SERVER, cwd=KERNEL)
-    for each in KERNEL.glob("*.deb"):
-        output_of("dpkg", "--extract", each, KERNEL)
+    unpack(KERNEL, package, *NFS_SERVER)
     release = package.removeprefix("linux-image-")
     output_of(tool("depmod"), "--basedir", KERNEL, release)
     flags = (f"--dirname={KERNEL}", f"--set-version={release}", "--show-depends", "--all")

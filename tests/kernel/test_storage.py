@@ -1,20 +1,21 @@
-"""The gauges of swap, block devices and NFS on a stock kernel, against the kernel's own tools."""
+"""The gauges of swap, block devices and NFS on a stock kernel, against the kernel's own tools; verdicts and alerts."""
 
 import re
-import sys
 
 import pytest
 from pytest import approx
 
-from tests.kernel.exporter import PRELUDE, scraped
-from tests.kernel.guest import KERNEL, run_in_a_guest
+from tests.kernel.exporter import run_beside_gpus, scraped
+from tests.kernel.guest import KERNEL
+from tests.kernel.outcome import outcome, verdicts
 
 pytestmark = pytest.mark.kernel
 
+SLOW_DEVICE = (["storage_read/slow_device"], {"GpuHostStorageSlow", "GpuJobLosingTime"})
+
 
 def test_swap_on_a_device_on_zram_and_through_zswap(tmp_path):
-    (tmp_path / "touch.py").write_text("pages = bytearray(48 << 20)\nfor _ in range(3):\n pages[::4096] = b'1' * 12288")
-    script = f"""
+    script = """
         load brd zram zsmalloc zbud lzo lzo-rle
         echo 256M >/sys/block/zram0/disksize
         truncate --size=256M /run/swap
@@ -22,19 +23,24 @@ def test_swap_on_a_device_on_zram_and_through_zswap(tmp_path):
         losetup /dev/loop0 /run/swap
         echo +memory >/sys/fs/cgroup/cgroup.subtree_control
         mkdir /sys/fs/cgroup/job
-        echo 24M >/sys/fs/cgroup/job/memory.max
         serve
+        job 0 job touch 48
+        watch enough
+        kill $!
+        echo 24M >/sys/fs/cgroup/job/memory.max
         for each in device:loop0:0 zram:zram0:0 zswap:loop0:1; do
-            kind=${{each%%:*}} device=/dev/$(echo $each | cut -d: -f2)
-            echo ${{each##*:}} >/sys/module/zswap/parameters/enabled
+            kind=${each%%:*} device=/dev/$(echo $each | cut -d: -f2)
+            echo ${each##*:} >/sys/module/zswap/parameters/enabled
             mkswap --quiet $device; swapon $device
-            sh -c 'echo $$ >/sys/fs/cgroup/job/cgroup.procs; exec {sys.executable} -S touch.py'
+            job 0 job touch 48
+            watch on-$kind
+            kill $!; wait $! || true
             swapoff $device
             settled $kind
             cp /proc/vmstat $kind.vmstat
         done
     """
-    run_in_a_guest(tmp_path, PRELUDE + script, {})
+    run_beside_gpus(tmp_path, script)
     before = 0
     for kind in ("device", "zram", "zswap"):
         pages = {name: int(count) for name, count in map(str.split, (tmp_path / f"{kind}.vmstat").open())}
@@ -42,6 +48,9 @@ def test_swap_on_a_device_on_zram_and_through_zswap(tmp_path):
         assert swapped_in == pages["pswpin"] + pages["zswpin"] > before + 10_000, kind
         before = swapped_in
     assert pages["zswpin"] > 10_000
+    swapping = (["swap"], {"GpuHostSwapping", "GpuHostSwapUsed", "GpuJobLosingTime"})
+    expected = {"enough": (["none"], set()), "on-device": swapping, "on-zram": swapping, "on-zswap": swapping}
+    assert {name: outcome(tmp_path, name) for name in expected} == expected
 
 
 def test_the_latency_of_a_slow_block_device(tmp_path):
@@ -49,19 +58,19 @@ def test_the_latency_of_a_slow_block_device(tmp_path):
         load brd dm_delay
         mkdir -p /run/lock
         dmsetup create slow --noudevsync --table "0 $(blockdev --getsz /dev/ram0) delay /dev/ram0 0 40"
-        echo 'storage: {stacked_devices: true}' >config.yml
-        serve --config.file=config.yml
-        while dd if=/dev/dm-0 of=/dev/null bs=4k count=500 iflag=direct 2>/dev/null; do :; done &
-        sleep 6
-        iostat -o JSON -dxy dm-0 12 1 >iostat.json
-        scrape slow
+        serve
+        job 0 . direct /dev/dm-0 20
+        (sleep 14; iostat -o JSON -dxy dm-0 12 1 >iostat.json) &
+        watch slow
+        wait $!
     """
-    run_in_a_guest(tmp_path, PRELUDE + script, {})
+    run_beside_gpus(tmp_path, script)
     theirs = float(re.search(r'"r_await": ([\d.]+)', (tmp_path / "iostat.json").read_text())[1]) / 1000
     assert theirs >= 0.04
     assert scraped(tmp_path, "slow").get("storage_latency_seconds", device="dm-0", operation="read") == approx(
         theirs, rel=0.1
     )
+    assert outcome(tmp_path, "slow") == SLOW_DEVICE
 
 
 def test_a_slow_nvme_drive_with_two_paths_counts_once(tmp_path):
@@ -76,13 +85,13 @@ def test_a_slow_nvme_drive_with_two_paths_counts_once(tmp_path):
         serve
         echo round-robin | tee /sys/class/nvme-subsystem/*/iopolicy
         drive=$(basename /dev/nvme*n1)
-        dd if=/dev/$drive of=/dev/null bs=4k count=700 iflag=direct 2>/dev/null &
-        sleep 15; scrape slow
-        wait $!
+        job 0 . direct /dev/$drive 20
+        watch slow
+        kill $!
         settled end
         cp /proc/diskstats diskstats
     """
-    run_in_a_guest(tmp_path, PRELUDE + script, {}, devices=devices)
+    run_beside_gpus(tmp_path, script, devices=devices)
     paths = re.findall(r" nvme\d+c\d+n1 \d+ \d+ (\d+)", (tmp_path / "diskstats").read_text())
     ((drive, latency),) = scraped(tmp_path, "slow").by("storage_latency_seconds", "device", operation="read").items()
     assert len(paths) == 2
@@ -90,6 +99,7 @@ def test_a_slow_nvme_drive_with_two_paths_counts_once(tmp_path):
     end = scraped(tmp_path, "end")
     assert end.by("storage_bytes_total", "device", operation="read") == {drive: 512 * sum(map(int, paths))}
     assert end.by("nvme_temperature_celsius", "device") == approx({"nvme0": 49.85, "nvme1": 49.85})  # QEMU says 323 K.
+    assert outcome(tmp_path, "slow") == SLOW_DEVICE
 
 
 def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
@@ -100,7 +110,7 @@ def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
     script = f"""
         load nfsd nfsv3 nfsv4 sch_netem sch_prio cls_u32
         export PATH=$PATH:{KERNEL}/usr/sbin:{KERNEL}/sbin
-        export LD_LIBRARY_PATH={KERNEL}/usr/lib/x86_64-linux-gnu:{KERNEL}/lib/x86_64-linux-gnu
+        export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:{KERNEL}/usr/lib/x86_64-linux-gnu:{KERNEL}/lib/x86_64-linux-gnu
         for each in /var/lib /srv /mnt; do mount -t tmpfs none $each; done
         mkdir -p /var/lib/nfs/v4recovery /mnt/3 /mnt/4 /run/rpcbind
         touch /var/lib/nfs/etab
@@ -118,31 +128,33 @@ def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
         busybox mount -t nfs4 -o vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1,nconnect=2 127.0.0.1:/ /mnt/4
         delay() {{
             tc qdisc add dev lo root handle 1: prio
-            tc qdisc add dev lo parent 1:3 netem delay 40ms
+            tc qdisc add dev lo parent 1:3 netem delay 60ms
             tc filter add dev lo parent 1: protocol ip u32 match ip dport 2049 0xffff flowid 1:3
         }}
-        delay
         serve
-        for version in 3 4; do
-            while dd if=/mnt/$version/data of=/dev/null bs=4k iflag=direct 2>/dev/null; do :; done &
-        done
-        sleep 16; cp /proc/self/mountstats before; sleep 12; cp /proc/self/mountstats after
-        scrape slow
+        job 0 . direct /mnt/3/data 3
+        job 1 . direct /mnt/4/data 3
+        watch quick
+        delay
+        (sleep 16; cp /proc/self/mountstats before) &
+        watch slow
+        cp /proc/self/mountstats after
         tc qdisc change dev lo parent 1:3 netem loss 100%
-        sleep 40; scrape dead
+        sleep 20; watch dead
         tc qdisc delete dev lo root
         for try in $(seq 30); do
             sleep 4; scrape back
             grep -q 'filesystem_stuck.* 1.0' back.metrics || break
         done
+        watch back
         kill $exporter; wait $exporter || true
         delay
         echo 'umount --lazy /mnt/3 /mnt/4; exec "$@"' >container
         inside="unshare --mount sh container"
         serve
-        sleep 14; scrape container
+        watch container
     """
-    run_in_a_guest(tmp_path, PRELUDE + script, {})
+    run_beside_gpus(tmp_path, script, count=2)
     before, after = (
         re.findall(r"\sREAD: (\d+)(?: \d+){6} (\d+)", (tmp_path / it).read_text()) for it in ("before", "after")
     )
@@ -150,7 +162,15 @@ def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
     for where in ("slow", "container"):
         ours = scraped(tmp_path, where).by("storage_latency_seconds", "device", operation="read")
         assert [ours[each] for each in ("127.0.0.1:/srv", "127.0.0.1:/")] == approx(theirs, rel=0.1), where
-    assert min(theirs) >= 0.04
+    assert min(theirs) >= 0.06
     for state, is_stuck in (("slow", 0), ("dead", 1), ("back", 0)):
         stuck = scraped(tmp_path, state).by("filesystem_stuck", "mountpoint")
         assert (stuck["/mnt/3"], stuck["/mnt/4"]) == (is_stuck, is_stuck), state
+    for state, named in (("slow", ["127.0.0.1:/srv,", "127.0.0.1:/,"]), ("dead", ["/mnt/3 does", "/mnt/4 does"])):
+        for own, gpu in zip(named, verdicts(tmp_path, state), strict=True):
+            assert [each for each in named if each in " ".join(gpu["evidence"])] == [own]
+    healthy, starved = (["none"] * 2, set()), ["storage_read/remote_mount"] * 2
+    slow = (starved, {"GpuHostStorageSlow", "GpuJobLosingTime"})
+    dead = (starved, {"GpuHostMountStuck", "GpuSharedResourceSlowSevere"})
+    expected = {"quick": healthy, "slow": slow, "dead": dead, "back": healthy, "container": slow}
+    assert {name: outcome(tmp_path, name) for name in expected} == expected

@@ -20,6 +20,11 @@ def inputs(values, instance="node1", job="gpuwhy"):
 
 
 def run_promtool(folder, rule_paths, tests):
+    result = try_promtool(folder, rule_paths, tests)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def try_promtool(folder, rule_paths, tests):
     paths = sorted(rule_paths, key=lambda path: [each not in path.name for each in ("findings", "ranks", "incidents")])
     document = {
         "rule_files": list(map(str, paths)),
@@ -29,5 +34,4 @@ def run_promtool(folder, rule_paths, tests):
         "tests": tests,
     }
     (folder / "test.yml").write_text(yaml.safe_dump(document))
-    result = subprocess.run([tool("promtool"), "test", "rules", folder / "test.yml"], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    return subprocess.run([tool("promtool"), "test", "rules", folder / "test.yml"], capture_output=True, text=True)
