@@ -18,7 +18,7 @@ NAME = "gpuwhy-node"
 USERS = {"user1": 52001, "user2": 52002}
 GPUS = 4
 # Nothing that it mounts or names shows outside its namespaces. munged wants every folder above its socket to be open.
-_BOOT = f"""
+BOOT = f"""
 set -e
 hostname {NAME}
 ip link set lo up
@@ -50,10 +50,10 @@ SchedulerParameters=batch_sched_delay=0
 ProctrackType=proctrack/cgroup
 TaskPlugin=task/cgroup
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters={counted}
 MpiDefault=none
 GresTypes=gpu
-NodeName={name} NodeAddr=127.0.0.1 CPUs=16 RealMemory=1000 Gres=gpu:{gpus}
+NodeName={name} NodeAddr=127.0.0.1 CPUs={cpus} RealMemory=1000 Gres=gpu:{gpus}
 PartitionName=gpu Nodes={name} Default=YES State=UP
 PrologFlags=Alloc
 Prolog={kit}/prolog
@@ -65,11 +65,11 @@ MailProg={kit}/mail
 class Node(Process):
     def __init__(self, folder, kit_settings):
         self.folder = folder
-        self._write_files(kit_settings)
+        write_files(folder, kit_settings)
         visible = json.dumps([[sys.base_prefix, sys.prefix, str(ROOT), str(folder)], None])
         namespaces = (tool("unshare"), "--net", "--mount", "--uts", sys.executable, confined.__file__, visible)
         path = {"PATH": f"{os.path.dirname(tool('slurmd'))}:{os.environ['PATH']}"}
-        super().__init__((*namespaces, "/bin/sh", "-c", _BOOT), folder / "node.log", path, cwd=folder)
+        super().__init__((*namespaces, "/bin/sh", "-c", BOOT), folder / "node.log", path, cwd=folder)
         try:
             eventually(lambda: (folder / "booted").exists() and self.state() == "idle")
         except BaseException:
@@ -114,24 +114,26 @@ class Node(Process):
             for path, _, _ in os.walk(top, topdown=False):
                 os.rmdir(path)
 
-    def _write_files(self, kit_settings):
-        folder = self.folder
-        for name in ("etc/slurm", "etc/default", "state", "spool", "dev", *(f"home/{user}" for user in USERS)):
-            (folder / name).mkdir(parents=True)
-        shutil.chown(folder / "state", "slurm")
-        for user, uid in USERS.items():
-            os.chown(self.home(user), uid, uid)
-        for gpu in range(GPUS):
-            os.mknod(folder / f"dev/nvidia{gpu}", stat.S_IFCHR | 0o666, os.makedev(195, gpu))
-        users = "".join(f"{user}:x:{uid}:{uid}::{self.home(user)}:/bin/sh\n" for user, uid in USERS.items())
-        files = {
-            "passwd": Path("/etc/passwd").read_text() + users,
-            "group": Path("/etc/group").read_text() + "".join(f"{user}:x:{uid}:\n" for user, uid in USERS.items()),
-            "hosts": f"127.0.0.1 localhost {NAME}\n",
-            "slurm/slurm.conf": _CONFIG.format(name=NAME, folder=folder, gpus=GPUS, kit=ROOT / "deploy/slurm"),
-            "slurm/gres.conf": f"Name=gpu File={folder}/dev/nvidia[0-{GPUS - 1}]\n",
-            "slurm/cgroup.conf": "CgroupPlugin=cgroup/v1\nConstrainDevices=yes\n",
-            "default/gpuwhy-slurm": kit_settings,
-        }
-        for name, text in files.items():
-            (folder / "etc" / name).write_text(text)
+
+def write_files(folder, kit_settings, cgroups="CgroupPlugin=cgroup/v1", cpus=16, counted="CR_CPU"):
+    for name in ("etc/slurm", "etc/default", "state", "spool", "dev", *(f"home/{user}" for user in USERS)):
+        (folder / name).mkdir(parents=True)
+    shutil.chown(folder / "state", "slurm")
+    for user, uid in USERS.items():
+        os.chown(folder / "home" / user, uid, uid)
+    for gpu in range(GPUS):
+        os.mknod(folder / f"dev/nvidia{gpu}", stat.S_IFCHR | 0o666, os.makedev(195, gpu))
+    users = "".join(f"{user}:x:{uid}:{uid}::{folder}/home/{user}:/bin/sh\n" for user, uid in USERS.items())
+    files = {
+        "passwd": Path("/etc/passwd").read_text() + users,
+        "group": Path("/etc/group").read_text() + "".join(f"{user}:x:{uid}:\n" for user, uid in USERS.items()),
+        "hosts": f"127.0.0.1 localhost {NAME}\n",
+        "slurm/slurm.conf": _CONFIG.format(
+            name=NAME, folder=folder, gpus=GPUS, cpus=cpus, counted=counted, kit=ROOT / "deploy/slurm"
+        ),
+        "slurm/gres.conf": f"Name=gpu File={folder}/dev/nvidia[0-{GPUS - 1}]\n",
+        "slurm/cgroup.conf": f"{cgroups}\nConstrainDevices=yes\n",
+        "default/gpuwhy-slurm": kit_settings,
+    }
+    for name, text in files.items():
+        (folder / "etc" / name).write_text(text)
