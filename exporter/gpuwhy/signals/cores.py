@@ -62,6 +62,8 @@ class CoreLoad:
         busy = self._busy_around([sample.at - sample.value.seconds / 2 for sample in in_need])
         ranges = _allowed_ranges(threads) or {(0, math.inf)}
         allowed = {core: share for low, high in ranges for core, share in busy.items() if low <= core <= high}
+        # A thread that was visited late brings the time of earlier readings into this one.
+        used = min(used, allowed_cores(job.threads) or math.inf)
         return Cores(allowed, {core: busy[core] for core in busy.keys() - allowed.keys()}, used)
 
     @property
