@@ -34,7 +34,9 @@ def test_soft_roce_with_loss_and_a_link_that_goes_down(tmp_path):
             tc qdisc replace dev va root netem loss $1% limit 100000
             # The emulated adapter sends again whenever its timer runs out, even without loss. 0 turns the timer off.
             [ $1 = 0 ] && timeout=0 || timeout=18
-            send="ib_write_bw --gid-index=1 --duration=300 --size=4096 --tx-depth=8 --CPU-freq --qp-timeout=$timeout"
+            # Across two cores veth reorders packets, which RDMA takes for loss.
+            send="taskset 1 ib_write_bw --gid-index=1 --duration=300 --size=4096 --tx-depth=8 --CPU-freq"
+            send="$send --qp-timeout=$timeout"
             $send --ib-dev=rxe_vb >server.log 2>&1 &
             server=$!
             sleep 3
