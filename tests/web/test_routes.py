@@ -95,6 +95,7 @@ def test_every_declared_metric_is_served_with_its_declared_labels(exporter):
         "gpuwhy_inference_front_end_ratio",
         "gpuwhy_history_state",
         *ACCOUNTS,
+        "gpuwhy_network_bond_members_down",
         "gpuwhy_network_pause_",
         "gpuwhy_network_discards_",
     )
