@@ -10,9 +10,9 @@ from typing import NamedTuple
 from prometheus_client.samples import Sample
 
 from gpuwhy.catalogue.labels import FINDINGS
+from gpuwhy.catalogue.parties import party_of
 from gpuwhy.generate.alerts import charges, losses, recording
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.parties import party_of
 from gpuwhy.model.recorded import HELD
 
 SCRAPE_SECONDS, RULE_SECONDS = 15, 60

@@ -8,7 +8,7 @@ from gpuwhy.catalogue import peak
 from gpuwhy.catalogue.labels import FINDINGS
 from gpuwhy.catalogue.libraries import LIBRARIES
 from gpuwhy.catalogue.matching import ROWS
-from gpuwhy.catalogue.patterns import BY_PATTERN
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.rules import BY_RULE
 from gpuwhy.catalogue.setup import Setup, worded
 from gpuwhy.model.gpu import GpuProduct
@@ -58,7 +58,8 @@ COSTS = {
 
 def every_fix():
     """Those that no case reaches are included, and so are the alerts' and dashboards'."""
-    general = [*BY_PATTERN.values(), *BY_RULE.values(), *filter(None, (it.for_a_server for it in BY_RULE.values()))]
+    general = [*(each.advice for each in Pattern), *BY_RULE.values()]
+    general += [each.for_a_server for each in general if each.for_a_server]
     fixes = [
         *(fix for each in general for fix in (each.fix, each.at_the_line, each.for_the_job)),
         *(fix for each in LIBRARIES for fix in each.fixes.values()),

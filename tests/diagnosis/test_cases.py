@@ -3,12 +3,11 @@ from typing import get_args
 
 import pytest
 
-from gpuwhy.catalogue.patterns import BY_PATTERN
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.rules import BY_RULE
 from gpuwhy.cli.terminal import render
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.finding import Rule
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.report.sentences import SENTENCES
 from tests.diagnosis.cases import CASES
 from tests.diagnosis.test_workload_causes import QUEUES
@@ -30,23 +29,17 @@ def test_a_job_that_has_stopped_is_not_called_free_of_bottlenecks():
     assert "Stopped: the loader has stopped, and /dev/shm is full" in text
 
 
-def test_each_pattern_has_a_row_and_a_case_that_finds_it():
+def test_each_pattern_has_a_case_that_finds_it():
     found = {case.pattern for case in CASES.values()}
     found |= {gpu["pattern"] for each in RECORDINGS.values() for gpu in diagnosed(*each)}
     found |= {pattern for _, pattern, _ in QUEUES.values()}
     # These others are tested with the copies, across GPUs, and with the source of VRAM that is left.
-    assert (
-        set(BY_PATTERN) == set(Pattern) == found - {None} | {"degraded_link", "split_model", "lone_rank", "left_vram"}
-    )
+    assert set(Pattern) == found - {None} | {"degraded_link", "split_model", "lone_rank", "left_vram"}
 
 
 def test_each_rule_has_a_title_and_each_kind_of_evidence_a_sentence():
     assert set(get_args(Rule)) <= set(BY_RULE)
     assert set(Evidence.__subclasses__()) == set(SENTENCES)
-
-
-def test_the_manual_has_every_pattern():
-    assert [each for each in Pattern if f"`{each}`" not in (ROOT / "docs/diagnosis.md").read_text()] == []
 
 
 def test_no_suggested_py_spy_command_pauses_the_job():
@@ -57,4 +50,4 @@ def test_no_suggested_py_spy_command_pauses_the_job():
 
 
 def test_a_title_that_extends_another_says_what_stands_for_it_in_alerts():
-    assert [name for name, each in BY_PATTERN.items() if "{title}" in each.title and not each.within] == []
+    assert [each for each in Pattern if "{title}" in each.advice.title and not each.advice.within] == []

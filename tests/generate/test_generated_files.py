@@ -65,9 +65,8 @@ def test_the_reference_is_current():
         assert (ROOT / "docs" / name).read_text() == text, "run `make generate`"
 
 
-def test_every_cause_has_a_fix_and_a_place_in_the_manual():
+def test_every_cause_has_a_fix():
     assert set(FIXES) == {cause for cause in Cause if cause.subsystem != "none"}
-    assert [cause for cause in Cause if f"`{cause}`" not in (ROOT / "docs/diagnosis.md").read_text()] == []
 
 
 def test_every_cause_is_expected_by_a_test_of_the_diagnosis():

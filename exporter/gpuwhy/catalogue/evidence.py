@@ -1,6 +1,6 @@
 """Words the fixes for evidence that names the very thing to change, such as a limit, a port or another rank."""
 
-from gpuwhy.catalogue.row import Advice
+from gpuwhy.catalogue.advice import Advice
 from gpuwhy.catalogue.rules import DUMP, STUCK_RANK
 from gpuwhy.model import caveats
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpuwhy.catalogue.causes import FIXES
-from gpuwhy.catalogue.patterns import BY_PATTERN
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.model.cause import WORDS, Cause
 
 _FOR_NO_BOTTLENECK = {
@@ -27,9 +27,9 @@ def _sentence(text: str) -> str:
 
 FINDINGS = {cause.value: FindingText(WORDS[cause], (_FOR_NO_BOTTLENECK | FIXES)[cause]) for cause in Cause} | {
     pattern.value: FindingText(
-        advice.title.format(title=advice.within),
-        _sentence(advice.fix.format(pid="PID")),
+        pattern.advice.title.format(title=pattern.advice.within),
+        _sentence(pattern.advice.fix.format(pid="PID")),
     )
-    for pattern, advice in BY_PATTERN.items()
+    for pattern in Pattern
 }
 """The key is the pattern's name, or the cause's name for a finding without a pattern."""

@@ -1,6 +1,6 @@
 """Gives each rule of the diagnosis its title, and the step to take if its finding has no pattern."""
 
-from gpuwhy.catalogue.row import GENERAL_STEP, Advice
+from gpuwhy.catalogue.advice import GENERAL_STEP, Advice
 from gpuwhy.model import caveats
 from gpuwhy.model.cause import Cause
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Unseen, UnseenStacks
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.lines import usual_place
 from gpuwhy.diagnosis.stages import Pipeline
 from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.stacks import StackFailure, StackTarget
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Row
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.stages import Stage
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.stacks import Frame
 from gpuwhy.signals.places import Place

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
@@ -10,7 +11,6 @@ from gpuwhy.diagnosis.part import Part
 from gpuwhy.diagnosis.stages import BLOCKED, MPS_DAEMON, Pipeline, engagement
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import LOADER_NAME, Wait
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.phase import Phase
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts

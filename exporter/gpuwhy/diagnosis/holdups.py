@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import PlaceKind
 from gpuwhy.diagnosis import lines
 from gpuwhy.diagnosis.causes import cpu, memory, pcie, storage
@@ -13,7 +14,6 @@ from gpuwhy.diagnosis.lines import Piece
 from gpuwhy.diagnosis.part import SEEN_RESTS, Holdup
 from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS, UNSEEN, WRITING, Pipeline, Stage, engagement
 from gpuwhy.model.job import Wait
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import ThreadUsage

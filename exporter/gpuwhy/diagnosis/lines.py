@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import PlaceKind, Row
 from gpuwhy.diagnosis.evidence import InCall, Use
 from gpuwhy.diagnosis.finding import BlamedLine, KnownCall
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.stacks import Frame
 from gpuwhy.signals import figures

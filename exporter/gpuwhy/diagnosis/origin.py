@@ -3,12 +3,12 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.verdict import SlowRank
 from gpuwhy.model.cause import CLOCKS
-from gpuwhy.model.pattern import Pattern
 
 
 class Scope(StrEnum):

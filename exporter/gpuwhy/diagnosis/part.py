@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import lines
 from gpuwhy.diagnosis.evidence import Evidence, OnCpu, OtherThreads, SpinningThreads, ThreadsSpend, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
 from gpuwhy.diagnosis.stages import Pipeline, Stage, engagement
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.job import JobProfile
 from gpuwhy.signals.places import Place

@@ -3,6 +3,7 @@
 import zlib
 from typing import NamedTuple
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import code, links
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Evidence
@@ -11,7 +12,6 @@ from gpuwhy.diagnosis.job import RankSummary
 from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS
 from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import CLOCKS, Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.ranks import StallState
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import code, links
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence
@@ -17,7 +18,6 @@ from gpuwhy.diagnosis.job import Judgement, RankSummary, judge_job
 from gpuwhy.diagnosis.rank_summary import Waiting, has_no_resource, may_wait_for_a_rank, summary, waiting
 from gpuwhy.diagnosis.verdict import SlowRank, Verdict, ranked
 from gpuwhy.model.cause import CLOCKS, Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.ranks import HANGS, Situation, StallState
 from gpuwhy.model.stacks import Frame
 from gpuwhy.signals import figures

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import PlaceKind
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.finding import BlamedLine, Finding
@@ -11,7 +12,6 @@ from gpuwhy.diagnosis.stages import Pipeline
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.metric import Breakdown
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.speedup import speedup_limit
 from gpuwhy.model.workload import Workload
 from gpuwhy.signals.identity import JobId

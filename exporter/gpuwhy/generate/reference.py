@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.history.archive import HistoryMetrics
 from gpuwhy.history.counters import WorkloadMetrics
 from gpuwhy.history.finding_counters import FindingText, JobFindingMetrics
@@ -37,12 +38,33 @@ def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
 
 
 def reference_pages() -> dict[str, str]:
-    return {"metrics.md": _metrics_page(), "settings.md": _settings_page()}
+    return {"causes.md": _causes_page(), "metrics.md": _metrics_page(), "settings.md": _settings_page()}
 
 
 def _table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
     lines = [head, ("---",) * len(head), *rows]
     return "".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines)
+
+
+def _causes_page() -> str:
+    subsystems = list(dict.fromkeys(cause.subsystem for cause in Cause))
+    causes = sorted(Cause, key=lambda cause: subsystems.index(cause.subsystem))
+    patterns = sorted(Pattern, key=lambda each: causes.index(each.causes[0]) if each.causes else len(causes))
+    cause_rows = ((cause.subsystem, f"`{cause}`", cause.meaning) for cause in causes)
+    pattern_rows = (
+        (", ".join(f"`{cause}`" for cause in each.causes) or "several", f"`{each}`", each.evidence) for each in patterns
+    )
+    return (
+        f"{_NOTICE}\n# Causes and patterns\n\n"
+        "A cause is what holds a GPU back. A pattern is a more exact diagnosis within a cause.\n\n"
+        "## Causes\n\n"
+        "Names such as `hang_after` are [settings](settings.md#thresholds).\n\n"
+        f"{_table(('Subsystem', 'Cause', 'Meaning'), cause_rows)}\n"
+        "`vram_bandwidth`, `small_kernels` and `no_tensor_cores` need a Hopper or newer GPU, or dcgm-exporter.\n\n"
+        "## Patterns\n\n"
+        "With stacks, the fix fits the library call that takes the time, and the job's framework.\n\n"
+        f"{_table(('Cause', 'Pattern', 'Evidence'), pattern_rows)}"
+    )
 
 
 def _metrics_page() -> str:

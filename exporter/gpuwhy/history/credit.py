@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.evidence import BlindSpot, Unseen
 from gpuwhy.history.across_nodes import Blame, JudgedJob, Wait, by_place
 from gpuwhy.history.sums import fitted
 from gpuwhy.model.account import Account, GpuTime, Loss, add_to
 from gpuwhy.model.cause import WAITS, Cause
 from gpuwhy.model.metric import Breakdown
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.ranks import HANGS, RankPlace, Situation
 from gpuwhy.model.speedup import speedup_limit
 from gpuwhy.report.job_verdict import in_collectives, standing

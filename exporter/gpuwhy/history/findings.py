@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.setup import Setup
 from gpuwhy.diagnosis.code import has_lines
 from gpuwhy.diagnosis.evidence import BlindSpot, Unseen, UnseenStacks
@@ -12,7 +13,6 @@ from gpuwhy.diagnosis.verdict import SlowRank, Verdict
 from gpuwhy.history.sums import certainty, costliest_lines
 from gpuwhy.model.account import Account, Line, Loss
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.stacks import StackFailure
 from gpuwhy.report.losses import described, usual_loss
 from gpuwhy.report.sentences import sentence

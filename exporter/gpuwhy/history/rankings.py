@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuwhy.catalogue.labels import FINDINGS
+from gpuwhy.catalogue.parties import Party, party_of
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.history.query import Query
 from gpuwhy.model.account import Account, GpuTime, add_to
 from gpuwhy.model.answer import Answer, JobLoss, Question, Standing
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.parties import Party, party_of
-from gpuwhy.model.pattern import Pattern
 
 JOBS_OF_A_FIX = 3
 

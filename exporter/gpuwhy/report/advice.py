@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpuwhy.catalogue import evidence as for_evidence
+from gpuwhy.catalogue.advice import Advice
 from gpuwhy.catalogue.libraries import LIBRARIES
-from gpuwhy.catalogue.patterns import BY_PATTERN
-from gpuwhy.catalogue.row import Advice
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.rules import BY_RULE
 from gpuwhy.catalogue.setup import Setup, worded
 from gpuwhy.diagnosis import evidence as e
@@ -17,7 +17,6 @@ from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.verdict import SlowRank, Verdict
 from gpuwhy.model.gpu_commands import clock_reset, power_reset
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.text import size
 
@@ -39,7 +38,7 @@ def advice(verdict: Verdict, finding: Finding, share_of_the_job: float | None = 
     names = {"pid": pid if share_of_the_job is None else "PID", "reset_clocks": clock_reset(verdict.gpu)}
     job = _setup(verdict, finding, share_of_the_job)
     rule = BY_RULE.get((finding.rule, finding.cause)) or BY_RULE[finding.rule]
-    pattern = BY_PATTERN[finding.pattern] if finding.pattern else Advice()
+    pattern = finding.pattern.advice if finding.pattern else Advice()
     names["title"] = rule.title.format(**names)
     has_line = bool(finding.code) or any(isinstance(each, e.StandsAt) for each in finding.evidence)
 

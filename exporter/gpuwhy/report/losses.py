@@ -2,13 +2,12 @@
 
 from gpuwhy.catalogue.causes import FIXES
 from gpuwhy.catalogue.labels import FINDINGS
-from gpuwhy.catalogue.patterns import BY_PATTERN
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.whole_run import UNUSED_GPUS
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.account import Loss
 from gpuwhy.model.cause import WORDS, Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.report.advice import advice
 from gpuwhy.report.sentences import sentence
 from gpuwhy.text import printable
@@ -17,7 +16,7 @@ from gpuwhy.text import printable
 def usual_loss(cause: str, pattern: str | None = None) -> Loss:
     """Returns a finding in the general words of its pattern, or else of its cause, for a loss without a verdict."""
     if cause == Cause.IDLE:
-        title = BY_PATTERN[Pattern.ALLOCATED].title
+        title = Pattern.ALLOCATED.advice.title
         return Loss(
             cause=str(cause), pattern=Pattern.ALLOCATED.value, title=title, confidence="high", action=UNUSED_GPUS
         )

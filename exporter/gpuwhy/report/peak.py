@@ -1,9 +1,9 @@
 """Names the parts into which a GPU's peak FLOPS divide, and says what to do about the largest part."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.peak import FOR_SERVERS, MIXED_PRECISION, STEPS
 from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 
 PARTS = {
     "tensor": ("tensor math", "#56A64B"),

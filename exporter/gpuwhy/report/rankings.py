@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from gpuwhy.catalogue.labels import FINDINGS
+from gpuwhy.catalogue.parties import SITE, Party
 from gpuwhy.model.account import Account
 from gpuwhy.model.answer import Answer, Question, Standing
-from gpuwhy.model.parties import SITE, Party
 from gpuwhy.report.accounts import NAME_WIDTH, clock, figures_of, notes_of
 from gpuwhy.report.blocks import Block, Heading, Paragraph, Row, Step, Table
 from gpuwhy.report.whole_run import change_of_pace

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from gpuwhy.catalogue.matching import WORK_OF, known, rows_of, with_a_fix
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import PlaceKind, Row, Scope
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.stacks import Burst, Frame
 

@@ -1,9 +1,9 @@
 """PyTorch's `DataLoader`."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row, Scope
 from gpuwhy.catalogue.setup import Setup
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://docs.pytorch.org/docs/stable/data.html"
 _BY_ONE_INDEX = (

@@ -1,8 +1,8 @@
 """Hugging Face's `datasets`."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, Row, Scope
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://huggingface.co/docs/datasets/"
 _SHARDS = (

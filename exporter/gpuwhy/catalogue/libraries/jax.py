@@ -1,7 +1,7 @@
 """JAX, with Flax and Orbax."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row
-from gpuwhy.model.pattern import Pattern
 
 _COPIES = "call jax.device_put on the next batch while this one computes, and do not refill a batch in flight"
 LIBRARY = Library(

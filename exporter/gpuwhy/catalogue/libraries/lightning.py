@@ -1,7 +1,7 @@
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row, Scope
 from gpuwhy.catalogue.setup import Setup
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://lightning.ai/docs/pytorch/stable/"
 

@@ -1,6 +1,6 @@
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://numpy.org/doc/stable/reference/"
 _DO_NOT_GROW = (

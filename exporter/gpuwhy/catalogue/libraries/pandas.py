@@ -1,5 +1,5 @@
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, Row
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://pandas.pydata.org/docs/reference/api/pandas."
 _TO_ARRAYS = "copy the columns to NumPy arrays once, with to_numpy(), and index those"

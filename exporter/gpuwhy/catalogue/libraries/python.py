@@ -1,8 +1,8 @@
 """The standard library."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://docs.python.org/3/library/"
 LIBRARY = Library(

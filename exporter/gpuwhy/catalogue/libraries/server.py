@@ -1,7 +1,7 @@
 """Any inference server. It has no training loop, and need not be Python."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind
-from gpuwhy.model.pattern import Pattern
 
 LIBRARY = Library(
     "server",

@@ -1,5 +1,5 @@
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, Row, Scope
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://stable-baselines3.readthedocs.io/en/master/guide/"
 LIBRARY = Library(

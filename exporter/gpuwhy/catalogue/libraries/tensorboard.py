@@ -1,8 +1,8 @@
 """TensorBoard's writers for PyTorch."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://docs.pytorch.org/docs/stable/tensorboard.html"
 _WRITER = r"(torch/utils/tensorboard|tensorboardX)/writer.py"

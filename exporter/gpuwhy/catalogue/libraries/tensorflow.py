@@ -1,8 +1,8 @@
 """TensorFlow, with Keras."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row, Scope
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://www.tensorflow.org/guide/"
 _PARALLEL = "give map() num_parallel_calls=tf.data.AUTOTUNE, and end the pipeline with prefetch(tf.data.AUTOTUNE)"

@@ -1,9 +1,9 @@
 """PyTorch, without its data loader."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row, Scope
 from gpuwhy.catalogue.setup import Setup
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://docs.pytorch.org/docs/stable/"
 _MODULE = r"torch/nn/modules/module.py:\w*_call_impl"

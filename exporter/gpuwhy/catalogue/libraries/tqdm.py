@@ -1,5 +1,5 @@
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row
-from gpuwhy.model.pattern import Pattern
 
 LIBRARY = Library(
     "tqdm",

@@ -1,9 +1,9 @@
 """Hugging Face's Transformers, with its Trainer."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind, Row, Scope
 from gpuwhy.catalogue.setup import Setup
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 _DOCS = "https://huggingface.co/docs/transformers/"
 _TOKENIZER = f"{_DOCS}main_classes/tokenizer"

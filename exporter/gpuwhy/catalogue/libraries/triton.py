@@ -1,8 +1,8 @@
 """NVIDIA's Triton Inference Server."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 LIBRARY = Library(
     "triton",

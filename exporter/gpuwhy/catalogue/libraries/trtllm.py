@@ -1,8 +1,8 @@
 """TensorRT-LLM."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import Library, PlaceKind
 from gpuwhy.model import caveats
-from gpuwhy.model.pattern import Pattern
 
 LIBRARY = Library(
     "trtllm",

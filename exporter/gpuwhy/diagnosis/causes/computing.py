@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import PlaceKind
 from gpuwhy.catalogue.setup import Setup
 from gpuwhy.diagnosis import evidence as e
@@ -13,7 +14,6 @@ from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import Pipeline, engagement
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import LOADER_NAME
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.cores import Cores
 from gpuwhy.signals.facts import GpuFacts

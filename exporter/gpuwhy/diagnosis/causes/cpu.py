@@ -7,12 +7,12 @@ of each core tell them apart.
 import math
 from collections import Counter
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.evidence import BusyCores, Confined, ThreadPools, Throttled
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import Stage
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.cores import Cores
 from gpuwhy.signals.facts import GpuFacts

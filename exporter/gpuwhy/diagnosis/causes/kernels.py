@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.part import Part
 from gpuwhy.diagnosis.roles import pipelines
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.gpu_series import residents

@@ -3,13 +3,13 @@
 To a thread, swapping and a thrashing page cache look like a slow disk. Only the memory counters tell them apart.
 """
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.evidence import AtMemoryLimit, MemoryStalls, Swapping, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import Stage
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.job import JobProfile

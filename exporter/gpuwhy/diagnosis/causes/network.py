@@ -2,11 +2,11 @@
 
 from functools import partial
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.evidence import Evidence, FullLink, TcpLoss, TcpTraffic
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 from gpuwhy.signals.series import share

@@ -1,5 +1,6 @@
 """Blames copies between the host and the GPU, during which the GPU counts as utilized but computes nothing."""
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.evidence import (
     Copies,
     CopiesCountAsBusy,
@@ -12,7 +13,6 @@ from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.part import Holdup, Part
 from gpuwhy.diagnosis.stages import PINNING_NAME, Pipeline
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.evidence import Busy, CacheUse, Evidence, FrontEnd, Preemptions, Queue, RequestSlots
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.part import Holdup, Part
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import lines
 from gpuwhy.diagnosis.evidence import SharedMemory, StandsAt, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
 from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import Pipeline
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 

@@ -1,11 +1,11 @@
 """Defines the recording rules behind the rankings. They move a rank's wait to the finding that it waits for."""
 
+from gpuwhy.catalogue.parties import FINDINGS_OF, Party
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.generate.alerts import ranks
 from gpuwhy.generate.alerts.losses import IS_A_BOTTLENECK, Losses, with_finding
 from gpuwhy.generate.alerts.rule import number, relabelled
 from gpuwhy.model.cause import WAITS, Cause
-from gpuwhy.model.parties import FINDINGS_OF, Party
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.recorded import CHARGED, HELD
 from gpuwhy.settings.config import Config
 from gpuwhy.signals import figures

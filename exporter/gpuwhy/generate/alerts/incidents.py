@@ -7,6 +7,7 @@ cause, is in the annotations.
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.generate.alerts import messages
 from gpuwhy.generate.alerts.losses import (
     IS_A_JOBS,
@@ -21,7 +22,6 @@ from gpuwhy.generate.alerts.losses import (
 )
 from gpuwhy.generate.alerts.rule import FOR_THE_OWNER, HOST, Rule, with_namespace
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.settings.config import Config, Severity
 
 HARDWARE, SHARED_RESOURCE, OWN = "GpuHardwareSlow", "GpuSharedResourceSlow", "GpuJobLosingTime"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gpuwhy.catalogue.labels import FINDINGS
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.generate.alerts import ranks
 from gpuwhy.generate.alerts.losses import IS_A_BOTTLENECK, IS_SURE, Losses
 from gpuwhy.generate.alerts.messages import (
@@ -16,7 +17,6 @@ from gpuwhy.generate.alerts.messages import (
 )
 from gpuwhy.generate.alerts.rule import FOR_THE_OWNER, GPU, HUNG_JOB, SAME_GPU, Queries, Rule, with_namespace
 from gpuwhy.model.cause import WAITS
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.settings.config import Config, Role, Severity
 from gpuwhy.settings.quantities import format_duration
 from gpuwhy.signals.identity import ACROSS_NODES

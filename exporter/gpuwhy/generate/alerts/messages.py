@@ -7,9 +7,9 @@ syntax is described in https://prometheus.io/docs/prometheus/latest/configuratio
 from collections.abc import Mapping
 
 from gpuwhy.catalogue.labels import FINDINGS
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.generate.alerts import ranks
 from gpuwhy.generate.alerts.losses import BY_FINDING, BY_PLACE, LOSSES, MAIN, TEXTS, WORST, Losses
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.speedup import as_promql
 from gpuwhy.settings.config import DEFAULT_PORT, Config
 from gpuwhy.settings.quantities import format_duration

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from gpuwhy.catalogue.parties import FINDINGS_OF, Party
 from gpuwhy.generate.alerts import charges, paces
 from gpuwhy.generate.dashboards import causes
 from gpuwhy.generate.dashboards.gpu_hours import HOURS, LOST, fixes, hours, lost_columns
 from gpuwhy.generate.dashboards.panels import GPU, NODE, WORKLOAD, Column, Key, Table, series
 from gpuwhy.model.answer import IDLE_FROM_SECONDS
-from gpuwhy.model.parties import FINDINGS_OF, Party
 from gpuwhy.model.recorded import HELD
 
 _SHOWN = 10

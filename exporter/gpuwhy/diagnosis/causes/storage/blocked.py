@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.causes.storage import file_servers
 from gpuwhy.diagnosis.evidence import AtIoLimit, BusiestDisk, Evidence, JobIo, SmallReads
 from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
@@ -9,7 +10,6 @@ from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import READING, WRITING
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.phase import Phase
 from gpuwhy.model.storage import StorageKind
 from gpuwhy.signals import figures

@@ -5,13 +5,13 @@ A save into the page cache is mostly CPU time, so it shows by its lines or by th
 
 from dataclasses import replace
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.row import PlaceKind
 from gpuwhy.diagnosis.evidence import CopiesFromTheGpu, Evidence, JobIo
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import Pipeline
 from gpuwhy.model.cause import Cause
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.phase import Phase
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts

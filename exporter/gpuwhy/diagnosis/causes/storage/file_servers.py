@@ -2,10 +2,10 @@
 
 from statistics import mode
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import Evidence
 from gpuwhy.diagnosis.part import Holdup
-from gpuwhy.model.pattern import Pattern
 from gpuwhy.model.storage import MEASURED_BY
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts

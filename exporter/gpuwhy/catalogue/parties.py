@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
+from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.model.cause import CLOCKS, Cause
-from gpuwhy.model.pattern import Pattern
 
 
 class Party(StrEnum):
