@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -85,11 +86,13 @@ def test_version():
 def test_help_imports_no_heavy_library():
     code = "import sys; from gpuwhy.cli.main import build_parser; build_parser().format_help(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"fastapi", "pydantic", "pynvml", "prometheus_client", "yaml"} & set(modules)
+    assert not {"fastapi", "pydantic", "pynvml", "prometheus_client", "yaml", "gpuwhy.sources"} & set(modules)
 
 
-def test_every_source_has_a_flag():
-    assert sorted(source.name for source in all_sources(Config, 30)) == sorted(COLLECTORS)
+def test_a_recording_can_tell_the_sources_apart():
+    sources = all_sources(Config, 30)
+    assert [each.name for each in sources if not re.fullmatch("[a-z]+", each.name)] == []
+    assert len({each.reading for each in sources}) == len(COLLECTORS)
 
 
 def test_a_collector_can_be_switched_off_and_logs_can_be_json(serve, tree):

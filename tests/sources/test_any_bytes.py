@@ -16,9 +16,10 @@ from gpuwhy.sources import ethtool
 from gpuwhy.sources.attribution import kubelet
 from gpuwhy.sources.host_reader import SourceAbsentError, SourceError
 from gpuwhy.sources.nvml import processes
+from tests.support.host_tree import FIXED
 from tests.support.kubelet import encode, pod
 from tests.support.made_up_hardware import V2, add_everything, add_step
-from tests.support.stepped import HOST_SOURCES, SteppedHost, reader_of, scrape_of
+from tests.support.stepped import HOST_SOURCES, LIVE_SOURCES, SteppedHost, reader_of, scrape_of
 
 JUNK = st.one_of(
     st.binary(max_size=12),
@@ -27,7 +28,10 @@ JUNK = st.one_of(
 )
 # The files that each group of sources reads.
 GROUPS = {
-    HOST_SOURCES: ("proc/[a-z]*", "proc/1/net/*", "proc/1/mountinfo", "proc/pressure/*", "sys/class/[in][ne]*/**/*"),
+    HOST_SOURCES: (
+        *("proc/[a-z]*", "proc/1/net/*", "proc/pressure/*", "sys/class/[in][ne]*/**/*"),
+        *(path for path in FIXED if not path.startswith(("sys/class/infiniband", "sys/class/net"))),
+    ),
     ("nfs",): ("proc/1/mount*",),
     ("lustre",): ("sys/kernel/debug/lustre/**/*",),
     ("ceph",): ("sys/kernel/debug/ceph/**/*",),
@@ -36,8 +40,6 @@ GROUPS = {
     ("slurm",): ("proc/71/*", "sys/fs/cgroup/system.slice/**/*", "rootfs/run/gpuwhy-slurm/*"),
     ("jobmap", "workloads"): ("proc/70/*", "sys/fs/**/*", "sys/devices/system/node/**/*", "rootfs/etc/*", "jobs/*"),
 }
-# These ask a driver, a socket or live processes.
-OTHERS = ("nvml", "kubelet", "client", "inference", "dcgm", "jobs", "stacks", "ethtool", "probes")
 # What statvfs rightly says of a damaged mount point.
 NO_PATH = ("embedded null byte", "File name too long")
 GPUS = Gpus(gpus=(Gpu(gpu=0, uuid="u", answered=True, pids=(70,), processes=1, numa_node=0),))
@@ -58,7 +60,7 @@ def full_tree(tree):
 
 
 def test_no_source_is_forgotten_here():
-    assert {name for names in (*GROUPS, OTHERS) for name in names} == set(COLLECTORS)
+    assert {name for names in (*GROUPS, LIVE_SOURCES) for name in names} == set(COLLECTORS)
 
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])

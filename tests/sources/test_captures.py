@@ -17,6 +17,8 @@ from tests.support.stepped import HOST_SOURCES, SteppedHost, reader_of, source
 from tests.support.tools import outside_data
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
+# The trees of node_exporter and of procfs both have the files of these sources.
+IN_BOTH_TREES = ("cpu", "cpufreq", "loadavg", "pressure", "meminfo", "diskstats", "netclass", "netstat", "rdma")
 # Our series, node_exporter's series, and the factor between them.
 SINGLE = [
     ("load_average", {"period": "1m"}, "node_load1", 1),
@@ -62,7 +64,7 @@ PER_DEVICE = [
 @pytest.fixture(scope="module")
 def both():
     root = outside_data("captures/host/node-exporter")
-    sources = set(HOST_SOURCES) - {"netdev", "filesystem"}
+    sources = (*IN_BOTH_TREES, "vmstat")
     return SteppedHost(root, *sources).read_at(0), Scrape((root / "expected.prom").read_text())
 
 
@@ -109,7 +111,7 @@ def test_an_h100_nodes_ports():
 
 
 def test_the_procfs_librarys_tree_reads_without_a_problem():
-    sources = set(HOST_SOURCES) - {"vmstat", "filesystem"}
+    sources = (*IN_BOTH_TREES, "netdev")
     host = SteppedHost(outside_data("captures/host/procfs"), *sources)
     scrape = host.read_at(0)
     assert host.reader.problems == []

@@ -16,7 +16,7 @@ class HostTree:
         self.root = root
         self.flags = [f"--path.procfs={root}/proc", f"--path.sysfs={root}/sys", f"--path.rootfs={root}/rootfs"]
         (root / "rootfs/data set").mkdir(parents=True)
-        self.write_all(_FIXED)
+        self.write_all(FIXED)
         self.advance_to(0)
 
     def write(self, path, text):
@@ -118,7 +118,7 @@ def _port(folder, link_layer):
     }
 
 
-_FIXED = {
+FIXED = {
     "proc/loadavg": "1.50 0.75 0.25 3/400 999",
     "proc/meminfo": "MemTotal: 1000000 kB\nMemFree: 1 kB\nMemAvailable: 250000 kB\nCached: 200000 kB\n"
     "SwapCached: 7 kB\nShmem: 5000 kB\nDirty: 100 kB\nSwapTotal: 4096 kB\nSwapFree: 3072 kB\nHugePages_Total: 0",

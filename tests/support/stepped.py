@@ -3,6 +3,7 @@
 import time
 
 from gpuwhy.model.window import History, Sample, SourceState, Window
+from gpuwhy.runtime.collectors import COLLECTORS
 from gpuwhy.runtime.sources import all_sources
 from gpuwhy.sampling.counters import SteadyCounters
 from gpuwhy.settings.config import Config
@@ -13,11 +14,11 @@ from gpuwhy.sources.isolation import ThreadIsolation
 from gpuwhy.web.exposition import Exposition, Format
 from tests.support.processes import Scrape
 
-# Those that HostTree feeds.
-HOST_SOURCES = (
-    *("cpu", "cpufreq", "loadavg", "pressure", "meminfo", "vmstat"),
-    *("diskstats", "filesystem", "netdev", "netclass", "netstat", "rdma"),
-)
+# These ask a driver, a socket or live processes.
+LIVE_SOURCES = ("nvml", "kubelet", "client", "inference", "dcgm", "jobs", "stacks", "ethtool", "probes")
+_NEED_MADE_UP_HARDWARE = ("nfs", "lustre", "ceph", "nvme", "kmsg", "amdgpu", "slurm", "jobmap", "workloads")
+# HostTree feeds all the others, and so any new source.
+HOST_SOURCES = tuple(name for name in COLLECTORS if name not in (*LIVE_SOURCES, *_NEED_MADE_UP_HARDWARE))
 
 
 def source(name, **config):

@@ -95,13 +95,13 @@ def add_sampling_flags(parser: Parser, stacks: bool = False, client_socket: bool
             help="where jobs report, such as /run/gpuwhy/client.sock (default: @gpuwhy, which needs no file)",
         )
     group = parser.add_argument_group(f"collectors (all on by default{'' if stacks else ', except stacks'})")
-    for name, description in COLLECTORS.items():
+    for name, collector in COLLECTORS.items():
         group.add_argument(
             f"--collector.{name}",
             dest=f"collect_{name}",
             action=argparse.BooleanOptionalAction,
             default=stacks or name != "stacks",
-            help=description,
+            help=collector.help,
         )
 
 

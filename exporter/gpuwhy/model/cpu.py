@@ -1,4 +1,4 @@
-"""Defines the readings of the host's CPUs, its load average and its pressure stall information."""
+"""Defines the readings of the host's CPUs and its pressure stall information."""
 
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -22,11 +22,6 @@ class CpuTimes(Record):
 class Governors(Record):
     prefix = "cpu"
     governor_cores: Annotated[Breakdown, Gauge("Logical CPUs under each frequency governor.", by="governor")]
-
-
-@dataclass(frozen=True, kw_only=True)
-class LoadAverage(Record):
-    load_average: Annotated[Breakdown, Gauge("Load average over `1m`, `5m` and `15m`.", by="period")]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -95,6 +95,14 @@ class Statistics:
         return {name: struct.unpack_from("Q", answer, 8 + 8 * at)[0] for name, at in positions.items()}
 
 
+class NicReader:
+    def __init__(self) -> None:
+        self._statistics = Statistics()
+
+    def read(self, reader: HostReader, include: re.Pattern[str] | None) -> Nics:
+        return read(reader, include, self._statistics)
+
+
 def read(
     reader: HostReader, include: re.Pattern[str] | None, statistics: Callable[[str, str | None], dict[str, int]]
 ) -> Nics:
