@@ -35,8 +35,6 @@ class PlaceKind(Enum):
 
 
 class Scope(Enum):
-    """Names a part of a job. A library's frame shows that all beneath it belongs to that part."""
-
     LOADING = auto()
     STEP = auto()
     MODULE = auto()

@@ -18,7 +18,6 @@ class Setup:
     flags: tuple[str, ...] | None = None
     """An inference server was started with these slowing flags. It is None if its command line was not seen."""
     share: float = 0
-    """The finding takes this share of the time."""
     is_steady: bool = True
     """If not, one long stall may fill the window, and nothing shows how often it comes."""
     workers: int = 0

@@ -26,13 +26,13 @@ def budget(facts: GpuFacts, pipeline: Pipeline | None) -> list[Part]:
     at_work = 1 - loss if slowed else 1
     waits = [] if facts.is_fed else _idle_time(facts, pipeline)
     # Every loop spends a little time on the host between its steps.
-    if facts.is_fed or (facts.is_near_the_gate and not any(map(_is_clear, waits))):
+    if facts.is_fed or (facts.is_nearly_fed and not any(map(_is_a_clear_holdup, waits))):
         use = Use.SERVING if facts.has_a_full_cache else Use.FED
         return [*slowed, Part(use=use, idle=1, busy=at_work)]
     return [*slowed, Part(use=Use.KERNELS, busy=at_work), *waits]
 
 
-def _is_clear(part: Part) -> bool:
+def _is_a_clear_holdup(part: Part) -> bool:
     """Returns whether the part shows that a resource or the workers hold the GPU up for much of its idle time."""
     if not isinstance(part, Holdup) or (part.stage.is_main and part.use in _BETWEEN_STEPS):
         return False
@@ -46,8 +46,8 @@ def _idle_time(facts: GpuFacts, pipeline: Pipeline | None) -> list[Part]:
     if not pipeline and facts.has_a_full_cache:
         return [Part(use=Use.SERVING, idle=1)]
     if not pipeline:
-        return [Part(use=Use.COPYING if pcie.fill(facts, None, gap) else Use.UNWATCHED, idle=1)]
-    found = holdups.of_the_job(facts, pipeline)
+        return [Part(use=Use.COPYING if pcie.copies_account_for(facts, None, gap) else Use.UNWATCHED, idle=1)]
+    found = holdups.find_holdups(facts, pipeline)
     sized = (replace(each, is_minor=each.idle < _least_to_name(each, gap)) for each in found if each.idle)
     # Its lines tell when a small holdup costs time, so that time need not go to the others.
     kept = [each for each in sized if not each.is_minor or (each.places and each.stage.is_main)]

@@ -26,27 +26,33 @@ def stack_targets(judged: Sequence[tuple[GpuFacts, Verdict]], is_for_all: bool =
     With `is_for_all`, it yields those that have not stalled yet too.
     """
     # A rank that waits between its steps for one on another node has no line to show.
-    waiting = {job for _, it in judged if waits_for_a_rank(it.finding) and _is_worth_a_look(it) for job in it.jobs}
+    waiting = {job for _, it in judged if waits_for_a_rank(it.finding) and _may_show_a_line(it) for job in it.jobs}
     for facts, verdict in judged:
-        blamed, cause = [each for each in verdict.findings if has_lines(each, facts.serves)], verdict.finding.cause
-        lately = facts.course and facts.course.waited_at > facts.host.now - figures.WATCHED_FOR_SECONDS
-        trains = not facts.serves and verdict.finding.pattern is not Pattern.LIGHT_LOAD
-        may_stall = trains and cause.subsystem in ("none", "gpu") and (lately or is_for_all or cause is Cause.STARTING)
-        if (pid := process_of(verdict)) and (blamed or may_stall or waiting & verdict.jobs):
-            workers = (*{thread.pid for each in blamed if each.stage for thread in each.stage.threads} - {pid},)
-            is_urgent = _is_new(facts, pid) or (bool(workers) and not _has_seen_a_worker(facts.stacks(pid)))
+        blamed = [each for each in verdict.findings if has_lines(each, facts.serves)]
+        pid = process_of(verdict)
+        if pid and (blamed or _may_stall(facts, verdict.finding, is_for_all) or waiting & verdict.jobs):
+            workers = tuple({thread.pid for each in blamed if each.stage for thread in each.stage.threads} - {pid})
+            is_urgent = _stall_is_unsampled(facts, pid) or (bool(workers) and not _has_seen_a_worker(facts.stacks(pid)))
             yield StackTarget(pid=pid, workers=workers, gpu_busy=verdict.busy_ratio, is_urgent=is_urgent)
+
+
+def _may_stall(facts: GpuFacts, finding: Finding, is_for_all: bool) -> bool:
+    """A training job that nothing on the host holds up now is still sampled if it is starting, or waited lately."""
+    if facts.serves or finding.pattern is Pattern.LIGHT_LOAD or finding.cause.subsystem not in ("none", "gpu"):
+        return False
+    waited_lately = facts.course and facts.course.waited_at > facts.host.now - figures.WATCHED_FOR_SECONDS
+    return waited_lately or is_for_all or finding.cause is Cause.STARTING
 
 
 def _has_seen_a_worker(stacks: JobStacks | None) -> bool:
     return stacks is not None and any(each.burst.pid != stacks.pid for each in stacks.bursts)
 
 
-def _is_worth_a_look(verdict: Verdict) -> bool:
+def _may_show_a_line(verdict: Verdict) -> bool:
     return verdict.finding.cause is not Cause.COLLECTIVE or bool(verdict.rank and verdict.rank.stall)
 
 
-def _is_new(facts: GpuFacts, pid: int) -> bool:
+def _stall_is_unsampled(facts: GpuFacts, pid: int) -> bool:
     """Returns whether the GPU waits now, and none of its samples is from a time when it waited about as much."""
     stacks = facts.stacks(pid)
     if not stacks or not facts.intervals or 1 - facts.intervals[-1].busy < figures.NOTEWORTHY:
@@ -86,7 +92,7 @@ def waits_for_a_rank(finding: Finding) -> bool:
     return finding.cause in (Cause.STRAGGLER, Cause.COLLECTIVE, Cause.HANG) or finding.may_become is Cause.HANG
 
 
-def standing(facts: GpuFacts, verdict: Verdict, is_stalled: bool) -> tuple[Place, float] | None:
+def usual_line(facts: GpuFacts, verdict: Verdict, is_stalled: bool) -> tuple[Place, float] | None:
     """Returns the main thread's usual place in its newest samples, and that line's share of them."""
     stacks = facts.stacks(process_of(verdict))
     # Where a rank stood before it stalled says nothing of the stall.
@@ -97,9 +103,9 @@ def standing(facts: GpuFacts, verdict: Verdict, is_stalled: bool) -> tuple[Place
     return place, by_line(shares)[place.frame]
 
 
-def place_of(facts: GpuFacts, verdict: Verdict) -> Place | None:
+def stalled_at(facts: GpuFacts, verdict: Verdict) -> Place | None:
     """Returns where a rank stands that has stalled."""
-    found = standing(facts, verdict, is_stalled=True)
+    found = usual_line(facts, verdict, is_stalled=True)
     return found[0] if found else None
 
 

@@ -498,8 +498,6 @@ class MissingRank(Evidence):
 
 
 class Unseen(Evidence):
-    """Names something that gpuwhy cannot see, and that could change the verdict."""
-
     what: "BlindSpot"
 
 

@@ -8,13 +8,13 @@ from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
 from gpuwhy.diagnosis.part import Part
-from gpuwhy.diagnosis.stages import BLOCKED, MPS_DAEMON, Pipeline, engagement
+from gpuwhy.diagnosis.stages import BLOCKED, MPS_DAEMON, Pipeline, work_share
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import LOADER_NAME, Wait
 from gpuwhy.model.phase import Phase
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
-from gpuwhy.signals.gpu_series import residents
+from gpuwhy.signals.gpu_series import resident_pids
 
 
 def no_steady_work(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
@@ -28,7 +28,7 @@ def no_steady_work(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None
         return idle
     if facts.activity.busy is None or facts.activity.seconds < figures.WARM_UP_SECONDS:
         return _too_early("warming_up", facts)
-    return (pipeline and _paused(facts, pipeline)) or _starts(facts, pipeline) or _no_traffic(facts, pipeline)
+    return (pipeline and _paused(facts, pipeline)) or _starting_up(facts, pipeline) or _no_traffic(facts, pipeline)
 
 
 def unwatched(facts: GpuFacts, part: Part) -> Finding:
@@ -72,10 +72,8 @@ def _no_process(facts: GpuFacts) -> Finding | None:
 def _paused(facts: GpuFacts, pipeline: Pipeline) -> Finding | None:
     """The job is frozen, or its main thread has been stopped for about half of the GPU's idle time and still is."""
     cgroup, stopped = pipeline.job.readings.latest.cgroup, pipeline.main.usage.waiting(Wait.STOPPED)
-    is_frozen, is_still_stopped = (
-        cgroup and cgroup.is_frozen,
-        Wait.STOPPED in pipeline.main.threads[0].intervals[-1].waits,
-    )
+    is_frozen = cgroup and cgroup.is_frozen
+    is_still_stopped = Wait.STOPPED in pipeline.main.threads[0].intervals[-1].waits
     if facts.is_fed or not (is_frozen or (is_still_stopped and stopped >= figures.ENOUGH_TO_BLAME * pipeline.gap)):
         return None
     evidence = e.Frozen() if is_frozen else e.ThreadsSpend(True, Use.STOPPED, stopped)
@@ -93,21 +91,21 @@ def _no_traffic(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
     return Finding("no_traffic", Cause.NO_WORK, (e.Busy(facts.busy),), Confidence.LOW) if polls else None
 
 
-def _starts(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
+def _starting_up(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
     """A new job is starting if it has recently arrived, taken more VRAM or run kernels, or its threads are at work."""
     course, seconds = facts.course, facts.start_up_seconds
     if not course or seconds is None or _has_begun(facts, pipeline, seconds):
         return None
     # For a server only blocked time counts, since one that is ready may poll for requests on a whole core.
     usages = [stage.usage for stage in pipeline.stages] if pipeline else []
-    at_work = max((usage.waiting(*BLOCKED) if facts.serves else engagement(usage) for usage in usages), default=0)
-    if course.until - course.stirred_at > facts.proof_seconds and at_work < figures.LASTING:
+    at_work = max((usage.waiting(*BLOCKED) if facts.serves else work_share(usage) for usage in usages), default=0)
+    if course.until - course.last_active_at > facts.proof_seconds and at_work < figures.LASTING:
         return None
     # A job that was there before gpuwhy looked may have taken steps already.
-    confidence = Confidence.HIGH if course.was_seen_to_come else Confidence.MEDIUM
+    confidence = Confidence.HIGH if course.saw_arrival else Confidence.MEDIUM
     # The time since the first kernels stays unbooked, since they may turn out to be steps. If they began as soon as the
     # job came, it may have had no start-up on the GPU at all.
-    open_since = -math.inf if course.first_work_at == course.came_at else course.first_work_at
+    open_since = -math.inf if course.first_work_at == course.arrived_at else course.first_work_at
     evidence = (e.NoStepsYet(seconds),)
     return Finding("starts", Cause.STARTING, evidence, confidence, phase=Phase.STARTING, open_since=open_since)
 
@@ -119,7 +117,7 @@ def _has_begun(facts: GpuFacts, pipeline: Pipeline | None, seconds: float) -> bo
     workers = pipeline.workers if pipeline and pipeline.waits_for_workers else None
     is_loading = (
         workers
-        and engagement(workers.usage) >= figures.MAJORITY
+        and work_share(workers.usage) >= figures.MAJORITY
         and any(it.name == LOADER_NAME for it in workers.threads)
     )
     has_stepped = any(each.steps_total > 1 for each in facts.work.reports)
@@ -136,7 +134,7 @@ def _why_unseen(facts: GpuFacts) -> Evidence | None:
     daemons = {job.pid for job in facts.processes if job.name == MPS_DAEMON}
     if not (clients := [pid for pid in pids if pid not in daemons]):
         return e.Unseen(BlindSpot.MPS_CLIENTS)
-    at_home = residents(facts.gpu, facts.host.gpus)
+    at_home = resident_pids(facts.gpu, facts.host.gpus)
     clients = [pid for pid in clients if pid in at_home] or clients
     unseen = {*(job.pid for job in watched.jobs if not job.visible), *watched.blocked, *watched.unwatched}
     if not unseen.issuperset(clients):

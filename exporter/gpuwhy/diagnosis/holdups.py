@@ -12,7 +12,7 @@ from gpuwhy.diagnosis.evidence import Use
 from gpuwhy.diagnosis.finding import Confidence
 from gpuwhy.diagnosis.lines import Piece
 from gpuwhy.diagnosis.part import SEEN_RESTS, Holdup
-from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS, UNSEEN, WRITING, Pipeline, Stage, engagement
+from gpuwhy.diagnosis.stages import FOR_OTHER_THREADS, UNSEEN, WRITING, Pipeline, Stage, work_share
 from gpuwhy.model.job import Wait
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
@@ -24,27 +24,27 @@ _RESTS = SEEN_RESTS | dict.fromkeys(UNSEEN, Use.UNSEEN)
 RESTS = (*SEEN_RESTS.values(), Use.UNSEEN, Use.NO_WORK)
 
 
-def of_the_job(facts: GpuFacts, pipeline: Pipeline) -> list[Holdup]:
+def find_holdups(facts: GpuFacts, pipeline: Pipeline) -> list[Holdup]:
     """Returns the holdups. They cover the GPU's idle time as far as the threads' time shows it."""
     gap, places = pipeline.job.judged_gap, pipeline.own_places
     uses, for_workers, fetching = _main_uses(facts, pipeline), 0.0, frozenset[Place]()
     if confidence := _workers_are_the_limit(facts, pipeline):
         for_workers, fetching = _take_the_wait_for_workers(pipeline, uses)
         places = {place: share for place, share in places.items() if place not in fetching}
-    pieces = _with_lines(facts, pipeline, uses, places)
+    pieces = _pieces_with_lines(facts, pipeline, uses, places)
     # What the thread does while the GPU still has work costs nothing. Which use that is cannot be seen.
     whole = max(for_workers + sum(each.share for each in pieces), gap)
-    found = [_of_the_main_thread(pipeline, each, each.share / whole) for each in pieces]
+    found = [_main_thread_holdup(pipeline, each, each.share / whole) for each in pieces]
     if confidence and for_workers:
-        found += _of_the_workers(facts, pipeline, for_workers / whole, confidence, fetching)
+        found += _worker_holdups(facts, pipeline, for_workers / whole, confidence, fetching)
     return found
 
 
-def _of_the_main_thread(pipeline: Pipeline, piece: Piece, idle: float) -> Holdup:
+def _main_thread_holdup(pipeline: Pipeline, piece: Piece, idle: float) -> Holdup:
     use, share, places, pattern = piece
     holdup = Holdup(use=use, idle=idle, pipeline=pipeline, stage=pipeline.main, share=share, pattern=pattern)
     # Unless the thread is always on a CPU, only its lines tell work from spinning with certainty.
-    if use is Use.COMPUTING and not places and engagement(pipeline.main.usage) < figures.FULL:
+    if use is Use.COMPUTING and not places and work_share(pipeline.main.usage) < figures.FULL:
         holdup = replace(holdup, confidence=Confidence.MEDIUM)
     most = (max(share, sum(places.values())) + figures.SAMPLING_ERROR) / pipeline.job.judged_gap
     return replace(holdup, places=places, seen_at=frozenset(places), may_recover=min(most, 1))
@@ -74,7 +74,7 @@ def _main_uses(facts: GpuFacts, pipeline: Pipeline) -> dict[Use, float]:
     """Returns the shares of the judged time that the main thread spends on anything but waiting for the GPU."""
     gap, own = pipeline.job.judged_gap, pipeline.own_work
     # The work of a server that is short of requests holds nothing up.
-    if pipeline.awaits_requests or (facts.may_rest and engagement(pipeline.main.usage) < figures.FULL):
+    if pipeline.awaits_requests or (facts.may_rest and work_share(pipeline.main.usage) < figures.FULL):
         return {Use.NO_WORK if pipeline.has_stopped and not facts.queue else Use.SERVING: gap, Use.COMPUTING: 0}
     if own is None:
         return {Use.WORKING_OR_SPINNING: gap, Use.COMPUTING: 0}
@@ -119,7 +119,7 @@ def _reason_to_rest(facts: GpuFacts, pipeline: Pipeline, use: Use) -> Use:
     return Use.SERVING if facts.serves else use
 
 
-def _with_lines(facts: GpuFacts, pipeline: Pipeline, uses: dict[Use, float], places: Shares) -> list[Piece]:
+def _pieces_with_lines(facts: GpuFacts, pipeline: Pipeline, uses: dict[Use, float], places: Shares) -> list[Piece]:
     waits, left = lines.waits_with_lines(uses, places, pipeline.main_places.is_typical)
     pieces, computing = [], uses[Use.COMPUTING]
     for each in waits:
@@ -129,16 +129,17 @@ def _with_lines(facts: GpuFacts, pipeline: Pipeline, uses: dict[Use, float], pla
         computing -= extra
     busy = None if pipeline.job.idle is None else (1 - pipeline.gap) * pipeline.to_judged_time
     computed = list(lines.computing_by_pattern(computing, left, busy, pipeline.loads_in_main and not facts.serves))
-    return _by_traffic(
-        facts, pipeline, [*pieces, *_with_the_collector(computed, facts.reported_share("collector"))], left
+    return _relabel_copies_and_saves(
+        facts, pipeline, [*pieces, *_split_off_garbage_collection(computed, facts.reported_share("collector"))], left
     )
 
 
-def _with_the_collector(pieces: list[Piece], reported: float) -> list[Piece]:
+def _split_off_garbage_collection(pieces: list[Piece], reported: float) -> list[Piece]:
     """Python collects garbage by itself, and stacks then show the line that allocates. Only the probe times that."""
+    explicit = [each for each in pieces if each.pattern is Pattern.GARBAGE_COLLECTION]
     others = [each for each in pieces if each.pattern is not Pattern.GARBAGE_COLLECTION]
     in_all = sum(each.share for each in others)
-    automatic = min(reported - sum(each.share for each in pieces if each not in others), in_all)
+    automatic = min(reported - sum(each.share for each in explicit), in_all)
     if automatic < figures.NOTEWORTHY:
         return pieces
     left = 1 - automatic / in_all
@@ -146,10 +147,10 @@ def _with_the_collector(pieces: list[Piece], reported: float) -> list[Piece]:
         it._replace(share=left * it.share, places={at: left * each for at, each in it.places.items()}) for it in others
     ]
     collecting = Piece(Use.COMPUTING, automatic, {}, Pattern.GARBAGE_COLLECTION)
-    return [*(each for each in pieces if each not in others), collecting, *rest]
+    return [*explicit, collecting, *rest]
 
 
-def _by_traffic(facts: GpuFacts, pipeline: Pipeline, pieces: list[Piece], places: Shares) -> list[Piece]:
+def _relabel_copies_and_saves(facts: GpuFacts, pipeline: Pipeline, pieces: list[Piece], places: Shares) -> list[Piece]:
     """Tells by the traffic or the job's reports what the thread does where it only seems to compute or rest.
 
     A thread that waits for a copy spins or sleeps like any other.
@@ -159,7 +160,7 @@ def _by_traffic(facts: GpuFacts, pipeline: Pipeline, pieces: list[Piece], places
     if (share := sum(each.share for each in unclear)) < figures.WORTH_NAMING:
         return pieces
     saving = sum(each.share for each in pieces if each.use in (Use.SAVING, Use.WRITING))
-    if pcie.fill(facts, pipeline, share):
+    if pcie.copies_account_for(facts, pipeline, share):
         piece = Piece(Use.COPYING, share, only(places, [PlaceKind.COPY]))
     elif facts.reported_share("checkpoint") - saving >= figures.ENOUGH_TO_BLAME * share:
         piece = Piece(Use.SAVING, share, {})
@@ -174,7 +175,7 @@ def _workers_are_the_limit(facts: GpuFacts, pipeline: Pipeline) -> Confidence | 
     """Returns how sure it is that the main thread rests because its workers cannot keep up, or None if it does not."""
     if not pipeline.workers or not pipeline.waits_for_workers:
         return None
-    main, load = pipeline.main.usage, engagement(pipeline.workers.usage)
+    main, load = pipeline.main.usage, work_share(pipeline.workers.usage)
     hands_over = main.waiting(*FOR_OTHER_THREADS)
     if load >= figures.FULL and hands_over >= figures.NOTEWORTHY * pipeline.gap:
         return Confidence.HIGH
@@ -183,7 +184,8 @@ def _workers_are_the_limit(facts: GpuFacts, pipeline: Pipeline) -> Confidence | 
     if load >= max(fetching, pipeline.workers.usage.waiting(Wait.SLEEP, Wait.LOCK)) and fetching >= figures.NOTEWORTHY:
         return Confidence.MEDIUM
     is_waited_for = hands_over >= figures.ENOUGH_TO_BLAME * min(hands_over + main.waiting(Wait.SLEEP), pipeline.gap)
-    if load < (figures.FULL if facts.may_rest else figures.MAJORITY if is_waited_for else figures.MOST):
+    least_load = figures.MAJORITY if is_waited_for else figures.MOST
+    if load < (figures.FULL if facts.may_rest else least_load):
         return None
     return Confidence.MEDIUM if is_waited_for and load >= figures.MOST else Confidence.LOW
 
@@ -200,11 +202,12 @@ def _take_the_wait_for_workers(pipeline: Pipeline, uses: dict[Use, float]) -> tu
     for use in rests:
         kind = PlaceKind.SLEEP if use is Use.SLEEPING else PlaceKind.LOCK
         own = sum(only(others, [kind]).values()) if use in (Use.SLEEPING, Use.ON_A_LOCK, Use.ON_A_HANDOFF) else 0
-        taken, uses[use] = taken + max(uses[use] - own, 0), min(uses[use], own)
+        taken += max(uses[use] - own, 0)
+        uses[use] = min(uses[use], own)
     return taken, frozenset(resting.keys() - others.keys())
 
 
-def _of_the_workers(
+def _worker_holdups(
     facts: GpuFacts, pipeline: Pipeline, idle: float, confidence: Confidence, seen_at: frozenset[Place]
 ) -> Iterator[Holdup]:
     """Splits the share `idle` of the GPU's idle time by what the workers do."""
@@ -212,7 +215,8 @@ def _of_the_workers(
     stage, shortfall = pipeline.workers, idle * (pipeline.job.idle or 1)
     uses = _by_resource(facts, pipeline, stage, stage.usage)
     uses = {use: share for use, share in uses.items() if share >= min(figures.NOTEWORTHY, max(uses.values()))}
-    waits, left = lines.waits_with_lines(uses, (seen := pipeline.places(stage)).shares, seen.is_typical)
+    seen = pipeline.places(stage)
+    waits, left = lines.waits_with_lines(uses, seen.shares, seen.is_typical)
     if stage.is_brief_children:  # Their parents stand in for them, on the lines that wait for them.
         left = only(seen.shares, [PlaceKind.LOCK]) or left
     pieces = [*waits, *([Piece(Use.COMPUTING, uses[Use.COMPUTING], left)] if Use.COMPUTING in uses else [])]

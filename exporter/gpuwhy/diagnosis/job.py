@@ -56,8 +56,9 @@ def judge_job(ranks: Sequence[RankSummary], world_size: int, hang_after: float) 
     stalled = _no_progress(ranks, world_size, hang_after)
     if stalled and len(ranks) >= world_size:
         return stalled
-    found = (_lone_rank(in_step) or _slow_rank(in_step) or stalled or _no_culprit(in_step)) if in_step else None
-    return found or Judgement(Situation.NONE)
+    if not in_step:
+        return Judgement(Situation.NONE)
+    return _lone_rank(in_step) or _slow_rank(in_step) or stalled or _no_culprit(in_step)
 
 
 def _no_progress(ranks: Sequence[RankSummary], world_size: int, hang_after: float) -> Judgement | None:
@@ -87,10 +88,14 @@ def _no_progress(ranks: Sequence[RankSummary], world_size: int, hang_after: floa
 
 def _odd_rank(ranks: dict[int, RankSummary], some_wait: bool) -> int | None:
     """Returns the rank that has not reached the collective, if one stands out."""
-    for state in (StallState.GONE, StallState.STOPPED, *[StallState.IDLE, StallState.BLOCKED] * some_wait):
+    odd_states = [StallState.GONE, StallState.STOPPED]
+    if some_wait:
+        odd_states += [StallState.IDLE, StallState.BLOCKED]
+    for state in odd_states:
         found = [index for index, each in ranks.items() if each.stall is state]
         if found and (state is not StallState.BLOCKED or len(found) == 1):
             return max(found, key=lambda index: ranks[index].stalled_seconds)
+    # Failing that, it is the only rank that stands on another line than all the rest.
     lines = Counter(each.line for each in ranks.values() if each.line).most_common()
     if len(lines) == 2 and lines[0][1] > lines[1][1] == 1:
         return next(index for index, each in ranks.items() if each.line == lines[1][0])
@@ -115,7 +120,10 @@ def _slow_rank(ranks: dict[int, RankSummary]) -> Judgement | None:
     tasks and the stages of a pipeline fail both tests.
     """
     slow = sorted((at for at, it in ranks.items() if it.own >= figures.NOTEWORTHY), key=lambda at: -ranks[at].own)
-    if not slow or min(each.own for each in ranks.values()) > (most := ranks[slow[0]].own) - figures.NOTEWORTHY:
+    if not slow:
+        return None
+    most = ranks[slow[0]].own
+    if min(each.own for each in ranks.values()) > most - figures.NOTEWORTHY:  # All are about equally slow.
         return None
     work = [each.work for each in ranks.values() if each.work is not None]
     do_the_same = work and max(work) * (1 - figures.MAJORITY * most) <= min(work)
@@ -134,7 +142,7 @@ def _slow_rank(ranks: dict[int, RankSummary]) -> Judgement | None:
     return Judgement(Situation.SLOW_RANK, slow[0], max(most, seen), waits, blame)
 
 
-def _no_culprit(ranks: dict[int, RankSummary]) -> Judgement | None:
+def _no_culprit(ranks: dict[int, RankSummary]) -> Judgement:
     waits = {index: wait for index, each in ranks.items() if (wait := each.lost - each.own) >= figures.NOTEWORTHY}
     if any(ranks[index].has_link_trouble for index in waits):
         situation = Situation.INTERCONNECT

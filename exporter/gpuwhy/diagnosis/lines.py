@@ -51,17 +51,14 @@ def waits_with_lines(uses: Mapping[Use, float], places: Shares, is_typical: bool
     pieces, left = [], dict(places)
     for use, share in sorted(uses.items(), key=lambda item: -item[1]):
         if share and use is not Use.COMPUTING:
-            own = (
-                _claimed(left, _KINDS[use], share, is_typical)
-                if use in _KINDS and share >= figures.WORTH_NAMING
-                else {}
-            )
+            gets_lines = use in _KINDS and share >= figures.WORTH_NAMING
+            own = _places_of_a_wait(left, _KINDS[use], share, is_typical) if gets_lines else {}
             pieces.append(Piece(use, share, own))
             left = {place: each for place, each in left.items() if place not in own}
     return pieces, {place: each for place, each in left.items() if place.kind not in WAITING}
 
 
-def _claimed(places: Shares, kinds: Collection[PlaceKind], share: float, is_typical: bool) -> Shares:
+def _places_of_a_wait(places: Shares, kinds: Collection[PlaceKind], share: float, is_typical: bool) -> Shares:
     """Returns the places of a wait that takes this share of the time.
 
     A wait inside C code leaves no frame that shows its kind. So if the places of these kinds fall short, the line that
@@ -92,25 +89,22 @@ def computing_by_pattern(share: float, places: Shares, busy: float | None, loads
     # A little tensor code is the model's own, launching its kernels.
     if share_of(work, PlaceKind.TENSORS) < figures.ENOUGH_TO_BLAME * share:
         work = {place: each for place, each in work.items() if place.kind is not PlaceKind.TENSORS}
-    loaders = _loading_functions(places) if loads else set()
-    groups: dict[Pattern | None, dict[Place, float]] = defaultdict(dict)
-    for place, each in work.items():
-        is_loading = place.is_loading or _function(place) in loaders or (loads and _reads(place))
-        by_kind = _PATTERNS.get(place.kind, Pattern.LOADING_IN_MAIN if is_loading else None)
-        groups[(place.row and place.row.pattern) or by_kind][place] = each
+    groups = _by_pattern(work, _loading_functions(places) if loads else set(), loads)
     sizes = {pattern: sum(own.values()) for pattern, own in groups.items()}
     rest = max(share - sum(sizes.values()), 0)
-    is_most = rest > (1 - figures.MOST) * share
+    is_much_uncovered = rest > (1 - figures.MOST) * share
     if sizes.get(Pattern.ALLOCATOR_CHURN, 0) >= figures.SAMPLING_ERROR:
         # Most of what freeing the cache costs falls on the next forward pass, which must allocate again.
         sizes[Pattern.ALLOCATOR_CHURN] += rest
         rest = 0
-    elif (is_most or rest >= figures.NOTEWORTHY) and busy is not None and (syncs := _syncs(places, rest, busy)):
+    elif (
+        (is_much_uncovered or rest >= figures.NOTEWORTHY) and busy is not None and (syncs := _syncs(places, rest, busy))
+    ):
         # A line can compute for long before it copies or fetches its result.
         fetching = sum(each for place, each in syncs.items() if place.kind is not PlaceKind.COPY and not place.row)
         is_fetching = fetching >= figures.MAJORITY * sum(syncs.values())
         yield Piece(Use.COMPUTING, rest, syncs, Pattern.HOST_SYNC if is_fetching else pattern_of_the_rows(syncs))
-    elif is_most:
+    elif is_much_uncovered:
         yield Piece(Use.COMPUTING, rest, {})
     else:
         rest = 0
@@ -118,6 +112,18 @@ def computing_by_pattern(share: float, places: Shares, busy: float | None, loads
         on_the_host = sum(each for place, each in own.items() if place.kind in _ON_THE_HOST or place.row)
         named = pattern or (Pattern.HOST_COMPUTE if on_the_host > figures.MAJORITY * sum(own.values()) else None)
         yield Piece(Use.COMPUTING, (share - rest) * sizes[pattern] / sum(sizes.values()), own, named)
+
+
+def _by_pattern(
+    work: Shares, loaders: set[tuple[str, str] | None], loads: bool
+) -> dict[Pattern | None, dict[Place, float]]:
+    """Groups places by their row's pattern, or else their kind's. `loaders` are the functions that prepare data."""
+    groups: dict[Pattern | None, dict[Place, float]] = defaultdict(dict)
+    for place, share in work.items():
+        is_loading = place.is_loading or _function(place) in loaders or (loads and _reads(place))
+        by_kind = _PATTERNS.get(place.kind, Pattern.LOADING_IN_MAIN if is_loading else None)
+        groups[(place.row and place.row.pattern) or by_kind][place] = share
+    return groups
 
 
 def _syncs(places: Shares, share: float, busy: float) -> Shares:
@@ -145,7 +151,7 @@ def _loading_functions(places: Shares) -> set[tuple[str, str] | None]:
     return {_function(each) for each in places if _reads(each)} - driving - {None}
 
 
-def blamed(places: Shares, is_main: bool) -> tuple[BlamedLine, ...]:
+def blamed_lines(places: Shares, is_main: bool) -> tuple[BlamedLine, ...]:
     lines = by_line(places)
     least = figures.NOTEWORTHY * max(lines.values(), default=0)
     return tuple(BlamedLine(at, share, is_main) for at, share in lines.items() if at and share >= least)[:_MOST_LINES]

@@ -24,7 +24,7 @@ def troubles(facts: GpuFacts, has_siblings: bool) -> list[Evidence]:
     health = facts.gpu.health
     # A GPU that has lost all its NVLinks shows no traffic on them, since that traffic takes PCIe instead.
     needs_nvlink = _uses_nvlink(facts) or (has_siblings and health and not health.nvlinks.get("active"))
-    return [*(_of_nvlink(facts) if needs_nvlink else ()), *_of_rdma(facts)]
+    return [*(_nvlink_troubles(facts) if needs_nvlink else ()), *_rdma_troubles(facts)]
 
 
 def _uses_nvlink(facts: GpuFacts) -> bool:
@@ -39,10 +39,10 @@ def _ports_in_use(facts: GpuFacts) -> list[PortSignals]:
     def traffic(port: PortSignals) -> float:
         return total(port.bytes_per_second) or (port.packets_per_second or 0) * _USUAL_PACKET_BYTES
 
-    return [port for port in facts.host.ports if traffic(port) >= figures.LINK_IN_USE or _loses_a_share(facts, port)]
+    return [port for port in facts.host.ports if traffic(port) >= figures.LINK_IN_USE or _is_lossy(facts, port)]
 
 
-def _loses_a_share(facts: GpuFacts, port: PortSignals) -> bool:
+def _is_lossy(facts: GpuFacts, port: PortSignals) -> bool:
     """Loss throttles a port, and with it the rate of its losses. So its share decides, where packets are counted."""
     return (
         (port.packets_per_second or 0) >= facts.limits.network_min_packets_per_second
@@ -51,7 +51,7 @@ def _loses_a_share(facts: GpuFacts, port: PortSignals) -> bool:
     )
 
 
-def _of_nvlink(facts: GpuFacts) -> Iterator[Evidence]:
+def _nvlink_troubles(facts: GpuFacts) -> Iterator[Evidence]:
     if (health := facts.gpu.health) is None:
         return
     if health.nvlinks_lost:
@@ -62,14 +62,14 @@ def _of_nvlink(facts: GpuFacts) -> Iterator[Evidence]:
     yield from (e.FabricState(state) for state in health.fabric_info if state in ("degraded", "failed"))
 
 
-def _of_rdma(facts: GpuFacts) -> Iterator[Evidence]:
+def _rdma_troubles(facts: GpuFacts) -> Iterator[Evidence]:
     if not (in_use := _ports_in_use(facts)):
         return
     readings = {(each.device, each.port): each for each in facts.host.port_readings}
     pauses = {nic.device: nic.pause_ratio.get("receive", 0) for nic in facts.host.nics}
     for port in in_use:
         loss = port.loss_events_per_second or 0
-        if _loses_a_share(facts, port) or (port.loss_ratio is None and loss >= facts.limits.fabric_errors_per_second):
+        if _is_lossy(facts, port) or (port.loss_ratio is None and loss >= facts.limits.fabric_errors_per_second):
             yield e.PortLoss(port.device, port.port, loss)
         for interface in readings[port.device, port.port].interfaces:
             if (paused := pauses.get(interface, 0)) >= facts.limits.fabric_pause:

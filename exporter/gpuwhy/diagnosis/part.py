@@ -6,7 +6,7 @@ from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis import lines
 from gpuwhy.diagnosis.evidence import Evidence, OnCpu, OtherThreads, SpinningThreads, ThreadsSpend, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding, Rule
-from gpuwhy.diagnosis.stages import Pipeline, Stage, engagement
+from gpuwhy.diagnosis.stages import Pipeline, Stage, work_share
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import Wait
 from gpuwhy.signals import figures
@@ -85,7 +85,7 @@ class Holdup(Part):
             evidence.append(OnCpu(main.running, own.running))
         elif not self.places:
             evidence.append(ThreadsSpend(True, Use.COMPUTING, main.running))
-        evidence += [OtherThreads(engagement(pipeline.workers.usage))] if pipeline.workers else []
+        evidence += [OtherThreads(work_share(pipeline.workers.usage))] if pipeline.workers else []
         return (*evidence, *([SpinningThreads(len(pipeline.spinning))] if pipeline.spinning else []))
 
     def _completed(self, finding: Finding) -> Finding:
@@ -96,7 +96,7 @@ class Holdup(Part):
             may_recover=max(self.may_recover, self.idle),
             is_minor=self.is_minor,
             phase=lines.phase_of(self.pipeline.main_places.shares, self.seen_at),
-            code=lines.blamed(self.places, self.stage.is_main),
+            code=lines.blamed_lines(self.places, self.stage.is_main),
             calls=lines.known_calls(self.places),
             stage=self.stage,
             seen_at=self.seen_at,

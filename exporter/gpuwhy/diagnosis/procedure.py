@@ -39,8 +39,9 @@ EXPLAINERS: dict[Use, Callable[[GpuFacts, Any], Finding | None]] = {
 def verdicts(gpus: Sequence[GpuFacts], earlier: Iterable[Verdict] = ()) -> tuple[Verdict, ...]:
     """Judges each GPU by itself, and then each job from the summaries of its ranks."""
     alone = [(each, each.host.contain("verdict", partial(verdict_on, each), support.own_error(each))) for each in gpus]
-    finals = zip(alone, ranks.in_their_jobs(alone, {each.gpu.uuid: each for each in earlier}), strict=True)
-    return tuple(facts.host.contain("verdict", final, verdict) for (facts, verdict), final in finals)
+    in_job = ranks.in_their_jobs(alone, {each.gpu.uuid: each for each in earlier})
+    # If judging its job fails, a GPU keeps the verdict on itself.
+    return tuple(facts.host.contain("verdict", judge, own) for (facts, own), judge in zip(alone, in_job, strict=True))
 
 
 def verdict_on(facts: GpuFacts) -> Verdict:

@@ -28,14 +28,17 @@ class Waiting(NamedTuple):
 
 def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool, earlier: Verdict | None) -> RankSummary:
     """`verdict` is that on the rank by itself, and `earlier` the final one on the window before."""
-    seen, placement = waiting(facts, verdict), facts.placement
+    seen, placement = sign_of_waiting(facts, verdict), facts.placement
     only_spins = bool(seen and isinstance(seen.sign, e.DoesNothing))
     slowed = sum(each.wasted_ratio for each in verdict.findings if each.cause in CLOCKS)
     wait = seen.share if seen else 0
-    own = max(min(1 - facts.busy + facts.busy * slowed, 1) - wait * (not facts.is_fed), 0)
+    idle_or_slow = min(1 - facts.busy + facts.busy * slowed, 1)
+    # A fed GPU spins while it waits, so its wait is no part of its idle time.
+    own = max(idle_or_slow - (0 if facts.is_fed else wait), 0)
     stall, work = _stall(facts, verdict, seen), facts.activity.work
-    is_sized = not placement or not placement.spans_nodes or bool(placement.world_size)
-    is_sure = bool(facts.activity.units) and is_sized if stall is StallState.WAITING else False
+    knows_job_size = not placement or not placement.spans_nodes or bool(placement.world_size)
+    surely_waits = stall is StallState.WAITING and bool(facts.activity.units)
+    stopped_for_others = _steps_have_stopped(facts) and _awaits_others(facts, stall, has_siblings)
     return RankSummary(
         is_in_step=only_spins or not placement or placement.is_rank,
         own=own,
@@ -46,13 +49,12 @@ def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool, earlier: Verd
         has_link_trouble=bool(seen and links.troubles(facts, has_siblings)),
         stall=stall,
         stalled_seconds=_stalled_seconds(facts, earlier) if stall else 0,
-        line=_line(code.place_of(facts, verdict)) if stall else "",
-        shows_a_hang=is_sure
-        or (_steps_have_stopped(facts) and _awaits_others(facts, stall, has_siblings) and is_sized),
+        line=_line_checksum(code.stalled_at(facts, verdict)) if stall else "",
+        shows_a_hang=knows_job_size and (surely_waits or stopped_for_others),
     )
 
 
-def _line(place: Place | None) -> str:
+def _line_checksum(place: Place | None) -> str:
     """The nodes may keep the job's code in different folders."""
     if not place or not place.frame:
         return ""
@@ -60,10 +62,10 @@ def _line(place: Place | None) -> str:
     return f"{zlib.crc32(words.encode(errors='replace')):08x}"
 
 
-def waiting(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
+def sign_of_waiting(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
     """Returns the strongest sign of a wait: under NCCL the GPU spins, and under gloo the main thread blocks."""
     if not facts.is_fed:
-        return _blocking(facts, verdict)
+        return _sign_of_blocking(facts, verdict)
     busy, sm, draw = facts.busy, facts.activity.units.get("sm"), facts.activity.power_share
     if facts.quiet_seconds >= min(figures.QUIET_SECONDS, facts.activity.seconds):
         return Waiting(e.DoesNothing(busy), busy)
@@ -78,11 +80,11 @@ def waiting(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
     return None
 
 
-def _blocking(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
+def _sign_of_blocking(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
     """Without stacks, a lock of the job's own looks the same. So this needs a gloo group, where groups can be seen."""
     if not verdict.pipeline or not may_wait_for_a_rank(verdict.finding):
         return None
-    usage, gap, place = verdict.pipeline.main.usage, 1 - facts.busy, code.place_of(facts, verdict)
+    usage, gap, place = verdict.pipeline.main.usage, 1 - facts.busy, code.stalled_at(facts, verdict)
     blocked, placement = usage.waiting(*FOR_OTHER_THREADS), facts.placement
     if blocked < figures.MAJORITY * gap:
         return None
@@ -93,14 +95,14 @@ def _blocking(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
     return Waiting(e.WaitsForNoResource(blocked), share) if is_possible else None
 
 
-def has_no_resource(finding: Finding) -> bool:
+def blames_no_resource(finding: Finding) -> bool:
     is_own = finding.pattern not in (None, Pattern.LOCK)
     return finding.cause in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK) and not is_own
 
 
 def may_wait_for_a_rank(finding: Finding) -> bool:
     """A collective on the CPU sleeps between its polls. It has no line, since it is inside PyTorch."""
-    return (has_no_resource(finding) or finding.pattern is Pattern.SLEEP) and not finding.code
+    return (blames_no_resource(finding) or finding.pattern is Pattern.SLEEP) and not finding.code
 
 
 def _steps_have_stopped(facts: GpuFacts) -> bool:
@@ -130,7 +132,7 @@ def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> StallStat
         return StallState.STOPPED
     if verdict.finding.cause is not Cause.NO_WORK or not pipeline or pipeline.busiest_thread >= figures.STIRRING:
         return None
-    place = code.place_of(facts, verdict) if facts.placement and facts.placement.is_rank else None
+    place = code.stalled_at(facts, verdict) if facts.placement and facts.placement.is_rank else None
     if place:
         return StallState.WAITING if place.is_collective else StallState.IDLE
     return StallState.BLOCKED if seen else StallState.IDLE

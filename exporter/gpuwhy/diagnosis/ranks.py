@@ -15,7 +15,7 @@ from gpuwhy.diagnosis import evidence as e
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence
 from gpuwhy.diagnosis.finding import BlamedLine, Confidence, Finding
 from gpuwhy.diagnosis.job import Judgement, RankSummary, judge_job
-from gpuwhy.diagnosis.rank_summary import Waiting, has_no_resource, may_wait_for_a_rank, summary, waiting
+from gpuwhy.diagnosis.rank_summary import Waiting, blames_no_resource, may_wait_for_a_rank, sign_of_waiting, summary
 from gpuwhy.diagnosis.verdict import SlowRank, Verdict, ranked
 from gpuwhy.model.cause import CLOCKS, Cause
 from gpuwhy.model.ranks import HANGS, Situation, StallState
@@ -43,7 +43,7 @@ def in_their_jobs(everyone: Sequence[Rank], earlier: Mapping[str, Verdict]) -> I
     def judged(members: tuple[int, ...]) -> _Job:
         ranks = [everyone[each] for each in members]
         summaries = [_summary(*each, ranks, earlier.get(each[0].gpu.uuid)) for each in ranks]
-        is_whole, hang_after = _is_whole(ranks, earlier), ranks[0][0].limits.hang_after
+        is_whole, hang_after = _has_all_ranks(ranks, earlier), ranks[0][0].limits.hang_after
         return _Job(ranks, summaries, is_whole, judge_job(summaries, len(ranks) + (not is_whole), hang_after))
 
     def final(index: int) -> Verdict:
@@ -56,11 +56,11 @@ def in_their_jobs(everyone: Sequence[Rank], earlier: Mapping[str, Verdict]) -> I
         job, own = judged(tuple(members)), members.index(index)
         verdict = replace(verdict, rank=job.summaries[own], has_all_ranks=job.is_whole)
         if job.summaries[own].stall:
-            verdict = replace(verdict, stands_at=code.place_of(facts, alone))
-        finding, troubles = _wait(job, own), links.troubles(facts, len(members) > 1)
+            verdict = replace(verdict, stands_at=code.stalled_at(facts, alone))
+        finding, troubles = _finding_for_the_wait(job, own), links.troubles(facts, len(members) > 1)
         if not finding or finding.cause is not Cause.INTERCONNECT:
             verdict = replace(verdict, remarks=(*verdict.remarks, *((Cause.INTERCONNECT, each) for each in troubles)))
-        return _waiting(facts, verdict, finding) if finding else verdict
+        return _verdict_with_the_wait(facts, verdict, finding) if finding else verdict
 
     return (partial(final, index) for index in range(len(everyone)))
 
@@ -82,7 +82,7 @@ def _of_the_same_process(verdict: Verdict, ranks: Sequence[Rank]) -> list[GpuFac
     return [facts for facts, it in ranks if it is not verdict and it.pipeline and it.pipeline.job.pid == pid]
 
 
-def _is_whole(ranks: Sequence[Rank], earlier: Mapping[str, Verdict]) -> bool:
+def _has_all_ranks(ranks: Sequence[Rank], earlier: Mapping[str, Verdict]) -> bool:
     """Two pods of one launch each see a node of their own, but may run on the same one."""
     # A process that is ending shows no placement, while its GPU's readings are still those of a rank.
     before = [(facts, earlier.get(facts.gpu.uuid)) for facts, _ in ranks if not facts.placement]
@@ -93,28 +93,25 @@ def _is_whole(ranks: Sequence[Rank], earlier: Mapping[str, Verdict]) -> bool:
     return all(each.world_size and each.world_size <= here for each in spanning)
 
 
-def _wait(job: _Job, index: int) -> Finding | None:
+def _finding_for_the_wait(job: _Job, index: int) -> Finding | None:
     """Returns what the rank waits for, or None if its own findings stand."""
-    (facts, verdict), (situation, culprit) = job.ranks[index], (job.judgement.situation, job.judgement.culprit)
+    facts, verdict = job.ranks[index]
+    situation, culprit = job.judgement.situation, job.judgement.culprit
     if verdict.finding.cause is Cause.IDLE:
         return None
     if turns := _takes_turns(facts, verdict, _of_the_same_process(verdict, job.ranks)):
         return turns
-    seen = waiting(facts, verdict)
+    seen = sign_of_waiting(facts, verdict)
+    waits = index in job.judgement.waits
     # A rank that stands in another collective hangs like the others.
-    if index in job.judgement.waits or job.summaries[index].stall is StallState.WAITING:
-        if job.is_whole and situation in (*HANGS, Situation.MAY_HANG) and seen:
-            return _with_the_odd_rank(job, index, _no_progress(job, index, seen))
+    stands = waits or job.summaries[index].stall is StallState.WAITING
+    if stands and seen and job.is_whole and situation in (*HANGS, Situation.MAY_HANG):
+        return _with_lines_of_ranks(job, index, _no_progress(job, index, seen))
+    if waits and culprit is not None and job.judgement.blame and (seen or facts.is_fed):
         # A sibling that has stalled makes this a hang, as soon as this rank is seen to stall too.
-        is_too_early = job.is_whole and culprit is not None and job.summaries[culprit].stall
-        if (
-            culprit is not None
-            and job.judgement.blame
-            and index in job.judgement.waits
-            and (seen or facts.is_fed)
-            and not is_too_early
-        ):
-            return _with_the_odd_rank(job, index, _for_a_sibling(job, index, culprit, seen))
+        is_too_early = job.is_whole and job.summaries[culprit].stall
+        if not is_too_early:
+            return _with_lines_of_ranks(job, index, _waits_for_a_sibling(job, index, culprit, seen))
     return _in_a_collective(job, index, seen) if seen and job.summaries[index].is_in_step else None
 
 
@@ -132,7 +129,7 @@ def _takes_turns(facts: GpuFacts, verdict: Verdict, others: Sequence[GpuFacts]) 
     return Finding("takes_turns", Cause.STRAGGLER, evidence, Confidence.MEDIUM, Pattern.SPLIT_MODEL)
 
 
-def _for_a_sibling(job: _Job, index: int, culprit: int, seen: Waiting | None) -> Finding:
+def _waits_for_a_sibling(job: _Job, index: int, culprit: int, seen: Waiting | None) -> Finding:
     (facts, _), (slow_facts, slow) = job.ranks[index], job.ranks[culprit]
     own, other = job.summaries[index], job.summaries[culprit]
     sign = seen.sign if seen else e.DoesNoMore(facts.busy, slow.gpu.gpu)
@@ -194,14 +191,18 @@ def _in_a_collective(job: _Job, index: int, seen: Waiting) -> Finding | None:
 
 def _may_wait_for_a_gpu(finding: Finding) -> bool:
     is_a_spin = finding.cause is Cause.CPU_MAIN and finding.pattern in (None, Pattern.LAUNCH_OVERHEAD)
-    return finding.pattern is Pattern.HOST_SYNC or (not finding.code and (is_a_spin or has_no_resource(finding)))
+    return finding.pattern is Pattern.HOST_SYNC or (not finding.code and (is_a_spin or blames_no_resource(finding)))
 
 
-def _waiting(facts: GpuFacts, verdict: Verdict, finding: Finding) -> Verdict:
+def _verdict_with_the_wait(facts: GpuFacts, verdict: Verdict, finding: Finding) -> Verdict:
     """Gives the wait the time of the findings that it explains. A resource's or a low clock's own loss stands."""
     is_explained = _may_wait_for_a_gpu if finding.rule == "takes_turns" else may_wait_for_a_rank
-    own = (it for it in verdict.findings if (it.cause in CLOCKS if facts.is_fed else not is_explained(it)))
-    kept = [] if finding.wasted_ratio == 1 or finding.may_become else list(own)
+    if finding.wasted_ratio == 1 or finding.may_become:  # A hang takes all of the time.
+        kept = []
+    elif facts.is_fed:
+        kept = [each for each in verdict.findings if each.cause in CLOCKS]
+    else:
+        kept = [each for each in verdict.findings if not is_explained(each)]
     finding = replace(
         finding,
         explains=finding.explains * max(1 - sum(each.explains for each in kept), 0),
@@ -220,13 +221,13 @@ def _waiting(facts: GpuFacts, verdict: Verdict, finding: Finding) -> Verdict:
     )
 
 
-def _with_the_odd_rank(job: _Job, judged: int, finding: Finding) -> Finding:
+def _with_lines_of_ranks(job: _Job, judged: int, finding: Finding) -> Finding:
     """Adds where the ranks stand in their code, and the lines of the one that is waited for."""
     groups: dict[tuple[Frame | None, Frame | None], list[int]] = defaultdict(list)
     own: dict[int, tuple[BlamedLine, ...]] = {}
     odd, is_a_hang = job.judgement.culprit, finding.cause is not Cause.STRAGGLER
     for index, (facts, verdict) in enumerate(job.ranks):
-        if standing := code.standing(facts, verdict, is_a_hang):
+        if standing := code.usual_line(facts, verdict, is_a_hang):
             place, share = standing
             groups[place.frame, place.call].append(index)
             if place.frame and (is_a_hang or facts.is_fed):
@@ -234,7 +235,8 @@ def _with_the_odd_rank(job: _Job, judged: int, finding: Finding) -> Finding:
         elif index == judged and (stacks := facts.stacks(code.process_of(verdict))):
             finding = replace(finding, blind_spots=(e.UnseenStacks(stacks.trouble),))
     by_size = sorted(groups.items(), key=lambda item: -len(item[1]))
-    blamed = own.get(odd, ()) if odd is not None and len(groups) > 1 and [odd] in groups.values() else ()
+    stands_apart = len(groups) > 1 and [odd] in groups.values()
+    blamed = own.get(odd, ()) if odd is not None and stands_apart else ()
     if odd is not None and finding.rule == "waits_for_a_slow_rank":
         blamed = job.ranks[odd][1].finding.code or blamed
     stand = (e.RanksStandAt(tuple(job.ranks[each][0].gpu.gpu for each in group), *at) for at, group in by_size)

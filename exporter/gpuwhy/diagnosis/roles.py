@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from gpuwhy.diagnosis.stages import MPS_DAEMON, PINNING_NAME, Pipeline, Stage, at_a_time, engagement
+from gpuwhy.diagnosis.stages import MPS_DAEMON, PINNING_NAME, Pipeline, Stage, concurrent_workers, work_share
 from gpuwhy.model.job import LOADER_NAME, Wait
 from gpuwhy.signals import figures, file_waits
 from gpuwhy.signals.cores import allowed_cores
@@ -21,7 +21,7 @@ def pipeline_of(facts: GpuFacts) -> Pipeline | None:
     """Returns the pipeline that does the most work. The GPU's other processes are taken to be bystanders or workers."""
     return max(
         pipelines(facts),
-        key=lambda each: sum(engagement(thread.usage) * thread.presence for thread in each.job.threads),
+        key=lambda each: sum(work_share(thread.usage) * thread.presence for thread in each.job.threads),
         default=None,
     )
 
@@ -34,7 +34,7 @@ def pipelines(facts: GpuFacts) -> list[Pipeline]:
     least = figures.MAJORITY if facts.is_up and not facts.is_fed else 0
     watched = (job for job in facts.processes if job.seconds >= figures.WARM_UP_SECONDS and job.name != MPS_DAEMON)
     found = (
-        _pipeline(facts, file_waits.checked(facts.host, job))
+        _pipeline(facts, file_waits.with_verified_waits(facts.host, job))
         for job in watched
         if (job.idle or 0) >= least * job.judged_gap
     )
@@ -54,7 +54,7 @@ def _pipeline(facts: GpuFacts, job: JobProfile) -> Pipeline | None:
     usage = _with_backward(main_thread.evenly().usage, [each.evenly() for each in backward])
     main = Stage(threads=(main_thread, *backward), usage=usage, is_main=True)
     stages = filter(None, (_workers(job, others, main), _brief_children(job)))
-    workers = max(stages, key=lambda stage: engagement(stage.usage), default=None)
+    workers = max(stages, key=lambda stage: work_share(stage.usage), default=None)
     has_stopped = facts.is_unused or (job.idle is not None and 1 - job.idle <= facts.limits.idle_utilization)
     return Pipeline(job=job, main=main, workers=workers, spinning=spinning, has_stopped=has_stopped)
 
@@ -67,18 +67,15 @@ def _main_thread(job: JobProfile) -> ThreadProfile | None:
     """
     own = [thread for thread in job.threads if thread.pid == job.pid]
     leader = next((thread for thread in own if thread.tid == job.pid), None)
-    has_left = job.stacks is not None and job.stacks.only_joins
-    if (
-        leader
-        and not has_left
-        and (engagement(leader.usage) > figures.HEARTBEAT or leader.rate(lambda each: each.sleeps) != 0)
-    ):
+    only_joins = job.stacks is not None and job.stacks.only_joins
+    wakes = leader and (work_share(leader.usage) > figures.HEARTBEAT or leader.rate(lambda each: each.sleeps) != 0)
+    if wakes and not only_joins:
         return leader
     lasting = [each for each in own if each is not leader and each.presence > figures.LASTING]
     awake = [each for each in lasting if not _is_a_helper(each) and not _only_waits_on_a_socket(each)]
-    if job.stacks and has_left:
+    if job.stacks and only_joins:
         awake = [each for each in awake if job.stacks.of_threads([(each.pid, each.tid)]).slices]
-        return max(awake, key=lambda each: engagement(each.usage), default=leader)
+        return max(awake, key=lambda each: work_share(each.usage), default=leader)
     # Beside a first thread, one that never sleeps is more likely to poll than to drive the GPU.
     return min((each for each in awake if not (leader and _spins(each))), key=lambda each: each.tid, default=leader)
 
@@ -86,7 +83,7 @@ def _main_thread(job: JobProfile) -> ThreadProfile | None:
 def _is_a_helper(thread: ThreadProfile) -> bool:
     # This thread passes the workers' batches on, and limits them only when it is busy itself.
     if thread.name == PINNING_NAME:
-        return engagement(thread.usage) < figures.MAJORITY
+        return work_share(thread.usage) < figures.MAJORITY
     return bool(_HELPER_NAMES.match(thread.name)) or thread.name.startswith(_BACKWARD_NAME)
 
 
@@ -119,7 +116,7 @@ def _without_heartbeats(
     and no other thread is busy enough to be the loader.
     """
     light = [each for each in threads if _only_waits_on_a_socket(each)]
-    has_another_loader = any(engagement(each.usage) >= figures.MAJORITY for each in threads if each not in light)
+    has_another_loader = any(work_share(each.usage) >= figures.MAJORITY for each in threads if each not in light)
     if not has_another_loader and _fetch_data(job, main_thread, light):
         return threads
     return [each.relabelled([Wait.SOCKET], Wait.HANDOFF) if each in light else each for each in threads]
@@ -166,8 +163,8 @@ def _workers(job: JobProfile, threads: list[ThreadProfile], main: Stage) -> Stag
     If those are not busy themselves, threads that take turns on one core are preferred.
     """
     chosen: list[ThreadProfile] = []
-    for thread in sorted(threads, key=lambda each: engagement(each.usage), reverse=True):
-        if _lasts(chosen) and engagement(thread.usage) < figures.MOST * engagement(mean_usage(chosen)):
+    for thread in sorted(threads, key=lambda each: work_share(each.usage), reverse=True):
+        if _lasts(chosen) and work_share(thread.usage) < figures.MOST * work_share(mean_usage(chosen)):
             break
         chosen.append(thread)
     if not _lasts(chosen):
@@ -175,8 +172,10 @@ def _workers(job: JobProfile, threads: list[ThreadProfile], main: Stage) -> Stag
     # Where loader processes are as busy as some thread of the main process, that thread is a bystander.
     if _lasts(apart := [thread for thread in chosen if thread.pid != job.pid]):
         chosen = apart
-    stage = Stage(threads=tuple(chosen), usage=mean_usage(chosen), size=at_a_time(job, chosen))
-    return _taking_turns(threads, main) or stage if engagement(stage.usage) < figures.MOST else stage
+    stage = Stage(threads=tuple(chosen), usage=mean_usage(chosen), size=concurrent_workers(job, chosen))
+    if work_share(stage.usage) >= figures.MOST:
+        return stage
+    return _taking_turns(threads, main) or stage
 
 
 def _lasts(threads: Sequence[ThreadProfile]) -> bool:
@@ -208,7 +207,7 @@ def _brief_children(job: JobProfile) -> Stage | None:
     parents = [thread for thread in job.threads if thread.children >= figures.NOTEWORTHY]
     if not _lasts(parents):
         return None
-    count = at_a_time(job, parents)
+    count = concurrent_workers(job, parents)
     running = min(sum(each.children * each.presence for each in parents) / count, 1)
     # The kernel does not pass on the children's waits for a CPU. With more parents than cores, some must be waiting.
     cores = allowed_cores(parents) or count

@@ -11,7 +11,7 @@ from gpuwhy.signals import figures
 from gpuwhy.signals.job import JobProfile, ThreadProfile, ThreadUsage
 from gpuwhy.signals.places import FOR_THE_GPU, WAITING
 from gpuwhy.signals.shares import Shares, share_of, without_a_hidden_wait
-from gpuwhy.signals.stacks import Whereabouts
+from gpuwhy.signals.stacks import SampledPlaces
 
 READING = (Wait.READ, Wait.DISK, Wait.REMOTE_READ)
 WRITING = (Wait.WRITE, Wait.REMOTE_WRITE)
@@ -80,9 +80,9 @@ class Pipeline:
     def loader_count(self) -> int:
         """Returns the number of data loader workers, without threads that only help the main one, such as OpenMP's."""
         if named := [each for each in self.job.threads if each.name == LOADER_NAME]:
-            return at_a_time(self.job, named)
+            return concurrent_workers(self.job, named)
         workers = self.workers
-        is_a_loader = workers and self.waits_for_workers and engagement(workers.usage) > figures.HEARTBEAT
+        is_a_loader = workers and self.waits_for_workers and work_share(workers.usage) > figures.HEARTBEAT
         return workers.size if workers and is_a_loader else 0
 
     @property
@@ -94,28 +94,46 @@ class Pipeline:
     @cached_property
     def own_work(self) -> ThreadUsage | None:
         """Returns the main thread's usage without its wait for the GPU, or None if that wait cannot be told apart."""
-        usage, busy = self.main.usage, 1 - self.gap
-        others, asleep = usage.waiting(*FOR_OTHER_THREADS), usage.waiting(Wait.SLEEP)
-        seen = [share_of(self.own_places, kind) / self.to_judged_time for kind in (PlaceKind.LOCK, PlaceKind.SLEEP)]
-        unmarked, error = others + asleep - sum(seen), 2 * figures.SAMPLING_ERROR
-        has_stacks = self.own_places and self.main_places.coverage >= figures.MOST
-        at_work = sum(self.own_places.values()) - share_of(self.own_places, *FOR_THE_GPU, *WAITING, PlaceKind.TENSORS)
-        leaves_a_gap = at_work / self.to_judged_time < self.gap - figures.SAMPLING_ERROR
-        may_spin = has_stacks and leaves_a_gap and usage.running >= figures.NOTEWORTHY * busy
-        # With stacks, the rests that no line shows are the wait for the GPU, if they last as long as it is busy.
-        if has_stacks and abs(unmarked - busy) < min(abs(unmarked), error):
-            rests = min(others, seen[0]), min(asleep, seen[1])
-        elif (spins := (may_spin and abs(unmarked) < error) or self._spins_by_its_cpu_time) is None:
+        if (rests := self._own_rests()) is None:
             return None
-        else:
-            rests = (others, asleep) if spins else (max(others - busy, 0), max(asleep - max(busy - others, 0), 0))
-        waits = {wait: usage.waiting(wait) * rests[0] / (others or 1) for wait in FOR_OTHER_THREADS}
-        waits = usage.waits | waits | {Wait.SLEEP: rests[1]}
+        for_others, asleep = rests
+        usage = self.main.usage
+        in_all = usage.waiting(*FOR_OTHER_THREADS) or 1
+        scaled = {wait: usage.waiting(wait) * for_others / in_all for wait in FOR_OTHER_THREADS}
+        waits = usage.waits | scaled | {Wait.SLEEP: asleep}
+        # CPU time is its own as far as it fills the rest of the GPU's idle time. Beyond that, it spins for the GPU.
         on_cpu = usage.running + usage.queued
         own = min(max(self.gap - sum(waits.values()), 0) / on_cpu, 1) if on_cpu else 0
         return ThreadUsage(
             running=usage.running * own, queued=usage.queued * own, in_kernel=usage.in_kernel * own, waits=waits
         )
+
+    def _own_rests(self) -> tuple[float, float] | None:
+        """Returns the main thread's waits for other threads and its sleeps, without what is a wait for the GPU."""
+        usage, busy, error = self.main.usage, 1 - self.gap, 2 * figures.SAMPLING_ERROR
+        for_others, asleep = usage.waiting(*FOR_OTHER_THREADS), usage.waiting(Wait.SLEEP)
+        seen_on_locks = share_of(self.own_places, PlaceKind.LOCK) / self.to_judged_time
+        seen_asleep = share_of(self.own_places, PlaceKind.SLEEP) / self.to_judged_time
+        without_a_line = for_others + asleep - (seen_on_locks + seen_asleep)
+        has_stacks = self.own_places and self.main_places.coverage >= figures.MOST
+        # With stacks, the rests that no line shows are the wait for the GPU, if they last as long as it is busy.
+        if has_stacks and abs(without_a_line - busy) < min(abs(without_a_line), error):
+            return min(for_others, seen_on_locks), min(asleep, seen_asleep)
+        lines_show_all_rests = has_stacks and abs(without_a_line) < error
+        spins = (lines_show_all_rests and self._may_spin_by_its_lines) or self._spins_by_its_cpu_time
+        if spins is None:
+            return None
+        if spins:
+            return for_others, asleep
+        # It blocks while the GPU is busy. That time comes off its waits for other threads first.
+        return max(for_others - busy, 0), max(asleep - max(busy - for_others, 0), 0)
+
+    @property
+    def _may_spin_by_its_lines(self) -> bool:
+        """The lines that do work leave some of the GPU's idle time unexplained, and the thread has CPU time to spin."""
+        at_work = sum(self.own_places.values()) - share_of(self.own_places, *FOR_THE_GPU, *WAITING, PlaceKind.TENSORS)
+        leaves_a_gap = at_work / self.to_judged_time < self.gap - figures.SAMPLING_ERROR
+        return leaves_a_gap and self.main.usage.running >= figures.NOTEWORTHY * (1 - self.gap)
 
     @property
     def _spins_by_its_cpu_time(self) -> bool | None:
@@ -126,7 +144,7 @@ class Pipeline:
         usage, gap, error = self.main.usage, self.gap, figures.SAMPLING_ERROR
         busy, on_cpu, asleep = 1 - gap, usage.running + usage.queued, usage.waiting(Wait.SLEEP)
         # A thread that waits for saturated workers while the GPU is still at work has less time left to spin.
-        if self.workers and engagement(self.workers.usage) >= figures.FULL and usage.waiting(Wait.HANDOFF) >= gap:
+        if self.workers and work_share(self.workers.usage) >= figures.FULL and usage.waiting(Wait.HANDOFF) >= gap:
             return True
         # A thread that blocks is occupied for about as long as the GPU idles, and a little ahead of it.
         beyond_the_gap = on_cpu + usage.waiting(*BLOCKED) - gap
@@ -140,12 +158,12 @@ class Pipeline:
                 return None
         return True
 
-    def places(self, stage: Stage) -> Whereabouts:
+    def places(self, stage: Stage) -> SampledPlaces:
         threads = stage.threads[:1] if stage.is_main else stage.threads
-        return self.job.stacks.of_threads([(it.pid, it.tid) for it in threads]) if self.job.stacks else Whereabouts()
+        return self.job.stacks.of_threads([(it.pid, it.tid) for it in threads]) if self.job.stacks else SampledPlaces()
 
     @cached_property
-    def main_places(self) -> Whereabouts:
+    def main_places(self) -> SampledPlaces:
         return self.places(self.main)
 
     @cached_property
@@ -169,7 +187,6 @@ class Pipeline:
 
     @property
     def libraries(self) -> frozenset[str]:
-        """Returns the names of the catalogue's libraries that the job runs on."""
         seen = self.job.stacks.libraries if self.job.stacks else frozenset()
         by_threads = ("dataloader", "torch") if any(each.name == LOADER_NAME for each in self.job.threads) else ()
         return seen.union(by_threads)
@@ -179,20 +196,18 @@ class Pipeline:
         return "dataloader" in self.libraries
 
 
-def engagement(usage: ThreadUsage) -> float:
+def work_share(usage: ThreadUsage) -> float:
     """Returns the share of time in which a thread had work: it ran, waited for a CPU, or was blocked on a resource."""
     return usage.running + usage.queued + usage.waiting(*BLOCKED)
 
 
-def at_a_time(job: JobProfile, threads: Sequence[ThreadProfile]) -> int:
+def concurrent_workers(job: JobProfile, threads: Sequence[ThreadProfile]) -> int:
     """Returns how many workers run at once. Threads of the main process count singly, and other processes as one."""
     workers = {each.tid: each.tid if each.pid == job.pid else each.pid for each in threads}
     counts = [
         len({workers[each.tid] for each in seen.threads if each.tid in workers}) for _, seen in job.readings.samples
     ]
-    # A reading in which workers were replaced holds both the old and the new ones.
-    usual = median_high([count for count in counts if count] or [1])
-    is_replaced = len(set(workers.values())) > max(counts)
-    return (
-        max(round(sum(each.presence for each in threads if each.tid == workers[each.tid])), 1) if is_replaced else usual
-    )
+    if len(set(workers.values())) > max(counts):
+        # Workers were replaced, so a reading may hold both the old and the new ones.
+        return max(round(sum(each.presence for each in threads if each.tid == workers[each.tid])), 1)
+    return median_high([count for count in counts if count] or [1])

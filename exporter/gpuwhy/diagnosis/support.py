@@ -29,12 +29,12 @@ def verdict(facts: GpuFacts, pipeline: Pipeline | None, findings: Sequence[Findi
     explained = sum(each.explains for each in findings if each.cause is not Cause.UNKNOWN)
     minor = tuple(each for each in findings[1:] if each.is_minor)
     shown = (findings[0], *(each for each in findings[1:] if not each.is_minor))
-    findings = tuple(_supported(facts, pipeline, each, explained) for each in shown)
+    findings = tuple(_with_more_evidence(facts, pipeline, each, explained) for each in shown)
     stages = [each.stage for each in findings if each.stage]
     is_named = findings[0].cause.subsystem != "none"
-    spots = [*(spot for each in findings for spot in each.blind_spots), *_of_the_work(facts)]
+    spots = [*(spot for each in findings for spot in each.blind_spots), *_blind_spots_of_work(facts)]
     if stages and pipeline:
-        spots += [*_of_the_threads(pipeline.job), *code.blind_spots(facts, pipeline, findings)]
+        spots += [*_blind_spots_of_threads(pipeline.job), *code.blind_spots(facts, pipeline, findings)]
     opens = (code.sampled_until(facts, pipeline), *(each.open_since for each in findings))
     return Verdict(
         gpu=facts.gpu,
@@ -63,7 +63,7 @@ def own_error(facts: GpuFacts) -> Verdict:
     return Verdict(gpu=facts.gpu, findings=findings, blind_spots=spots, workloads=facts.work.workloads)
 
 
-def _supported(facts: GpuFacts, pipeline: Pipeline | None, finding: Finding, explained: float) -> Finding:
+def _with_more_evidence(facts: GpuFacts, pipeline: Pipeline | None, finding: Finding, explained: float) -> Finding:
     """A matching report from the job raises the confidence a step. Much unexplained idle time limits it to medium."""
     confidence, more, what = finding.confidence, list[Evidence | None](), _REPORTED_AS.get(finding.cause, "")
     report = e.Reported(what, facts.reported_share(what))
@@ -106,12 +106,14 @@ def _ruled_out(facts: GpuFacts, stages: Sequence[Stage], suspected: set[Cause]) 
     is_unseen = max(each.usage.waiting(*UNSEEN) for each in stages) >= figures.NOTEWORTHY
     used, traffic = facts.host.memory.swap_used_bytes, facts.host.swap_in_rate
     swap = [] if Cause.SWAP in suspected or used is None or traffic is None else [e.SwapIsInactive(used, traffic)]
-    seen = [e.NotWaitedFor("cpu"), e.NotWaitedFor("storage", is_unseen), *[e.NotWaitedFor("network")] * (not is_unseen)]
+    seen = [e.NotWaitedFor("cpu"), e.NotWaitedFor("storage", is_unseen)]
+    if not is_unseen:
+        seen.append(e.NotWaitedFor("network"))
     subsystems = {cause.subsystem for cause in suspected}
     return (*swap, *(each for each in seen if each.subsystem not in subsystems))
 
 
-def _of_the_work(facts: GpuFacts) -> Iterator[Evidence]:
+def _blind_spots_of_work(facts: GpuFacts) -> Iterator[Evidence]:
     """Yields what cannot be seen of the GPU's processes, its server and its job's reports."""
     if watched := facts.host.watched:
         yield from [e.BlockedProcess(pid) for pid in watched.blocked if pid in facts.gpu.pids][:1]
@@ -125,7 +127,7 @@ def _of_the_work(facts: GpuFacts) -> Iterator[Evidence]:
         yield Unseen(BlindSpot.REPORTS)
 
 
-def _of_the_threads(job: JobProfile) -> tuple[Evidence, ...]:
+def _blind_spots_of_threads(job: JobProfile) -> tuple[Evidence, ...]:
     waits = {wait for thread in job.threads for wait, share in thread.usage.waits.items() if share > figures.NOTEWORTHY}
     is_denied = job.total_rate(lambda each: each.read_calls) is None
     spots = {

@@ -8,7 +8,7 @@ from gpuwhy.diagnosis.ledger import Entry, Ledger
 from gpuwhy.model.window import Sample
 from gpuwhy.model.workload import Workload, Workloads
 from gpuwhy.signals.facts import GpuFacts
-from gpuwhy.signals.gpu_series import residents
+from gpuwhy.signals.gpu_series import resident_pids
 from gpuwhy.signals.holders import Holder, holders
 from gpuwhy.signals.intervals import Interval
 
@@ -49,7 +49,7 @@ class Holdings:
         for each in facts.intervals_since(-math.inf if self._until is None else self._until):
             gpu, start = each.gpu, each.start if self._until is None else self._until
             if gpu.processes is not None:
-                self._pids = tuple(residents(gpu, facts.host.gpus)) if len(gpu.pids) > 1 else gpu.pids
+                self._pids = tuple(resident_pids(gpu, facts.host.gpus)) if len(gpu.pids) > 1 else gpu.pids
             # The driver's clock and ours differ by the time that a reading takes, so a small gap is ignored.
             is_whole = each.seconds and abs(each.seconds - (each.end - start)) < _NAMING_SECONDS
             watched = each.end - start if is_whole else min(each.seconds, each.end - start)

@@ -30,8 +30,6 @@ class EndReason(StrEnum):
 
 @dataclass(kw_only=True)
 class GpuTime:
-    """Holds an amount of GPU time, and how much of it was lost to each cause."""
-
     held_seconds: float = 0
     """Counts the time for which the GPUs were held while gpuwhy watched."""
     lost_seconds: dict[str, float] = field(default_factory=dict)
@@ -43,10 +41,8 @@ class GpuTime:
         """Rejects figures that are out of range, since an account can come from a file or from another machine."""
         for name, value in vars(self).items():
             highest = _LATEST_TIME if name in _TIMES else _LARGEST
-            values = list(value.values()) if isinstance(value, dict) else [value]
-            for each in (*values, *(it for inner in values if isinstance(inner, dict) for it in inner.values())):
-                if name != "exit_status" and isinstance(each, int | float) and not -1 < each < highest:
-                    raise ValueError(f"{name} is out of range")
+            if name != "exit_status" and not _is_in_range(value, highest):
+                raise ValueError(f"{name} is out of range")
 
     @property
     def lost(self) -> float:
@@ -76,8 +72,6 @@ class GpuTime:
 
 @dataclass(kw_only=True)
 class Period(GpuTime):
-    """Covers one step of an account's timeline."""
-
     start: float
     busy_seconds: float = 0
     counts: dict[str, float] = field(default_factory=dict)
@@ -107,8 +101,6 @@ class Cycle:
 
 @dataclass(kw_only=True)
 class AccountGpu(GpuTime):
-    """Holds the part of an account's time that falls on one GPU."""
-
     node: str = ""
     gpu: int
     uuid: str
@@ -125,8 +117,6 @@ class Part(GpuTime):
 
 @dataclass(kw_only=True)
 class Line:
-    """Names a line of the job's code that is blamed, as in the `code` of a verdict's JSON."""
-
     file: str
     line: int
     function: str
@@ -185,9 +175,9 @@ class Loss:
             self.recoverable_seconds,
             self.speedup_limit or 0,
         ]
-        if not all(
-            -1 < each < _LARGEST for each in (*figures, *(it for at in self.code for it in (at.share, at.seconds)))
-        ):
+        for line in self.code:
+            figures += [line.share, line.seconds]
+        if not all(-1 < each < _LARGEST for each in figures):
             raise ValueError("a finding's figure is out of range")
 
     def with_seconds(self, seconds: float) -> "Loss":
@@ -212,8 +202,6 @@ class EarlierRuns:
 
 @dataclass(kw_only=True)
 class Account(GpuTime):
-    """Holds all that is known of one job's use of GPUs."""
-
     id: str
     workload: str
     user: str = ""
@@ -262,7 +250,6 @@ class Account(GpuTime):
     blind_spots: list[str] = field(default_factory=list)
     """Says what gpuwhy could not see of the job, each with its remedy."""
     period_seconds: float = 0
-    """Is the length of each period in `timeline`."""
     timeline: list[Period] = field(default_factory=list)
     devices: list[AccountGpu] = field(default_factory=list)
     ranks: list[Rank] = field(default_factory=list)
@@ -325,11 +312,13 @@ class Account(GpuTime):
 
     def restate_findings(self) -> None:
         """Sets the findings' shares and limits from their seconds, so that they are those of the whole job."""
-        for loss in self.findings if self.held_seconds else ():
+        if not self.held_seconds:
+            return
+        for loss in self.findings:
             loss.lost_ratio = min(loss.lost_seconds / self.held_seconds, 1)
             own = loss.lost_seconds - loss.waited_seconds
-            of_its_cause = max(loss.recoverable_seconds, own) / (self.lost_seconds.get(loss.cause) or 1)
-            saved = min(of_its_cause * self.worst_share([loss.cause]), self.worst_share(self.lost_seconds))
+            share_of_its_cause = max(loss.recoverable_seconds, own) / (self.lost_seconds.get(loss.cause) or 1)
+            saved = min(share_of_its_cause * self.worst_share([loss.cause]), self.worst_share(self.lost_seconds))
             loss.speedup_limit = speedup_limit(saved) if loss.recoverable_seconds else None
             # The ranks that wait for a line lose their time to it too.
             with_the_waits = loss.lost_seconds / own if own > 0 else 1
@@ -353,6 +342,12 @@ def mfu_of(counts: dict[str, float], held_seconds: float) -> tuple[float, str] |
     if counts.get("estimated_seconds"):
         return counts.get("estimated_peak_seconds", 0) / counts["estimated_seconds"], "tensor_activity"
     return None
+
+
+def _is_in_range(value: object, highest: float) -> bool:
+    if isinstance(value, dict):
+        return all(_is_in_range(each, highest) for each in value.values())
+    return not isinstance(value, int | float) or -1 < value < highest
 
 
 def add_to(totals: dict[str, float], more: dict[str, float]) -> None:

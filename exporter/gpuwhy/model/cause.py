@@ -51,7 +51,6 @@ class Cause(StrEnum):
 
 class _Traits(NamedTuple):
     words: str
-    """Names the cause in a report's list of lost time."""
     subsystem: str
     colour: str
     """Is used wherever the cause is drawn. The hue stands for the subsystem, and the shade for the cause."""

@@ -47,8 +47,6 @@ class GpuSetup:
 
 @dataclass(frozen=True, kw_only=True)
 class Gpu(GpuId):
-    """Holds one reading of an NVIDIA or AMD GPU."""
-
     product: GpuProduct | None = None
     setup: GpuSetup = field(default_factory=GpuSetup)
     answered: bool = False

@@ -54,6 +54,4 @@ class XidTally:
 
 @dataclass(frozen=True, kw_only=True)
 class LoggedXids(Record):
-    """Holds the Xids that were found in the kernel's log."""
-
     xids: tuple[XidTally, ...]

@@ -8,8 +8,6 @@ from gpuwhy.model.metric import Breakdown, Counter, Distribution, Gauge, Histogr
 
 
 class NoMetricsReason(StrEnum):
-    """Says why an inference server that gpuwhy found gives no metrics."""
-
     METRICS_OFF = "metrics_off"
     NO_LISTENER = "no_listener"
     NO_PORT = "no_port"

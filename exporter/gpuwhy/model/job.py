@@ -10,8 +10,6 @@ LOADER_NAME = "pt_data_worker"
 
 
 class Wait(StrEnum):
-    """Says what a thread waits for when it is neither running nor runnable."""
-
     READ = "read"
     WRITE = "write"
     DISK = "disk"
@@ -74,8 +72,6 @@ class ThreadTime:
 
 @dataclass(frozen=True, kw_only=True)
 class CpuQuota:
-    """Holds a cgroup's CPU quota, and counts the periods in which it ran and those in which it was throttled."""
-
     cores: float
     periods: int
     throttled_periods: int
@@ -83,8 +79,6 @@ class CpuQuota:
 
 @dataclass(frozen=True, kw_only=True)
 class IoLimit:
-    """Holds one of a cgroup's I/O limits on one device."""
-
     device: str
     operation: str
     """Is `read` or `write`."""
@@ -131,7 +125,6 @@ class Job:
     network: dict[str, int] = field(default_factory=dict)
     """Holds the cumulative counters of the job's network namespace."""
     age_seconds: float | None = None
-    """Says how long ago the process started."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,6 @@ from typing import Any, ClassVar, get_args, get_type_hints
 
 @dataclass(frozen=True)
 class Gauge:
-    """Marks a field that is published as a gauge."""
-
     help: str
     by: str | None = None
     """Names the label that gets the keys, if the field holds a mapping."""
@@ -29,16 +27,12 @@ class Counter:
 
 @dataclass(frozen=True)
 class Histogram:
-    """Marks a field that holds a `Distribution` and is published as a histogram."""
-
     help: str
     by: None = None
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """Holds a histogram's buckets, and the count and the sum of all its values."""
-
     buckets: tuple[tuple[float, float], ...]
     """Pairs each finite upper bound, in rising order, with the count of the values up to it."""
     count: float
@@ -64,8 +58,6 @@ class Record:
 
 @dataclass(frozen=True, eq=False)
 class MetricField:
-    """Describes one metric: the attribute that holds its value, and the name under which it is published."""
-
     attribute: str
     name: str
     kind: Gauge | Counter | Histogram
@@ -76,8 +68,6 @@ class MetricField:
 
 @dataclass(frozen=True)
 class Layout:
-    """Sorts the fields of a record type into labels, metrics and nested records."""
-
     labels: tuple[str, ...]
     metrics: tuple[MetricField, ...]
     children: tuple[tuple[str, type[Record]], ...]
@@ -177,5 +167,4 @@ Breakdown = dict[str, float]
 
 
 def known(**values: float | None) -> Breakdown:
-    """Returns the keyword arguments that are not None, as a `Breakdown`."""
     return {key: value for key, value in values.items() if value is not None}

@@ -14,8 +14,6 @@ class InterfaceId(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Interface(InterfaceId):
-    """Holds the kernel's traffic counters for an interface."""
-
     bytes_total: Annotated[Breakdown, Counter("Bytes through the kernel's stack; no RDMA.", by="direction")]
     packets_total: Annotated[Breakdown, Counter("Packets received and transmitted intact.", by="direction")]
     lost_packets_total: Annotated[
@@ -37,8 +35,6 @@ class LinkType(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Link(InterfaceId):
-    """Holds the state and the settings of an interface's link."""
-
     type: LinkType | None = None
     up: Annotated[bool | None, Gauge("1 if the link is up.")] = None
     speed_bytes_per_second: Annotated[float | None, Gauge("Link speed, each way.")] = None
@@ -53,8 +49,6 @@ class Links(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Nic(InterfaceId):
-    """Holds the counters that only an adapter's own driver has, as `ethtool -S` shows them."""
-
     pause_seconds_total: Annotated[
         Breakdown,
         Counter("Pause (PFC) time over all priorities. `receive`: the switch held this host up.", by="direction"),
@@ -88,8 +82,6 @@ class TargetId(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Target(TargetId):
-    """Holds the running totals of the latency probes to one configured host."""
-
     resolved: Annotated[bool, Gauge("0 while the target's name has no address.")]
     method_info: Annotated[dict[str, float], Gauge("How it is probed: `icmp` or `tcp`. Always 1.", by="method")]
     sent_total: Annotated[int, Counter("Probes sent, one a second.")]

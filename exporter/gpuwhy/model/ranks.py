@@ -5,8 +5,6 @@ from enum import StrEnum
 
 
 class StallState(StrEnum):
-    """Says how a rank makes no progress."""
-
     WAITING = "waiting"
     """It is in a collective."""
     IDLE = "idle"
@@ -20,8 +18,6 @@ class StallState(StrEnum):
 
 
 class Situation(StrEnum):
-    """Says what a job's ranks wait for."""
-
     NONE = "none"
     SLOW_RANK = "slow_rank"
     LONE_RANK = "lone_rank"

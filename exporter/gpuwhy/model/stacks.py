@@ -14,8 +14,6 @@ _LONGEST_TEXT = 3000
 
 @dataclass(frozen=True, kw_only=True)
 class StackTarget:
-    """Names a GPU's process whose stacks are wanted."""
-
     pid: int
     workers: tuple[int, ...] = ()
     """Lists the pids of the worker processes that are blamed. Each burst samples one of them."""
@@ -27,8 +25,6 @@ class StackTarget:
 
 
 class StackFailure(StrEnum):
-    """Says why a process's stacks could not be sampled."""
-
     NO_PY_SPY = "no_py_spy"
     DENIED = "denied"
     NOT_PYTHON = "not_python"

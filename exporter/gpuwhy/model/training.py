@@ -21,8 +21,6 @@ class Progress:
 
 @dataclass(frozen=True, kw_only=True)
 class Pauses:
-    """Sums up a reporter's evaluations, or its saves."""
-
     seconds: float
     squares: float
     """Is the sum of the squares of their lengths."""
@@ -44,8 +42,6 @@ class PhaseClock:
 
 @dataclass(frozen=True, kw_only=True)
 class JobReport:
-    """Holds the latest report of one reporter."""
-
     pid: int
     number: int
     """Tells this reporter from the others in its process."""

@@ -7,7 +7,7 @@ from gpuwhy.model.cause import Cause
 
 _FEWEST_PERIODS = 6
 # The middle third may lie this far outside the other two. Beyond that, the pace goes up and down.
-_WAVERS = 0.1
+_LEEWAY = 0.1
 # Only between these does a GPU's busy share show the pace.
 _UNUSED, _FED = 0.02, 0.9
 
@@ -34,16 +34,16 @@ def trend_ratio(account: Account) -> float | None:
     if unit := unit_of_work(account):
         clock = "training_seconds" if "training_seconds" in account.counts else "step_seconds"
         periods = [each for each in periods if each.counts.get(clock)]
-        paces = _by_third(periods, lambda it: it.counts.get(unit, 0), lambda it: it.counts[clock])
+        paces = _pace_of_each_third(periods, lambda it: it.counts.get(unit, 0), lambda it: it.counts[clock])
     else:
-        paces = _by_third(periods, lambda it: it.busy_seconds, lambda it: it.held_seconds)
+        paces = _pace_of_each_third(periods, lambda it: it.busy_seconds, lambda it: it.held_seconds)
         # A server's pace is that of its clients.
         if "serving_seconds" in account.counts or not _UNUSED < min(paces, default=0) < _FED:
             return None
     if not paces or not paces[0]:
         return None
     first, middle, last = paces
-    return last / first if (1 - _WAVERS) * min(first, last) <= middle <= (1 + _WAVERS) * max(first, last) else None
+    return last / first if (1 - _LEEWAY) * min(first, last) <= middle <= (1 + _LEEWAY) * max(first, last) else None
 
 
 def memory_growth(account: Account) -> float | None:
@@ -52,15 +52,17 @@ def memory_growth(account: Account) -> float | None:
     if len(periods) < 3:
         return None
     first, middle, last = periods[0], periods[len(periods) // 2], periods[-1]
-    early, late = (
-        (b.memory_bytes - a.memory_bytes) / (b.start - a.start) for a, b in ((first, middle), (middle, last))
-    )
-    return late if 0 < early < 4 * late < 16 * early else None
+    early = (middle.memory_bytes - first.memory_bytes) / (middle.start - first.start)
+    late = (last.memory_bytes - middle.memory_bytes) / (last.start - middle.start)
+    is_steady = 0 < early / 4 < late < 4 * early
+    return late if is_steady else None
 
 
-def _by_third(
+def _pace_of_each_third(
     periods: Sequence[Period], amount: Callable[[Period], float], seconds: Callable[[Period], float]
 ) -> list[float]:
+    if len(periods) < _FEWEST_PERIODS:
+        return []
     third = len(periods) // 3
-    parts = (periods[:third], periods[third:-third], periods[-third:]) if len(periods) >= _FEWEST_PERIODS else ()
+    parts = (periods[:third], periods[third:-third], periods[-third:])
     return [sum(map(amount, each)) / sum(map(seconds, each)) for each in parts]

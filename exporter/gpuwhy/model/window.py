@@ -12,8 +12,6 @@ R = TypeVar("R", bound=Record)
 
 
 class SourceState(StrEnum):
-    """Says whether a source gives readings, and if not, why."""
-
     OK = "ok"
     STARTING = "starting"
     ABSENT = "absent"
@@ -21,7 +19,6 @@ class SourceState(StrEnum):
     DENIED = "denied"
     FAILED = "failed"
     STALE = "stale"
-    """The source has not answered in time."""
 
 
 class Sample(NamedTuple, Generic[T_co]):
@@ -32,8 +29,6 @@ class Sample(NamedTuple, Generic[T_co]):
 
 @dataclass(frozen=True, kw_only=True)
 class Poll:
-    """Records one attempt to read a source."""
-
     source: str
     at: float
     duration_seconds: float

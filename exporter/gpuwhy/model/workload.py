@@ -9,8 +9,6 @@ from gpuwhy.model.metric import Breakdown, Counter, Gauge, Label, Record
 
 @dataclass(frozen=True, kw_only=True)
 class Owner(Record):
-    """Names the user, job or pod behind a workload. A name that is unknown or does not apply is empty."""
-
     user: Annotated[str, Label()] = ""
     hpc_job: Annotated[str, Label()] = ""
     workload_namespace: Annotated[str, Label()] = ""
@@ -128,7 +126,6 @@ class Workload(Owner, GpuId):
     engines: tuple[str, ...] = ()
     """Names the inference engines among the workload's processes."""
     members: tuple[GpuProcess, ...] = ()
-    """Gives the details of the processes in `pids`."""
     slurm: SlurmJob | None = None
 
 
@@ -144,8 +141,6 @@ class Workloads(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Allocation:
-    """Says that a scheduler has given a GPU to an owner."""
-
     device: str
     """Names the GPU by its UUID, its index or one of its aliases."""
     owner: Owner
@@ -153,8 +148,6 @@ class Allocation:
 
 @dataclass(frozen=True, kw_only=True)
 class PodAllocations(Record):
-    """Holds the GPUs that the kubelet has given to pods."""
-
     allocations: tuple[Allocation, ...]
 
 

@@ -47,13 +47,15 @@ def advice(verdict: Verdict, finding: Finding, share_of_the_job: float | None = 
         values = names | values
         return Advice(source.title.format(**values), worded(source.for_the_job, job) or fix.format(**values))
 
-    of_evidence = [filled_in(it[0], **it[1]) for each in finding.evidence if (it := _for(each, verdict, finding))]
+    of_evidence = [
+        filled_in(it[0], **it[1]) for each in finding.evidence if (it := _advice_for_evidence(each, verdict, finding))
+    ]
     for_a_server = rule.for_a_server if verdict.serves and not pattern.for_servers_too else None
     general = [filled_in(each) for each in ((for_a_server, pattern) if for_a_server else (pattern, rule))]
     title = next((each.title for each in (*of_evidence, *general) if each.title), str(names["title"]))
     candidates = (
         *(_Step(each.fix) for each in of_evidence),
-        *_of_its_libraries(verdict, finding, job),
+        *_steps_of_libraries(verdict, finding, job),
         *(_Step(each.fix) for each in general),
     )
     steps = _with_rows(finding, job, next((each for each in candidates if each.fix), _Step("")), pattern)
@@ -75,7 +77,7 @@ def _setup(verdict: Verdict, finding: Finding, share: float | None) -> Setup:
     )
 
 
-def _of_its_libraries(verdict: Verdict, finding: Finding, job: Setup) -> Iterator[_Step]:
+def _steps_of_libraries(verdict: Verdict, finding: Finding, job: Setup) -> Iterator[_Step]:
     seen = verdict.pipeline.libraries if verdict.pipeline else frozenset()
     names = {verdict.engine, "server"} if verdict.serves else seen
     keys: Sequence[str] = [finding.pattern or finding.rule]
@@ -104,7 +106,7 @@ def _with_rows(finding: Finding, job: Setup, other: _Step, pattern: Advice) -> l
 _Found = tuple[Advice, dict[str, object]] | None
 
 
-def _for(evidence: Evidence, verdict: Verdict, finding: Finding) -> _Found:
+def _advice_for_evidence(evidence: Evidence, verdict: Verdict, finding: Finding) -> _Found:
     """Returns the advice for evidence that names the very thing to fix, with the values for its fields."""
     pattern = finding.pattern
     match evidence:

@@ -14,7 +14,7 @@ from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.job import Job, Jobs, LeftVram
 from gpuwhy.model.window import Window
 from gpuwhy.signals.activity import Activity
-from gpuwhy.signals.gpu_series import gpu_series, residents
+from gpuwhy.signals.gpu_series import gpu_series, resident_pids
 from gpuwhy.signals.series import Series
 from gpuwhy.sources.host_reader import HostReader
 from gpuwhy.sources.isolation import ThreadIsolation
@@ -167,7 +167,7 @@ class JobWatcher:
         for gpu, series in zip(gpus, all_series, strict=True):
             shares = (Activity(series).busy, Activity(Series(series.samples[-2:])).busy)
             if any(share is None or share < watch_below for share in shares):
-                by_size = sorted(residents(gpu, gpus), key=lambda pid: -gpu.process_memory_bytes.get(pid, 0))
+                by_size = sorted(resident_pids(gpu, gpus), key=lambda pid: -gpu.process_memory_bytes.get(pid, 0))
                 room = max(_MOST_PROCESSES // len(gpus), 1)
                 pids += by_size[:room]
                 beyond.update(by_size[room:])

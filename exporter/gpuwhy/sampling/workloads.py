@@ -22,7 +22,7 @@ from gpuwhy.model.workload import (
 )
 from gpuwhy.sampling.allocations import Allocations, owners_on
 from gpuwhy.settings.config import AttributionSettings
-from gpuwhy.signals.gpu_series import gpu_series, home_of, known_gpus, residents
+from gpuwhy.signals.gpu_series import gpu_series, known_gpus, main_gpu_of, resident_pids
 from gpuwhy.sources.attribution.engine_names import engine_of
 from gpuwhy.sources.attribution.owners import Identity, Owners
 from gpuwhy.sources.attribution.usage import cpus_by_node, read_usage, tree_cpu_seconds
@@ -88,7 +88,7 @@ class WorkloadReader:
         }
         found = {key: found[key] for key in self._within_the_cap(found, gpus, settings.max_workloads)}
         usages = self._usages(reader, {key: pids for key, pids in found.items() if pids}, gpus, identities)
-        homes = {uuid: residents(gpu, list(gpus.values())) for uuid, gpu in gpus.items()}
+        homes = {uuid: resident_pids(gpu, list(gpus.values())) for uuid, gpu in gpus.items()}
         workloads = (
             Workload(
                 gpu=gpus[uuid].gpu,
@@ -140,7 +140,7 @@ class WorkloadReader:
 
         # A process's CPU time is booked on the GPU where it holds the most memory when it is first seen. It stays there
         # while the process uses that GPU, so that the counter does not move when the memory does.
-        homes = {pid: home.uuid for pid in identities if (home := home_of(pid, gpus.values()))}
+        homes = {pid: home.uuid for pid in identities if (home := main_gpu_of(pid, gpus.values()))}
         self._booked_on = homes | {
             pid: uuid
             for pid, uuid in self._booked_on.items()

@@ -46,14 +46,13 @@ class CoreLoad:
         A mean over the whole window would show free cores that were free only while nobody wanted them.
         """
         tids = {thread.tid for thread in threads}
-        wanted = [
-            (sample, sum(each.running + (each.queued or 0) for each in sample.value.threads if each.tid in tids))
-            for sample in job.readings.samples
+        samples = job.readings.samples
+        demands = [
+            sum(each.running + (each.queued or 0) for each in reading.threads if each.tid in tids) / reading.seconds
+            for _, reading in samples
         ]
-        most = max(seconds / sample.value.seconds for sample, seconds in wanted)
-        in_need = [sample for sample, seconds in wanted if seconds / sample.value.seconds >= figures.MOST * most] or [
-            wanted[-1][0]
-        ]
+        least = figures.MOST * max(demands)
+        in_need = [sample for sample, cores in zip(samples, demands, strict=True) if cores >= least] or [samples[-1]]
         used = fmean(
             sum(each.running + (each.children_running or 0) for each in sample.value.threads) / sample.value.seconds
             for sample in in_need

@@ -20,12 +20,12 @@ class Course:
     until: float
     """The last reading that the course has taken in is from this time."""
     pids: frozenset[int]
-    came_at: float
-    was_seen_to_come: bool
+    arrived_at: float
+    saw_arrival: bool
     """This is false if the job was already there at gpuwhy's first reading."""
     vram_bytes: int
     """The job held this much VRAM when its use last grew during start-up."""
-    stirred_at: float
+    last_active_at: float
     """This is the last sign of life during start-up: the job came, took more VRAM or ran kernels."""
     first_work_at: float | None = None
     """The kernels that may be the job's first steps began at this time."""
@@ -52,17 +52,15 @@ class Course:
     """This is true if the GPU looked busy in the last interval, although it did no work."""
 
 
-def first_course(at: float, pids: frozenset[int], gpu: Gpu, was_seen_to_come: bool) -> Course:
+def first_course(at: float, pids: frozenset[int], gpu: Gpu, saw_arrival: bool) -> Course:
     vram_bytes = gpu.memory_used_bytes or 0
-    return Course(
-        until=at, pids=pids, came_at=at, was_seen_to_come=was_seen_to_come, vram_bytes=vram_bytes, stirred_at=at
-    )
+    return Course(until=at, pids=pids, arrived_at=at, saw_arrival=saw_arrival, vram_bytes=vram_bytes, last_active_at=at)
 
 
-def next_course(course: Course, interval: Interval, in_view: float, limits: Thresholds) -> Course:
+def next_course(course: Course, interval: Interval, seconds_read: float, limits: Thresholds) -> Course:
     """Returns the course after one more interval, which is a fresh course if another job has taken over the GPU.
 
-    `in_view` is the window's length in seconds, or the time that the readings cover if that is less.
+    `seconds_read` is the window's length in seconds, or the time that the readings cover if that is less.
     """
     pids = course.pids if interval.gpu.processes is None else frozenset(interval.gpu.pids)
     # A process that joins others is a new job if they were doing nothing, as a notebook or the MPS daemon does.
@@ -73,11 +71,11 @@ def next_course(course: Course, interval: Interval, in_view: float, limits: Thre
         came = first_course(interval.end if well_since is None else well_since, pids, interval.gpu, True)
         return replace(came, until=interval.end, well_since=well_since)
     works_well = interval.busy >= limits.gpu_waiting_utilization - figures.DIP_OF_A_FED_GPU and not interval.is_quiet
-    course = _working_well(course, interval, in_view) if works_well else _stalled(course, interval, in_view)
+    course = _working_well(course, interval, seconds_read) if works_well else _stalled(course, interval, seconds_read)
     if course.steady_since is None:
-        course = _starting(course, interval, start_up_proof_seconds(in_view), limits.idle_utilization)
+        course = _starting(course, interval, start_up_proof_seconds(seconds_read), limits.idle_utilization)
     quiet_since = _since(course.quiet_since, interval)
-    if works_well and course.was_spinning and interval.start - quiet_since >= in_view / 2:
+    if works_well and course.was_spinning and interval.start - quiet_since >= seconds_read / 2:
         # The judged time restarts after a long barrier, which would pass for small kernels in the mean.
         course = replace(course, recovered_at=interval.start)
     is_fed = interval.busy >= limits.gpu_waiting_utilization
@@ -94,34 +92,34 @@ def next_course(course: Course, interval: Interval, in_view: float, limits: Thre
     )
 
 
-def start_up_proof_seconds(in_view: float) -> float:
+def start_up_proof_seconds(seconds_read: float) -> float:
     """Returns for how long kernels must keep coming to count as steps.
 
     That is about half a window, so that a job which is starved from its first step gets its cause within a window.
     """
-    return max(min(in_view / 2, figures.LONGEST_PROOF_SECONDS), figures.WARM_UP_SECONDS)
+    return max(min(seconds_read / 2, figures.LONGEST_PROOF_SECONDS), figures.WARM_UP_SECONDS)
 
 
 def _since(earlier: float | None, interval: Interval) -> float:
     return interval.start if earlier is None else earlier
 
 
-def _working_well(course: Course, interval: Interval, in_view: float) -> Course:
+def _working_well(course: Course, interval: Interval, seconds_read: float) -> Course:
     since = _since(course.well_since, interval)
     ended, length = course.usual_stretch
     # A job that stalls at regular intervals, as for checkpoints, has not recovered until its next stall is overdue.
-    usual = length if ended >= interval.end - in_view else 0
+    usual = length if ended >= interval.end - seconds_read else 0
     has_recovered = interval.end - since >= max(figures.RECOVERED_AFTER_SECONDS, usual / figures.MOST)
     return replace(
         course, well_since=since, stalled_since=None, recovered_at=since if has_recovered else course.recovered_at
     )
 
 
-def _stalled(course: Course, interval: Interval, in_view: float) -> Course:
+def _stalled(course: Course, interval: Interval, seconds_read: float) -> Course:
     usual = course.usual_stretch
     if course.well_since is not None and course.steady_since is not None and course.well_since > course.steady_since:
         length = interval.start - course.well_since
-        if usual[0] < interval.end - in_view or length >= figures.MOST * usual[1]:
+        if usual[0] < interval.end - seconds_read or length >= figures.MOST * usual[1]:
             usual = (interval.start, length)
     stalled_since = _since(course.stalled_since, interval)
     return replace(course, well_since=None, stalled_since=stalled_since, usual_stretch=usual)
@@ -134,23 +132,25 @@ def _starting(course: Course, interval: Interval, proof_seconds: float, idle_uti
     seconds, or once kernels have kept coming for `proof_seconds` without VRAM use growing.
     """
     works = interval.busy > idle_utilization
-    if works and not course.was_seen_to_come and interval.start == course.came_at:
-        return replace(course, steady_since=course.came_at)  # The job was at work before gpuwhy looked.
+    if works and not course.saw_arrival and interval.start == course.arrived_at:
+        return replace(course, steady_since=course.arrived_at)  # The job was at work before gpuwhy looked.
     if course.well_since is not None:
         if interval.end - course.well_since >= min(proof_seconds, figures.STARTED_WELL_SECONDS):
             return replace(course, steady_since=course.well_since)
-    elif (first := course.first_work_at) is not None and course.stirred_at - first >= proof_seconds:
+    elif (first := course.first_work_at) is not None and course.last_active_at - first >= proof_seconds:
         # This is asked one interval late, since the kernels may turn out to begin a stretch of working well.
-        if course.busy_seconds > idle_utilization * (course.stirred_at - first):
+        if course.busy_seconds > idle_utilization * (course.last_active_at - first):
             return replace(course, steady_since=first)
         course = replace(course, first_work_at=None)
     if (vram_bytes := interval.gpu.memory_used_bytes or 0) > course.vram_bytes * (1 + figures.VRAM_STEP):
-        course = replace(course, vram_bytes=vram_bytes, stirred_at=interval.end, first_work_at=None)
+        course = replace(course, vram_bytes=vram_bytes, last_active_at=interval.end, first_work_at=None)
     if not works:
-        has_died_down = interval.end - course.stirred_at > 2 * proof_seconds
+        has_died_down = interval.end - course.last_active_at > 2 * proof_seconds
         return replace(course, first_work_at=None) if has_died_down else course
-    if course.first_work_at is None and course.stirred_at == course.came_at == interval.start:
+    if course.first_work_at is None and course.last_active_at == course.arrived_at == interval.start:
         course = replace(course, first_work_at=interval.start)  # The job has worked from the moment that it came.
     if course.first_work_at is None:
-        return replace(course, first_work_at=interval.end, stirred_at=interval.end, busy_seconds=0)
-    return replace(course, stirred_at=interval.end, busy_seconds=course.busy_seconds + interval.busy * interval.seconds)
+        return replace(course, first_work_at=interval.end, last_active_at=interval.end, busy_seconds=0)
+    return replace(
+        course, last_active_at=interval.end, busy_seconds=course.busy_seconds + interval.busy * interval.seconds
+    )

@@ -19,7 +19,7 @@ from gpuwhy.settings.thresholds import Thresholds
 from gpuwhy.signals import figures
 from gpuwhy.signals.activity import Activity
 from gpuwhy.signals.course import Course, first_course, next_course, start_up_proof_seconds
-from gpuwhy.signals.gpu_series import gpu_series, known_gpus, residents
+from gpuwhy.signals.gpu_series import gpu_series, known_gpus, resident_pids
 from gpuwhy.signals.holders import Holder, holders
 from gpuwhy.signals.host_facts import HostFacts
 from gpuwhy.signals.identity import JobId
@@ -66,7 +66,6 @@ class GpuFacts:
 
     @cached_property
     def new_intervals(self) -> list[Interval]:
-        """Returns the intervals with a busy share that the previous window did not have."""
         since = self.earlier.until if self.earlier else -math.inf
         return [each for each in self.intervals_since(since) if each.seconds]
 
@@ -79,20 +78,20 @@ class GpuFacts:
         if not self.is_up:
             return self.earlier
         at, gpu = next(each for each in self.whole_window.series.samples if each.value.answered)
-        course = self.earlier or first_course(at, frozenset(gpu.pids), gpu, was_seen_to_come=False)
+        course = self.earlier or first_course(at, frozenset(gpu.pids), gpu, saw_arrival=False)
         for interval in self.new_intervals:
-            course = next_course(course, interval, self._in_view, self.limits)
+            course = next_course(course, interval, self._seconds_read, self.limits)
         return course
 
     @property
-    def _in_view(self) -> float:
+    def _seconds_read(self) -> float:
         """Returns the window's length in seconds, or the time that the readings cover if that is less."""
         return min(self.whole_window.seconds, self.host.window_seconds)
 
     @property
     def proof_seconds(self) -> float:
         """Returns for how long kernels must keep coming to count as steps rather than as start-up."""
-        return start_up_proof_seconds(self._in_view)
+        return start_up_proof_seconds(self._seconds_read)
 
     @cached_property
     def _is_new(self) -> bool:
@@ -100,15 +99,15 @@ class GpuFacts:
         if not self.course or not self.course.pids:
             return False
         newest = (readings[-1] for pid in self.course.pids if (readings := self.host.job_readings.get(pid)))
-        ages = [job.age_seconds - (at - self.course.came_at) for at, job in newest if job.age_seconds is not None]
-        return self.course.was_seen_to_come or max(ages, default=math.inf) < figures.YOUNG_SECONDS
+        ages = [job.age_seconds - (at - self.course.arrived_at) for at, job in newest if job.age_seconds is not None]
+        return self.course.saw_arrival or max(ages, default=math.inf) < figures.YOUNG_SECONDS
 
     @property
     def start_up_seconds(self) -> float | None:
         """Returns for how long the job has been starting, or None if it does not count as starting."""
         if not self.course or self.course.steady_since is not None or not self._is_new:
             return None
-        seconds = self.course.until - self.course.came_at
+        seconds = self.course.until - self.course.arrived_at
         return seconds if seconds < figures.LONGEST_START_SECONDS else None
 
     @property
@@ -129,9 +128,9 @@ class GpuFacts:
     def _working_since(self) -> float:
         if not self.course:
             return -math.inf
-        came_at = self.course.came_at if self.course.was_seen_to_come and self.course.pids else None
+        arrived_at = self.course.arrived_at if self.course.saw_arrival and self.course.pids else None
         steady_since = self.course.steady_since if self._is_new else None
-        return max((at for at in (came_at, steady_since) if at is not None), default=-math.inf)
+        return max((at for at in (arrived_at, steady_since) if at is not None), default=-math.inf)
 
     @property
     def has_recovered(self) -> bool:
@@ -156,7 +155,7 @@ class GpuFacts:
         return self.busy >= self.limits.gpu_waiting_utilization
 
     @property
-    def is_near_the_gate(self) -> bool:
+    def is_nearly_fed(self) -> bool:
         return 0 < self.limits.gpu_waiting_utilization - self.busy < figures.NEAR_THE_GATE
 
     @property
@@ -242,7 +241,7 @@ class GpuFacts:
     def holders(self) -> list[Holder]:
         running = {pid: each for each in self.work.workloads for pid in each.pids}
         allocated = [each for each in self.work.workloads if not each.pids]
-        return holders(self.gpu, residents(self.gpu, self.host.gpus), running, allocated, self.work.launches)
+        return holders(self.gpu, resident_pids(self.gpu, self.host.gpus), running, allocated, self.work.launches)
 
     @property
     def placement(self) -> Placement | None:
@@ -258,7 +257,7 @@ class GpuFacts:
 
     @cached_property
     def usual_pace(self) -> Pace | None:
-        is_the_same_job = self.earlier and self.course and self.earlier.came_at == self.course.came_at
+        is_the_same_job = self.earlier and self.course and self.earlier.arrived_at == self.course.arrived_at
         usual = self.earlier_pace if is_the_same_job else None
         return next_usual(usual, self._pace) if self._pace and not self.quiet_seconds else usual
 
@@ -285,10 +284,10 @@ class GpuFacts:
     def processes(self) -> list[JobProfile]:
         """Returns where the threads of each watched process on the GPU spent the judged time."""
         readings = self.host.job_readings
-        pids = [pid for pid in residents(self.gpu, self.host.gpus) if pid in readings] if readings else []
-        return list(filter(None, (self._as_sampled(pid) or self._profile(pid, math.inf) for pid in pids)))
+        pids = [pid for pid in resident_pids(self.gpu, self.host.gpus) if pid in readings] if readings else []
+        return list(filter(None, (self._profile_until_last_burst(pid) or self._profile(pid, math.inf) for pid in pids)))
 
-    def _as_sampled(self, pid: int) -> JobProfile | None:
+    def _profile_until_last_burst(self, pid: int) -> JobProfile | None:
         """Leaves out the readings that the next burst will cover, so that counters and stacks show the same time."""
         ends = [each.at for each in self.bursts if each.burst.pid == pid and each.threads]
         if not ends or ends[-1] < self.host.now - figures.SAMPLED_WITHIN_SECONDS:
@@ -335,7 +334,7 @@ class Facts:
         latest = [series.latest for series in answering.values()]
         self.host: HostFacts = HostFacts(window, config, latest, contain)
         self.gpus: tuple[GpuFacts, ...] = tuple(
-            self._of(gpu, answering.get(gpu.uuid, Series(()))) for gpu in known_gpus(window)
+            self._facts_of(gpu, answering.get(gpu.uuid, Series(()))) for gpu in known_gpus(window)
         )
 
     def of_process(self, pid: int) -> GpuFacts:
@@ -343,7 +342,7 @@ class Facts:
         gpu, work = Gpu(gpu=0, uuid="", pids=(pid,)), Work(role=Role.TRAINING, dcgm={})
         return GpuFacts(host=self.host, gpu=gpu, work=work, whole_window=Activity(Series(())), is_a_process=True)
 
-    def _of(self, gpu: Gpu, series: Series[Gpu]) -> GpuFacts:
+    def _facts_of(self, gpu: Gpu, series: Series[Gpu]) -> GpuFacts:
         work = work_on(gpu, self.window, self.host.config, self.host.training, self.host.servers)
         course, pace, bursts = self._carried.get(gpu.uuid, _NOTHING)
         facts = partial(GpuFacts, host=self.host, gpu=gpu, work=work, whole_window=Activity(series, work.dcgm))

@@ -12,28 +12,28 @@ from gpuwhy.signals.job import JobProfile, ThreadProfile
 from gpuwhy.signals.storage import StorageSignals
 
 
-def checked(host: HostFacts, job: JobProfile) -> JobProfile:
+def with_verified_waits(host: HostFacts, job: JobProfile) -> JobProfile:
     """Returns the job with each thread's read and disk waits kept, or relabelled as writes or as hidden waits."""
     if not any(thread.usage.waiting(Wait.READ, Wait.DISK) for thread in job.threads):
         return job
     rates = (own_rate(job, "read"), own_rate(job, "write"))
-    return replace(job, threads=tuple(_checked(host, job, thread, *rates) for thread in job.threads))
+    return replace(job, threads=tuple(_verified(host, job, thread, *rates) for thread in job.threads))
 
 
-def _checked(
+def _verified(
     host: HostFacts, job: JobProfile, thread: ThreadProfile, read: float | None, written: float | None
 ) -> ThreadProfile:
     """Relabels one thread's waits. `read` and `written` are the job's bytes a second, or None if they are unseen."""
     if not (blocked := thread.usage.waiting(Wait.READ, Wait.DISK)):
         return thread
     if read is None or written is None:
-        wait = _by_the_host(host, job, thread, blocked)
+        wait = _wait_by_host_io(host, job, thread, blocked)
     else:
-        wait = _by_the_job(host, thread, blocked, read, written)
+        wait = _wait_by_job_io(host, thread, blocked, read, written)
     return thread if wait is None else thread.relabelled([Wait.READ, Wait.DISK], wait)
 
 
-def _by_the_job(host: HostFacts, thread: ThreadProfile, blocked: float, read: float, written: float) -> Wait | None:
+def _wait_by_job_io(host: HostFacts, thread: ThreadProfile, blocked: float, read: float, written: float) -> Wait | None:
     """Returns what the waits really are, judged by the job's own I/O counters, or None to leave them as reads."""
     own_read = thread.rate(lambda each: each.disk_read_bytes) or 0
     own_written = thread.rate(lambda each: each.disk_write_bytes) or 0
@@ -46,10 +46,10 @@ def _by_the_job(host: HostFacts, thread: ThreadProfile, blocked: float, read: fl
     # Under io_uring, or behind another thread's read of the same page, the bytes are counted elsewhere.
     if thread.usage.running >= figures.HEARTBEAT and max(read, written) > figures.BACKGROUND_IO:
         return Wait.WRITE if written > read and not is_in_a_read else None
-    return None if _is_waited_for(host, blocked, counts_busy_disks=is_in_a_read) else Wait.HIDDEN
+    return None if _storage_explains(host, blocked, counts_busy_disks=is_in_a_read) else Wait.HIDDEN
 
 
-def _by_the_host(host: HostFacts, job: JobProfile, thread: ThreadProfile, blocked: float) -> Wait | None:
+def _wait_by_host_io(host: HostFacts, job: JobProfile, thread: ThreadProfile, blocked: float) -> Wait | None:
     """Returns what the waits really are if the job's own I/O cannot be seen, or None to leave them as reads.
 
     It goes by the job's I/O limits first, and then by the traffic of the host's storage.
@@ -62,10 +62,10 @@ def _by_the_host(host: HostFacts, job: JobProfile, thread: ThreadProfile, blocke
     # Loader workers seldom write.
     if thread.pid == job.pid and figures.MAJORITY * written > max(read, figures.BACKGROUND_IO):
         return Wait.WRITE
-    return None if _is_waited_for(host, blocked, counts_busy_disks=True) else Wait.HIDDEN
+    return None if _storage_explains(host, blocked, counts_busy_disks=True) else Wait.HIDDEN
 
 
-def _is_waited_for(host: HostFacts, blocked: float, counts_busy_disks: bool) -> bool:
+def _storage_explains(host: HostFacts, blocked: float, counts_busy_disks: bool) -> bool:
     """Returns whether some storage is dead, or has enough reads in flight to explain the `blocked` share."""
     if host.stuck_mounts or any(each.disconnected for each in host.storage) or busiest_server(host, "read", blocked):
         return True

@@ -18,14 +18,14 @@ def gpu_series(window: Window, since: float = -math.inf) -> tuple[Series[Gpu], .
     return tuple(found)
 
 
-def home_of(pid: int, gpus: Iterable[Gpu]) -> Gpu | None:
+def main_gpu_of(pid: int, gpus: Iterable[Gpu]) -> Gpu | None:
     """Returns the GPU on which the process holds the most memory, since a rank often opens a context on others too."""
     return max(
         (gpu for gpu in gpus if pid in gpu.pids), key=lambda gpu: gpu.process_memory_bytes.get(pid, 0), default=None
     )
 
 
-def residents(gpu: Gpu, gpus: Sequence[Gpu]) -> list[int]:
+def resident_pids(gpu: Gpu, gpus: Sequence[Gpu]) -> list[int]:
     """Returns the pids that belong to this GPU, or all of its pids if none does.
 
     A process that holds more than twice as much memory on another GPU is only a visitor here.

@@ -29,8 +29,6 @@ from gpuwhy.signals.training import TrainingSignals, training_signals
 
 
 class HostFacts:
-    """Derives the host's signals from one window, most of them only when they are first asked for."""
-
     def __init__(self, window: Window, config: Config, gpus: list[Gpu], contain: Contain) -> None:
         self._window, self.config, self.contain = window, config, contain
         self.now, self.window_seconds = window.now, window.seconds
@@ -54,7 +52,6 @@ class HostFacts:
 
     @property
     def oom_kills(self) -> bool:
-        """Returns whether the kernel has killed a process for lack of memory in the window."""
         return bool(Series(self._window.samples(Paging)).rate(lambda paging: paging.memory_oom_kills_total))
 
     @cached_property

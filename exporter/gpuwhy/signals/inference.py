@@ -130,14 +130,19 @@ def statistics(first: Distribution | None, last: Distribution | None) -> Breakdo
     count, before = last.count - first.count, dict(first.buckets)
     gains = [(bound, below - before[bound]) for bound, below in last.buckets if bound in before]
     results = {"mean": (last.total - first.total) / count}
-    for name, part in _PERCENTILES.items() if gains else ():
-        lower, passed, results[name] = 0.0, 0.0, gains[-1][0]
-        for bound, below in gains:
-            if below >= part * count:
-                results[name] = lower + (bound - lower) * (part * count - passed) / (below - passed)
-                break
-            lower, passed = bound, below
+    if gains:
+        results |= {name: _value_at_rank(gains, part * count) for name, part in _PERCENTILES.items()}
     return results
+
+
+def _value_at_rank(buckets: list[tuple[float, float]], rank: float) -> float:
+    """`buckets` pairs each upper bound with the count of the values up to it."""
+    lower, passed = 0.0, 0.0
+    for bound, below in buckets:
+        if below >= rank:
+            return lower + (bound - lower) * (rank - passed) / (below - passed)
+        lower, passed = bound, below
+    return lower
 
 
 def _gpus_of(server: Server, server_count: int, gpus: list[Gpu], window: Window, config: Config) -> list[Gpu]:

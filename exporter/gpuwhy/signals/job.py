@@ -44,7 +44,7 @@ class ThreadProfile:
 
     def evenly(self) -> "ThreadProfile":
         """Returns the thread with all intervals weighing the same, except that those with a fed GPU are left out."""
-        return replace(self, usage=_usage(list(zip(map(_evenly, self.idles), self.intervals, strict=True))))
+        return replace(self, usage=_usage(list(zip(map(_even_weight, self.idles), self.intervals, strict=True))))
 
     def relabelled(self, waits: Collection[Wait], meant: Wait) -> "ThreadProfile":
         def moved(shares: dict[Wait, float]) -> dict[Wait, float]:
@@ -62,8 +62,6 @@ class ThreadProfile:
 
 @dataclass(frozen=True, kw_only=True)
 class JobProfile:
-    """Sums up the threads of one GPU process and its descendants."""
-
     pid: int
     name: str
     seconds: float
@@ -136,30 +134,30 @@ def job_profile(
             if thread.seconds > 0:
                 by_thread[thread.tid].append((idle, thread))
     known = [(seconds, idle) for seconds, idle in idles if idle is not None]
-    weighted_seconds = sum(_by_idle(idle) * seconds for seconds, idle in idles)
+    weighted_seconds = sum(_idle_weight(idle) * seconds for seconds, idle in idles)
     return JobProfile(
         pid=readings[-1].value.pid,
         name=readings[-1].value.name,
         seconds=sum(sample.value.seconds for sample in readings),
-        idle=weighted_mean((_by_idle(idle) * seconds, idle) for seconds, idle in known) if known else None,
-        even_idle=weighted_mean((_evenly(idle) * seconds, idle) for seconds, idle in known) if known else None,
+        idle=weighted_mean((_idle_weight(idle) * seconds, idle) for seconds, idle in known) if known else None,
+        even_idle=weighted_mean((_even_weight(idle) * seconds, idle) for seconds, idle in known) if known else None,
         threads=tuple(_thread_profile(intervals, weighted_seconds) for intervals in by_thread.values()),
         readings=Series(readings),
     )
 
 
-def _by_idle(idle: float | None) -> float:
+def _idle_weight(idle: float | None) -> float:
     return 1 if idle is None else max(idle, figures.LEAST_IDLE)
 
 
-def _evenly(idle: float | None) -> float:
+def _even_weight(idle: float | None) -> float:
     """The weight is never 0, so that a job whose GPU is always fed has a mean too."""
     return 1 if idle is None or idle >= figures.LEAST_IDLE else 1e-9
 
 
 def _thread_profile(intervals: list[tuple[float | None, ThreadTime]], job_seconds: float) -> ThreadProfile:
     """Sums up one thread's (idle, interval) pairs. `job_seconds` is the job's watched time under their weights."""
-    weighted, last = [(_by_idle(idle), each) for idle, each in intervals], intervals[-1][1]
+    weighted, last = [(_idle_weight(idle), each) for idle, each in intervals], intervals[-1][1]
     return ThreadProfile(
         pid=last.pid,
         tid=last.tid,

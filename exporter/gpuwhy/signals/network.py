@@ -67,7 +67,7 @@ def _interface(series: Series[Interface], speed: float | None) -> InterfaceSigna
     return InterfaceSignals(
         device=series.latest.device,
         bytes_per_second=throughput,
-        utilization_ratio=_against(throughput, speed),
+        utilization_ratio=_link_utilization(throughput, speed),
         packets_per_second=packets,
         packet_loss_ratio=share(lost, packets),
     )
@@ -109,7 +109,7 @@ def _port(series: Series[Port]) -> PortSignals:
         device=series.latest.device,
         port=series.latest.port,
         bytes_per_second=throughput,
-        utilization_ratio=_against(throughput, series.latest.speed_bytes_per_second),
+        utilization_ratio=_link_utilization(throughput, series.latest.speed_bytes_per_second),
         loss_events_per_second=loss,
         congestion_events_per_second=congestion,
         congestion_ratio=share(congestion, packets := total(series.rates(lambda port: port.packets_total))),
@@ -118,7 +118,7 @@ def _port(series: Series[Port]) -> PortSignals:
     )
 
 
-def _against(throughput: Breakdown, speed: float | None) -> Breakdown:
+def _link_utilization(throughput: Breakdown, speed: float | None) -> Breakdown:
     """Returns the throughput in each direction as a share of the link's speed, if that speed is credible."""
     # Virtual adapters often state a speed that they far exceed; that is no limit to compare with.
     if speed and max(throughput.values(), default=0) > 1.1 * speed:

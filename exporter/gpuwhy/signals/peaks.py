@@ -99,7 +99,9 @@ def peak_flops(
     if teraflops is None and model:
         half = {"bf16": model.half if model.has_bf16 else None, "fp16": model.half}
         teraflops = (half | {"fp8": model.fp8, "tf32": model.tf32, "fp32": model.fp32}).get(precision)
-    if teraflops is None or mig_multiprocessors is None:
-        return None if teraflops is None else teraflops * 1e12
+    if teraflops is None:
+        return None
+    if mig_multiprocessors is None:
+        return teraflops * 1e12
     whole = model.multiprocessors if model else None
     return teraflops * 1e12 * mig_multiprocessors / whole if whole and mig_multiprocessors else None

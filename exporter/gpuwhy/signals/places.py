@@ -6,7 +6,7 @@ The catalogue's rows say what a call does. Where none fits, the innermost packag
 import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from gpuwhy.catalogue.matching import WORK_OF, known, rows_of, with_a_fix
 from gpuwhy.catalogue.patterns import Pattern
@@ -77,8 +77,6 @@ def libraries_of(burst: Burst) -> frozenset[str]:
 
 
 class _Classifier:
-    """Classifies the stacks of one burst."""
-
     def __init__(self, frames: Iterable[Frame], stacks: Sequence[Sequence[Frame]]) -> None:
         self._known = {id(each): known(each) for each in frames}
         steps = [(stack, at) for stack in stacks if (at := self._index(Scope.STEP, stack)) is not None]
@@ -111,10 +109,7 @@ class _Classifier:
 
         Loops within the step are recognized only if `step_loops` is given.
         """
-        # A compiler that traces the job's functions runs their lines, but its caller is the place to look at.
-        above = stack[: next((at for at, each in enumerate(stack) if self._known[id(each)].compiles), None)]
-        depth = max((index + 1 for index, frame in enumerate(above) if not frame.library), default=0)
-        frame, beneath = stack[depth - 1] if depth else None, [each for each in stack[depth:] if each.library]
+        above, frame, beneath = self._split(stack)
         source = (frame and frame.source) or ""
         rows, is_loading = rows_of(source, beneath), self._is_in(Scope.LOADING, stack)
         kind, call = self._kind(frame, beneath, rows, self._is_in(Scope.STEP, stack))
@@ -134,6 +129,15 @@ class _Classifier:
         streams = is_loading and any(one.name == "fetch" and other.name in _ITERATES for one, other in pairwise(stack))
         return Place(frame, kind, call, phase, is_loading, next(iter(fixes), None), streams)
 
+    def _split(self, stack: Sequence[Frame]) -> tuple[Sequence[Frame], Frame | None, list[Frame]]:
+        """Returns the frames above any compiler, the job's innermost frame among them, and the libraries' beneath it.
+
+        A compiler that traces the job's functions runs their lines, but its caller is the place to look at.
+        """
+        above = list(takewhile(lambda each: not self._known[id(each)].compiles, stack))
+        depth = max((index + 1 for index, frame in enumerate(above) if not frame.library), default=0)
+        return above, stack[depth - 1] if depth else None, [each for each in stack[depth:] if each.library]
+
     def _phase(self, stack: Sequence[Frame], kind: PlaceKind, training_loops: Set[Loop]) -> Phase | None:
         if kind is PlaceKind.SAVE:
             return Phase.SAVING
@@ -148,10 +152,9 @@ class _Classifier:
         """Returns what happens at a line, and the frame beneath it to name as the call."""
         row = min(rows, key=lambda each: each.does.value, default=None)
         if not beneath:
-            return (
-                row.does if row else PlaceKind.PLAIN if frame and frame.source is not None else PlaceKind.UNREAD,
-                None,
-            )
+            has_text = frame and frame.source is not None
+            without_a_row = PlaceKind.PLAIN if has_text else PlaceKind.UNREAD
+            return row.does if row else without_a_row, None
         packages = [each for each in beneath if each.library != "python"] or beneath
         innermost = [each for each in packages if each.library == packages[-1].library]
         public = (each for each in innermost if not each.name.startswith(("_", "<")) and each.name not in _WRAPPERS)

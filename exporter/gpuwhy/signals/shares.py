@@ -52,10 +52,13 @@ def without_a_hidden_wait(main: Shares, busy: float) -> Shares:
     That line's share matches the busy time, of which the known waits for the GPU account for less than half.
     """
     unclear, unaccounted = only(main, UNCLEAR), busy - share_of(main, *FOR_THE_GPU)
+    if unaccounted < figures.MAJORITY * busy:
+        return main
     # A line that names a library for the CPU is the least likely to be that wait.
     likely = only(unclear, set(UNCLEAR) - {PlaceKind.NUMERIC})
-    for candidates in (likely, unclear) if unaccounted >= figures.MAJORITY * busy else ():
+    for candidates in (likely, unclear):
         frame = line_closest_to(candidates, unaccounted)
-        if abs((share := by_line(candidates).get(frame, 0)) - unaccounted) < min(share, 2 * figures.SAMPLING_ERROR):
+        share = by_line(candidates).get(frame, 0)
+        if abs(share - unaccounted) < min(share, 2 * figures.SAMPLING_ERROR):
             return without_line(main, frame)
     return main

@@ -62,7 +62,7 @@ def _samples(thread: ThreadStacks, seconds: float) -> Iterator[tuple[int, float,
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class SampledPlaces:
     """Says where some threads stood, in the intervals in which their GPU waited."""
 
     slices: list[Slice] = field(default_factory=list)
@@ -159,7 +159,7 @@ class JobStacks:
         own = [each for each in self.bursts if each.burst.pid == self.pid and each.at >= since]
         return JobStacks(self.pid, own[-1:], ()).of_threads([(self.pid, self.pid)]).shares
 
-    def of_threads(self, threads: Collection[tuple[int, int]]) -> Whereabouts:
+    def of_threads(self, threads: Collection[tuple[int, int]]) -> SampledPlaces:
         """Returns where these threads, given as (pid, tid), were sampled.
 
         Workers get replaced, so asking for the first thread of one worker process selects those of all sampled workers.
@@ -181,4 +181,4 @@ class JobStacks:
         chosen = [each for burst, thread, slices in pairs if is_chosen(burst, thread, slices) for each in slices]
         busy = [each.busy for each in self.intervals] or [0]
         waiting = [each for each in self.intervals if 1 - each.busy >= figures.LEAST_IDLE]
-        return Whereabouts(chosen[::-1], waiting, max(busy) - min(busy) <= 2 * figures.ABOUT_AS_IDLE)
+        return SampledPlaces(chosen[::-1], waiting, max(busy) - min(busy) <= 2 * figures.ABOUT_AS_IDLE)

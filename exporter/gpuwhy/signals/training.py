@@ -9,7 +9,7 @@ from gpuwhy.model.metric import Breakdown, Counter, Distribution, Gauge, Histogr
 from gpuwhy.model.training import JobReport, JobReports, Progress
 from gpuwhy.model.window import Window
 from gpuwhy.settings.config import GpuSettings
-from gpuwhy.signals.gpu_series import home_of
+from gpuwhy.signals.gpu_series import main_gpu_of
 from gpuwhy.signals.peaks import peak_flops
 from gpuwhy.signals.series import quotient
 
@@ -68,7 +68,7 @@ def _gpu_of(report: JobReport, gpus: list[Gpu]) -> Gpu | None:
     The driver must list the sender on that GPU, so that nobody can report for someone else's.
     """
     if not report.wanted_gpu:
-        return home_of(report.pid, gpus)
+        return main_gpu_of(report.pid, gpus)
     # PyTorch gives a UUID without its prefix.
     names = {report.wanted_gpu, f"GPU-{report.wanted_gpu}", f"MIG-{report.wanted_gpu}"}
     return next((gpu for gpu in gpus if report.pid in gpu.pids and names & {gpu.uuid, *gpu.aliases}), None)

@@ -11,7 +11,7 @@ from gpuwhy.diagnosis.evidence import Evidence, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.lines import pattern_of_the_rows
 from gpuwhy.diagnosis.part import Holdup
-from gpuwhy.diagnosis.stages import Pipeline, engagement
+from gpuwhy.diagnosis.stages import Pipeline, work_share
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.job import LOADER_NAME
 from gpuwhy.signals import figures
@@ -40,8 +40,8 @@ def computes(facts: GpuFacts, holdup: Holdup) -> Finding:
 def _in_the_main_thread(facts: GpuFacts, holdup: Holdup) -> Finding:
     # Only tensor code launches kernels, so counters say nothing of other lines.
     in_tensors, in_all = share_of(holdup.places, PlaceKind.TENSORS), sum(holdup.places.values())
-    is_shown = holdup.pattern or in_tensors < figures.MAJORITY * in_all
-    pattern, evidence = (holdup.pattern, ()) if is_shown else _shown_by_counters(facts, holdup)
+    lines_tell = holdup.pattern or in_tensors < figures.MAJORITY * in_all
+    pattern, evidence = (holdup.pattern, ()) if lines_tell else _shown_by_counters(facts, holdup)
     in_the_model = share_of(holdup.pipeline.own_places, PlaceKind.MODEL)
     if not (pattern or holdup.places) and in_the_model >= max(holdup.share, figures.MAJORITY):
         evidence = (e.InTheModel(in_the_model),)
@@ -124,7 +124,7 @@ def _loader_pattern(holdup: Holdup, cores: Cores, free: float | None) -> tuple[P
     pids = {thread.pid for thread in stage.threads}
     if job.pid in pids:  # Parallel threads in the main process belong to a loader whose settings gpuwhy does not know.
         return None, ()
-    pooled = [each for each in job.threads if each.pid in pids and engagement(each.usage) >= figures.LASTING]
+    pooled = [each for each in job.threads if each.pid in pids and work_share(each.usage) >= figures.LASTING]
     threads = round(sum(each.presence for each in pooled))
     if threads >= figures.THREADS_OF_A_POOL * stage.size and stage.usage.queued >= figures.NOTEWORTHY:
         return Pattern.THREAD_POOLS, (e.ThreadPools(threads, len(cores.allowed)),)

@@ -11,7 +11,7 @@ from gpuwhy.diagnosis.roles import pipelines
 from gpuwhy.model.cause import Cause
 from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
-from gpuwhy.signals.gpu_series import residents
+from gpuwhy.signals.gpu_series import resident_pids
 
 
 def fed(facts: GpuFacts, part: Part) -> Finding:
@@ -45,7 +45,7 @@ def _limit(facts: GpuFacts, part: Part) -> Finding | None:
 
 
 def _healthy(facts: GpuFacts) -> Finding:
-    pattern, evidence = _how_it_is_used(facts)
+    pattern, evidence = _healthy_pattern(facts)
     return Finding(
         "fed",
         Cause.NONE,
@@ -63,7 +63,7 @@ def _units_in_use(facts: GpuFacts) -> tuple[Evidence, ...]:
     return (e.Units(*shares),) if any(share is not None for share in shares) else ()
 
 
-def _how_it_is_used(facts: GpuFacts) -> tuple[Pattern | None, tuple[Evidence, ...]]:
+def _healthy_pattern(facts: GpuFacts) -> tuple[Pattern | None, tuple[Evidence, ...]]:
     """Returns the pattern of a healthy GPU (shared, unfused kernels or at its power cap), and the evidence for it."""
     if (sharers := _sharers(facts)) is None:
         return None, ()
@@ -74,8 +74,9 @@ def _how_it_is_used(facts: GpuFacts) -> tuple[Pattern | None, tuple[Evidence, ..
     if not facts.serves and figures.NEARLY_ZERO < units.get("tensor", 0) < figures.UNFUSED * units.get("sm", 0):
         return Pattern.UNFUSED_KERNELS, ()
     share, watts = facts.activity.at_power_limit, facts.gpu.power_limit_watts
-    is_at_the_cap = watts and share >= facts.limits.slowdown and not facts.lowered_from_watts
-    return (Pattern.AT_POWER_CAP, (e.PowerLimit(share, watts, None),)) if watts and is_at_the_cap else (None, ())
+    if watts and share >= facts.limits.slowdown and not facts.lowered_from_watts:
+        return Pattern.AT_POWER_CAP, (e.PowerLimit(share, watts, None),)
+    return None, ()
 
 
 def _sharers(facts: GpuFacts) -> dict[int, float | None] | None:
@@ -84,7 +85,7 @@ def _sharers(facts: GpuFacts) -> dict[int, float | None] | None:
     Without the driver's figures, a process counts if its main thread mostly runs. The result is empty for a GPU with
     fewer than two resident processes, and None if there is no way to tell.
     """
-    if len(residents(facts.gpu, facts.host.gpus)) < 2:
+    if len(resident_pids(facts.gpu, facts.host.gpus)) < 2:
         return {}
     if shares := facts.activity.process_shares:
         return {pid: share for pid, share in shares.items() if share >= figures.NOTEWORTHY}

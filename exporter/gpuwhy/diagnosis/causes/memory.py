@@ -18,17 +18,21 @@ _SMALLEST_PAGE = 4096
 
 
 def swapping(facts: GpuFacts, holdup: Holdup) -> Finding | None:
-    swap, pattern = _swapping(facts, holdup.job, holdup.stage), _pattern(facts, holdup.job)
+    swap, pattern = _swap_evidence(facts, holdup.job, holdup.stage), _pattern(facts, holdup.job)
     return holdup.finding("swapping", Cause.SWAP, holdup.evidence, swap, pattern=pattern) if swap else None
 
 
 def thrashing(facts: GpuFacts, holdup: Holdup) -> Finding:
     """The confidence is high if the job is seen to stall on memory, and medium if only its refaults show it."""
     job = holdup.job
-    stalls, pressure, limit = _stalls(job, holdup.stage, holdup.share), _pressure(job), _reached_limit(job)
+    stalls, pressure, limit = _stalls_on_memory(job, holdup.stage, holdup.share), _pressure(job), _reached_limit(job)
     evidence = (
         *([MemoryStalls(min(pressure, 1))] if stalls and pressure else []),
-        *([AtMemoryLimit(limit, _refaults(job), facts.host.memory.memory_available_bytes or 0)] if limit else []),
+        *(
+            [AtMemoryLimit(limit, _refaults_per_second(job), facts.host.memory.memory_available_bytes or 0)]
+            if limit
+            else []
+        ),
     )
     return holdup.finding(
         "thrashing",
@@ -52,15 +56,15 @@ def kind_of_paging(facts: GpuFacts, job: JobProfile, stage: Stage, share: float)
 
     `share` is that part of the stage's time.
     """
-    if _swapping(facts, job, stage):
+    if _swap_evidence(facts, job, stage):
         return Use.SWAPPING
     # The kernel counts few of the refaults in read() as pressure, so rereading counts by itself. It is the fault of the
     # job's limit only if the host has RAM to spare.
     has_room = (facts.host.memory.memory_available_bytes or 0) >= (_reached_limit(job) or 0)
-    return Use.THRASHING if _stalls(job, stage, share) or (_rereads(job) and has_room) else None
+    return Use.THRASHING if _stalls_on_memory(job, stage, share) or (_rereads(job) and has_room) else None
 
 
-def _swapping(facts: GpuFacts, job: JobProfile, stage: Stage) -> Swapping | None:
+def _swap_evidence(facts: GpuFacts, job: JobProfile, stage: Stage) -> Swapping | None:
     """Returns evidence if the job has major faults, has pages in swap, and the host swaps in enough to match.
 
     All three signs are needed, since memory-mapped files also fault and a neighbour may be the one that swaps.
@@ -72,7 +76,7 @@ def _swapping(facts: GpuFacts, job: JobProfile, stage: Stage) -> Swapping | None
     return Swapping(faults, swapped, traffic, _reached_limit(job))
 
 
-def _stalls(job: JobProfile, stage: Stage, share: float) -> bool:
+def _stalls_on_memory(job: JobProfile, stage: Stage, share: float) -> bool:
     """Returns whether the threads are seen in reclaim for half of `share`, or the job suffers from memory pressure."""
     if stage.usage.waiting(Wait.RECLAIM) >= figures.MAJORITY * share:
         return True
@@ -88,7 +92,7 @@ def _rereads(job: JobProfile) -> bool:
     if _reached_limit(job) is None:
         return False
     pages_read = (job.total_rate(lambda each: each.disk_read_bytes) or 0) / _SMALLEST_PAGE
-    return _refaults(job) > max(figures.BACKGROUND_IO / _SMALLEST_PAGE, figures.MAJORITY * pages_read)
+    return _refaults_per_second(job) > max(figures.BACKGROUND_IO / _SMALLEST_PAGE, figures.MAJORITY * pages_read)
 
 
 def _major_faults(job: JobProfile) -> float:
@@ -100,8 +104,7 @@ def _pressure(job: JobProfile) -> float:
     return job.cgroup_rate(lambda cgroup: cgroup.pressure_seconds.get("memory")) or 0
 
 
-def _refaults(job: JobProfile) -> float:
-    """Returns how many evicted pages a second the job's cgroup needs again."""
+def _refaults_per_second(job: JobProfile) -> float:
     return job.cgroup_rate(lambda cgroup: cgroup.memory.refaults if cgroup.memory else None) or 0
 
 

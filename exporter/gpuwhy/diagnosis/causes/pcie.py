@@ -17,12 +17,12 @@ from gpuwhy.signals import figures
 from gpuwhy.signals.facts import GpuFacts
 
 
-def fill(facts: GpuFacts, pipeline: Pipeline | None, share: float) -> bool:
+def copies_account_for(facts: GpuFacts, pipeline: Pipeline | None, share: float) -> bool:
     """Returns whether copies account for this share of the time, by their traffic or by the job's report."""
     if max(facts.activity.copying, facts.reported_share("copy")) >= figures.ENOUGH_TO_BLAME * share:
         return True
     may_be_unpinned = pipeline and not any(thread.name == PINNING_NAME for thread in pipeline.job.threads)
-    return bool(may_be_unpinned) and _staging(facts) >= figures.MOST * share
+    return bool(may_be_unpinned) and _unpinned_copy_share(facts) >= figures.MOST * share
 
 
 def copies(facts: GpuFacts, part: Part) -> Finding:
@@ -30,14 +30,14 @@ def copies(facts: GpuFacts, part: Part) -> Finding:
     share = part.share if isinstance(part, Holdup) else 1 - facts.busy
     if (at_link_speed := facts.activity.copying) >= figures.ENOUGH_TO_BLAME * share:
         return _finding(facts, part, at_link_speed, Pattern.SERIAL_COPIES)
-    if (staging := _staging(facts)) >= figures.MOST * share:
+    if (staging := _unpinned_copy_share(facts)) >= figures.MOST * share:
         return _finding(facts, part, min(staging, share), Pattern.PAGEABLE_COPIES)
     return part.finding(
         "copies", Cause.PCIE, Reported("copy", facts.reported_share("copy")), confidence=Confidence.MEDIUM
     )
 
 
-def _staging(facts: GpuFacts) -> float:
+def _unpinned_copy_share(facts: GpuFacts) -> float:
     """Returns the share of time that the main thread would need to copy the GPU's input from unpinned memory.
 
     It returns 0 if the copies mostly overlap with kernels, as pinned ones can, since those cost nothing. The overlap

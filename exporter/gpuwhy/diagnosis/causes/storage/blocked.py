@@ -32,7 +32,7 @@ def blocked_on_writes(facts: GpuFacts, holdup: Holdup) -> Finding:
         is_large or facts.reported_share("checkpoint") > figures.ENOUGH_TO_BLAME * holdup.share
     )
     is_the_jobs = finding.pattern in (None, Pattern.SLOW_DEVICE) or (
-        finding.pattern is Pattern.REMOTE_MOUNT and not file_servers.dead(facts)
+        finding.pattern is Pattern.REMOTE_MOUNT and not file_servers.dead_servers(facts)
     )
     return (
         replace(finding, pattern=Pattern.CHECKPOINT, phase=Phase.SAVING) if is_checkpoint and is_the_jobs else finding

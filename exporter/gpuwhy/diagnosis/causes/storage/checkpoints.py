@@ -23,12 +23,12 @@ def serializing(facts: GpuFacts, pipeline: Pipeline, writing: float) -> float:
     if seen := share_of(pipeline.own_places, PlaceKind.SAVE):
         return max(seen - writing, 0)
     # A thread that waits for writes which cannot be counted is taken to write what it fetches from the GPU.
-    unseen = _fetched(facts) if writing >= figures.NOTEWORTHY else 0
+    unseen = _rate_from_gpu(facts) if writing >= figures.NOTEWORTHY else 0
     return (unseen if pipeline.write_rate is None else pipeline.write_rate) / figures.SAVED_BYTES_PER_SECOND
 
 
 def saves(facts: GpuFacts, holdup: Holdup) -> Finding:
-    written, fetched = holdup.pipeline.write_rate or 0, _fetched(facts)
+    written, fetched = holdup.pipeline.write_rate or 0, _rate_from_gpu(facts)
     copies = [CopiesFromTheGpu(fetched)] if fetched and fetched >= figures.MAJORITY * written else []
     # Without copies from the GPU or stacks that show a save, the loop may be writing something else.
     is_sure = (written and copies) or share_of(holdup.places, PlaceKind.SAVE)
@@ -41,15 +41,15 @@ def saves(facts: GpuFacts, holdup: Holdup) -> Finding:
 
 def may_be_saving(facts: GpuFacts, pipeline: Pipeline, share: float) -> bool:
     """Returns whether the thread's writes cannot be seen, and saving what it fetches could take much of this share."""
-    could_fill = _fetched(facts) / figures.SAVED_BYTES_PER_SECOND >= figures.ENOUGH_TO_BLAME * share
+    could_fill = _rate_from_gpu(facts) / figures.SAVED_BYTES_PER_SECOND >= figures.ENOUGH_TO_BLAME * share
     return could_fill and pipeline.write_rate is None and pipeline.main.usage.running >= figures.MAJORITY * share
 
 
 def may_save(facts: GpuFacts, holdup: Holdup) -> Finding:
-    return holdup.finding("saves", Cause.UNKNOWN, CopiesFromTheGpu(_fetched(facts)), confidence=Confidence.LOW)
+    return holdup.finding("saves", Cause.UNKNOWN, CopiesFromTheGpu(_rate_from_gpu(facts)), confidence=Confidence.LOW)
 
 
-def _fetched(facts: GpuFacts) -> float:
+def _rate_from_gpu(facts: GpuFacts) -> float:
     """Returns the bytes a second that the GPU sends to the host, or 0 if it receives at least as much.
 
     Traffic to the GPU always causes some in the other direction, such as acknowledgements, which must not count.

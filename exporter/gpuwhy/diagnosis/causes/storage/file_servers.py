@@ -24,7 +24,7 @@ def are_the_likely_cause(facts: GpuFacts, operation: str, blocked: float, disk: 
     local = disk.in_flight(operation) if disk else 0
     if server := busiest_server(facts.host, operation, blocked):
         return server.in_flight(operation, "metadata") > local
-    return local < figures.NOTEWORTHY * blocked and bool(dead(facts))
+    return local < figures.NOTEWORTHY * blocked and bool(dead_servers(facts))
 
 
 def explain(facts: GpuFacts, holdup: Holdup, operation: str) -> tuple[Pattern, list[Evidence]]:
@@ -49,7 +49,9 @@ def explain(facts: GpuFacts, holdup: Holdup, operation: str) -> tuple[Pattern, l
         return Pattern.SMALL_FILES if is_metadata else Pattern.REMOTE_MOUNT, evidence
     # A dead server lets nothing through, so threads that make any progress must be waiting for another server.
     is_stuck = holdup.stage.usage.running < figures.HEARTBEAT
-    return Pattern.REMOTE_MOUNT, [*named, *(dead(facts, mountpoint) if is_stuck else [])] or [e.RemoteWaits(None)]
+    return Pattern.REMOTE_MOUNT, [*named, *(dead_servers(facts, mountpoint) if is_stuck else [])] or [
+        e.RemoteWaits(None)
+    ]
 
 
 def blind_spots(facts: GpuFacts, holdup: Holdup) -> tuple[Evidence, ...]:
@@ -60,7 +62,7 @@ def blind_spots(facts: GpuFacts, holdup: Holdup) -> tuple[Evidence, ...]:
     return tuple(spots[:_MOST_NAMED])
 
 
-def dead(facts: GpuFacts, mountpoint: str | None = None) -> list[Evidence]:
+def dead_servers(facts: GpuFacts, mountpoint: str | None = None) -> list[Evidence]:
     if mountpoint and mountpoint in facts.host.stuck_mounts:
         return [e.StuckMount(mountpoint)]
     cut_off = (e.LostServers(each.device, each.disconnected) for each in facts.host.storage if each.disconnected)
