@@ -33,7 +33,6 @@ def _name(measure: str) -> str:
 
 
 def _rows(comparison: dict[str, Any]) -> Iterator[Row]:
-    """Yields the table's head, then a row for each measure and for each cause of lost time."""
 
     def shown(name: str, value: float | None) -> str:
         if value is None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from gpuwhy.cli import options, watching
 from gpuwhy.cli.logs import add_log_flags, start_logging
 from gpuwhy.errors import UserError
+from gpuwhy.settings import quantities
 
 if TYPE_CHECKING:
     from gpuwhy.model.window import Window
@@ -36,7 +37,7 @@ def register(commands: options.Commands) -> None:
     instead.add_argument("--url", type=options.url, help="ask a running exporter instead, such as localhost:19473")
     parser.add_argument(
         "--start",
-        type=options.duration_between("0s", "365d"),
+        type=options.duration_between("0s", quantities.LONGEST),
         metavar="TIME",
         help="with --from, diagnose the part that begins this far into the recording, such as 3h",
     )
@@ -51,21 +52,21 @@ def run(arguments: argparse.Namespace) -> None:
     start_logging(arguments)
     if arguments.start is not None and not arguments.recording:
         raise UserError("--start picks a part of a recording; give --from too")
-    diagnosis = _of_an_exporter(arguments) if arguments.url else _diagnose_here(arguments)
+    diagnosis = _ask_the_exporter(arguments) if arguments.url else _diagnose_here(arguments)
     if arguments.job is not None:
-        diagnosis["gpus"] = _of_the_job(diagnosis, arguments)
+        diagnosis["gpus"] = _gpus_of_the_job(diagnosis, arguments)
     print(json.dumps(diagnosis, indent=2) if arguments.json else render(diagnosis))
 
 
 def _diagnose_here(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Diagnoses in this process, from a recording or from live readings, and returns the diagnosis as JSON data."""
     config = options.read_config(arguments)
-    window, pids, notes = _recorded(arguments) if arguments.recording else (_live(arguments, config), arguments.pid, [])
+    window, pids, notes = (
+        _recorded_window(arguments) if arguments.recording else (_live_window(arguments, config), arguments.pid, [])
+    )
     return _diagnosis(window, config, pids, notes)
 
 
-def _of_an_exporter(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Fetches the diagnosis from the exporter at --url."""
+def _ask_the_exporter(arguments: argparse.Namespace) -> dict[str, Any]:
     from gpuwhy.cli.terminal import render
     from gpuwhy.history import exporters
 
@@ -82,24 +83,22 @@ def _of_an_exporter(arguments: argparse.Namespace) -> dict[str, Any]:
     return diagnosis
 
 
-def _of_the_job(diagnosis: dict[str, Any], arguments: argparse.Namespace) -> list[dict[str, Any]]:
-    """Returns the diagnosis's GPUs that belong to the job named by --job, or raises UserError if there are none."""
+def _gpus_of_the_job(diagnosis: dict[str, Any], arguments: argparse.Namespace) -> list[dict[str, Any]]:
     if gpus := [each for each in diagnosis["gpus"] if arguments.job in each["job_ids"]]:
         return gpus
-    where = (
-        f"in {arguments.recording}"
-        if arguments.recording
-        else f"at {arguments.url}"
-        if arguments.url
-        else "on this node"
-    )
+    if arguments.recording:
+        where = f"in {arguments.recording}"
+    elif arguments.url:
+        where = f"at {arguments.url}"
+    else:
+        where = "on this node"
     advice = "`gpuwhy job` has the account of one that has ended or runs elsewhere"
     raise UserError(
         " ".join([f"job {arguments.job} holds no GPU that can be seen {where}; {advice}.", *diagnosis["notes"]])
     )
 
 
-def _live(arguments: argparse.Namespace, config: "Config") -> "Window":
+def _live_window(arguments: argparse.Namespace, config: "Config") -> "Window":
     """Samples this machine for --duration, and returns the window.
 
     With no GPU driver and no --pid, it does not wait.
@@ -117,7 +116,7 @@ def _live(arguments: argparse.Namespace, config: "Config") -> "Window":
         return sampler.window()
 
 
-def _recorded(arguments: argparse.Namespace) -> tuple["Window", list[int], list[str]]:
+def _recorded_window(arguments: argparse.Namespace) -> tuple["Window", list[int], list[str]]:
     """Returns the chosen part of the recording as a window, the pids to diagnose, and notes for the reader."""
     from gpuwhy.recording.format import HOLDS_STACKS
     from gpuwhy.recording.playback import Playback, last_window
@@ -145,19 +144,15 @@ def _recorded(arguments: argparse.Namespace) -> tuple["Window", list[int], list[
 def _diagnosis(window: "Window", config: "Config", pids: list[int], notes: list[str]) -> dict[str, Any]:
     """Returns as JSON data the verdict of each GPU and each pid, with notes on what could not be read."""
     from gpuwhy.diagnosis.procedure import verdict_on, verdicts
-    from gpuwhy.model.gpu import GPU_READINGS
-    from gpuwhy.model.window import SourceState
     from gpuwhy.report.verdict_json import gpu_json, verdict_json
     from gpuwhy.signals.facts import Facts
 
     facts = Facts(window, config)
     gpus = verdicts(facts.gpus)
-    troubled = (SourceState.DENIED, SourceState.FAILED, SourceState.STALE)
     notes = notes + [
-        f"Cannot read {each.name}: {each.reason}" for each in window.histories.values() if each.state in troubled
+        f"Cannot read {each.name}: {each.reason}" for each in window.histories.values() if each.is_troubled
     ]
-    drivers = [history for kind, history in window.histories.items() if kind in GPU_READINGS]
-    if not gpus and not pids and not any(driver.state in troubled for driver in drivers):
+    if not gpus and not pids and not any(driver.is_troubled for driver in window.gpu_drivers):
         notes.append("No GPU was found. To see where a job's time goes all the same, give --pid.")
     jobs = []
     for pid in pids:

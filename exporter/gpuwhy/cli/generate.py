@@ -77,7 +77,6 @@ def _holds(path: Path, text: str) -> bool:
 
 
 def _render(kind: str, config: "Config") -> dict[str, str]:
-    """Returns the text of each file of one kind, by file name."""
     if kind == "alerts":
         from gpuwhy.generate.alerts.files import rule_files
 

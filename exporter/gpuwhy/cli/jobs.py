@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from gpuwhy.report.blocks import Block
 
 _ROWS_OF_A_TABLE, _ROWS_OF_A_SECTION, _HIGHEST_LIMIT = 20, 10, 1000
-_WEEK, _LONGEST_AGO = 7 * 86_400, 365 * 86_400
+_WEEK = 7 * 86_400
 
 
 def register(commands: options.Commands) -> None:
@@ -134,7 +134,7 @@ def run_job(arguments: argparse.Namespace) -> None:
 
 def run_jobs(arguments: argparse.Namespace) -> None:
     from gpuwhy.history.query import USUAL_LIMIT
-    from gpuwhy.model.answer import Question
+    from gpuwhy.model.answer import Question, for_json
     from gpuwhy.report.rankings import overview
 
     until, is_a_report = arguments.until or math.inf, arguments.markdown and not arguments.by
@@ -147,9 +147,9 @@ def run_jobs(arguments: argparse.Namespace) -> None:
     if is_a_report:
         asks = set(Question) - ({Question.IDLE} if arguments.until else set())
     rows = USUAL_LIMIT if arguments.json else _ROWS_OF_A_SECTION if is_a_report else _ROWS_OF_A_TABLE
-    with_jobs = {Question.JOB} if arguments.json and Question.USER in asks else set()
+    asked = for_json(asks) if arguments.json else frozenset(asks)
     name, limit = printable(arguments.name) if arguments.name else None, arguments.limit or rows
-    answer = _ask(arguments, _query(arguments, until=until, name=name, asks=frozenset(asks | with_jobs), limit=limit))
+    answer = _ask(arguments, _query(arguments, until=until, name=name, asks=asked, limit=limit))
     wanted = [f"of {arguments.user}"] * bool(arguments.user) + [f"named {name}"] * bool(name)
     answer.notes += [f"This covers only the jobs {' '.join(wanted)}."] * bool(wanted)
     _print(arguments, answer, overview(answer, asks, arguments.since))
@@ -159,8 +159,8 @@ def _moment(text: str) -> float:
     """Returns the time of day for a time ago, or for a date in this machine's zone."""
     if re.match(r"\s*\d{4}-", text):
         return max(datetime.fromisoformat(text.strip()).timestamp(), 1)
-    if not 1 <= (seconds := quantities.duration(text)) <= _LONGEST_AGO:
-        raise ValueError(f"{text} is out of range; write from 1s to 365d, or a date such as 2026-12-21")
+    if not 1 <= (seconds := quantities.duration(text)) <= quantities.LONGEST_SECONDS:
+        raise ValueError(f"{text} is out of range; write from 1s to {quantities.LONGEST}, or a date such as 2026-12-21")
     return time.time() - seconds
 
 
@@ -175,7 +175,6 @@ def _is_running(answer: "Answer") -> bool:
 
 
 def _ask(arguments: argparse.Namespace, query: "Query") -> "Answer":
-    """Answers the query from a folder, from Prometheus or from an exporter, as the flags say."""
     if arguments.header_file and not arguments.prometheus:
         raise UserError("--prometheus.header-file is only for Prometheus; give --prometheus too")
     if arguments.parts:

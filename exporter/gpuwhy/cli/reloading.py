@@ -17,8 +17,6 @@ _CERTIFICATE_CHECK_SECONDS = 5
 
 
 class Settings:
-    """Holds the config and the web access settings that are in force, and the last error of each file."""
-
     def __init__(self, read_config: Callable[[], Config], web_file: Path | None) -> None:
         self._read_config, self._web_file = read_config, web_file
         self.config, self.access = read_config(), load_access(web_file)
@@ -32,7 +30,6 @@ class Settings:
         self._requests.put(True)
 
     def reloads(self) -> Reloads:
-        """Returns the metrics that say whether each file's last reload succeeded."""
         return Reloads(last_reload_successful={file: not error for file, error in self._errors.items()})
 
     def follow(self) -> None:

@@ -43,13 +43,13 @@ class ReportFile:
             raise UserError(f"cannot write {path}: {getattr(error, 'strerror', error)}; change --report") from None
         # The job may read a file that it is told of, or create it later.
         if os.path.realpath(path) in (os.path.realpath(each.rpartition("=")[2]) for each in command):
-            self._step_aside()
+            self._take_another_name()
 
     def clear(self) -> None:
         """Removes an earlier run's report, which must not pass for this run's if this one is killed."""
         version = _version_of(self._path)
         if version and not _is_a_report(self._path):
-            self._step_aside()
+            self._take_another_name()
         elif version:
             with contextlib.suppress(OSError):
                 self._remove(version)
@@ -69,14 +69,14 @@ class ReportFile:
     def save(self, text: str) -> None:
         """Writes the report by a rename, so that it is whole whenever this process is killed. Raises OSError."""
         content = text.encode()
-        temporary = self._temporary(content + _seal(content) * (self.suffix == ".md"))
+        temporary = self._temporary(content + _checksum_line(content) * (self.suffix == ".md"))
         try:
             while not (self._written and _version_of(self._path) == self._written):
                 try:
                     self._path.touch(mode=0o600, exist_ok=False)  # Of several runs, only one can create it.
                     break
                 except FileExistsError:
-                    self._step_aside()
+                    self._take_another_name()
             version = _version_of(temporary)
             os.replace(temporary, self._path)
             self._written = version
@@ -88,7 +88,7 @@ class ReportFile:
         reason = f", since {self._asked_for} belongs to the job, another run or another program"
         return f"{self.name}{reason * (self.name != self._asked_for)}"
 
-    def _step_aside(self) -> None:
+    def _take_another_name(self) -> None:
         tag = f"{socket.gethostname().partition('.')[0]}-{os.urandom(3).hex()}"
         self.name = self._asked_for.with_name(f"{self._asked_for.stem}.{tag}{self._asked_for.suffix}")
         self._path, self._written = self.name.absolute(), None
@@ -113,7 +113,7 @@ def _version_of(path: Path) -> Version | None:
     return None
 
 
-def _seal(content: bytes) -> bytes:
+def _checksum_line(content: bytes) -> bytes:
     """People add notes to Markdown. This last line shows whether they have."""
     return b"%s%08x -->\n" % (_SEAL_START, zlib.crc32(content))
 
@@ -125,7 +125,7 @@ def _is_a_report(path: Path) -> bool:
             content = path.read_bytes()
             if _TEXT_REPORT.match(content):
                 body, mark, rest = content.partition(_SEAL_START)
-                return not mark or mark + rest == _seal(body)
+                return not mark or mark + rest == _checksum_line(body)
             answer = json.loads(content)
             return "looked_in" in answer and "held_seconds" in answer["jobs"][0]
     return False

@@ -249,7 +249,6 @@ class _Output:
         return f"\nThis report is in {printable(self._report.whereabouts)}.\n"
 
     def publish(self, answer: "Answer") -> None:
-        """Saves the account, and prints it on standard error."""
         from gpuwhy.cli.report_text import as_text
         from gpuwhy.report.accounts import reports
 

@@ -57,7 +57,7 @@ def register(commands: options.Commands) -> None:
     history.add_argument(
         "--history.max-age",
         dest="history_age",
-        type=options.duration_between("1m", "365d"),
+        type=options.duration_between("1m", quantities.LONGEST),
         default="90d",
         metavar="TIME",
         help="remove older ones (default: 90d)",
@@ -93,7 +93,7 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     from gpuwhy.runtime.late_driver import LateDriver
     from gpuwhy.runtime.monitor import Monitor
     from gpuwhy.runtime.sources import SHORTEST_WINDOW_TO_REST, fastest_interval
-    from gpuwhy.runtime.stacks import asking
+    from gpuwhy.runtime.stacks import stack_requester
     from gpuwhy.sampling.sampler import Sampler
     from gpuwhy.web.address import describe, listen, listen_locally
 
@@ -121,7 +121,7 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     if isinstance(source, Sampler) and source.stacks:
         if settings.config.privacy.jobs == "public":
             log.info("jobs are public, so whoever can open the page or the API sees lines of their code")
-        monitor.listeners["stacks"] = asking(source.stacks)
+        monitor.listeners["stacks"] = stack_requester(source.stacks)
     bookkeeper, retention = (
         Bookkeeper("" if replay else socket.gethostname()),
         Retention(arguments.history_age, arguments.history_size),

@@ -34,11 +34,10 @@ def check_pids(arguments: argparse.Namespace) -> None:
 
 def wait_for_drivers(sampler: "Sampler") -> bool:
     """Waits for the GPU drivers to open, which can take longer than the watching. Returns whether any answers."""
-    from gpuwhy.model.gpu import GPU_READINGS
     from gpuwhy.model.window import SourceState
 
     def states() -> set[SourceState]:
-        return {history.state for kind, history in sampler.window().histories.items() if kind in GPU_READINGS}
+        return {history.state for history in sampler.window().gpu_drivers}
 
     deadline = time.monotonic() + _DRIVER_TIMEOUT_SECONDS
     while states() & {SourceState.STARTING, SourceState.STALE} and time.monotonic() < deadline:

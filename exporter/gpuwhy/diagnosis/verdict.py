@@ -63,7 +63,6 @@ class Verdict:
     gpu: Gpu
     busy_ratio: float | None = None
     pipeline: Pipeline | None = None
-    """This holds the job's threads, or None if they were not watched."""
     findings: tuple[Finding, ...]
     """There is at least one, and the costliest comes first."""
     minor: tuple[Finding, ...] = ()
@@ -108,9 +107,8 @@ class Verdict:
         is_unbounded = _SHORTEN_THE_BUSY_TIME & {*finding.kind} or on_tensors & {PlaceKind.TENSORS, PlaceKind.COPY}
         if self.busy_ratio is None or finding.cause.subsystem == "none" or is_unbounded:
             return None
-        return (1 - self.busy_ratio) * finding.may_recover * bool(
-            finding.explains
-        ) + self.busy_ratio * finding.wasted_ratio
+        of_idle_time = (1 - self.busy_ratio) * finding.may_recover if finding.explains else 0
+        return of_idle_time + self.busy_ratio * finding.wasted_ratio
 
     @property
     def speedup_limit(self) -> float | None:

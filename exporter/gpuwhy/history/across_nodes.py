@@ -74,16 +74,17 @@ def judged(ranks: Sequence[Rank], periods: Sequence[RankPeriod]) -> JudgedJob:
     at_once = max((len(each.seconds) for each in periods), default=len(ranks))
     size = max((each.world_size or 0 for each in ranks), default=0) or at_once
     job = JudgedJob(ranks, JobVerdict(situation=Situation.NONE, ranks_seen=min(at_once, size), ranks=size))
-    job.hang, told = _hang(ranks, size), list[tuple[RankPeriod, Judgement, float]]()
+    job.hang = _hang(ranks, size)
+    by_period: list[tuple[RankPeriod, Judgement, float]] = []
     for period in periods:
-        seconds = _outside_the_hang(period, job)
+        seconds = _book_the_hang(period, job)
         if indexes := [index for index, each in seconds.items() if each.get(RankPart.JUDGED, 0) >= 1]:
             found = _renumbered(judge_job([_summary(seconds[each]) for each in indexes], size, 0), indexes)
             length = max(seconds[each][RankPart.JUDGED] for each in indexes)
             job.seconds += length
             _note_the_waits(job, period, seconds, found, length)
-            told.append((period._replace(seconds={each: seconds[each] for each in indexes}), found, length))
-    job.verdict = _of_the_hang(job, job.hang) if job.hang else _costliest(job, told)
+            by_period.append((period._replace(seconds={each: seconds[each] for each in indexes}), found, length))
+    job.verdict = _verdict_on_the_hang(job, job.hang) if job.hang else _costliest_verdict(job, by_period)
     return job
 
 
@@ -131,7 +132,7 @@ def _hang(ranks: Sequence[Rank], size: int) -> Hang | None:
     return Hang(max(latest, died), max(each.end for each in stalls), found)
 
 
-def _outside_the_hang(period: RankPeriod, job: JudgedJob) -> Mapping[int, Breakdown]:
+def _book_the_hang(period: RankPeriod, job: JudgedJob) -> Mapping[int, Breakdown]:
     """Takes a proven hang's part out of the period, and books it as that."""
     hang = job.hang
     overlap = min(period.end, hang.end) - max(period.start, hang.start) if hang else 0
@@ -162,7 +163,7 @@ def _note_the_waits(
         blame.waited_seconds += waited * share / sum(found.blame.values())
 
 
-def _of_the_hang(job: JudgedJob, hang: Hang) -> JobVerdict:
+def _verdict_on_the_hang(job: JudgedJob, hang: Hang) -> JobVerdict:
     found, size = hang.judgement, job.verdict.ranks
     culprit = found.culprit
     seen = size if found.situation in HANGS else len(found.waits) + (culprit is not None)
@@ -176,9 +177,9 @@ def _of_the_hang(job: JudgedJob, hang: Hang) -> JobVerdict:
     )
 
 
-def with_places(job: JudgedJob, told: Iterable[Account]) -> JudgedJob:
+def with_places(job: JudgedJob, of_nodes: Iterable[Account]) -> JudgedJob:
     """Adds where the ranks stood in a hang, which only their nodes' own accounts have."""
-    places = {(it.node, it.pid): it.stall.place for each in told for it in each.ranks if it.stall}
+    places = {(it.node, it.pid): it.stall.place for each in of_nodes for it in each.ranks if it.stall}
     for rank in job.ranks:
         if rank.stall:
             rank.stall.place = places.get((rank.node, rank.pid), "")
@@ -194,29 +195,29 @@ def by_place(ranks: Sequence[Rank], hang: Hang) -> dict[str, list[int]]:
     return groups
 
 
-def _costliest(job: JudgedJob, told: Sequence[tuple[RankPeriod, Judgement, float]]) -> JobVerdict:
+def _costliest_verdict(job: JudgedJob, by_period: Sequence[tuple[RankPeriod, Judgement, float]]) -> JobVerdict:
     cost, size = Counter[Situation](), job.verdict.ranks
-    for period, found, length in told:
+    for period, found, length in by_period:
         cost.update({found.situation: sum(found.waits.values()) * length / len(period.seconds)})
     situation = max(cost, key=cost.__getitem__, default=Situation.NONE)
     if cost[situation] < max(_LEAST_SHARE * job.seconds, _LEAST_SECONDS):
         return job.verdict
     blamed = {Situation.SLOW_RANK: job.slow, Situation.LONE_RANK: job.lone}.get(situation, {})
     culprit = max(blamed, key=lambda index: blamed[index].waited_seconds, default=None)
-    own = [(period, it) for period, it, _ in told if it.situation is situation and culprit in (None, *it.blame)]
+    own = [(period, it) for period, it, _ in by_period if it.situation is situation and culprit in (None, *it.blame)]
     return JobVerdict(
         situation=situation,
         culprit=_place(job, culprit),
-        since=own[0][0].start if _began_later(told, own[0][0]) else None,
+        since=own[0][0].start if _began_later(by_period, own[0][0]) else None,
         waiting=max(len(it.waits.keys() - {culprit}) for _, it in own),
         ranks_seen=min(round(sum(len(period.seconds) for period, _ in own) / len(own)), size),
         ranks=size,
     )
 
 
-def _began_later(told: Sequence[tuple[RankPeriod, Judgement, float]], first: RankPeriod) -> bool:
+def _began_later(by_period: Sequence[tuple[RankPeriod, Judgement, float]], first: RankPeriod) -> bool:
     """Returns whether an earlier period was spent on work, rather than on starting."""
-    return min((found.lost for period, found, _ in told if period.start < first.start), default=math.inf) < 1 / 2
+    return min((found.lost for period, found, _ in by_period if period.start < first.start), default=math.inf) < 1 / 2
 
 
 def _place(job: JudgedJob, index: int | None) -> RankPlace | None:

@@ -22,13 +22,7 @@ def answered(query: Query, in_memory: InMemory, stored: Search | None = None, no
     """`node` is that of the accounts which name none."""
     recent, now, answer = in_memory(query), time.time(), Answer(jobs=[])
     if query.id is not None or Question.JOB in query.asks:
-        # The stored jobs that are skipped come before the page, wherever the recent ones fall.
-        skipped = max(query.offset - len(recent), 0)
-        page = replace(query, offset=query.offset - skipped)
-        found, total = (
-            stored.find(replace(query, offset=skipped, limit=page.offset + query.limit)) if stored else ([], 0)
-        )
-        answer = page.answer([*found, *recent], total + len(recent))
+        answer = _page_of_jobs(query, recent, stored)
     tally = Tally(query)
     for account in recent if query.rankings else ():
         tally.add_account(account, node)
@@ -48,6 +42,14 @@ def answered(query: Query, in_memory: InMemory, stored: Search | None = None, no
             f"The history is damaged, and {counted(len(stored.unreadable), 'account')} in it cannot be read."
         ]
     return answer
+
+
+def _page_of_jobs(query: Query, recent: Sequence[Account], stored: Search | None) -> Answer:
+    # The stored jobs that are skipped come before the page, wherever the recent ones fall.
+    skipped = max(query.offset - len(recent), 0)
+    page = replace(query, offset=query.offset - skipped)
+    found, total = stored.find(replace(query, offset=skipped, limit=page.offset + query.limit)) if stored else ([], 0)
+    return page.answer([*found, *recent], total + len(recent))
 
 
 def longest_idle(gpus: Iterable[IdleGpu], query: Query, now: float) -> list[IdleGpu]:

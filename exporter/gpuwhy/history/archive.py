@@ -44,8 +44,6 @@ class HistoryMetrics(Record):
 
 @dataclass(frozen=True)
 class Retention:
-    """The greatest age of an account, and the greatest size of the history."""
-
     seconds: float
     bytes: float
 

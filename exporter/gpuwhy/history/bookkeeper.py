@@ -16,7 +16,7 @@ from gpuwhy.history.counters import Counters
 from gpuwhy.history.holdings import Holding, Holdings
 from gpuwhy.history.open_account import OpenAccount, without_open_time
 from gpuwhy.history.query import Query
-from gpuwhy.history.sums import count_the_same_time
+from gpuwhy.history.sums import are_duplicates
 from gpuwhy.history.work import WorkCounter
 from gpuwhy.model.account import Account, EndReason
 from gpuwhy.model.workload import SlurmJobs, Workloads
@@ -51,7 +51,7 @@ class Bookkeeper:
         self._holdings: dict[str, Holdings] = {}
         self._open: list[OpenAccount] = []
         self._closed: list[OpenAccount] = []
-        self._stored: list[OpenAccount] = []
+        self._restored: list[OpenAccount] = []
         """The accounts that an earlier run of the exporter saved as running, and whose jobs are not yet found again."""
         self._awaiting_verdict: dict[int, list[tuple[OpenAccount, Holder]]] = {}
         """The jobs that held each interval whose verdict is still open, by the interval's `id()`."""
@@ -64,7 +64,6 @@ class Bookkeeper:
         """Adding this to the time of a reading gives the time of day."""
 
     def follow(self, facts: Facts, tracked: Sequence[Tracked], time_of_day: float) -> None:
-        """Brings the accounts up to date with the newest readings and verdicts."""
         with self._lock:
             self._last, self._offset = (facts, tracked), time_of_day - facts.host.now
             for gpu in facts.gpus:
@@ -86,7 +85,7 @@ class Bookkeeper:
         """Takes over the accounts that the history has saved as running. They are keyed by their row ids."""
         with self._lock:
             own = {each.row for each in self._in_memory}
-            self._stored += [
+            self._restored += [
                 OpenAccount(
                     account=without_open_time(each),
                     job=scheduled_job_id(each.workload, each.slurm_job),
@@ -96,7 +95,7 @@ class Bookkeeper:
                 for row, each in running.items()
                 if row not in own
             ]
-            self._find_the_stored()
+            self._merge_restored()
 
     def remember(self, ended: Iterable[Account]) -> None:
         with self._lock:
@@ -135,7 +134,7 @@ class Bookkeeper:
 
     @property
     def _in_memory(self) -> list[OpenAccount]:
-        return [*self._closed, *self._stored, *self._open]
+        return [*self._closed, *self._restored, *self._open]
 
     def _update(self, facts: Facts, tracked: Sequence[Tracked], now: float) -> None:
         """Counts the intervals whose jobs or verdicts are now known, and ends the accounts of jobs that are gone."""
@@ -154,11 +153,11 @@ class Bookkeeper:
                     job.book(holding, holder, holding.interval.end + self._offset)
         for uuid in self._holdings.keys() - ledgers.keys():  # the driver has forgotten this GPU
             self._on_gpu.pop(uuid, None)
-        self._find_the_stored()
-        self._end_the_stored(time_of_day)
+        self._merge_restored()
+        self._end_restored(time_of_day)
         self._work.count(facts.host, self._open, self._on_gpu, time_of_day)
         self._watch_the_ranks(facts, tracked, time_of_day)
-        self._end(facts)
+        self._end_departed(facts)
         self.counters.take(self._open, time_of_day)
         self._close_ended(time_of_day)
 
@@ -191,7 +190,7 @@ class Bookkeeper:
 
     def _account_for(self, holder: Holder, holding: Holding, at: float) -> OpenAccount:
         """Finds or opens the holder's account, and books the time before this interval that gpuwhy could not watch."""
-        began, job = at - (holding.interval.end - holding.interval.start), self._known(holder, at)
+        began, job = at - (holding.interval.end - holding.interval.start), self._open_account_of(holder, at)
         if job is None:
             account = Account(
                 id=printable(holder.id), workload=printable(holder.workload), started=began, last_seen=began
@@ -205,11 +204,11 @@ class Bookkeeper:
             job.was_there_first = True
             if holder.age_seconds is not None:
                 job.account.started = max(min(job.account.started, at - holder.age_seconds), 0)
-                job.head_start += job.miss(at - holder.age_seconds, began, holder.share)
-        job.miss(job.out_of_sight.pop(holding.interval.gpu.uuid, began), began, holder.share)
+                job.head_start += job.book_unwatched(at - holder.age_seconds, began, holder.share)
+        job.book_unwatched(job.out_of_sight.pop(holding.interval.gpu.uuid, began), began, holder.share)
         return job
 
-    def _known(self, holder: Holder, at: float) -> OpenAccount | None:
+    def _open_account_of(self, holder: Holder, at: float) -> OpenAccount | None:
         """Returns the open account of the holder's job, or None if the job is new.
 
         A scheduler's job is found by its id. Any other launch has the same id each time that it is started, so only
@@ -227,31 +226,31 @@ class Bookkeeper:
         running = (each for each in newest_first if each.job == holder.job and each.account.ended is None)
         return next((each for each in running if started <= each.account.last_seen and each.admits(holder.user)), None)
 
-    def _find_the_stored(self) -> None:
+    def _merge_restored(self) -> None:
         """Merges each restored account into the open account of the same job, if there is one."""
-        for stored in list(self._stored):
+        for stored in list(self._restored):
             if job := next((each for each in self._open if _continues(stored, each)), None):
-                self._stored.remove(stored)
-                if not count_the_same_time(stored.account, job.account):
+                self._restored.remove(stored)
+                if not are_duplicates(stored.account, job.account):
                     job.continue_from(stored.row, stored.account)
                 elif job.take_over(stored.row, stored.account):  # That account has settled the open time.
                     for holders in self._awaiting_verdict.values():
                         holders[:] = [each for each in holders if each[0] is not job]
 
-    def _end_the_stored(self, now: float) -> None:
+    def _end_restored(self, now: float) -> None:
         """Ends the restored accounts whose jobs have not been found again, and later stops looking for those jobs."""
         has_looked = self._first_named is not None and now - self._first_named >= _FOUND_AGAIN_WITHIN
-        for stored in list(self._stored):
+        for stored in list(self._restored):
             stored.first_watched = stored.first_watched or now
             is_given_up = now - stored.first_watched >= _OPEN_SECONDS
             if stored.account.ended is None and (has_looked or is_given_up):
                 stored.account.ended, stored.account.end_was_seen = stored.account.last_seen, False
                 stored.changes += 1
             if is_given_up:
-                self._stored.remove(stored)
+                self._restored.remove(stored)
                 self._closed.append(stored)
 
-    def _end(self, facts: Facts) -> None:
+    def _end_departed(self, facts: Facts) -> None:
         """Marks as ended each job that holds no GPU and that Slurm no longer lists."""
         slurm = facts.window.latest(SlurmJobs)
         living = {each.job for each in slurm.jobs} if slurm else set()
@@ -294,6 +293,6 @@ def _continues(stored: OpenAccount, job: OpenAccount) -> bool:
     if (job.head_start or not job.was_there_first) and current.started > earlier.last_seen + _OPEN_SECONDS:
         return False
     shares_a_process = not set(earlier.processes).isdisjoint(current.processes)
-    return (
-        stored.job == job.job and (shares_a_process or stored.admits(current.user)) if stored.job else shares_a_process
-    )
+    if not stored.job:
+        return shares_a_process
+    return stored.job == job.job and (shares_a_process or stored.admits(current.user))

@@ -105,27 +105,11 @@ class Counters:
             counted.is_running, counted.open_seconds, counted.idle_since = False, 0, {}
         for job in jobs:
             account = job.account
-            if account.ended is not None and (known := self._counted.get((account.workload, account.user))):
-                known.names = _names(job) if known.last_seen == account.last_seen else known.names
-            if not job.is_named or (account.ended is not None and job.uncounted == GpuTime()):
-                continue
-            counted = self._counted_for(job, now)
-            counted.time.add_time(job.uncounted)
-            if job.uncounted_joules is not None:
-                counted.joules = (counted.joules or 0) + job.uncounted_joules
-            job.uncounted, job.uncounted_joules = GpuTime(), None
-            counted.started, counted.last_seen = (
-                min(counted.started, account.started),
-                max(counted.last_seen, account.last_seen),
-            )
-            counted.open_seconds += account.open_seconds
-            for key, seconds in job.uncounted_findings.items():
-                kind = (key.cause.value, key.pattern, key.confidence.value)
-                counted.by_finding[kind] = counted.by_finding.get(kind, 0) + seconds
-            counted.is_running |= account.ended is None
-            counted.idle_since |= account.idle_since if account.ended is None else {}
-            counted.names = counted.names if counted is self._counted.get((OTHER, "")) else _names(job)
-            counted.gpus.update(each.uuid for each in account.devices)
+            known = self._counted.get((account.workload, account.user))
+            if account.ended is not None and known and known.last_seen == account.last_seen:
+                known.names = _names(job)  # They hold its pace, which is known only now.
+            if job.is_named and (account.ended is None or job.uncounted != GpuTime()):
+                self._take_time(job, now)
         self._take_findings(jobs, now)
         named = (each for each in jobs if each.is_named and is_named_across_nodes(each.account.workload))
         newest_first = sorted(named, key=lambda each: -each.account.last_seen)
@@ -140,6 +124,25 @@ class Counters:
     def reduced_accounts(self) -> list[Account]:
         """Returns the accounts that anyone who scrapes `/metrics` could put together."""
         return [_reduced_account(*key, each) for key, each in self._counted.items()]
+
+    def _take_time(self, job: OpenAccount, now: float) -> None:
+        account, counted = job.account, self._counted_for(job, now)
+        counted.time.add_time(job.uncounted)
+        if job.uncounted_joules is not None:
+            counted.joules = (counted.joules or 0) + job.uncounted_joules
+        job.uncounted, job.uncounted_joules = GpuTime(), None
+        counted.started = min(counted.started, account.started)
+        counted.last_seen = max(counted.last_seen, account.last_seen)
+        counted.open_seconds += account.open_seconds
+        for key, seconds in job.uncounted_findings.items():
+            kind = (key.cause.value, key.pattern, key.confidence.value)
+            counted.by_finding[kind] = counted.by_finding.get(kind, 0) + seconds
+        if account.ended is None:
+            counted.is_running = True
+            counted.idle_since |= account.idle_since
+        if counted is not self._counted.get((OTHER, "")):
+            counted.names = _names(job)
+        counted.gpus.update(each.uuid for each in account.devices)
 
     def _take_findings(self, jobs: list[OpenAccount], now: float) -> None:
         named, nameless = defaultdict[FindingMetrics, float](float), defaultdict[FindingMetrics, float](float)

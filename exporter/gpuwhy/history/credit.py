@@ -1,6 +1,6 @@
 """Puts the verdict on a job across nodes into its account: the ranks' waits get their cause, and go to the culprit."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
@@ -14,7 +14,7 @@ from gpuwhy.model.cause import WAITS, Cause
 from gpuwhy.model.metric import Breakdown
 from gpuwhy.model.ranks import HANGS, RankPlace, Situation
 from gpuwhy.model.speedup import speedup_limit
-from gpuwhy.report.job_verdict import in_collectives, standing
+from gpuwhy.report.job_verdict import collective_advice, hang_advice
 from gpuwhy.report.losses import usual_loss
 from gpuwhy.report.sentences import sentence
 
@@ -34,14 +34,20 @@ def credit(account: Account, job: JudgedJob, findings: Mapping[str, Sequence[Los
         account.blind_spots = [each for each in account.blind_spots if each != sentence(Unseen(BlindSpot.OTHER_NODES))]
     _rebook_all(account, job)
     account.findings = fitted(account, (loss for each in findings.values() for loss in each))
-    held_up = Counter[int]()
-    for loss, rank, seconds, waited in _blamed(job, findings, causes_of):
-        held_up.update({id(_move_the_wait(account, loss, rank, waited)): seconds})
+    held_up: dict[int, float] = defaultdict(float)  # The key is a finding's `id()`.
+    for loss, rank, seconds, waited in _culprit_findings(job, findings, causes_of):
+        charged = _move_the_wait(account, loss, rank, waited)
+        held_up[id(charged)] += seconds
     _explain_the_rest(account, job)
     account.findings = sorted(
         (it for it in account.findings if it.lost_seconds > 0.01), key=lambda it: -it.lost_seconds
     )
     account.restate_findings()
+    _set_speedup_limits(account, job, held_up)
+
+
+def _set_speedup_limits(account: Account, job: JudgedJob, held_up: Mapping[int, float]) -> None:
+    """A culprit's finding can give back the time for which it held the job up. A hang has no limit."""
     for loss in (each for each in account.findings if each.cause == Cause.HANG):
         loss.speedup_limit = None
     for loss in (each for each in account.findings if id(each) in held_up):
@@ -62,13 +68,13 @@ def _rebook_all(account: Account, job: JudgedJob) -> None:
     for device in account.devices:
         _rebook(device, groups[device.node, device.gpu])
     for start, end in {each.period for each in job.waits}:
-        _spread(account, start, end, groups[start, end])
+        _rebook_timeline(account, start, end, groups[start, end])
     account.lost_seconds = {}
     for node in account.nodes:
         add_to(account.lost_seconds, node.lost_seconds)
 
 
-def _spread(account: Account, start: float, end: float, waits: Sequence[Wait]) -> None:
+def _rebook_timeline(account: Account, start: float, end: float, waits: Sequence[Wait]) -> None:
     """The timeline has periods of its own. Each gets as much of the waits as it has of the lost time."""
     length = account.period_seconds
     overlaps = [max(min(each.start + length, end) - max(each.start, start), 0) for each in account.timeline]
@@ -97,14 +103,14 @@ def _rebook(time: GpuTime, waits: Iterable[Wait], share: float = 1) -> None:
     time.lost_seconds = {cause: seconds for cause, seconds in time.lost_seconds.items() if seconds > 1e-6}
 
 
-def _blamed(
+def _culprit_findings(
     job: JudgedJob, findings: Mapping[str, Sequence[Loss]], causes_of: CausesOf
 ) -> Iterator[tuple[Loss, RankPlace, float, float]]:
     """Yields each finding that held the job up, its rank, for how long, and the others' wait. The costliest is last."""
     usual = job.least_blamed
     for index, blame in sorted(job.slow.items(), key=lambda item: item[1].waited_seconds):
         rank, in_all = job.ranks[index], sum(blame.held_up_seconds.values())
-        for cause, seconds in _by_cause(index, blame, causes_of, [it for it in usual if it != index]).items():
+        for cause, seconds in _holdup_by_cause(index, blame, causes_of, [it for it in usual if it != index]).items():
             own = [each for each in findings.get(rank.node, ()) if each.cause == cause and each.lost_seconds > 0]
             for loss in own or [replace(usual_loss(cause), lost_seconds=1)]:
                 part = seconds * loss.lost_seconds / (sum(each.lost_seconds for each in own) or 1)
@@ -114,7 +120,7 @@ def _blamed(
         yield loss, job.ranks[index], sum(blame.held_up_seconds.values()), blame.waited_seconds
 
 
-def _by_cause(index: int, blame: Blame, causes_of: CausesOf, others: Sequence[int]) -> Breakdown:
+def _holdup_by_cause(index: int, blame: Blame, causes_of: CausesOf, others: Sequence[int]) -> Breakdown:
     """Splits the time for which a rank held the job up by what cost it more than the others in the same periods."""
     found: Breakdown = {}
     for start, seconds in blame.held_up_seconds.items():
@@ -130,17 +136,18 @@ def _by_cause(index: int, blame: Blame, causes_of: CausesOf, others: Sequence[in
 
 def _move_the_wait(account: Account, words: Loss, rank: RankPlace, seconds: float) -> Loss:
     """Moves seconds from the findings for `straggler` to the rank's, which takes the words of the rank's own node."""
-    if not (
-        loss := next((it for it in account.findings if (it.cause, it.pattern) == (words.cause, words.pattern)), None)
-    ):
-        account.findings.append(loss := words.with_seconds(0))
+    loss = next((it for it in account.findings if (it.cause, it.pattern) == (words.cause, words.pattern)), None)
+    if not loss:
+        loss = words.with_seconds(0)
+        account.findings.append(loss)
     loss.take_the_words_of(words)
     loss.code = words.code or loss.code
     loss.place_at(rank)
     for wait in (it for it in account.findings if it.cause == Cause.STRAGGLER and it.pattern is None):
         moved = min(wait.lost_seconds, seconds)
         wait.lost_seconds, loss.lost_seconds = wait.lost_seconds - moved, loss.lost_seconds + moved
-        loss.waited_seconds += moved * (loss.cause != Cause.STRAGGLER)
+        if loss.cause != Cause.STRAGGLER:
+            loss.waited_seconds += moved
     return loss
 
 
@@ -150,11 +157,11 @@ def _explain_the_rest(account: Account, job: JudgedJob) -> None:
     for loss in account.findings:
         if loss.cause == Cause.HANG and job.hang and verdict.situation in HANGS:
             groups = by_place(job.ranks, job.hang)
-            loss.evidence, loss.action = standing(
+            loss.evidence, loss.action = hang_advice(
                 verdict, {at: [job.ranks[it] for it in group] for at, group in groups.items()}
             )
             loss.confidence = "high" if verdict.culprit else "medium"
             if verdict.culprit:
                 loss.place_at(verdict.culprit)
         elif loss.cause == Cause.COLLECTIVE and (verdict.situation is not Situation.NONE or not verdict.is_uncertain):
-            loss.title, loss.action = in_collectives(verdict)
+            loss.title, loss.action = collective_advice(verdict)

@@ -41,10 +41,10 @@ def _as_json(value: Any, is_public: bool) -> Any:
         # The lost seconds are rounded down, so that their sum stays within the held seconds.
         ranked = sorted(lost.items(), key=lambda pair: -pair[1])
         fields["lost_seconds"] = {cause: math.floor(round(seconds * 1e4, 3)) / 1e4 for cause, seconds in ranked}
-    return _of_a_time(value, fields, is_public) if isinstance(value, Account | Period) else fields
+    return _with_derived_fields(value, fields, is_public) if isinstance(value, Account | Period) else fields
 
 
-def _of_a_time(time: Account | Period, fields: dict[str, Any], is_public: bool) -> dict[str, Any]:
+def _with_derived_fields(time: Account | Period, fields: dict[str, Any], is_public: bool) -> dict[str, Any]:
     if isinstance(time, Account):
         fields["startup_seconds"] = fields["lost_seconds"].get("starting", 0)
     else:
@@ -66,7 +66,7 @@ def stored_text(account: Account) -> str:
 
 
 def parse_account(text: str | bytes) -> Account:
-    """Reads an account from JSON. Like `parse_answer`, it raises ValueError if the text holds anything else."""
+    """Like `parse_answer`, it raises ValueError if the text holds anything else."""
     return cast(Account, _adapter(Account).validate_json(text))
 
 

@@ -11,6 +11,7 @@ from gpuwhy.history.credentials import netrc_login, without_header_values
 from gpuwhy.history.documents import parse_answer
 from gpuwhy.history.query import Query
 from gpuwhy.model.answer import Answer
+from gpuwhy.settings.quantities import LONGEST_SECONDS
 from gpuwhy.sources import http_client
 from gpuwhy.sources.http_client import HttpError, LocalSocket, Response, UnreachableError
 from gpuwhy.sources.local_socket import local_socket_name
@@ -60,7 +61,6 @@ def get(url: str, route: str, timeout: float = 15, logs_in: bool = True) -> Resp
 
 
 def ask(url: str, query: Query, timeout: float = 15, logs_in: bool = True) -> Answer:
-    """Sends the query to the exporter at `url`, and returns its answer."""
     parameters = {
         "since": _ago(query.since) if query.since else None,
         "user": query.user,
@@ -81,8 +81,7 @@ def ask(url: str, query: Query, timeout: float = 15, logs_in: bool = True) -> An
 
 
 def _ago(at: float) -> str:
-    """No history keeps a job for longer than a year."""
-    return f"{min(max(time.time() - at, 1), 365 * 86_400):.0f}s"
+    return f"{min(max(time.time() - at, 1), LONGEST_SECONDS):.0f}s"
 
 
 def url_of(server: str, route: str) -> str:
@@ -96,7 +95,6 @@ def failure(url: str, error: HttpError) -> UserError:
 
 
 def refusal(status: int, body: bytes) -> str:
-    """Explains to the user why a response is not the answer that was asked for."""
     if status in (200, 404):
         return f"status {status}: it is no gpuwhy, or an older one"
     if 300 <= status < 400:

@@ -51,7 +51,6 @@ class FindingText(Record):
 
 
 def finding_key(gpu: Gpu, finding: Finding, pattern: str | None) -> FindingMetrics:
-    """Returns the series under which a loss is counted."""
     scope, resource = origin_of(finding)
     return FindingMetrics(
         gpu=gpu.gpu,

@@ -50,9 +50,10 @@ class Findings:
         account, slow = self._account, next((it.verdict for it in finding.evidence if isinstance(it, SlowRank)), None)
         # With ranks on other nodes, only the verdict on all of them can say whose fault a wait is.
         if entry and slow and entry.verdict.has_all_ranks and slow.lost_ratio:
-            self._credit(slow, entry.verdict, seconds)
+            self._charge_the_slow_rank(slow, entry.verdict, seconds)
         elif entry and finding.cause is not Cause.IDLE:
-            (loss := self._loss(finding)).lost_seconds += seconds
+            loss = self._loss(finding)
+            loss.lost_seconds += seconds
             share = entry.verdict.share_of(finding)
             loss.recoverable_seconds += seconds * (entry.verdict.recoverable(finding) or 0) / (share or 1)
             self._quote(loss, finding, entry, share)
@@ -67,7 +68,7 @@ class Findings:
             findings.append(loss := usual_loss(*kind))
         return loss
 
-    def _credit(self, slow: Verdict, waiting: Verdict, seconds: float) -> None:
+    def _charge_the_slow_rank(self, slow: Verdict, waiting: Verdict, seconds: float) -> None:
         """Splits a rank's wait among the slow rank's findings, by how much more each costs that rank than this one."""
         rank = next((each for each in self._account.ranks if each.gpu == slow.gpu.gpu), None)
         own, theirs = {each.kind: waiting.share_of(each) for each in waiting.findings}, (*slow.findings, *slow.minor)
@@ -96,9 +97,8 @@ class Findings:
         """Takes the verdict's words if it is surer than the quoted one, or else more typical of the job."""
         has_code, quoted_share, rarer = self._quoted.get((loss.cause, loss.pattern), (bool(loss.code), -1, 0))
         new, old = certainty(bool(finding.code), finding.confidence), certainty(has_code, loss.confidence)
-        usual = (loss.lost_seconds - loss.waited_seconds) / max(
-            self._account.held_seconds - self._account.open_seconds, loss.lost_seconds
-        )
+        judged_seconds = self._account.held_seconds - self._account.open_seconds
+        usual = (loss.lost_seconds - loss.waited_seconds) / max(judged_seconds, loss.lost_seconds)
         is_more_typical = abs(share - usual) + _CLOSER < abs(quoted_share - usual)
         # A fix may say how much rarer the work should be, which follows the job's share.
         if new > old or (new == old and (is_more_typical or rarer != Setup(share=usual).rarer)):
@@ -122,11 +122,10 @@ class Findings:
     ) -> list[tuple[BlamedLine, float]]:
         """Time without stacks counts for the lines that were seen last, or else for the first that are seen."""
         seconds = [(each, each.share * held) for each in entry.verdict.lines_in(entry.interval, finding)]
+        is_between_bursts = any(each in _BETWEEN_BURSTS for each in entry.verdict.blind_spots)
         if finding.code:
             self._last_lines[kind] = finding.code
-        elif has_lines(finding, entry.verdict.serves) and any(
-            it in _BETWEEN_BURSTS for it in entry.verdict.blind_spots
-        ):
+        elif is_between_bursts and has_lines(finding, entry.verdict.serves):
             self._unsampled[kind] += held
         if kind in self._last_lines and (unsampled := self._unsampled.pop(kind, 0)):
             seconds += [(each, each.share * unsampled) for each in self._last_lines[kind]]

@@ -19,13 +19,10 @@ _MOST_ASKED, _MOST_NAMED = 128, 3
 
 @dataclass
 class NodeAnswers:
-    """Sorts a job's nodes by what they said. Each group has the costliest node first."""
-
     full: dict[str, list[Account]] = field(default_factory=dict)
     withheld: list[str] = field(default_factory=list)
     """These nodes keep the job's details for its owner."""
     failed: dict[str, str] = field(default_factory=dict)
-    """Maps each node to the reason."""
 
 
 def costliest_nodes(job: Account) -> list[Part]:

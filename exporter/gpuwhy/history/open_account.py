@@ -16,6 +16,7 @@ from gpuwhy.model.gpu import Gpu
 from gpuwhy.report.losses import usual_loss
 from gpuwhy.signals.holders import Holder
 from gpuwhy.signals.identity import JobId
+from gpuwhy.signals.intervals import Interval
 from gpuwhy.text import printable, size
 
 # A job's names can turn up late, so they count as final only once it has been watched for this long.
@@ -145,14 +146,19 @@ class OpenAccount:
         account.end_reason = None
         if holding.interval.seconds:
             account.busy_seconds = (account.busy_seconds or 0) + more.busy_seconds
-        if holding.interval.activity and (joules := holding.interval.activity.energy_joules) is not None:
+        self._count_energy_and_vram(interval, holder)
+        account.restate_findings()
+
+    def _count_energy_and_vram(self, interval: Interval, holder: Holder) -> None:
+        account, gpu = self.account, interval.gpu
+        if interval.activity and (joules := interval.activity.energy_joules) is not None:
             account.energy_joules = (account.energy_joules or 0) + joules * holder.share
             self.uncounted_joules = (self.uncounted_joules or 0) + joules * holder.share
         sizes = [gpu.process_memory_bytes[pid] for pid in holder.pids if pid in gpu.process_memory_bytes]
-        vram = sum(sizes) if sizes else gpu.memory_used_bytes if holder.processes and holder.share == 1 else None
-        if vram:
+        if not sizes and holder.processes and holder.share == 1:  # All that is in use is then this job's.
+            sizes = [gpu.memory_used_bytes or 0]
+        if vram := sum(sizes):
             account.peak_vram_bytes = max(account.peak_vram_bytes or 0, vram)
-        account.restate_findings()
 
     def book(self, holding: Holding, holder: Holder, at: float) -> None:
         """Counts the job's share of the interval's losses, now that the interval's verdict is final."""
@@ -190,7 +196,7 @@ class OpenAccount:
             add_to(period.counts, counts)
         self.changes += 1
 
-    def miss(self, since: float, until: float, gpus: float) -> float:
+    def book_unwatched(self, since: float, until: float, gpus: float) -> float:
         """Books the time between two times of day as unwatched on that many GPUs, and returns the GPU-seconds."""
         seconds = max(until - since, 0) * gpus
         self.account.unwatched_seconds += seconds
@@ -201,7 +207,7 @@ class OpenAccount:
         self.account.unwatched_seconds -= self.head_start
         has_no_known_start = self.was_there_first and not self.head_start
         since = stored.last_seen if has_no_known_start else max(stored.last_seen, self.account.started)
-        self.miss(since, self.first_watched, stored.gpus)
+        self.book_unwatched(since, self.first_watched, stored.gpus)
         self.account.idle_since |= {it: at for it, at in stored.idle_since.items() if it in self.account.idle_since}
         self.account, self.row, self.head_start = summed([stored, self.account]), row, 0
         if stored.array or not stored.slurm_job:
@@ -221,7 +227,7 @@ class OpenAccount:
             stored, ended=own.ended, last_seen=own.last_seen, processes=own.processes, devices=list(devices.values())
         )
         self._findings = Findings(self.account)
-        self.miss(stored.last_seen, own.last_seen, stored.gpus)
+        self.book_unwatched(stored.last_seen, own.last_seen, stored.gpus)
         return True
 
     def _add(self, more: Period, holding: Holding, at: float) -> None:

@@ -75,18 +75,10 @@ def _joined(parts: Sequence[Account]) -> Account:
     account.exit_status, account.end_reason = worst.exit_status, worst.end_reason
     account.reporters = sum(each.reporters for each in parts)
     length = max(account.period_seconds, _SHORTEST_PERIOD)
-    ranks, seconds = list[Rank](), defaultdict[float, dict[int, Breakdown]](dict)
-    for part in parts:
-        timeline = coarser(part.timeline, length)
-        for rank in part.ranks:
-            for period in (each for each in timeline if str(rank.gpu) in each.rank_seconds):
-                seconds[period.start][len(ranks)] = period.rank_seconds[str(rank.gpu)]
-            ranks.append(replace(rank, is_gone=rank.is_gone or part.ended is not None))
+    ranks, seconds = _ranks_and_their_seconds(parts, length)
     periods = [
-        RankPeriod(
-            start, start + length, {at: {it: own[it] for it in own if it in _RANK_PARTS} for at, own in each.items()}
-        )
-        for start, each in sorted(seconds.items())
+        RankPeriod(start, start + length, {index: _only_rank_parts(own) for index, own in by_rank.items()})
+        for start, by_rank in sorted(seconds.items())
     ]
     findings = defaultdict[str, list[Loss]](list)
     for node, part in zip(nodes, parts, strict=True):
@@ -99,3 +91,24 @@ def _joined(parts: Sequence[Account]) -> Account:
     for period in account.timeline:
         period.rank_seconds = {}
     return account
+
+
+def _ranks_and_their_seconds(
+    parts: Sequence[Account], length: float
+) -> tuple[list[Rank], dict[float, dict[int, Breakdown]]]:
+    """The seconds are keyed by the start of a period of this length, and then by the rank's index in the list."""
+    ranks: list[Rank] = []
+    seconds: dict[float, dict[int, Breakdown]] = defaultdict(dict)
+    for part in parts:
+        timeline = coarser(part.timeline, length)
+        for rank in part.ranks:
+            for period in timeline:
+                if str(rank.gpu) in period.rank_seconds:
+                    seconds[period.start][len(ranks)] = period.rank_seconds[str(rank.gpu)]
+            ranks.append(replace(rank, is_gone=rank.is_gone or part.ended is not None))
+    return ranks, seconds
+
+
+def _only_rank_parts(seconds: Breakdown) -> Breakdown:
+    """A rank's seconds hold its causes too."""
+    return {name: each for name, each in seconds.items() if name in _RANK_PARTS}

@@ -38,10 +38,10 @@ from gpuwhy.model.account import Account, Part, add_to, id_of
 from gpuwhy.model.answer import Answer, Question
 from gpuwhy.model.pace import pace_of
 from gpuwhy.model.recorded import HELD
+from gpuwhy.settings.quantities import LONGEST_SECONDS
 from gpuwhy.signals.identity import is_named_across_nodes, name_in_metrics
 from gpuwhy.text import printable
 
-_LONGEST_SEARCH = 365 * DAY
 # All the queries of one answer share this many seconds.
 _SECONDS_FOR_A_JOB, _SECONDS_FOR_A_RANKING = 120, 600
 _RESTARTS_AT_ONCE, _MOST_WARNINGS = 20, 3
@@ -61,13 +61,11 @@ Place = tuple[str, ...]
 
 
 class Prometheus:
-    """Answers one query for accounts."""
-
     def __init__(self, api: PrometheusApi, query: Query) -> None:
         query = replace(query, name=query.name and name_in_metrics(query.name))
         self._api, self._query, self._now = api, query, time.time()
         api.deadline = time.monotonic() + (_SECONDS_FOR_A_RANKING if query.id is None else _SECONDS_FOR_A_JOB)
-        self._range = TimeRange(max(query.since, self._now - _LONGEST_SEARCH), min(query.until, self._now))
+        self._range = TimeRange(max(query.since, self._now - LONGEST_SECONDS), min(query.until, self._now))
         self._run_start = 0.0
         """Counters that were started before this time are those of an earlier run."""
         matchers = [] if query.user is None else [one_of("user", (query.user, ""))]
@@ -81,9 +79,11 @@ class Prometheus:
         try:
             if self._query.id is not None:
                 self._range = self._range_of_the_job()
-            is_one_of_several = self._query.id is not None and self._query.id.startswith("launch:") and self._last_run()
+            is_one_of_several = (
+                self._query.id is not None and self._query.id.startswith("launch:") and self._narrow_to_last_run()
+            )
             lists_jobs = self._query.id is not None or Question.JOB in self._query.asks
-            parts = self._on_each_node() if lists_jobs else []
+            parts = self._accounts_by_node() if lists_jobs else []
             answer = self._query.answer(_jobs(parts))
             self._explain(answer, parts)
             runs = PublishedRuns(self._api, self._accounts_of)
@@ -107,7 +107,7 @@ class Prometheus:
         query, tally = self._query, Tally(self._query)
         is_recorded = bool(query.rankings) and prometheus_rankings.add_up(self._api, query, self._range, tally)
         if query.rankings and not is_recorded:
-            parts = self._on_each_node()
+            parts = self._accounts_by_node()
             for part in parts:
                 tally.add_account(part, job=(part.workload, part.user))
             answer.notes += [_NO_RULES] * bool(parts)
@@ -122,7 +122,7 @@ class Prometheus:
     def _accounts_of(self, workloads: Sequence[str], during: TimeRange) -> list[Account]:
         reader = Prometheus(self._api, Query())
         reader._matchers, reader._range = one_of("workload", workloads), during
-        return _jobs(reader._on_each_node())
+        return _jobs(reader._accounts_by_node())
 
     def _range_of_the_job(self) -> TimeRange:
         """Looks for the job's samples in the last day, and then further back a month at a time.
@@ -130,7 +130,7 @@ class Prometheus:
         Once it has some, it goes on to the job's start. Without --since it goes on until a month has none, since
         nothing tells of an array's earlier tasks, or of a requeued job's earlier run.
         """
-        oldest, limit = self._now - _LONGEST_SEARCH, self._range.start
+        oldest, limit = self._now - LONGEST_SECONDS, self._range.start
         end, length, found = self._now, DAY, []
         while end > limit:
             piece = TimeRange(max(end - length, limit), end)
@@ -141,7 +141,7 @@ class Prometheus:
             end, length = piece.start, LONGEST_RANGE
         return TimeRange(found[-1].start, found[0].end) if found else TimeRange(self._now, self._now)
 
-    def _last_run(self) -> bool:
+    def _narrow_to_last_run(self) -> bool:
         """Narrows the range to a launch's last run, and returns whether there was an earlier one."""
         starts = self._series("start_timestamp_seconds")
         last = self._api.over_time("max", starts, self._range)
@@ -181,14 +181,11 @@ class Prometheus:
             some = places[first : first + _RESTARTS_AT_ONCE]
             stretches = self._by_stretch(name, some, restarted[some[0]])
             found += [each for each in stretches if _place(each[0]) in some]
-        ranked = sorted(
-            (it for it in found if float(it[0].get("since", "inf")) >= self._run_start), key=lambda it: it[1]
-        )
-        return list(
-            {
-                (_place(labels), labels.get("cause"), labels.get("since")): (labels, value) for labels, value in ranked
-            }.values()
-        )
+        highest = {}
+        for labels, value in sorted(found, key=lambda pair: pair[1]):
+            if float(labels.get("since", "inf")) >= self._run_start:
+                highest[_place(labels), labels.get("cause"), labels.get("since")] = labels, value
+        return list(highest.values())
 
     def _by_stretch(self, name: str, places: list[Place], since: float) -> Vector:
         """Returns the highest value of each stretch, with the stretch's start in the label `since`."""
@@ -204,8 +201,7 @@ class Prometheus:
         step = _FINEST_STEP if self._query.id else min(max(seconds / _STEPS_OF_A_RANKING, _FINEST_STEP), _COARSEST_STEP)
         return self._api.over_time("max", labelled, during, round(step))
 
-    def _on_each_node(self) -> list[Account]:
-        """Returns an account for each workload on each node."""
+    def _accounts_by_node(self) -> list[Account]:
         restarted = self._restarted()
         held, lost, unwatched, energy = (self._totals(name, restarted) for name in _COUNTERS)
         accounts = self._empty_accounts({_place(labels) for labels, _ in held})
@@ -244,10 +240,9 @@ class Prometheus:
         """Fills in each account's number of GPUs, its start and its end."""
         gpus, ends = map(self._series, ("gpus", "end_timestamp_seconds"))
         for account, labels, _ in _matched(accounts, self._highest("info")):
-            account.name, account.group, account.gpu_model = (
-                printable(labels.get(label, "")) or known
-                for label, known in (("name", account.name), ("group", account.group), ("model", account.gpu_model))
-            )
+            account.name = printable(labels.get("name", "")) or account.name
+            account.group = printable(labels.get("group", "")) or account.group
+            account.gpu_model = printable(labels.get("model", "")) or account.gpu_model
             account.settings |= {"driver": printable(labels["driver_version"])} if "driver_version" in labels else {}
         for account, _, count in _matched(accounts, self._highest("gpus")):
             account.gpus = max(account.gpus, round(count))
@@ -271,7 +266,7 @@ class Prometheus:
             counted = counted_findings(self._api, answer.jobs, self._range)
         except UserError as error:
             answer.notes.append(f"Findings may have only the general fix for their cause: {error}")
-        urls = self._exporters() if answer.jobs and is_for_one else None
+        urls = self._exporter_urls() if answer.jobs and is_for_one else None
         for job in answer.jobs:
             own, nodes = [each for each in parts if _is_part(each, job)], node_details.NodeAnswers()
             if job.tasks:
@@ -299,7 +294,7 @@ class Prometheus:
             answer.notes.append(f"The ranks were not compared, so the time that they wait may be missing: {error}")
             return None
 
-    def _exporters(self) -> dict[str, str]:
+    def _exporter_urls(self) -> dict[str, str]:
         """Returns each exporter's scrape URL by its `instance`, which need not be an address.
 
         The result is empty if the server lists no targets, as may happen with Thanos and the like.

@@ -97,7 +97,6 @@ class PrometheusApi:
         return [(dict(key), value) for key, value in found.items()]
 
     def get(self, route: str, **parameters: object) -> Any:
-        """Returns the `data` of an answer."""
         if (timeout := min(self.deadline - time.monotonic(), TIMEOUT_SECONDS)) <= 0:
             raise UserError(f"{self.url} takes too long to answer; give a shorter --since")
         url = url_of(self.url, f"/api/v1/{route}?{urlencode(parameters)}")
@@ -151,5 +150,4 @@ def regex_escaped(text: str) -> str:
 
 
 def one_of(label: str, values: Iterable[str]) -> str:
-    """Returns the matcher for a label that has one of these values."""
     return f"{label}=~{quoted('|'.join(map(regex_escaped, values)))}"

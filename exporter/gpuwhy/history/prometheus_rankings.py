@@ -60,7 +60,7 @@ def add_up(api: PrometheusApi, query: Query, during: TimeRange, tally: Tally) ->
         finding, workload, user = _texts(labels, "finding", "workload", "user")
         if workload:
             job = id_of(workload)
-            tally.name_a_job(finding, job.partition("_")[0] if workload.startswith("slurm:") else job, user, seconds)
+            tally.add_job_loss(finding, job.partition("_")[0] if workload.startswith("slurm:") else job, user, seconds)
     return bool(held or charged)
 
 

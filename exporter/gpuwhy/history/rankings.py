@@ -82,29 +82,32 @@ class Tally:
         self.hold(account.user, account.group, node, 1, time.held_seconds, time.unwatched_seconds, job)
         for charge in charges_of(account, time):
             self.charge(account.user, account.group, charge._replace(node=charge.node or node))
-            self.name_a_job(charge.finding, account.array or account.id, account.user, charge.seconds)
+            self.add_job_loss(charge.finding, account.array or account.id, account.user, charge.seconds)
 
     def hold(
         self, user: str, group: str, node: str, jobs: int, held: float, unwatched: float = 0, job: object = None
     ) -> None:
         """The parts of one job on several nodes have the same `job`, so that it counts once."""
         for row in self._rows_of({Question.USER: user, Question.GROUP: group, Question.NODE: node}):
-            row.jobs += jobs * (job is None or (id(row), job) not in self._counted)
+            if job is None or (id(row), job) not in self._counted:
+                row.jobs += jobs
             self._counted.add((id(row), job))
             row.held_seconds += held
             row.unwatched_seconds += unwatched
 
     def charge(self, user: str, group: str, charge: Charge) -> None:
         party, names = party_of(charge.finding), {Question.USER: user, Question.GROUP: group}
-        names |= {Question.NODE: charge.node} if party is Party.NODE else {}
-        names |= {} if party is Party.UNCLEAR else {Question.FIX: charge.finding}
+        if party is Party.NODE:
+            names[Question.NODE] = charge.node
+        if party is not Party.UNCLEAR:
+            names[Question.FIX] = charge.finding
         for row in self._rows_of(names):
             add_to(row.lost_seconds, {charge.cause: charge.seconds})
             add_to(row.findings, {charge.finding: charge.seconds})
             add_to(row.charged_to, {party.value: charge.seconds})
             row.waited_seconds += charge.waited
 
-    def name_a_job(self, finding: str, job: str, user: str, seconds: float) -> None:
+    def add_job_loss(self, finding: str, job: str, user: str, seconds: float) -> None:
         self._jobs[finding].update({(job, user): seconds})
 
     def fill_in(self, answer: Answer) -> None:

@@ -28,7 +28,6 @@ class Search:
         self.unreadable: set[int] = set()
 
     def find(self, query: Query) -> tuple[list[Account], int]:
-        """Returns the query's page of accounts, and how many match."""
         total, tasks, length = self._select(
             "count(*), total(array = :id), max(last_seen) - min(started) FROM jobs", query
         ).fetchone()
@@ -70,9 +69,9 @@ class Search:
         for user, group, node, *charge in self._select(sums, query, f"{whole}, finding, cause"):
             tally.charge(user, group, Charge(*charge)._replace(node=node))
         if Question.FIX in query.asks:
-            self._name_the_jobs(query, tally, charges)
+            self._add_job_losses(query, tally, charges)
 
-    def _name_the_jobs(self, query: Query, tally: Tally, charges: str) -> None:
+    def _add_job_losses(self, query: Query, tally: Tally, charges: str) -> None:
         """One pass that keeps each finding's costliest jobs is quicker than sorting all."""
         costliest: dict[str, list[tuple[float, str, str]]] = {}
         singly = self._select(f"finding, seconds, id, user {charges}", query, f"AND NOT {_CUT} AND array = ''")
@@ -82,10 +81,10 @@ class Search:
                 kept[:] = sorted([*kept, (seconds, job, user)])[-JOBS_OF_A_FIX:]
         for finding, kept in costliest.items():
             for seconds, job, user in kept:
-                tally.name_a_job(finding, job, user, seconds)
+                tally.add_job_loss(finding, job, user, seconds)
         of_arrays = f"AND NOT {_CUT} AND array != '' GROUP BY 1, 2, 3"
         for row in self._select(f"finding, array, user, sum(seconds) {charges}", query, of_arrays):
-            tally.name_a_job(*row)
+            tally.add_job_loss(*row)
 
     def runs(self, query: Query) -> Iterator[Run]:
         rows = self._select("user, name, model, unit, last_seen, pace, number FROM jobs", query, "AND pace")

@@ -17,7 +17,7 @@ from gpuwhy.history import tables
 from gpuwhy.history.answers import answered
 from gpuwhy.history.query import Query
 from gpuwhy.history.search import Search
-from gpuwhy.history.sums import count_the_same_time
+from gpuwhy.history.sums import are_duplicates
 from gpuwhy.history.tables import APPLICATION_ID, VERSION, readable
 from gpuwhy.model.account import Account
 from gpuwhy.model.answer import Answer
@@ -36,7 +36,6 @@ class HistoryError(UserError):
 
 
 def unusable(path: Path, error: OSError) -> HistoryError:
-    """Turns an error of the file system into a HistoryError."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return HistoryError("full", f"the disk of {path} is full; make room on it")
     state = "denied" if isinstance(error, PermissionError) else "failed"
@@ -79,7 +78,7 @@ class Store:
             with database:
                 database.execute("BEGIN IMMEDIATE")
                 for row, account in accounts.items():
-                    tables.write(database, row, _without_its_twin(database, row, account))
+                    tables.write(database, row, _drop_duplicate(database, row, account))
                 tables.remove(database, "WHERE last_seen < ?", oldest)
                 _trim(database, most_bytes)
             if _pragma(database, "page_count") * _pragma(database, "page_size") > most_bytes:
@@ -157,7 +156,6 @@ class Store:
         return HistoryError("damaged", f"{self.path} is damaged, or is no history of gpuwhy; {advice}")
 
     def _explained(self, error: sqlite3.Error) -> HistoryError:
-        """Turns an error of SQLite into a HistoryError, by its primary result code."""
         match getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF:
             case sqlite3.SQLITE_FULL:
                 return unusable(self.path, OSError(errno.ENOSPC, ""))
@@ -170,13 +168,13 @@ class Store:
         return HistoryError("failed", f"cannot use {self.path}: {error}; check its disk and its permissions")
 
 
-def _without_its_twin(database: sqlite3.Connection, row: str, account: Account) -> Account:
+def _drop_duplicate(database: sqlite3.Connection, row: str, account: Account) -> Account:
     """Removes what another exporter has saved of the same job and time, and returns the fuller of the two accounts."""
     if database.execute("SELECT 1 FROM jobs WHERE row = ?", (row,)).fetchone():
         return account
     namesakes = "SELECT number, json FROM jobs JOIN accounts USING (number) WHERE last_seen > ? AND id = ?"
     for number, text in database.execute(namesakes, (account.started, account.id)).fetchall():
-        if (twin := readable(text)) and count_the_same_time(account, twin):
+        if (twin := readable(text)) and are_duplicates(account, twin):
             tables.remove(database, "WHERE number = ?", number)
             return twin if twin.held_seconds > account.held_seconds else account
     return account

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from gpuwhy.model.account import Account, GpuTime, Line, Loss, Part, Period, add_to
+from gpuwhy.model.account import Account, GpuTime, Line, Loss, Part, Period, add_to, part_of
 from gpuwhy.report.losses import usual_loss
 
 # A period's length is this times a power of two, so that the timelines of different nodes line up.
@@ -38,7 +38,6 @@ def period_at(account: Account, time: float) -> Period:
 
 
 def coarser(timeline: Iterable[Period], length: float) -> list[Period]:
-    """Merges the periods into periods of `length` seconds."""
     periods: dict[float, Period] = {}
     for each in timeline:
         start = each.start // length * length
@@ -114,9 +113,8 @@ def summed(accounts: Sequence[Account]) -> Account:
         add_to(whole.counts, account.counts)
         add_to(whole.phase_seconds, account.phase_seconds)
         for device in account.devices:
-            if same := next(
-                (each for each in whole.devices if (each.node, each.uuid) == (device.node, device.uuid)), None
-            ):
+            alike = (each for each in whole.devices if (each.node, each.uuid) == (device.node, device.uuid))
+            if same := next(alike, None):
                 same.add_time(device)
             else:
                 whole.devices.append(deepcopy(device))
@@ -130,7 +128,7 @@ def summed(accounts: Sequence[Account]) -> Account:
     return whole
 
 
-def count_the_same_time(one: Account, other: Account) -> bool:
+def are_duplicates(one: Account, other: Account) -> bool:
     """Returns whether two exporters made these accounts of one job, and so must not be added up."""
 
     def watched_from(account: Account) -> float:
@@ -235,10 +233,3 @@ def _task_parts(tasks: Iterable[Account]) -> list[Part]:
             others.add_time(each)
         parts[_MOST_TASKS:] = [others]
     return parts
-
-
-def part_of(account: Account, name: str) -> Part:
-    """Returns only the account's GPU time, under the given name."""
-    part = Part(name=name)
-    part.add_time(account)
-    return part

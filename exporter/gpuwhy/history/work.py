@@ -42,6 +42,9 @@ class WorkCounter:
         self._count_phases(
             [(job, it.report) for job, it in reports if it.report.is_probe or it.report.pid not in probed], now
         )
+        self._count_serving(host, on_gpu)
+
+    def _count_serving(self, host: HostFacts, on_gpu: Mapping[str, Sequence[OpenAccount]]) -> None:
         before, self._served = self._served, {each.server: (each.read_at, each.totals) for each in host.servers}
         for server in (each for each in host.servers if each.server in before):
             since, totals = before[server.server]
@@ -52,7 +55,6 @@ class WorkCounter:
                 own.pop().count(gains | {"serving_seconds": server.read_at - since})
 
     def _count_work(self, reports: Sequence[tuple[OpenAccount, TrainingSignals]]) -> None:
-        """Adds the progress that each training client has reported to its job's account."""
         progress, reporters = {}, dict[str, int]()
         for job, signals in reports:
             report, key = signals.report, (signals.report.pid, signals.report.number)

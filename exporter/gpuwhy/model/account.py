@@ -326,6 +326,12 @@ class Account(GpuTime):
                 line.share = min(line.seconds * with_the_waits / self.held_seconds, 1) or line.share
 
 
+def part_of(time: GpuTime, name: str) -> Part:
+    part = Part(name=name)
+    part.add_time(time)
+    return part
+
+
 def id_of(workload: str) -> str:
     """Returns the id of a job that is known only by its `workload` label."""
     kind, _, name = workload.partition(":")

@@ -1,5 +1,6 @@
 """Defines the result of `gpuwhy job`, `gpuwhy jobs` and `gpuwhy run`. Its fields are their JSON."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -75,3 +76,8 @@ class Answer:
     notes: list[str] = field(default_factory=list)
     looked_in: str = ""
     """Says in words where the jobs were looked for, for the message that none was found."""
+
+
+def for_json(asks: Set[Question]) -> frozenset[Question]:
+    """In JSON, the ranking of users has always come with the list of jobs, so scripts may rely on that."""
+    return frozenset({*asks, Question.JOB} if Question.USER in asks else asks)

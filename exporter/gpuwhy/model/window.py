@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from gpuwhy.model.gpu import GPU_READINGS
 from gpuwhy.model.metric import Record
 
 T_co = TypeVar("T_co", covariant=True)
@@ -51,6 +52,10 @@ class History:
     errors: int = 0
     dropped_values: int = 0
 
+    @property
+    def is_troubled(self) -> bool:
+        return self.state in (SourceState.DENIED, SourceState.FAILED, SourceState.STALE)
+
 
 @dataclass(frozen=True)
 class Window:
@@ -61,6 +66,10 @@ class Window:
     histories: Mapping[type[Record], History]
     replayed: str = ""
     """Describes the recording that the readings come from, and is empty if they are live."""
+
+    @property
+    def gpu_drivers(self) -> list[History]:
+        return [history for kind, history in self.histories.items() if kind in GPU_READINGS]
 
     def samples(self, reading: type[R]) -> tuple[Sample[R], ...]:
         """Returns a source's current readings. A failing source has none, so that old values are not served."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from gpuwhy.catalogue.whole_run import LONG_START
-from gpuwhy.model.account import Account, EndReason, GpuTime, Loss, Part, Period
+from gpuwhy.model.account import Account, EndReason, GpuTime, Loss, Part, Period, part_of
 from gpuwhy.model.answer import Answer
 from gpuwhy.model.cause import WORDS, Cause
 from gpuwhy.model.phase import Phase
@@ -34,7 +34,6 @@ _NAMES_A_STRETCH = 0.1
 
 
 def reports(answer: Answer) -> Iterator[Block]:
-    """Yields a report on each job of the answer, and then the answer's notes."""
     for account in answer.jobs:
         yield from _report(account)
     yield from notes_of(answer)
@@ -78,20 +77,20 @@ def _report(account: Account) -> Iterator[Block]:
     kind = "Array" if account.tasks else "Job"
     yield Heading(f"{kind} {account.id}" + f" of {account.user}" * bool(account.user), 1)
     yield Paragraph(_introduction(account))
-    if (verdict := account.verdict) and (
-        text := headline(verdict, clock(verdict.since, time_form(account)) if verdict.since else "")
-    ):
-        yield Paragraph(
-            f"Job {account.id} lost {percent(account.lost_ratio)} of {counted(account.gpus, 'GPU')}. {text}"
-        )
+    if verdict := account.verdict:
+        since = clock(verdict.since, time_form(account)) if verdict.since else ""
+        if text := headline(verdict, since):
+            yield Paragraph(
+                f"Job {account.id} lost {percent(account.lost_ratio)} of {counted(account.gpus, 'GPU')}. {text}"
+            )
     yield from map(Paragraph, _summary(account))
     if account.held_seconds:
         yield Heading("Where its GPU time went")
-        yield Table(("", "GPU time", "Share"), list(_shares(account)), (1, 2))
+        yield Table(("", "GPU time", "Share"), list(_rows_by_cause(account)), (1, 2))
     if account.held_seconds and account.timeline:
         yield from (Heading("Timeline"), Chart(account))
-        yield Table(("From", "For", "GPU busy", "Lost", "Mostly to"), list(_stretches(account)), (1, 2, 3))
-    devices = [_named(each, f"{each.gpu}" + f" on {each.node}" * bool(account.nodes)) for each in account.devices]
+        yield Table(("From", "For", "GPU busy", "Lost", "Mostly to"), list(_timeline_rows(account)), (1, 2, 3))
+    devices = [part_of(each, f"{each.gpu}" + f" on {each.node}" * bool(account.nodes)) for each in account.devices]
     yield from _parts("Task", account.tasks) or _parts("Node", account.nodes) or _parts("GPU", devices)
     if account.held_seconds or account.end_reason == EndReason.OUT_OF_MEMORY:
         yield Heading("What to change")
@@ -99,14 +98,17 @@ def _report(account: Account) -> Iterator[Block]:
 
 
 def _introduction(account: Account) -> str:
-    """Says what the job ran, on which GPUs and nodes, and when."""
     models = Counter(each.model.removeprefix("NVIDIA ") for each in account.devices if each.model)
     nodes = sorted({each.name for each in account.nodes} or {each.node for each in account.devices if each.node})
-    gpus = f" with {counted(account.gpus, 'GPU')}" * bool(account.gpus) + f" ({', '.join(models)})" * bool(models)
-    gpus += f" on {f'the node {nodes[0]}' if len(nodes) == 1 else counted(len(nodes), 'node')}" if nodes else ""
+    gpus = f" with {counted(account.gpus, 'GPU')}" if account.gpus else ""
+    if models:
+        gpus += f" ({', '.join(models)})"
+    if nodes:
+        gpus += f" on the node {nodes[0]}" if len(nodes) == 1 else f" on {len(nodes)} nodes"
     subject = f"Its {sum(each.jobs for each in account.tasks)} tasks" if len(account.tasks) > 1 else "It"
-    program = f" {account.name or account.program}" * bool(account.name or account.program)
-    program += f" for {account.group}" * bool(account.group)
+    program = f" {name}" if (name := account.name or account.program) else ""
+    if account.group:
+        program += f" for {account.group}"
     length = lasting((account.last_seen if account.ended is None else account.ended) - account.started)
     since = clock(account.started, "%Y-%m-%d %H:%M:%S %Z")
     if account.ended is None:
@@ -121,7 +123,6 @@ def _is_mostly_unjudged(account: Account) -> bool:
 
 
 def _summary(account: Account) -> Iterator[str]:
-    """Yields the sentences on how the job ended, how much it lost, and what its figures leave out."""
     held, unwatched = lasting(account.held_seconds), lasting(account.unwatched_seconds)
     yield from filter(None, [whole_run.ending(account)])
     if _is_mostly_unjudged(account):
@@ -140,12 +141,11 @@ def _summary(account: Account) -> Iterator[str]:
     if measures := list(_measures(account)):
         text = "; ".join(measures)
         yield f"{text[0].upper()}{text[1:]}."
-    yield from whole_run.course(account)
+    yield from whole_run.course_of_the_run(account)
     yield from whole_run.beside_earlier_runs(account.earlier) if account.earlier else ()
 
 
 def _measures(account: Account) -> Iterator[str]:
-    """Yields those of the job's utilization, MFU, throughput, peak VRAM and energy that are known."""
     if account.busy_seconds is not None and account.held_seconds:
         yield f"GPU busy {percent(min(account.busy_seconds / account.held_seconds, 1))}"
     if mfu := account.mfu:
@@ -168,8 +168,7 @@ def _measures(account: Account) -> Iterator[str]:
         )
 
 
-def _shares(account: Account) -> Iterator[Row]:
-    """Yields the rows that split the held time by cause."""
+def _rows_by_cause(account: Account) -> Iterator[Row]:
     lost = sorted(account.lost_seconds.items(), key=lambda pair: -pair[1])
     rest = max(account.held_seconds - account.lost, 0)
     open_seconds = min(account.open_seconds, rest)
@@ -180,8 +179,8 @@ def _shares(account: Account) -> Iterator[Row]:
             yield Row((words, lasting(seconds), percent(share)), share, cause)
 
 
-def _stretches(account: Account) -> Iterator[Row]:
-    """Yields a row for each stretch of the timeline, which is a run of periods with the same main cause.
+def _stretches(account: Account) -> list[list[Period]]:
+    """Cuts the timeline into runs of periods with the same main cause.
 
     While there are too many stretches, the shortest two neighbours are joined.
     """
@@ -191,27 +190,26 @@ def _stretches(account: Account) -> Iterator[Row]:
             stretches.append([Period(start=before.start + length)])
         stretches.append([period])
     while True:
-        runs = groupby(stretches, key=lambda each: _stretch_cause(account, _whole(each)))
+        runs = groupby(stretches, key=lambda each: _stretch_cause(account, _summed_periods(each)))
         stretches = [[period for stretch in run for period in stretch] for _, run in runs]
         if len(stretches) <= _MOST_STRETCHES:
-            break
+            return stretches
         shortest = min(range(1, len(stretches)), key=lambda place: len(stretches[place]) + len(stretches[place - 1]))
         stretches[shortest - 1 : shortest + 1] = [stretches[shortest - 1] + stretches[shortest]]
+
+
+def _timeline_rows(account: Account) -> Iterator[Row]:
+    stretches = _stretches(account)
     judged_until = account.last_seen - account.open_seconds / max(account.gpus, 1)
     starts = [max(each[0].start, account.started) for each in stretches]
     for stretch, start, end in zip(stretches, starts, [*starts[1:], account.last_seen], strict=True):
-        whole = _whole(stretch)
-        shares = (
-            (f"{whole.busy_seconds / whole.held_seconds:.0%}", f"{whole.lost_ratio:.0%}")
-            if whole.held_seconds
-            else ("", "")
-        )
+        whole = _summed_periods(stretch)
+        busy = f"{whole.busy_seconds / whole.held_seconds:.0%}" if whole.held_seconds else ""
+        lost = f"{whole.lost_ratio:.0%}" if whole.held_seconds else ""
+        cause = _stretch_cause(account, whole)
         if end > start and (start + end) / 2 > judged_until:
-            yield Row((clock(start, time_form(account)), lasting(end - start), shares[0], "", "too early to say"))
-            continue
-        yield Row(
-            (clock(start, time_form(account)), lasting(max(end - start, 0)), *shares, _stretch_cause(account, whole))
-        )
+            lost, cause = "", "too early to say"
+        yield Row((clock(start, time_form(account)), lasting(max(end - start, 0)), busy, lost, cause))
 
 
 def _stretch_cause(account: Account, period: Period) -> str:
@@ -220,18 +218,11 @@ def _stretch_cause(account: Account, period: Period) -> str:
     return _main_cause(period, _NAMES_A_STRETCH)
 
 
-def _whole(periods: Sequence[Period]) -> Period:
-    """Adds consecutive periods up into one."""
+def _summed_periods(periods: Sequence[Period]) -> Period:
     whole = Period(start=periods[0].start, busy_seconds=sum(each.busy_seconds for each in periods))
     for each in periods:
         whole.add_time(each)
     return whole
-
-
-def _named(time: GpuTime, name: str) -> Part:
-    part = Part(name=name)
-    part.add_time(time)
-    return part
 
 
 def _parts(kind: str, parts: Iterable[Part]) -> list[Block]:
@@ -253,14 +244,7 @@ def _steps(account: Account) -> Iterator[Block]:
     others = list(whole_run.steps(account))
     yield from (replace(each, number=number) for number, each in enumerate(others, 1))
     for number, loss in enumerate(steps, len(others) + 1):
-        cost = f"{lasting(loss.lost_seconds)} lost, {percent(min(loss.lost_seconds / account.held_seconds, 1))}"
-        sure = f", {loss.confidence} confidence" * (loss.confidence != "high" and bool(loss.evidence))
-        cost += ", while evaluating" * (loss.phase == Phase.EVALUATING)
-        gain = whole_run.gain(account, loss.speedup_limit)
-        place = loss.gpu is not None and RankPlace(node=loss.node or "", gpu=loss.gpu, rank=loss.rank, pid=loss.pid)
-        at = f", at {rank_words(place, bool(account.nodes))}" if place else ""
-        title = f"{loss.title[:1].upper()}{loss.title[1:]}{at} ({cost}{sure}{gain})"
-        yield Step(number, title, loss.code[:_MOST_LINES], *_advice(loss), loss.links)
+        yield _step(number, loss, account)
     causes = [each for each in steps if each.cause not in (Cause.STARTING, Cause.IDLE, Cause.UNKNOWN)]
     limit = speedup_limit(account.worst_share(account.lost_seconds.keys() - {Cause.IDLE}))
     if len(causes) > 1 and all(each.speedup_limit for each in causes) and limit:
@@ -280,12 +264,17 @@ def _steps(account: Account) -> Iterator[Block]:
         yield Paragraph(f"To see the line of code at fault, start the job with {_RUN}.")
 
 
-def _advice(loss: Loss) -> tuple[list[str], str]:
-    """Returns the evidence and the fix to show for a finding.
-
-    The fix for a start-up is given here and not in the verdict, because only an account shows whether the start-up was
-    long compared with the work.
-    """
-    if loss.cause == Cause.STARTING:
-        return [], LONG_START
-    return loss.evidence, loss.action
+def _step(number: int, loss: Loss, account: Account) -> Step:
+    title = f"{loss.title[:1].upper()}{loss.title[1:]}"
+    if loss.gpu is not None:
+        place = RankPlace(node=loss.node or "", gpu=loss.gpu, rank=loss.rank, pid=loss.pid)
+        title += f", at {rank_words(place, bool(account.nodes))}"
+    cost = f"{lasting(loss.lost_seconds)} lost, {percent(min(loss.lost_seconds / account.held_seconds, 1))}"
+    if loss.phase == Phase.EVALUATING:
+        cost += ", while evaluating"
+    if loss.confidence != "high" and loss.evidence:
+        cost += f", {loss.confidence} confidence"
+    title += f" ({cost}{whole_run.gain_in_words(account, loss.speedup_limit)})"
+    # The fix for a start-up is not the verdict's, because only an account shows whether it was long beside the work.
+    evidence, action = ([], LONG_START) if loss.cause == Cause.STARTING else (loss.evidence, loss.action)
+    return Step(number, title, loss.code[:_MOST_LINES], evidence, action, loss.links)

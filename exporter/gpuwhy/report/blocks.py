@@ -45,8 +45,6 @@ class Table:
 
 @dataclass(frozen=True)
 class Step:
-    """One numbered thing to change, with its lines of code, its evidence and its fix."""
-
     number: int
     title: str
     code: Sequence[Line]
@@ -88,7 +86,6 @@ Block = Heading | Paragraph | Table | Step | Chart | Links | SearchForm
 
 
 def place_of(line: Line) -> str:
-    """Says where a line of code is, and what share of its threads' time it takes."""
     whose = "the main thread's" if line.thread == "main" else "the workers'"
     return f"{line.file.rpartition('/')[2]}:{line.line} in {line.function}, {percent(line.share)} of {whose} time"
 
@@ -110,15 +107,14 @@ def _markdown(block: Block) -> Iterator[str]:
         case Step(number, title, code, evidence, action, links):
             yield f"{number}. **{as_markdown_text(title)}**"
             for line in code:
-                yield f"   - {as_markdown_text(place_of(line))}" + (
-                    f": {_code_span(line.source)}" if line.source else ""
-                )
+                source = f": {_code_span(line.source)}" if line.source else ""
+                yield f"   - {as_markdown_text(place_of(line))}{source}"
             yield from (f"   - {_with_commands(each)}" for each in evidence)
             yield from [f"   - **Do:** {_with_commands(action)}"] if action else ()
-            yield from (f"   - See <{each}>" for each in pages(links))
+            yield from (f"   - See <{each}>" for each in trusted_links(links))
 
 
-def pages(links: Iterable[str]) -> list[str]:
+def trusted_links(links: Iterable[str]) -> list[str]:
     """An account may come from anybody's file, so only the catalogue's own addresses become links."""
     return [each for each in links if each in LINKS]
 

@@ -18,8 +18,8 @@ from gpuwhy.report.blocks import (
     Step,
     Table,
     commands_in,
-    pages,
     place_of,
+    trusted_links,
 )
 from gpuwhy.text import percent, printable
 
@@ -112,7 +112,9 @@ def _lines(block: Block) -> Iterator[str]:
                 yield from [f"<pre>{_text(line.source)}</pre>"] if line.source else ()
             yield from ["<ul>", *(f"<li>{_sentence(each)}</li>" for each in evidence), "</ul>"] if evidence else ()
             yield f"<p><b>Do:</b> {_sentence(action)}</p>"
-            yield from (f'<p>See <a href="{_text(it)}" rel="noreferrer">{_text(it)}</a></p>' for it in pages(manuals))
+            yield from (
+                f'<p>See <a href="{_text(it)}" rel="noreferrer">{_text(it)}</a></p>' for it in trusted_links(manuals)
+            )
             yield "</article>"
         case Chart(account):
             yield from _chart(account)

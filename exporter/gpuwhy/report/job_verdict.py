@@ -36,17 +36,19 @@ def headline(verdict: JobVerdict, since: str) -> str:
         text = "All ranks that are seen wait in collectives"
     elif verdict.situation == Situation.ALL_SLOW and since:
         text, since = f"All ranks slowed together at about {since}", ""
-    seen = f"This is uncertain, since only {verdict.ranks_seen} of its {verdict.ranks} ranks are seen."
-    return " ".join(
-        filter(None, (text and f"{text}.", since and f"That began at about {since}.", seen * verdict.is_uncertain))
-    )
+    sentences = [f"{text}."] if text else []
+    if since:
+        sentences.append(f"That began at about {since}.")
+    if verdict.is_uncertain:
+        sentences.append(f"This is uncertain, since only {verdict.ranks_seen} of its {verdict.ranks} ranks are seen.")
+    return " ".join(sentences)
 
 
-def standing(verdict: JobVerdict, groups: Mapping[str, Sequence[RankPlace]]) -> tuple[list[str], str]:
+def hang_advice(verdict: JobVerdict, groups: Mapping[str, Sequence[RankPlace]]) -> tuple[list[str], str]:
     """Returns the evidence and the fix for a hang. `groups` has the ranks by where they stand in their code."""
     largest_first = sorted(groups.items(), key=lambda item: -len(item[1]))
     shown = [*largest_first[: _MOST_GROUPS - 1], *largest_first[_MOST_GROUPS - 1 :][-1:]]
-    evidence = [f"{_named(ranks)} {'is' if len(ranks) == 1 else 'are'} {place}" for place, ranks in shown]
+    evidence = [f"{_ranks_in_words(ranks)} {'is' if len(ranks) == 1 else 'are'} {place}" for place, ranks in shown]
     restart = "then restart the job from its last checkpoint"
     if not (culprit := verdict.culprit):
         return evidence, f"check the links, and that all ranks call the same collective with the same shapes; {restart}"
@@ -63,7 +65,7 @@ def standing(verdict: JobVerdict, groups: Mapping[str, Sequence[RankPlace]]) -> 
     )
 
 
-def in_collectives(verdict: JobVerdict) -> tuple[str, str]:
+def collective_advice(verdict: JobVerdict) -> tuple[str, str]:
     """Returns the title and the fix for the waits that no rank is blamed for."""
     if verdict.is_uncertain:
         return "waiting in collectives", "look at the nodes that gpuwhy did not see, since a slow rank may be there"
@@ -80,7 +82,7 @@ def in_collectives(verdict: JobVerdict) -> tuple[str, str]:
     )
 
 
-def _named(ranks: Sequence[RankPlace]) -> str:
+def _ranks_in_words(ranks: Sequence[RankPlace]) -> str:
     if len(ranks) == 1:
         return f"{rank_words(ranks[0])},"
     numbers = sorted(each.rank for each in ranks if each.rank is not None)

@@ -1,6 +1,7 @@
 """Words the answers to an operator's questions about all jobs, as blocks."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from gpuwhy.catalogue.labels import FINDINGS
 from gpuwhy.catalogue.parties import SITE, Party
@@ -32,12 +33,24 @@ _MISSING = 0.02
 LinkOf = Callable[[Account], str]
 
 
+@dataclass(frozen=True)
+class Page:
+    """Holds what the web page adds to the list of jobs: its title, its links and its order."""
+
+    jobs_title: str = TITLES[Question.JOB]
+    link_of: LinkOf = lambda _: ""
+    column_links: Mapping[str, str] = field(default_factory=dict)
+    sorted_by: str = ""
+
+
 def overview(
-    answer: Answer, asks: Collection[Question], asked_since: float, link_of: LinkOf = lambda _: ""
+    answer: Answer, asks: Collection[Question], asked_since: float, page: Page | None = None
 ) -> Iterator[Block]:
     """Yields a section for each question. A single question is the title."""
     questions = [each for each in TITLES if each in asks]
-    yield Heading(TITLES[questions[0]] if len(questions) == 1 else "GPU time lost", 1)
+    page = page or Page()
+    titles = TITLES | {Question.JOB: page.jobs_title}
+    yield Heading(titles[questions[0]] if len(questions) == 1 else "GPU time lost", 1)
     if questions != [Question.IDLE]:
         yield from map(Paragraph, filter(None, (_period(answer, asked_since), _totals(answer.totals))))
     sections: dict[Question, Iterator[Block]] = {
@@ -46,11 +59,12 @@ def overview(
         Question.NODE: _nodes(answer.nodes),
         Question.FIX: _fixes(answer.fixes),
         Question.IDLE: _idle(answer),
-        Question.SLOWER: _slower(answer.slower, link_of),
-        Question.JOB: _jobs(answer, link_of),
+        Question.SLOWER: _slower(answer.slower, page.link_of),
+        Question.JOB: _jobs(answer, page),
     }
     for question in questions:
-        yield from [Heading(TITLES[question])] * (len(questions) > 1)
+        if len(questions) > 1:
+            yield Heading(TITLES[question])
         yield from sections[question]
     yield from notes_of(answer)
 
@@ -109,7 +123,8 @@ def _fixes(fixes: Sequence[Standing]) -> Iterator[Block]:
         of_the_site = ", for the site to fix" * any(each in fix.charged_to for each in SITE)
         title = f"{fix.title[:1].upper()}{fix.title[1:]} (up to {lasting(fix.lost)}{of_the_site})"
         yield Step(number, title, [], [f"costliest jobs: {jobs}".replace("`", "'")] * bool(jobs), fix.action)
-    yield from [] if fixes else [Paragraph("No job lost time to a known cause.")]
+    if not fixes:
+        yield Paragraph("No job lost time to a known cause.")
 
 
 def _idle(answer: Answer) -> Iterator[Block]:
@@ -143,18 +158,20 @@ def _slower(jobs: Sequence[Account], link_of: LinkOf) -> Iterator[Block]:
 
 
 _NO_JOB = Paragraph("No such job has held a GPU in that time.")
-JOB_COLUMNS = ("Job", "User", "Name", "Ended", "GPUs", "GPU time", "Lost", "Share", "Mostly to")
+_JOB_COLUMNS = ("Job", "User", "Name", "Ended", "GPUs", "GPU time", "Lost", "Share", "Mostly to")
 
 
-def _jobs(answer: Answer, link_of: LinkOf) -> Iterator[Block]:
+def _jobs(answer: Answer, page: Page) -> Iterator[Block]:
     def row(job: Account) -> Row:
         names = shorten(job.id, NAME_WIDTH), job.user, shorten(job.name or job.program, NAME_WIDTH)
-        return Row((*names, _end(job), str(job.gpus), *figures_of(job)), link=link_of(job))
+        return Row((*names, _end(job), str(job.gpus), *figures_of(job)), link=page.link_of(job))
 
-    yield Table(JOB_COLUMNS, list(map(row, answer.jobs)), (4, 5, 6, 7)) if answer.jobs else _NO_JOB
-    if answer.jobs:
-        shown = f"These are {len(answer.jobs)} of {answer.total:,} jobs. " * (answer.total > len(answer.jobs))
-        yield Paragraph(f"{shown}Each counts whole here. `gpuwhy job ID` says what to change in one.")
+    if not answer.jobs:
+        yield _NO_JOB
+        return
+    yield Table(_JOB_COLUMNS, list(map(row, answer.jobs)), (4, 5, 6, 7), page.column_links, page.sorted_by)
+    shown = f"These are {len(answer.jobs)} of {answer.total:,} jobs. " * (answer.total > len(answer.jobs))
+    yield Paragraph(f"{shown}Each counts whole here. `gpuwhy job ID` says what to change in one.")
 
 
 def _end(job: Account) -> str:

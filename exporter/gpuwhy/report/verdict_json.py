@@ -42,8 +42,6 @@ _SMALLEST_SHOWN = 0.005
 
 
 class CodeJson(TypedDict):
-    """A line of the job's code, and the share of its thread's time that is spent there."""
-
     file: str
     line: int
     function: str

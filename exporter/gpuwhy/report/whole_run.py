@@ -37,7 +37,7 @@ def _signal(number: int) -> str:
     return f"signal {number}" + f" ({name})" * bool(name)
 
 
-def course(account: Account) -> Iterator[str]:
+def course_of_the_run(account: Account) -> Iterator[str]:
     """Yields a sentence for each of the phases, the time without a GPU, the trend and the growth that is known."""
     if phases := {name: each for name, each in account.phases.items() if each >= 0.005 * account.held_seconds > 0}:
         listed = (f"{name} {percent(each / account.held_seconds)}" for name, each in phases.items())
@@ -53,11 +53,10 @@ def course(account: Account) -> Iterator[str]:
         yield f"It {way}: in its last third, {pace} was {percent(trend)} of that in its first."
     if growth := _notable_growth(account):
         limit, peak = account.memory_limit_bytes, account.peak_memory_bytes or 0
-        will_reach = limit and limit > peak and account.end_reason != EndReason.OUT_OF_MEMORY
-        then = (
-            f" At that rate it reaches its limit in {lasting((limit - peak) / growth)}." if limit and will_reach else ""
-        )
-        yield f"Its host memory grew by {size(60 * growth)} a minute.{then}"
+        text = f"Its host memory grew by {size(60 * growth)} a minute."
+        if limit and limit > peak and account.end_reason != EndReason.OUT_OF_MEMORY:
+            text += f" At that rate it reaches its limit in {lasting((limit - peak) / growth)}."
+        yield text
 
 
 def change_of_pace(earlier: EarlierRuns) -> str:
@@ -93,7 +92,7 @@ def _notable_growth(account: Account) -> float | None:
     return growth if growth and growth * length >= _NOTABLE * (account.peak_memory_bytes or 0) else None
 
 
-def gain(account: Account, limit: float | None) -> str:
+def gain_in_words(account: Account, limit: float | None) -> str:
     """Words the most that a fix could give. Only its time on its GPUs, after its start-up, can get shorter."""
     if not limit:
         return ""
@@ -112,6 +111,7 @@ def steps(account: Account) -> Iterator[Step]:
     seconds, cycle = account.phases.get(Phase.EVALUATING, 0), account.cycles.get(Phase.EVALUATING)
     if cycle and cycle.count > 1 and cycle.training_seconds and seconds >= _MUCH_EVALUATION * account.held_seconds > 0:
         most = speedup_limit(seconds / max(account.seconds_after_start, seconds))
-        title = f"Evaluation ({lasting(seconds)}, {percent(seconds / account.held_seconds)}{gain(account, most)})"
+        gain = gain_in_words(account, most)
+        title = f"Evaluation ({lasting(seconds)}, {percent(seconds / account.held_seconds)}{gain})"
         evidence = [f"it evaluates about every {cycle.steps:,.0f} steps, for {cycle.seconds:,.1f} s each time"]
         yield Step(0, title, [], evidence, less_evaluation(cycle, account.settings))

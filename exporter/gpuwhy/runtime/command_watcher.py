@@ -14,13 +14,12 @@ from gpuwhy.history.query import Query
 from gpuwhy.history.sums import summed
 from gpuwhy.model.account import Account, EndReason
 from gpuwhy.model.answer import Answer
-from gpuwhy.model.gpu import GPU_READINGS
 from gpuwhy.model.training import JobReports
 from gpuwhy.model.window import SourceState
 from gpuwhy.runtime.command_memory import CommandMemory
 from gpuwhy.runtime.monitor import Monitor, Snapshot
 from gpuwhy.runtime.sources import fastest_interval
-from gpuwhy.runtime.stacks import asking
+from gpuwhy.runtime.stacks import stack_requester
 from gpuwhy.sampling.sampler import Sampler
 from gpuwhy.settings.config import Config
 from gpuwhy.signals.facts import Facts
@@ -37,8 +36,6 @@ _PROCESS_PATIENCE = 0.2
 
 
 class CommandWatcher:
-    """Runs the diagnosis on a thread of its own, and books the GPU time of the command's processes."""
-
     def __init__(self, sampler: Sampler, config: Config, roots: Roots, job: int, mark: str) -> None:
         """`job` is the command's pid, and `mark` is a text in its environment that no other command has."""
         self._roots, self._job, self._mark, self._id = roots, job, mark, f"pid-{job}"
@@ -56,7 +53,7 @@ class CommandWatcher:
         """These are the facts from the last snapshot in which the command worked on a GPU."""
         self._monitor = Monitor(sampler.window, lambda: config, fastest_interval(sampler.window().seconds) / 2)
         self._monitor.listeners["accounts"] = self._follow
-        self._ask_for_stacks = asking(sampler.stacks, is_for_all=True) if sampler.stacks else None
+        self._ask_for_stacks = stack_requester(sampler.stacks, is_for_all=True) if sampler.stacks else None
         self._stop, self._has_the_last_reports, self._ended = threading.Event(), threading.Event(), math.inf
         self._thread = threading.Thread(target=self._monitor.run, args=(self._stop,), name="diagnosis", daemon=True)
         self._thread.start()
@@ -112,7 +109,9 @@ class CommandWatcher:
             return EndReason.OUT_OF_MEMORY
         # A shell reports a command's death by a signal as 128 plus its number.
         by_a_signal = status < 0 or status - 128 in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
-        return stopped or (EndReason.SIGNAL if by_a_signal else EndReason.FAILED if status else EndReason.EXITED)
+        if stopped or by_a_signal:
+            return stopped or EndReason.SIGNAL
+        return EndReason.FAILED if status else EndReason.EXITED
 
     def _descends_from_the_job(self, pid: int) -> bool | None:
         """Returns None if the process cannot be seen.
@@ -173,10 +172,8 @@ class CommandWatcher:
 
     def _why_no_gpu(self) -> list[str]:
         """Returns the notes that explain why the command was never seen on a GPU."""
-        drivers = [history for kind, history in self._sampler.window().histories.items() if kind in GPU_READINGS]
-        if troubled := [
-            each for each in drivers if each.state in (SourceState.DENIED, SourceState.FAILED, SourceState.STALE)
-        ]:
+        drivers = self._sampler.window().gpu_drivers
+        if troubled := [each for each in drivers if each.is_troubled]:
             return [printable(f"Cannot read {each.name}: {each.reason}") for each in troubled]
         if all(each.state is SourceState.ABSENT for each in drivers):
             return ["No GPU was found. To see where a job's time goes all the same, use `gpuwhy diagnose --pid`."]

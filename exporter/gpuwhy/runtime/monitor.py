@@ -23,8 +23,6 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Holds the facts of one window, and each GPU's tracked verdict."""
-
     facts: Facts
     tracked: tuple[Tracked, ...]
 
@@ -100,7 +98,6 @@ class Monitor:
 
     @property
     def replayed(self) -> str:
-        """Describes the recording that is being replayed. It is empty for this machine's own readings."""
         return self.window().replayed
 
     @property

@@ -15,7 +15,9 @@ from gpuwhy.settings.config import Config
 _ROOM_FOR_A_BURST = 0.1
 
 
-def asking(watcher: StackWatcher, pids: Collection[int] = (), is_for_all: bool = False) -> Callable[[Snapshot], None]:
+def stack_requester(
+    watcher: StackWatcher, pids: Collection[int] = (), is_for_all: bool = False
+) -> Callable[[Snapshot], None]:
     """Returns a listener for the monitor that passes each snapshot's stack targets to `watcher`.
 
     A process in `pids` that is on no GPU gets a verdict of its own for this purpose.
@@ -41,7 +43,7 @@ def sampling_stacks(sampler: Sampler, config: Config, pids: Collection[int]) -> 
     stop = threading.Event()
     if sampler.stacks:
         monitor = Monitor(sampler.window, lambda: config, 1)
-        monitor.listeners["stacks"] = asking(sampler.stacks, pids)
+        monitor.listeners["stacks"] = stack_requester(sampler.stacks, pids)
         threading.Thread(target=monitor.run, args=(stop,), name="diagnosis", daemon=True).start()
     try:
         yield

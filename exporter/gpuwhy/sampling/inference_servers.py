@@ -28,8 +28,6 @@ _FIRST_REST, _LONGEST_SEARCH_REST, _LONGEST_REST = 1.0, 15.0, 120.0
 
 @dataclass
 class _Backoff:
-    """Holds when the next attempt is due. Each failure doubles the rest before it."""
-
     due: float = 0
     seconds: float = _FIRST_REST
 
@@ -39,8 +37,6 @@ class _Backoff:
 
 @dataclass
 class _Process:
-    """Holds what is known of one process on a GPU."""
-
     found: DiscoveredServer | None = None
     ports: set[int] = field(default_factory=set)
     """The process and its nearest ancestors listen on these ports."""
@@ -48,8 +44,6 @@ class _Process:
 
 
 class InferenceServers:
-    """Implements the `inference` source."""
-
     def __init__(self, gpus: Callable[[], Sequence[Gpu]]) -> None:
         self._gpus = gpus
         self._processes: dict[int, _Process] = {}
@@ -59,8 +53,8 @@ class InferenceServers:
     def read(self, reader: HostReader, settings: InferenceSettings) -> Servers:
         gpus = self._gpus()
         self._search(reader, {pid for gpu in gpus for pid in gpu.pids}, settings)
-        listed, behind_urls = self._listed(reader, settings)
-        servers = (*listed, *self._discovered(reader, self._not_listed(listed, behind_urls, settings, gpus)))
+        listed, behind_urls = self._read_listed(reader, settings)
+        servers = (*listed, *self._read_discovered(reader, self._not_listed(listed, behind_urls, settings, gpus)))
         if not servers:
             raise SourceAbsentError("no inference server is on a GPU or in inference.servers")
         # Only the first server of each name is kept, since a repeated name would mix two servers' counters.
@@ -90,26 +84,26 @@ class InferenceServers:
                 process.found, process.search = None, _Backoff()
         reader.each([pid for pid, each in self._processes.items() if monotonic() >= each.search.due], search)
 
-    def _listed(self, reader: HostReader, settings: InferenceSettings) -> tuple[list[Server], set[int]]:
+    def _read_listed(self, reader: HostReader, settings: InferenceSettings) -> tuple[list[Server], set[int]]:
         """Returns readings of the servers in the config, and the GPU processes behind their URLs, answering or not."""
         behind: dict[str, tuple[int, ...]] = {}
 
         def read(name: str) -> Server:
-            pids = behind[name] = self._behind(name, settings)
+            pids = behind[name] = self._pids_behind_url(name, settings)
             server = engines.parse(name, fetch(settings.urls[name]), _runs_vllm(reader, pids))
             found = next(filter(None, (self._processes[pid].found for pid in pids)), None)
             return replace(
                 server,
                 listener_of=pids,
                 flags=found.flags if found else None,
-                front_end_seconds=self._front_end(reader, found),
+                front_end_seconds=self._front_end_seconds(reader, found),
             )
 
         answers = reader.each(settings.urls, read)
         servers = [answers.get(name) or Server(server=name, up=False) for name in settings.urls]
         return servers, set[int]().union(*behind.copy().values())
 
-    def _behind(self, name: str, settings: InferenceSettings) -> tuple[int, ...]:
+    def _pids_behind_url(self, name: str, settings: InferenceSettings) -> tuple[int, ...]:
         """Returns the GPU processes of a server that the config lists."""
         url = urlsplit(settings.urls[name])
         engines_of = {pid: each.found for pid, each in sorted(self._processes.items()) if each.found}
@@ -140,7 +134,7 @@ class InferenceServers:
         )
         return dict([(found, pids) for found, pids in others if spare[found.engine]][:MAX_SERVERS])
 
-    def _discovered(self, reader: HostReader, found: dict[DiscoveredServer, list[int]]) -> list[Server]:
+    def _read_discovered(self, reader: HostReader, found: dict[DiscoveredServer, list[int]]) -> list[Server]:
         """Returns a reading for each discovered server. One that has failed is asked again only after a rest."""
         self._silent = {each: self._silent[each] for each in found if each in self._silent}
         now = monotonic()
@@ -178,12 +172,12 @@ class InferenceServers:
                 listener_of=tuple(pids),
                 was_found=True,
                 flags=each.flags,
-                front_end_seconds=self._front_end(reader, each),
+                front_end_seconds=self._front_end_seconds(reader, each),
             )
             for each, pids in found.items()
         ]
 
-    def _front_end(self, reader: HostReader, found: DiscoveredServer | None) -> dict[str, float]:
+    def _front_end_seconds(self, reader: HostReader, found: DiscoveredServer | None) -> dict[str, float]:
         """Returns the CPU seconds of each thread in a server's front end, by thread id.
 
         A process that drives a GPU is left out, since it spins while it waits for the GPU. Its threads are judged as

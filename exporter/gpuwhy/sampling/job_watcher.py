@@ -42,8 +42,6 @@ _LEFT_FOR_READINGS, _SEARCH_SECONDS = 4, 120
 
 @dataclass
 class _Watch:
-    """Holds the state of one watched process."""
-
     tree: ProcessTree | None = None
     other_jobs: set[int] = field(default_factory=set)
     """These are the processes of the GPUs that this one is not on. Children among them are not followed."""
@@ -115,9 +113,8 @@ class JobWatcher:
         unused = [each for each in recent if not Activity(Series(each)).utilization]
         gpus = [each[-1].value for each in unused if all(left_vram.is_left(procfs, gpu) for _, gpu in each)]
         searched_at, found = self._left
-        if [each.uuid for each in gpus] != [
-            each.uuid for each in found
-        ] or time.monotonic() - searched_at > _SEARCH_SECONDS:
+        are_the_same = [each.uuid for each in gpus] == [each.uuid for each in found]
+        if not are_the_same or time.monotonic() - searched_at > _SEARCH_SECONDS:
             listed = {pid for each in all_series for pid in each.latest.pids}
             answer = self._search([0], lambda _: left_vram.who_keeps(procfs, gpus, listed))[0] if gpus else ()
             found = answer if isinstance(answer, tuple) else tuple(LeftVram(uuid=each.uuid) for each in gpus)

@@ -64,7 +64,6 @@ class NvmlProcess:
         return answer, problems
 
     def _how_it_ended(self) -> str:
-        """Describes how the child was lost, for an error message."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             status = self._process.wait(1)
             return f"died ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"

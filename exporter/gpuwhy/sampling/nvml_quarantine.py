@@ -22,12 +22,11 @@ class Quarantine:
         self._cleared: int | None = None
         self._tried_at = 0.0
 
-    def admit(self, index: int) -> None:
-        """Puts a GPU into quarantine."""
+    def add(self, index: int) -> None:
         self.gpus.append(index)
         self._tried_at = time.monotonic()
 
-    def tend(self) -> None:
+    def retry_when_due(self) -> None:
         """Releases a GPU that has passed its trial, and starts the next trial when one is due.
 
         A trial reads one GPU in a short-lived process. None starts until the last has ended, even if that one is stuck

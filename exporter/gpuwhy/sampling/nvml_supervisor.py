@@ -73,7 +73,7 @@ class NvmlSupervisor:
     def read(self, reader: HostReader, release_file: str) -> Gpus:
         """Returns a reading of all GPUs. While `release_file` exists, NVML is closed and the GPUs show as down."""
         if self._is_released(reader.roots.rootfs.rstrip("/") + release_file):
-            self._retire()
+            self._kill_child()
             self._failure = None
             if not self._quarantine.close() or (self._dying and not self._dying.kill()):
                 raise SourceError("the NVML process is stuck in the driver, and still holds the GPUs")
@@ -84,7 +84,7 @@ class NvmlSupervisor:
             child = self._child = self._child or self._spawn()
             reading = self._ask(child, reader)
         except (SourceAbsentError, SourceError, OSError) as error:
-            self._retire()
+            self._kill_child()
             self._unclaimed = None
             self._failure = self._explain(reader, error)
             absent = isinstance(self._failure, SourceAbsentError)
@@ -100,11 +100,11 @@ class NvmlSupervisor:
         if child.useful_at is None or any(gpu.answered for gpu in gpus):
             child.useful_at = time.monotonic()
         elif time.monotonic() - child.useful_at > _REOPEN_WHILE_ALL_DOWN:
-            self._retire()
+            self._kill_child()
         return self._reading(self._with_addresses(reader, gpus), reading.child)
 
     def _ask(self, child: NvmlProcess, reader: HostReader) -> Gpus:
-        self._quarantine.tend()
+        self._quarantine.retry_when_due()
         request = NvmlRequest(
             one_by_one=self._careful_reads > 0,
             skip=tuple(self._quarantine.gpus),
@@ -116,7 +116,7 @@ class NvmlSupervisor:
         except ChildLostError:
             self._careful_reads = _CAREFUL_READS
             if child.reading_gpu is not None:
-                self._quarantine.admit(child.reading_gpu)
+                self._quarantine.add(child.reading_gpu)
                 self._retry_delay = 0.25
             raise
         self._careful_reads -= 1
@@ -141,7 +141,7 @@ class NvmlSupervisor:
 
     def close(self) -> None:
         self._closed = True
-        self._retire()
+        self._kill_child()
         self._quarantine.close()
 
     def _spawn(self) -> NvmlProcess:
@@ -152,7 +152,7 @@ class NvmlSupervisor:
         self._dying = None
         return NvmlProcess()
 
-    def _retire(self) -> None:
+    def _kill_child(self) -> None:
         """Kills the current child, and remembers it if it is stuck in the driver."""
         child, self._child = self._child, None
         if child and not child.kill():

@@ -22,8 +22,6 @@ _QUIET_SECONDS = 600.0
 
 @dataclass(frozen=True)
 class Source:
-    """Describes how to poll one source. `read` is called every `interval` seconds, and returns a `reading`."""
-
     name: str
     reading: type[Record]
     read: Callable[[HostReader], Record]
@@ -89,8 +87,6 @@ class PollBuffer:
 
 
 class Poller:
-    """Runs the polling loop of one source, and logs its troubles without repeating them."""
-
     def __init__(self, source: Source, roots: Roots, window: float) -> None:
         self.source = source
         self.listeners: list[Callable[[Poll], None]] = []
@@ -186,7 +182,6 @@ class Poller:
 
 
 def _classify(error: Exception) -> tuple[SourceState, str]:
-    """Returns the state and the reason to report for an error that a source raised."""
     if isinstance(error, SourceAbsentError):
         return SourceState.ABSENT, str(error)
     if isinstance(error, SourceError):

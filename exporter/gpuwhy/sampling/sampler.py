@@ -30,8 +30,6 @@ def _keep_threads_small() -> None:
 
 
 class Sampler:
-    """Runs one poller for each source, from the start of a `with` block until its end."""
-
     def __init__(self, roots: Roots, window: float, stacks: StackWatcher | None) -> None:
         self._roots, self._seconds = roots, window
         self.stacks = stacks
@@ -41,7 +39,6 @@ class Sampler:
         """While this is cleared, the host's sources rest. Setting it has them read at once."""
         self.attention.set()
         self.intervals: dict[str, float] = {}
-        """This holds the seconds between two polls, by the name of the source."""
         self._pollers: list[Poller] = []
         self._listeners: list[Callable[[Poll], None]] = []
         self._stop = threading.Event()

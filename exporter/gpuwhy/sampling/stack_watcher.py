@@ -89,17 +89,20 @@ class StackWatcher:
             is_pressing = each.is_urgent or each.pid not in self._due_at
             can_afford = self._credit > (0 if is_pressing else _RESERVE) or not self._is_budgeted
             if can_afford and len(self._running) < _MOST_AT_ONCE:
-                allowance, highest = _USUAL if self._is_budgeted or self._is_host_full else _EAGER
-                cost = self._sample_costs.get(each.pid) or _guessed_sample_cost(reader.roots.procfs, each.pid)
-                rate = min(max(int(allowance / cost / self._seconds), _LOWEST_RATE), highest)
-                # A first guess counts native threads too, so it must not hold up the other jobs.
-                charge = _START_COST + min(
-                    cost * rate * self._seconds, allowance if each.pid not in self._due_at else 3
-                )
-                self._credit -= charge
-                self._due_at[each.pid], self._running[each.pid] = math.inf, charge
-                self.start(each, rate, reader.roots.procfs)
+                self._charge_and_start(each, reader.roots.procfs)
         return Stacks(bursts=tuple(bursts))
+
+    def _charge_and_start(self, target: StackTarget, procfs: str) -> None:
+        """Chooses the rate that the allowance pays for, and charges the expected cost until the real one is known."""
+        allowance, highest = _USUAL if self._is_budgeted or self._is_host_full else _EAGER
+        cost = self._sample_costs.get(target.pid) or _guessed_sample_cost(procfs, target.pid)
+        rate = min(max(int(allowance / cost / self._seconds), _LOWEST_RATE), highest)
+        # A first guess counts native threads too, so it must not hold up the other jobs.
+        most = 3 if target.pid in self._due_at else allowance
+        charge = _START_COST + min(cost * rate * self._seconds, most)
+        self._credit -= charge
+        self._due_at[target.pid], self._running[target.pid] = math.inf, charge
+        self.start(target, rate, procfs)
 
     def _settle(self, pid: int, bursts: list[Burst], cost: float, now: float) -> None:
         """Charges a finished burst its real cost, and notes when the job's next one is due."""

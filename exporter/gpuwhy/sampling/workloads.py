@@ -96,7 +96,7 @@ class WorkloadReader:
                 **{name: getattr(owner, name) for name in owner.names},
                 # The count is unknown rather than 0 if the GPU has an unidentified process, which may be this
                 # workload's.
-                processes=len(pids) if pids or _all_are_named(gpus[uuid], identities) else None,
+                processes=len(pids) if pids or _all_are_identified(gpus[uuid], identities) else None,
                 usage=usages.get((uuid, owner)),
                 mig_info={str(each.gpu_instance): 1 for each in gpus[uuid].mig_instances if set(each.pids) & set(pids)},
                 pids=tuple(pids),
@@ -165,7 +165,7 @@ def _without_processes(gpu: Gpu) -> Gpu:
     return replace(gpu, processes=None, pids=())
 
 
-def _all_are_named(gpu: Gpu, identities: dict[int, Identity]) -> bool:
+def _all_are_identified(gpu: Gpu, identities: dict[int, Identity]) -> bool:
     """Tells whether every process on the GPU is visible and fully identified."""
     return gpu.processes == sum(pid in identities and identities[pid].is_complete for pid in gpu.pids)
 

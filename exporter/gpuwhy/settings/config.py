@@ -165,7 +165,6 @@ class ServerSettings(Section):
 
 
 def _server(settings: Any) -> Any:
-    """Expands a bare URL into a server's settings."""
     return {"url": settings} if isinstance(settings, str) else settings
 
 

@@ -7,6 +7,8 @@ import re
 from decimal import Decimal
 from urllib.parse import urlsplit
 
+LONGEST, LONGEST_SECONDS = "365d", 365 * 86_400
+"""No duration is longer, so no history or search reaches further back."""
 _QUANTITY = re.compile(r"([-+]?(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:[eE][-+]?\d{1,2})?)\s*([^\d\s.,]\S*)?")
 
 _SECONDS = {
@@ -105,8 +107,8 @@ def duration(text: object) -> float:
     seconds = _not_negative(_parse(text, _SECONDS, "10ms, 30s, 15m, 2h or 7d"), text)
     if written.endswith("M"):
         raise ValueError(f"{written} could mean several things; write ms or m in lower case")
-    if seconds > 365 * 86400:
-        raise ValueError(f"{written} is out of range; write 365d or less")
+    if seconds > LONGEST_SECONDS:
+        raise ValueError(f"{written} is out of range; write {LONGEST} or less")
     return seconds
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from gpuwhy.model.gpu import GPU_READINGS, Gpu, GpuId
+from gpuwhy.model.gpu import Gpu, GpuId
 from gpuwhy.model.metric import Breakdown, Gauge, known
 from gpuwhy.model.window import SourceState
 from gpuwhy.signals.facts import Facts, GpuFacts
@@ -81,9 +81,8 @@ def _missing(facts: Facts) -> list[Gpu]:
 
     There are none while a driver's source is still starting, since it may yet list more GPUs.
     """
-    histories, expected = facts.window.histories, facts.host.config.gpus.expected_count
-    drivers = [histories[kind] for kind in GPU_READINGS if kind in histories]
-    if expected is None or any(each.state is SourceState.STARTING for each in drivers):
+    expected = facts.host.config.gpus.expected_count
+    if expected is None or any(each.state is SourceState.STARTING for each in facts.window.gpu_drivers):
         return []
     taken = [each.gpu.gpu for each in facts.gpus]
     free = [index for index in range(expected) if index not in taken]

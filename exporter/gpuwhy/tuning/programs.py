@@ -35,7 +35,6 @@ def install_command(name: str) -> str:
 
 
 def require(name: str) -> str:
-    """Returns a program's path, or raises a UserError that says how to install it."""
     if path := find(name):
         return path
     raise UserError(f"{name} is not installed; run `{install_command(name)}`")

@@ -59,8 +59,6 @@ class _File(_Section):
 
 @dataclass(frozen=True, kw_only=True)
 class Access:
-    """The TLS context, client certificate rules, passwords and response headers that the file asks for."""
-
     tls: ssl.SSLContext | None = field(default=None, compare=False)
     tls_sources: tuple[object, ...] = field(default=(), repr=False)
     """`tls` was built from these. They are compared in its place, since two contexts cannot be."""

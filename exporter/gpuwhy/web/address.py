@@ -58,7 +58,6 @@ def listen_locally(listener: socket.socket) -> list[socket.socket]:
 
 
 def describe(listener: socket.socket, access: Access) -> str:
-    """Says for the log at which URL the exporter can be reached."""
     (host, port), scheme = listener.getsockname()[:2], "https" if access.tls else "http"
     if host in ("::", "0.0.0.0"):
         return f"{scheme}://localhost:{port}/ and on every other address of this machine"

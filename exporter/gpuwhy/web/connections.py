@@ -75,8 +75,6 @@ class Connection:
 
 
 class Connections:
-    """The open connections of one listening socket."""
-
     def __init__(self, access: Callable[[], Access]) -> None:
         self._access = access
         self._connections: list[Connection] = []

@@ -68,7 +68,8 @@ def dcgm_text(facts: Facts, hostname: str, with_owners: bool) -> bytes:
                 if value is not None:
                     labels = _identity(own.gpu, hostname) | part
                     labels |= {"err_code": str(value)} if name == "DEV_XID_ERRORS" else {}
-                    for owner in owners if owners and (len(owners) == 1 or name.endswith(_FOR_EACH_OWNER)) else [{}]:
+                    is_by_owner = owners and (len(owners) == 1 or name.endswith(_FOR_EACH_OWNER))
+                    for owner in owners if is_by_owner else [{}]:
                         shown = {label: printable(text) for label, text in (labels | owner).items()}
                         families[name].add_sample(f"DCGM_FI_{name}", shown, round(value / FIELDS[name][0], 6))
     return generate_latest(Families(each for each in families.values() if each.samples))

@@ -1,8 +1,7 @@
 """Adds the links and the search form to the list of jobs and to a job's report."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from functools import partial
 from urllib.parse import quote, urlencode
 
@@ -10,8 +9,8 @@ from gpuwhy.history.query import HIGHEST_LIMIT, Query
 from gpuwhy.model.account import Account
 from gpuwhy.model.answer import Answer, Question
 from gpuwhy.report.accounts import reports
-from gpuwhy.report.blocks import Block, Heading, Link, Links, Paragraph, SearchForm, Table
-from gpuwhy.report.rankings import JOB_COLUMNS, overview
+from gpuwhy.report.blocks import Block, Heading, Link, Links, Paragraph, SearchForm
+from gpuwhy.report.rankings import Page, overview
 
 ROWS = 50
 _VIEWS = {
@@ -32,7 +31,7 @@ def link_to(home: str, job: Account) -> str:
     return f"{home}jobs/{quote(job.id, safe='')}?{urlencode({'user': job.user, 'at': math.ceil(job.started)})}"
 
 
-def way_on(home: str, *more: Link) -> Links:
+def navigation(home: str, *more: Link) -> Links:
     return Links((Link("GPUs now", home), Link("All jobs", f"{home}jobs"), *more))
 
 
@@ -46,29 +45,33 @@ def listing(answer: Answer, query: Query, parameters: dict[str, str], home: str)
     kept = {name: each for name, each in parameters.items() if name in ("by", "order", "user", "name", "until")}
     since = parameters.get("since", "")
     yield SearchForm(f"{home}jobs", query.search, {since: f"Last {since}"} | _TIMES, since, kept)
-    for block in overview(answer, query.asks, query.since, partial(link_to, home)):
-        if isinstance(block, Heading) and query.asks == {Question.JOB} and block.level == 1:
-            yield Heading("Jobs", 1)
-        elif isinstance(block, Table) and block.head == JOB_COLUMNS:
-            sorted_by = next(column for column, order in _ORDERS.items() if order == query.order)
-            links = {column: changed(order=order) for column, order in _ORDERS.items()}
-            yield replace(block, head_links=links, sorted_by=sorted_by)
-        else:
-            yield block
+    page = Page(
+        jobs_title="Jobs",
+        link_of=partial(link_to, home),
+        column_links={column: changed(order=order) for column, order in _ORDERS.items()},
+        sorted_by=next(column for column, order in _ORDERS.items() if order == query.order),
+    )
+    yield from overview(answer, query.asks, query.since, page)
     rankings = (answer.users, answer.groups, answer.nodes, answer.fixes, answer.idle, answer.slower)
     if any(len(each) == query.limit < HIGHEST_LIMIT for each in rankings):
         yield Links((Link(f"These are the first {query.limit}.", ""), Link("Show more", changed(limit=HIGHEST_LIMIT))))
     if Question.JOB in query.asks and (answer.total > query.limit or query.offset):
-        first, last = query.offset + 1, query.offset + len(answer.jobs)
-        before = [Link("Previous", changed(**{"from": max(min(first, answer.total + 1) - query.limit, 1)}))]
-        after = [Link("Next", changed(**{"from": last + 1}))]
-        place = [Link(f"{first:,} to {last:,} of {answer.total:,}", "")]
-        yield Links((*before * (first > 1), *place * bool(answer.jobs), *after * (last < answer.total)))
+        yield Links(list(_paging(answer, query, lambda row: changed(**{"from": row}))))
+
+
+def _paging(answer: Answer, query: Query, link_from: Callable[[int], str]) -> Iterator[Link]:
+    first, last = query.offset + 1, query.offset + len(answer.jobs)
+    if first > 1:
+        yield Link("Previous", link_from(max(min(first, answer.total + 1) - query.limit, 1)))
+    if answer.jobs:
+        yield Link(f"{first:,} to {last:,} of {answer.total:,}", "")
+    if last < answer.total:
+        yield Link("Next", link_from(last + 1))
 
 
 def report(answer: Answer, job_id: str, home: str) -> Iterator[Block]:
     own = [Link("Link to this run", link_to(home, answer.jobs[0]))] if len(answer.jobs) == 1 else []
-    yield way_on(home, *own)
+    yield navigation(home, *own)
     if not answer.jobs:
         yield from (Heading(f"No job {job_id}", 1), Paragraph(f"This exporter has looked in {answer.looked_in}."))
         yield SearchForm(f"{home}jobs", job_id, _TIMES, "", {})

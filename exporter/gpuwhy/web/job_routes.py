@@ -16,7 +16,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from gpuwhy.history.archive import Archive
 from gpuwhy.history.documents import as_json
 from gpuwhy.history.query import HIGHEST_LIMIT, ORDERS, USUAL_LIMIT, Query
-from gpuwhy.model.answer import Answer, Question
+from gpuwhy.model.answer import Answer, Question, for_json
 from gpuwhy.report.blocks import Block, Paragraph
 from gpuwhy.report.html import POLICY, as_html
 from gpuwhy.settings import quantities
@@ -58,7 +58,7 @@ def add_jobs(
     @app.api_route("/api/v1/jobs", methods=METHODS)
     def jobs(request: Request) -> Response:
         query = _query(request, USUAL_LIMIT)
-        query = replace(query, asks=query.asks | {Question.JOB}) if Question.USER in query.asks else query
+        query = replace(query, asks=for_json(query.asks))
         return json_response(as_json(answer(request, query)), _HEADERS)
 
     @app.api_route("/api/v1/jobs/{job_id:path}", methods=METHODS)
@@ -79,7 +79,7 @@ def add_jobs(
                 return _page("gpuwhy: jobs", blocks)
             found = answer(request, replace(_query(request, 20), id=job_id))
         except HTTPException as error:
-            return _page("gpuwhy", [job_pages.way_on(home), Paragraph(error.detail)], error.status_code)
+            return _page("gpuwhy", [job_pages.navigation(home), Paragraph(error.detail)], error.status_code)
         blocks = job_pages.report(found, job_id, home)
         return _page(f"gpuwhy: job {job_id}", blocks, 200 if found.jobs else 404, json.dumps(as_json(found)))
 
@@ -94,8 +94,11 @@ def _own_and_published(archive: Archive, query: Query, viewer: Viewer) -> Answer
     others = [each for each in published if each.user != viewer.user]
     found = archive.answer(replace(query, owners=(viewer.user,) if viewer.user else ()), others)
     is_whole = query.id is not None and found.jobs and not any(each.is_reduced for each in found.jobs)
-    left_out = [] if is_whole else [viewer.note, *[_ONLY_RECENT] * viewer.sees_names]
-    notes = [*left_out, *found.notes * bool(viewer.user)]
+    notes = [] if is_whole else [viewer.note]
+    if not is_whole and viewer.sees_names:
+        notes.append(_ONLY_RECENT)
+    if viewer.user:
+        notes += found.notes
     return replace(found, notes=notes, looked_in="the jobs that it may show you")
 
 

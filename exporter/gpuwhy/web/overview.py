@@ -62,7 +62,6 @@ def overview(facts: Facts, report: NodeSignals, tracked: Sequence[Tracked], view
 
 
 def _stage(name: str, figures: list[str], gpus: Sequence[GpuJson]) -> dict[str, Any]:
-    """Describes one stage of the page's pipeline: its figures, and the GPUs whose verdicts blame it."""
     blamed = [(gpu["gpu"], it) for gpu in gpus for it in gpu["findings"] if _stage_of(Cause(it["cause"])) == name]
     return {
         "name": name,

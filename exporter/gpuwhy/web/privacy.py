@@ -35,7 +35,6 @@ class Viewer:
 
     @property
     def note(self) -> str:
-        """Says what is left out, and how its owner gets it."""
         if self.user:
             others = (
                 "Of the others, this has what the metrics tell" if self.sees_names else "This site hides the others"

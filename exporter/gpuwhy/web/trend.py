@@ -34,15 +34,15 @@ def moment_of(snapshot: Snapshot) -> Moment:
 class _Chart:
     title: str
     unit: str
-    lines: Callable[[NodeSignals], Breakdown]
+    lines: Callable[[Moment], Breakdown]
     limits: tuple[str, ...]
     """The fields of `Thresholds` with these names are drawn as dashed lines."""
     absent: str = "No GPU"
     """The page shows this text if the chart has no lines."""
 
 
-def _by_gpu(value: Callable[[GpuSignals], float | None]) -> Callable[[NodeSignals], Breakdown]:
-    return lambda report: known(**{f"GPU {gpu.gpu}": value(gpu) for gpu in report.gpus})
+def _by_gpu(value: Callable[[GpuSignals], float | None]) -> Callable[[Moment], Breakdown]:
+    return lambda now: known(**{f"GPU {gpu.gpu}": value(gpu) for gpu in now.report.gpus})
 
 
 def _utilization(role: Role) -> _Chart:
@@ -51,44 +51,41 @@ def _utilization(role: Role) -> _Chart:
     return _Chart(f"Utilization with copies, {role}", "ratio", lines, limits, f"No {role} GPU")
 
 
-def _mfu(report: NodeSignals) -> Breakdown:
+def _mfu(now: Moment) -> Breakdown:
     """Returns each GPU's MFU, or its upper bound if the MFU is not known."""
-    ceilings = {f"GPU {gpu.gpu} at most": gpu.mfu_ceiling_ratio for gpu in report.gpus if not gpu.mfu_ratio}
-    return _by_gpu(lambda gpu: next(iter(gpu.mfu_ratio.values()), None))(report) | known(**ceilings)
+    ceilings = {f"GPU {gpu.gpu} at most": gpu.mfu_ceiling_ratio for gpu in now.report.gpus if not gpu.mfu_ratio}
+    return _by_gpu(lambda gpu: next(iter(gpu.mfu_ratio.values()), None))(now) | known(**ceilings)
 
 
-def _latency(report: NodeSignals) -> Breakdown:
-    return {each.device: max(each.latency_seconds.values()) for each in report.storage if each.latency_seconds}
+def _cpu(now: Moment) -> Breakdown:
+    return known(**{"busiest core": now.report.host.cpu_busiest_core_ratio, "all": now.report.host.cpu_busy_ratio})
 
 
-def _loss(report: NodeSignals) -> Breakdown:
-    by_interface = {each.device: each.packet_loss_ratio for each in report.interfaces}
-    return known(**{"TCP retransmits": report.tcp.retransmit_ratio} | by_interface)
+def _latency(now: Moment) -> Breakdown:
+    return {each.device: max(each.latency_seconds.values()) for each in now.report.storage if each.latency_seconds}
 
 
-def _rdma_loss(report: NodeSignals) -> Breakdown:
-    return known(**{f"{port.device}/{port.port}": port.loss_events_per_second for port in report.ports})
+def _loss(now: Moment) -> Breakdown:
+    by_interface = {each.device: each.packet_loss_ratio for each in now.report.interfaces}
+    return known(**{"TCP retransmits": now.report.tcp.retransmit_ratio} | by_interface)
 
 
-def _swap(report: NodeSignals) -> Breakdown:
-    return known(used=next((each.swap_used_bytes for each in report.readings if isinstance(each, Memory)), None))
+def _rdma_loss(now: Moment) -> Breakdown:
+    return known(**{f"{port.device}/{port.port}": port.loss_events_per_second for port in now.report.ports})
+
+
+def _swap(now: Moment) -> Breakdown:
+    return known(used=next((each.swap_used_bytes for each in now.report.readings if isinstance(each, Memory)), None))
 
 
 _UNREAD = "Cannot be read"
-_BUSY = _Chart("GPU busy", "ratio", lambda _: {}, ())
 _CHARTS = (
-    _BUSY,
+    _Chart("GPU busy", "ratio", lambda now: now.busy, ()),
     *map(_utilization, Role),
     _Chart("VRAM in use", "ratio", _by_gpu(lambda gpu: gpu.memory_saturation_ratio), ("vram_high", "vram_saturated")),
     _Chart("MFU, as reported or estimated", "ratio", _mfu, ("mfu",)),
-    _Chart(
-        "CPU",
-        "ratio",
-        lambda report: known(**{"busiest core": report.host.cpu_busiest_core_ratio, "all": report.host.cpu_busy_ratio}),
-        ("cpu_saturation",),
-        _UNREAD,
-    ),
-    _Chart("iowait", "ratio", lambda report: known(iowait=report.host.cpu_iowait_ratio), ("iowait",), _UNREAD),
+    _Chart("CPU", "ratio", _cpu, ("cpu_saturation",), _UNREAD),
+    _Chart("iowait", "ratio", lambda now: known(iowait=now.report.host.cpu_iowait_ratio), ("iowait",), _UNREAD),
     _Chart("Storage latency", "seconds", _latency, ("flash_latency",), "No operations"),
     _Chart("Swap", "bytes", _swap, ("swap_used",), _UNREAD),
     _Chart("Packet loss", "ratio", _loss, ("packet_loss",), "No traffic"),
@@ -128,8 +125,7 @@ class Trend:
 
 
 def _point(moment: Moment) -> tuple[float, list[Breakdown]]:
-    lines = (moment.busy if chart is _BUSY else chart.lines(moment.report) for chart in _CHARTS)
-    return moment.at, [_highest(each.items()) for each in lines]
+    return moment.at, [_highest(chart.lines(moment).items()) for chart in _CHARTS]
 
 
 def _highest(pairs: Iterable[tuple[str, float]]) -> Breakdown:

@@ -95,7 +95,8 @@ def inherited_descriptors() -> list[int]:
     with contextlib.suppress(OSError):
         for descriptor in map(int, os.listdir("/proc/self/fd")):
             with contextlib.suppress(OSError):  # The folder's own has been closed again.
-                found += [descriptor] * os.get_inheritable(descriptor)
+                if os.get_inheritable(descriptor):
+                    found.append(descriptor)
     return found
 
 

@@ -13,20 +13,16 @@ from gpuwhy.sources.host_reader import HostReader
 
 @dataclass(frozen=True)
 class Machine:
-    """Holds what the checks look at: a short window of readings, the config, and a reader for other host files."""
-
     window: Window
     config: Config
     reader: HostReader
 
     @cached_property
     def gpus(self) -> list[Gpu]:
-        """Lists the latest reading of each GPU that answered."""
         return [series.latest for series in gpu_series(self.window) if series.latest.answered]
 
     @property
     def jobs(self) -> list[Workload]:
-        """Lists the workloads that have a process on a GPU."""
         reading = self.window.latest(Workloads)
         return [each for each in reading.workloads if each.pids] if reading else []
 

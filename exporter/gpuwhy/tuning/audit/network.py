@@ -27,7 +27,6 @@ def checks(machine: Machine) -> Iterator[Check]:
 
 
 def _links(machine: Machine) -> list[Link]:
-    """Returns the links that are up and report their speed."""
     links = machine.window.latest(Links)
     return [link for link in links.links if link.up and link.speed_bytes_per_second] if links else []
 

@@ -101,7 +101,6 @@ def _driver(gpu: Gpu) -> Check:
 
 
 def framework(name: str, build: dict[str, Any], gpu: Gpu | None) -> Check:
-    """Checks one framework's build, as the script describes it, against a GPU and its driver."""
     if "error" in build:
         return warning(name, f"it does not load: {build['error'][:200]}", "install it again")
     cuda = _version(build["cuda"] or "")

@@ -1,6 +1,7 @@
 """Compares the summaries of two runs, and tells real changes from noise."""
 
 import math
+from collections.abc import Iterator
 from statistics import fmean, variance
 from typing import Any, NamedTuple
 
@@ -33,18 +34,6 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
     deciding = measures[decided_by] if decided_by else _change(None, None)
     needs = _seconds_needed(deciding, before, after) if deciding["change"] == "unknown" else None
     hardware, settings = _differences(before.hardware, after.hardware), _differences(before.settings, after.settings)
-    warnings = []
-    if hardware:
-        warnings.append("The hardware differs, so this compares two machines.")
-    if len(settings) > 1:
-        warnings.append(f"{len(settings)} settings differ, so the change cannot be put down to one.")
-    for side, each in (("BEFORE", before), ("AFTER", after)):
-        warnings += [f"{side} is cut off after {each.seconds:.0f} s."] * each.is_cut_off
-        warnings += [
-            f"The job in {side} {'failed' if each.is_report else 'ends before the recording does'}."
-        ] * each.ends_early
-    if decided_by in ("busy_ratio", "mfu_ratio_tensor_activity"):
-        warnings.append("The work of both runs is not known. A GPU can be as busy while its job gets more done.")
     if after.ends_early and not before.ends_early:  # The second job may have died.
         deciding, needs = _change(None, None), None
     return {
@@ -62,8 +51,22 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
         },
         "next_bottleneck": after.bottleneck,
         "differences": hardware | settings,
-        "warnings": warnings,
+        "warnings": list(_warnings(before, after, decided_by)),
     }
+
+
+def _warnings(before: Summary, after: Summary, decided_by: str | None) -> Iterator[str]:
+    if _differences(before.hardware, after.hardware):
+        yield "The hardware differs, so this compares two machines."
+    if len(settings := _differences(before.settings, after.settings)) > 1:
+        yield f"{len(settings)} settings differ, so the change cannot be put down to one."
+    for side, each in (("BEFORE", before), ("AFTER", after)):
+        if each.is_cut_off:
+            yield f"{side} is cut off after {each.seconds:.0f} s."
+        if each.ends_early:
+            yield f"The job in {side} {'failed' if each.is_report else 'ends before the recording does'}."
+    if decided_by in ("busy_ratio", "mfu_ratio_tensor_activity"):
+        yield "The work of both runs is not known. A GPU can be as busy while its job gets more done."
 
 
 class _Estimate(NamedTuple):

@@ -18,8 +18,6 @@ _EMPTY: dict[str, Any] = {"rule": "", "also": [], "ruled_out": [], "blind_spots"
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """Holds what a comparison needs to know of one run."""
-
     note: str
     seconds: float
     is_cut_off: bool = False

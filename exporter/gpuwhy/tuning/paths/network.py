@@ -133,7 +133,10 @@ def _lossy_hop(hops: list[dict[str, Any]]) -> str | None:
     """
     lossy = None
     for hop in hops:
-        lossy = (lossy or hop["host"]) if hop["Loss%"] and hop["host"] != "???" else lossy if hop["Loss%"] else None
+        if not hop["Loss%"]:
+            lossy = None
+        elif hop["host"] != "???":
+            lossy = lossy or hop["host"]
     return lossy
 
 
@@ -150,7 +153,6 @@ def _path_mtu(tcp: dict[str, Any], is_ipv6: bool) -> int | None:
 
 
 def judge(path: Measured, limits: Thresholds, need: float | None) -> list[Check]:
-    """Checks throughput, loss, round trip and MTU. `need` is the throughput wanted, in bytes per second."""
     return [_throughput(path, need), _loss(path, limits), _round_trip(path, limits), _mtu(path, limits)]
 
 
