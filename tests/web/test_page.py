@@ -112,7 +112,7 @@ def scripted(serve, visit):
 def test_an_update_keeps_the_selection_the_focus_and_the_place(scripted):
     page, gpus = scripted.page, scripted.overview["gpus"]
     gpus[5]["remarks"] = ["something else"]
-    gpus[5]["findings"] = [gpus[5]["findings"][0] | {"action": "run `ss -tip` for 10 s, then `mtr peer`"}]
+    gpus[5]["findings"] = [gpus[5]["findings"][0] | {"steps": ["run `ss -tip` for 10 s, then `mtr peer`"]}]
     scripted.update()
     card = page.locator("#gpus article").nth(5)
 
@@ -120,7 +120,7 @@ def test_an_update_keeps_the_selection_the_focus_and_the_place(scripted):
         """Cards above grow, and this one gets other figures and lines around its action."""
         for gpu in gpus[:6]:
             gpu["busy_ratio"], gpu["findings"][0]["evidence"] = step / 10, [f"line {each}" for each in range(step)]
-        gpus[5]["findings"][0]["action"] = f"run `ss -tip` for {step} s, then `mtr peer`"
+        gpus[5]["findings"][0]["steps"] = [f"run `ss -tip` for {step} s, then `mtr peer`"]
         scripted.update()
         expect(card).to_contain_text(f"busy {step}0%")
 

@@ -21,7 +21,6 @@ _NOTICE = "<!-- Written by `make generate` from the code. -->"
 
 
 def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
-    """Yields each metric that gpuwhy declares, with the names of its labels."""
     yield from declared_in(NodeSignals)
     yield from declared_in(VerdictMetrics)
     yield from declared_in(Reloads)

@@ -16,8 +16,6 @@ HOLDS_STACKS = "The recording holds Python stacks, with the file names and sourc
 
 @dataclass(frozen=True, kw_only=True)
 class Header:
-    """Holds the first line of a recording. `gpuwhy` is the version of the program that wrote it."""
-
     format: str = MAGIC
     version: int = VERSION
     gpuwhy: str
@@ -26,9 +24,7 @@ class Header:
     pids: tuple[int, ...] = ()
     """These processes were asked for with --pid."""
     intervals: dict[str, float]
-    """This holds the seconds between two polls, by the name of the source."""
 
 
 def most_unpacked_bytes(packed_bytes: int) -> int:
-    """Returns the most bytes that a recording of this compressed size may unpack to."""
     return min(max(_BEST_PACKING * packed_bytes, _ANY_PACKING_BELOW), MAX_UNPACKED_BYTES)

@@ -23,8 +23,12 @@ from gpuwhy.text import size
 
 class Words(NamedTuple):
     title: str
-    action: str
+    steps: tuple[str, ...]
     links: tuple[str, ...] = ()
+
+    @property
+    def action(self) -> str:
+        return ". Also: ".join(self.steps)
 
 
 class _Step(NamedTuple):
@@ -60,7 +64,14 @@ def advice(verdict: Verdict, finding: Finding, share_of_the_job: float | None = 
     )
     steps = _with_rows(finding, job, next((each for each in candidates if each.fix), _Step("")), pattern)
     links = tuple(dict.fromkeys(each.link for each in steps if each.link))
-    return Words(title, ". Also: ".join(each.fix for each in steps), links)
+    return Words(title, (*(each.fix for each in steps), *_more_for_the_slow_rank(finding)), links)
+
+
+def _more_for_the_slow_rank(finding: Finding) -> Iterator[str]:
+    """A rank that waits for another gets that one's steps. Its own fix quotes only the first."""
+    for each in finding.evidence:
+        if isinstance(each, SlowRank):
+            yield from advice(each.verdict, each.verdict.finding).steps[1:]
 
 
 def _setup(verdict: Verdict, finding: Finding, share: float | None) -> Setup:
@@ -97,7 +108,7 @@ def _with_rows(finding: Finding, job: Setup, other: _Step, pattern: Advice) -> l
         steps[""] = _Step(f"for line {first.line}, {pattern.for_an_unknown_line}")
     for each in calls:
         fix, where = worded(each.row.fix, job), f"for line {each.frame.line}, " if each.frame else ""
-        steps.setdefault(fix, _Step(where * has_several_lines + fix, each.row.link))
+        steps.setdefault(fix, _Step(where + fix if has_several_lines else fix, each.row.link))
     cover_most = sum(each.share for each in calls) >= figures.MAJORITY and not pattern.adds_to_rows
     have_its_pattern = finding.pattern is not None and any(each.row.pattern is finding.pattern for each in calls)
     return [*steps.values(), *([] if cover_most or have_its_pattern or other.fix in steps else [other])]
@@ -134,7 +145,7 @@ def _advice_for_evidence(evidence: Evidence, verdict: Verdict, finding: Finding)
 def _for_other_ranks(evidence: Evidence, verdict: Verdict) -> _Found:
     match evidence:
         case SlowRank(other):
-            return for_evidence.SLOW_RANK, {"gpu": other.gpu.gpu, "fix": advice(other, other.finding).action}
+            return for_evidence.SLOW_RANK, {"gpu": other.gpu.gpu, "fix": advice(other, other.finding).steps[0]}
         case e.GoesOnAlone(gpu):
             return for_evidence.LONE_RANK, {"gpu": gpu}
         case e.MissingRank(pid, _, is_stopped):

@@ -32,6 +32,6 @@ def described(verdict: Verdict, finding: Finding, share_of_the_job: float) -> Lo
     loss.evidence = [printable(sentence(each)) for each in finding.evidence]
     # A finding without evidence, such as "warming up", keeps its cause's general words.
     if finding.evidence or finding.blind_spots:
-        title, action, links = advice(verdict, finding, share_of_the_job)
-        loss.title, loss.action, loss.links = printable(title), printable(action), list(links)
+        words = advice(verdict, finding, share_of_the_job)
+        loss.title, loss.action, loss.links = printable(words.title), printable(words.action), list(words.links)
     return loss

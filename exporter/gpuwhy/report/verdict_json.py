@@ -201,17 +201,17 @@ def verdict_json(verdict: Verdict) -> VerdictJson:
 
 
 def finding_json(verdict: Verdict, finding: Finding) -> FindingJson:
-    title, action, links = advice(verdict, finding)
+    words = advice(verdict, finding)
     return {
         "cause": finding.cause,
         "subsystem": finding.cause.subsystem,
         "pattern": finding.pattern,
         "rule": finding.rule,
-        "title": printable(title),
+        "title": printable(words.title),
         "confidence": finding.confidence,
         "evidence": [printable(sentence(each)) for each in finding.evidence],
-        "action": printable(action),
-        "links": list(links),
+        "action": printable(words.action),
+        "links": list(words.links),
         "code": [code_json(each) for each in finding.code],
         "lost_ratio": round(verdict.share_of(finding), 4),
         "phase": finding.phase,

@@ -116,7 +116,7 @@ class JobWatcher:
         are_the_same = [each.uuid for each in gpus] == [each.uuid for each in found]
         if not are_the_same or time.monotonic() - searched_at > _SEARCH_SECONDS:
             listed = {pid for each in all_series for pid in each.latest.pids}
-            answer = self._search([0], lambda _: left_vram.who_keeps(procfs, gpus, listed))[0] if gpus else ()
+            answer = self._search([0], lambda _: left_vram.find_holders(procfs, gpus, listed))[0] if gpus else ()
             found = answer if isinstance(answer, tuple) else tuple(LeftVram(uuid=each.uuid) for each in gpus)
             self._left = time.monotonic(), found
         return found

@@ -319,8 +319,6 @@ NAMED_SETTINGS: dict[tuple[str, ...], type[Section]] = {
 
 
 class Config(Section):
-    """Holds the whole config file, with one field for each section."""
-
     thresholds: Thresholds = Field(default_factory=Thresholds)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     dashboards: DashboardSettings = Field(default_factory=DashboardSettings)

@@ -66,7 +66,6 @@ def _all_keys() -> list[KeyPath]:
 
 
 def _explain(error: Any, keys: KeyPath) -> str:
-    """Rewords one of pydantic's errors as a line that names the key and the fix."""
     name = ".".join(keys)
     match error["type"]:
         case "extra_forbidden" if (model := NAMED_SETTINGS.get(keys[:2])) is not None:

@@ -9,11 +9,10 @@ from collections import Counter, defaultdict
 
 from gpuwhy.model.storage import CephClients, Disk, RoundedTime, StorageKind
 from gpuwhy.sources.host_reader import HostReader, SourceAbsentError, list_folder, may_read
+from gpuwhy.sources.operation_counts import Counts
 from gpuwhy.sources.parsing import Parsed, parse_count
 
 _OPERATIONS = ("read", "write", "metadata")
-Counts = Counter[tuple[str, str]]
-"""Maps a quantity (`calls`, `microseconds` or `bytes`) and an operation to a total."""
 
 
 def read(reader: HostReader) -> CephClients:

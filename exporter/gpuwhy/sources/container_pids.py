@@ -15,7 +15,7 @@ from typing import TypeVar
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.sources.host_reader import HostReader
 from gpuwhy.sources.job.task import (
-    OF_CUDA,
+    CUDA_DEVICE,
     is_gpu_process,
     numbered_entries,
     open_devices,
@@ -80,7 +80,7 @@ def _cuda_users(procfs: str) -> dict[int, Counter[str]]:
     users = {
         at: it
         for at, it in opened.items()
-        if OF_CUDA in it or "libnvidia-ml" not in text_or_empty(f"{folders[at]}/maps")
+        if CUDA_DEVICE in it or "libnvidia-ml" not in text_or_empty(f"{folders[at]}/maps")
     }
 
     def has_inherited(pid: int) -> bool:

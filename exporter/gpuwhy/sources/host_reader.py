@@ -65,7 +65,6 @@ class HostReader:
     _refused_at: dict[str, float] = field(default_factory=dict)
 
     def report(self, subject: str, error: Exception | str) -> None:
-        """Notes that `subject` could not be read."""
         detail = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
         self.problems.append(Problem(subject, detail))
 

@@ -44,8 +44,6 @@ class ThreadIsolation:
 
 
 class _Batch(Generic[K, V]):
-    """Holds the queue and the results of one call of `ThreadIsolation`, which its threads share."""
-
     def __init__(self, parts: list[K], read: Callable[[K], V], running: set[Hashable]) -> None:
         self.waiting = deque(dict.fromkeys(parts))
         self._count, self._read, self._running = len(self.waiting), read, running

@@ -9,8 +9,6 @@ from gpuwhy.sources.host_reader import HostReader
 
 
 class KnownGpus:
-    """Keeps each GPU's last good reading, and the most NVLinks that it has had active."""
-
     def __init__(self) -> None:
         self.known: dict[str, Gpu] = {}
         self._most_nvlinks: dict[str, float] = {}

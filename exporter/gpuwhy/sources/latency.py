@@ -38,13 +38,13 @@ class Prober:
     def read(self, reader: HostReader, addresses: Mapping[str, Address]) -> Targets:
         if not addresses:
             raise SourceAbsentError("probes.targets is not set")
-        answers = reader.each(addresses, lambda name: self._ask(addresses[name]))
+        answers = reader.each(addresses, lambda name: self._probe(addresses[name]))
         self._targets = {
             name: _after_probe(self._targets.get(name) or _new_target(name), answers.get(name)) for name in addresses
         }
         return Targets(targets=tuple(self._targets.values()))
 
-    def _ask(self, address: Address) -> tuple[str, float | None]:
+    def _probe(self, address: Address) -> tuple[str, float | None]:
         """Sends one probe. Returns the method used and the round trip in seconds, which is None if it was lost."""
         host, port = address
         if address not in self._resolved or time.monotonic() - self._resolved[address][0] > _RESOLVE_EVERY:

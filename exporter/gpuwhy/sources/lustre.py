@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 
 from gpuwhy.model.storage import Disk, LustreClients, StorageKind
 from gpuwhy.sources.host_reader import HostReader, SourceAbsentError, list_folder, may_read, read_text
+from gpuwhy.sources.operation_counts import Counts, by_operation
 from gpuwhy.sources.parsing import Parsed, parse_count
 
 # This takes the file system's name from a folder's name, whose hexadecimal suffix changes with every mount.
@@ -27,9 +28,6 @@ _TIMED = {
 }
 _BYTES = {"read_bytes": "read", "write_bytes": "write"}
 _CONNECTED = ("FULL", "IDLE", "CLOSED")
-
-Counts = Counter[tuple[str, str]]
-"""Maps a quantity (`calls`, `microseconds` or `bytes`) and an operation to a total."""
 
 
 def read(reader: HostReader) -> LustreClients:
@@ -62,15 +60,12 @@ def _filesystem(reader: HostReader, name: str, folders: dict[str, list[str]]) ->
     in_service = (text for text in imports if text and not re.search(r"import_flags:.*\bdeactive\b", text))
     states = [state[1] for text in in_service if (state := re.search(r"^ +state: (\w+)", text, re.MULTILINE))]
 
-    def by_operation(quantity: str, divisor: int = 1) -> dict[str, float]:
-        return {operation: count / divisor for (each, operation), count in counts.items() if each == quantity}
-
     return Disk(
         device=name,
         kind=StorageKind.NETWORK,
-        operations_total=by_operation("calls"),
-        operation_seconds_total=by_operation("microseconds", 10**6),
-        bytes_total=by_operation("bytes"),
+        operations_total=by_operation(counts, "calls"),
+        operation_seconds_total=by_operation(counts, "microseconds", 10**6),
+        bytes_total=by_operation(counts, "bytes"),
         disconnected_targets=sum(state not in _CONNECTED for state in states) if states else None,
     )
 

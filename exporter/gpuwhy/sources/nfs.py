@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from gpuwhy.model.storage import Disk, NfsExports, StorageKind
 from gpuwhy.sources import mounts
 from gpuwhy.sources.host_reader import HostReader, SourceAbsentError, may_read, read_text
+from gpuwhy.sources.operation_counts import Counts, by_operation
 from gpuwhy.sources.parsing import Parsed, parse_counts
 
 _HEADER = re.compile(r"device (\S+) mounted on (\S+) with fstype nfs4?( |$)")
@@ -25,8 +26,7 @@ class NfsMount:
     export: str
     mountpoint: str
     version: str
-    counts: Counter[tuple[str, str]]
-    """Maps a quantity, such as `calls` or `bytes`, and an operation to a total."""
+    counts: Counts
 
 
 class NfsReader:
@@ -44,7 +44,7 @@ class NfsReader:
         self._names = {key: self._names.get(key, found[0].export) for key, found in by_superblock.items()}
         if not by_superblock:
             raise SourceAbsentError("no NFS mount")
-        totals: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
+        totals: dict[tuple[str, str], Counts] = defaultdict(Counter)
         points: dict[tuple[str, str], list[str]] = defaultdict(list)
         for key, found in by_superblock.items():
             totals[self._names[key], found[0].version].update(found[0].counts)
@@ -98,7 +98,7 @@ def parse(text: str) -> Parsed[list[NfsMount]]:
         header = _HEADER.match(head)
         if not header:
             continue
-        counts: Counter[tuple[str, str]] = Counter()
+        counts: Counts = Counter()
         for line in body.split("\n"):
             if not _count_line(line, counts):
                 skipped.append(line)
@@ -112,7 +112,7 @@ def parse(text: str) -> Parsed[list[NfsMount]]:
     return Parsed(found if found or not skipped else None, skipped)
 
 
-def _count_line(line: str, counts: Counter[tuple[str, str]]) -> bool:
+def _count_line(line: str, counts: Counts) -> bool:
     """Adds a line of bytes or of calls to `counts`, and returns False if it is garbled.
 
     Other lines, such as those of the transports, differ between kernels and are ignored.
@@ -137,16 +137,14 @@ def _count_line(line: str, counts: Counter[tuple[str, str]]) -> bool:
     return True
 
 
-def _export(name: str, counts: Counter[tuple[str, str]], mountpoints: list[str]) -> Disk:
-    def by_operation(quantity: str, divisor: int = 1) -> dict[str, float]:
-        return {operation: count / divisor for (each, operation), count in counts.items() if each == quantity}
+def _export(name: str, counts: Counts, mountpoints: list[str]) -> Disk:
 
     return Disk(
         device=name,
         kind=StorageKind.NETWORK,
-        operations_total=by_operation("calls"),
-        operation_seconds_total=by_operation("milliseconds", 1000),
-        bytes_total=by_operation("bytes"),
+        operations_total=by_operation(counts, "calls"),
+        operation_seconds_total=by_operation(counts, "milliseconds", 1000),
+        bytes_total=by_operation(counts, "bytes"),
         retransmissions_total=counts.get(("retransmissions", "")),
         timeouts_total=counts.get(("timeouts", "")),
         mountpoints=tuple(sorted(mountpoints, key=len)[:_MOST_MOUNTPOINTS]),

@@ -11,8 +11,6 @@ _NO_VALUE = 2**63 - 256
 
 @dataclass(frozen=True)
 class Parsed(Generic[V]):
-    """Holds what a parser made of a text, and the lines that it skipped as garbled."""
-
     value: V | None
     """Is None if nothing in the text could be parsed."""
     skipped: Sequence[str] = ()

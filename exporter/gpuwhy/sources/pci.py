@@ -16,7 +16,6 @@ def device_folder(reader: HostReader, address: str) -> str:
 
 
 def devices(reader: HostReader, vendor: str, classes: tuple[str, ...]) -> list[str]:
-    """Returns the addresses of this vendor's devices whose class code starts with one of `classes`."""
     return [
         address
         for address in list_folder(device_folder(reader, ""))

@@ -10,8 +10,10 @@ from typing import Any
 
 from gpuwhy import __version__
 from gpuwhy.diagnosis.tracker import Tracked
+from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import COLOURS, WORDS, Cause
 from gpuwhy.model.driver import EXPLANATIONS
+from gpuwhy.report.advice import advice
 from gpuwhy.report.peak import PARTS
 from gpuwhy.report.verdict_json import GpuJson
 from gpuwhy.signals.exporter import unreachable_drivers
@@ -49,7 +51,7 @@ def overview(facts: Facts, report: NodeSignals, tracked: Sequence[Tracked], view
         "colours": COLOURS,
         "words": WORDS,
         "peak_parts": PARTS,
-        "gpus": gpus,
+        "gpus": [_with_steps(gpu, each.verdict, viewer) for gpu, each in zip(gpus, tracked, strict=True)],
         "stages": [_stage(name, figures, gpus) for name, figures in _figures(facts, report, gpus).items()],
         "left_out": "" if all(viewer.sees(each.verdict) for each in tracked) else viewer.note,
         # A reason can name a process, a file or a server.
@@ -59,6 +61,15 @@ def overview(facts: Facts, report: NodeSignals, tracked: Sequence[Tracked], view
         ],
         "blind_spots": list(dict.fromkeys(map(printable, unseen))),
     }
+
+
+def _with_steps(gpu: GpuJson, verdict: Verdict, viewer: Viewer) -> dict[str, Any]:
+    """Adds each finding's `action` as a list of `steps`, since the page folds all but the first away."""
+    if viewer.sees(verdict):
+        steps = [[printable(step) for step in advice(verdict, each).steps] for each in verdict.findings]
+    else:
+        steps = [[each["action"]] for each in gpu["findings"]]
+    return {**gpu, "findings": [{**each, "steps": own} for each, own in zip(gpu["findings"], steps, strict=True)]}
 
 
 def _stage(name: str, figures: list[str], gpus: Sequence[GpuJson]) -> dict[str, Any]:

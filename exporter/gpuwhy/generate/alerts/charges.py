@@ -34,20 +34,26 @@ def charged_to(*parties: Party) -> str:
 def records(config: Config) -> dict[str, str]:
     losses, seconds = Losses(config), f"{config.alerts.interval:g}"
     by_finding = f"sum by ({_OWNER}, cause, finding)"
+    own = f"{by_finding} ({with_finding(_all_but_moved_waits(losses))})"
     waited = relabelled(f"{by_finding} ({with_finding(_moved_waits(losses))})", ("waited", "true", "", ""))
-    charged = f"{by_finding} ({with_finding(_kept(losses))})\nor {waited}"
     held = losses.each_interval("workload_gpu_held_seconds_total", "workload, user")
-    parties = [("party", party, "finding", "|".join(findings)) for party, findings in FINDINGS_OF.items()]
-    by_party = relabelled(losses.recorded(CHARGED), ("party", Party.OWNER, "", ""), *parties)
     return {
+        # These three find out what the waits are for.
         _SLOWEST: _slowest(losses),
         _OF_THE_SLOWEST: _excess_of_the_slowest(losses),
         _BESIDE_A_WAIT: _beside_a_wait(losses),
-        CHARGED: _named(losses, f"({charged}) * {seconds}"),
-        HELD: _named(losses, f"({held}) * {seconds}"),
+        # A rate times the rules' interval gives GPU-seconds.
+        CHARGED: _with_name_and_group(losses, f"({own}\nor {waited}) * {seconds}"),
+        HELD: _with_name_and_group(losses, f"({held}) * {seconds}"),
         BY_NODE: f"sum by (job, instance, cause, finding, waited) ({losses.recorded(CHARGED)})",
-        BY_PARTY: f"sum by ({_OWNER}, group, party) ({by_party})",
+        BY_PARTY: f"sum by ({_OWNER}, group, party) ({_with_party(losses.recorded(CHARGED))})",
     }
+
+
+def _with_party(series: str) -> str:
+    """Adds `party`, which is the owner unless the finding is listed for another."""
+    others = [("party", party, "finding", "|".join(findings)) for party, findings in FINDINGS_OF.items()]
+    return relabelled(series, ("party", Party.OWNER, "", ""), *others)
 
 
 def _own(losses: Losses) -> str:
@@ -59,7 +65,7 @@ def _own_of_the_slowest(losses: Losses) -> str:
 
 
 def _waits(losses: Losses) -> str:
-    return _apart(losses.findings('cause=~"straggler|collective"', 'pattern=""'))
+    return _with_apart(losses.findings('cause=~"straggler|collective"', 'pattern=""'))
 
 
 def _rank_count(losses: Losses) -> str:
@@ -94,7 +100,7 @@ def _beside_a_wait(losses: Losses) -> str:
     sees_a_wait = losses.findings('cause=~"straggler|interconnect"')
     no_wait = losses.findings(IS_A_BOTTLENECK, 'cause!~"straggler|collective"')
     explained = f"({losses.recorded(_SLOWEST)} or {_culprit(losses, 'lone_rank')})"
-    return _apart(f"{no_wait} and on ({_JOB}, instance) {sees_a_wait} unless on ({_JOB}) {explained}")
+    return _with_apart(f"{no_wait} and on ({_JOB}, instance) {sees_a_wait} unless on ({_JOB}) {explained}")
 
 
 def _moved_waits(losses: Losses) -> str:
@@ -110,8 +116,7 @@ def _moved_waits(losses: Losses) -> str:
     )
 
 
-def _kept(losses: Losses) -> str:
-    """Selects all findings but the waits that are moved."""
+def _all_but_moved_waits(losses: Losses) -> str:
     waits, may_be_a_wait = _waits(losses), losses.findings(f'cause=~"{_MAY_BE_A_WAIT}"')
     for_a_lone_rank = f"{waits} and on ({_JOB}) {_culprit(losses, 'lone_rank')}"
     return (
@@ -121,12 +126,12 @@ def _kept(losses: Losses) -> str:
     )
 
 
-def _apart(series: str) -> str:
+def _with_apart(series: str) -> str:
     """Adds `apart`, which tells the nodes apart unless the workload is one job on all of them."""
     return relabelled(series, ("apart", "$1", "instance", "(.*)"), ("apart", "", "workload", ACROSS_NODES))
 
 
-def _named(losses: Losses, series: str) -> str:
+def _with_name_and_group(losses: Losses, series: str) -> str:
     """Adds `name` and `group` where they are known. The other series are multiplied by a 1 without them."""
     names = f"topk by ({_OWNER}) (1, {losses.series('workload_info')})"
     nameless = f"group by ({_OWNER}) ({losses.findings()} or {losses.series('workload_gpu_held_seconds_total')})"

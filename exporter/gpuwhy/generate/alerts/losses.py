@@ -35,8 +35,6 @@ IS_A_JOBS, IS_HARDWARE, IS_SHARED = (f'kind="{each}"' for each in ("job", "hardw
 
 
 class Losses(Queries):
-    """Builds queries on the recorded losses."""
-
     def findings(self, *matchers: str) -> str:
         return self.recorded(BY_FINDING, *matchers)
 
@@ -63,7 +61,7 @@ def by_finding(config: Config) -> dict[str, str]:
 
 def records(config: Config) -> dict[str, str]:
     losses = Losses(config)
-    return {LOSSES: _by_incident(losses)} | _when_they_open(losses) | _what_they_say(losses)
+    return {LOSSES: _by_incident(losses)} | _incident_conditions(losses) | _incident_details(losses)
 
 
 def _by_incident(losses: Losses) -> str:
@@ -93,7 +91,7 @@ def _by_incident(losses: Losses) -> str:
     )
 
 
-def _when_they_open(losses: Losses) -> dict[str, str]:
+def _incident_conditions(losses: Losses) -> dict[str, str]:
     limits, hold = losses.config.thresholds, losses.config.alerts.cause_hold
     limit, gpus, gpu = number(limits.lasting_loss), losses.recorded(BY_GPU), "job, incident, kind, instance, node, gpu"
     of_resources, broken = losses.of('kind!="job"'), losses.of(IS_SHARED, 'scope="outage"')
@@ -140,7 +138,7 @@ def is_the_jobs_own(losses: Losses, shared_alerts: str) -> str:
     )
 
 
-def _what_they_say(losses: Losses) -> dict[str, str]:
+def _incident_details(losses: Losses) -> dict[str, str]:
     hold, lately = losses.config.alerts.cause_hold, losses.recorded(LATELY)
 
     def percent(shares: str, seconds: float) -> str:

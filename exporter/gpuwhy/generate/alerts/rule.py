@@ -17,8 +17,6 @@ FAULTS = "gpu_fault:gpuwhy_gpu_faults:count"
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """Describes one alerting rule. Several rules can share a name if their labels differ."""
-
     name: str
     severity: Severity
     subsystem: str | None
@@ -68,7 +66,6 @@ class Queries:
         return self.recorded(f"gpuwhy_{name}", *matchers)
 
     def recorded(self, name: str, *matchers: str) -> str:
-        """Returns the selector for a series by its full name, such as that of a recording rule."""
         return name + "{" + ", ".join((f'job="{self.config.alerts.job}"', *matchers)) + "}"
 
     def firing(self, names: str, *matchers: str) -> str:

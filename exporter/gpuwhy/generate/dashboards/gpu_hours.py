@@ -9,8 +9,6 @@ LOST = "GPU-hours lost"
 
 
 class GpuHours:
-    """Builds queries that turn the recording rules' samples into GPU-hours."""
-
     def __init__(self, config: Config) -> None:
         self._hours_per_sample = f"{config.alerts.interval:g} / 3600"
 

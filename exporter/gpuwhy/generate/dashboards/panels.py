@@ -10,16 +10,12 @@ SAME_GPU = "on (job, instance, gpu, uuid)"
 
 @dataclass(frozen=True)
 class Steps:
-    """Holds a panel's base colour, and the colour that starts at each threshold."""
-
     base: str = NEUTRAL
     above: tuple[tuple[float, str], ...] = ()
 
 
 @dataclass(frozen=True)
 class Word:
-    """Holds the text and the colour that are shown in place of a value."""
-
     text: str
     colour: str | None = None
 
@@ -71,8 +67,6 @@ class DashboardLink:
 
 @dataclass(frozen=True)
 class Key:
-    """Describes a table column that shows a label."""
-
     title: str
     pixels: int | None = None
     link: DashboardLink | None = None
@@ -83,8 +77,6 @@ class Key:
 
 @dataclass(frozen=True, kw_only=True)
 class Column:
-    """Describes a table column that shows the value of a query."""
-
     title: str
     query: str
     unit: str = "none"

@@ -13,8 +13,7 @@ from gpuwhy.sources import pci
 from gpuwhy.sources.activity import Integral
 from gpuwhy.sources.amdgpu.sensors import Sensors, at_power_limit, memory_errors
 from gpuwhy.sources.host_reader import HostReader, SourceError
-from gpuwhy.sources.job.task import text_or_empty
-from gpuwhy.sources.parsing import parse_count
+from gpuwhy.sources.job.task import read_count, text_or_empty
 
 _ACTIVITY_FILES = {"busy": "gpu_busy_percent", "memory": "mem_busy_percent"}
 _SAMPLE_SECONDS = 0.25
@@ -25,8 +24,6 @@ _GENERATIONS = {"2.5": 1, "5.0": 2, "8.0": 3, "16.0": 4, "32.0": 5, "64.0": 6}
 
 
 class Card:
-    """Reads one GPU, and samples its load in a thread of its own until `close` is called."""
-
     def __init__(self, reader: HostReader, index: int, address: str, folder: str) -> None:
         self._reader, self._folder = reader, folder
         serial = reader.text(f"{folder}/unique_id")
@@ -129,10 +126,7 @@ class Card:
     def _add_activity(self) -> None:
         percents: dict[str, int | None] = {"busy": 0}
         if not self._is_suspended():
-            percents = {
-                name: parse_count(text_or_empty(f"{self._folder}/{file}").strip())
-                for name, file in _ACTIVITY_FILES.items()
-            }
+            percents = {name: read_count(f"{self._folder}/{file}") for name, file in _ACTIVITY_FILES.items()}
         self._activity.add({name: each / 100 for name, each in percents.items() if each is not None and each <= 100})
 
 

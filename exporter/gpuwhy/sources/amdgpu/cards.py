@@ -21,8 +21,6 @@ _LEAST_DISCRETE_VRAM = 4 * 2**30
 
 
 class Cards:
-    """Keeps the index and the `Card` of each AMD GPU between readings."""
-
     def __init__(self) -> None:
         self._indexes: dict[str, int] = {}
         self._cards: dict[str, Card] = {}
@@ -31,7 +29,7 @@ class Cards:
 
     def read(self, reader: HostReader) -> AmdGpus:
         folders = _card_folders(reader)
-        self._number(reader, folders)
+        self._assign_indexes(reader, folders)
         if not self._indexes:
             raise SourceAbsentError("no AMD GPU")
 
@@ -66,7 +64,7 @@ class Cards:
         for card in list(self._cards.values()):
             card.close()
 
-    def _number(self, reader: HostReader, folders: dict[str, str]) -> None:
+    def _assign_indexes(self, reader: HostReader, folders: dict[str, str]) -> None:
         """Gives each new GPU an index, in PCI order and after any NVIDIA GPUs. An index is never reused."""
         addresses = set(folders)
         if not self._has_searched_the_bus:

@@ -6,7 +6,7 @@ The files are written by https://github.com/torvalds/linux/tree/v6.12/drivers/gp
 import os
 
 from gpuwhy.sources.host_reader import HostReader, list_folder, read_text
-from gpuwhy.sources.job.task import numbered_entries, text_or_empty
+from gpuwhy.sources.job.task import numbered_entries, read_count, text_or_empty
 from gpuwhy.sources.parsing import parse_count, parse_table
 
 
@@ -28,7 +28,7 @@ def processes_by_address(reader: HostReader) -> dict[str, dict[int, int]] | None
             text_or_empty(f"{folder}/queues/{queue}/gpuid").strip() for queue in numbered_entries(f"{folder}/queues")
         }
         for gpu_id in queued_on & addresses.keys():
-            memory = parse_count(text_or_empty(f"{folder}/vram_{gpu_id}").strip()) or 0
+            memory = read_count(f"{folder}/vram_{gpu_id}") or 0
             of_gpu = processes[addresses[gpu_id]]
             of_gpu[pid] = of_gpu.get(pid, 0) + memory
     return processes

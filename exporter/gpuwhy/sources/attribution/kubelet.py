@@ -17,6 +17,7 @@ from gpuwhy.sources.host_reader import HostReader, SourceAbsentError, SourceErro
 _LIST = "/v1.PodResourcesLister/List"
 _TIMEOUT_SECONDS = 3
 _MAX_ANSWER_BYTES = 16 * 2**20
+_VARINT, _WITH_LENGTH, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
 _GPU_RESOURCE = re.compile(r"(nvidia|amd)\.com/.*")
 _GPU_DRIVER = re.compile(r"gpu\.(nvidia|amd)\.com")
 _UUID = re.compile(r"(?:GPU|MIG)-[0-9a-f-]{36}")
@@ -83,14 +84,15 @@ def _fields(message: bytes) -> dict[int, list[bytes]]:
     at = 0
     while at < len(message):
         key, at = _varint(message, at)
-        if key & 7 == 0:
+        number, wire_type = divmod(key, 8)
+        if wire_type == _VARINT:
             _, at = _varint(message, at)
-        elif key & 7 == 2:
+        elif wire_type == _WITH_LENGTH:
             length, start = _varint(message, at)
             at = start + length
-            fields.setdefault(key >> 3, []).append(message[start:at])
-        elif key & 7 in (1, 5):
-            at += 8 if key & 7 == 1 else 4
+            fields.setdefault(number, []).append(message[start:at])
+        elif wire_type in _FIXED_BYTES:
+            at += _FIXED_BYTES[wire_type]
         else:
             raise ValueError("no such wire type")
     if at > len(message):

@@ -58,8 +58,10 @@ def _launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int], vari
     has_a_launcher = parent and _LAUNCHERS.fullmatch(parent.name)
     if has_a_launcher and not variables:
         variables = _set_by_torchrun(command_line_of(procfs, stat.parent), siblings.index(pid), len(siblings))
-    checksum = launch_of(variables)
-    key = f"ranks {checksum}" if checksum else f"launcher {stat.parent}" if has_a_launcher else ""
+    if checksum := launch_of(variables):
+        key = f"ranks {checksum}"
+    else:
+        key = f"launcher {stat.parent}" if has_a_launcher else ""
     numbers = next(([_count(variables, it) for it in names] for names in _VARIABLES if names[1] in variables), None)
     rank, size, on_this_node = numbers or (None, None, None)
     threads = [text_or_empty(f"{folder}/task/{tid}/comm") for tid in numbered_entries(f"{folder}/task")[:_MOST_THREADS]]
@@ -68,7 +70,7 @@ def _launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int], vari
         return Launch(key, placed(rank=rank, world_size=size, spans_nodes=size > on_this_node))
     held = descriptors(folder)
     is_rank = bool(key) or any(each.startswith(_OF_A_GROUP) for each in threads)
-    peers = _peers_are_remote(folder, held) if is_rank or held else []
+    peers = _remoteness_of_peers(folder, held) if is_rank or held else []
     if not is_rank and not peers:
         is_seen_alone = held or any(each.startswith("pt_") for each in threads)
         return Launch(key, Placement(is_rank=False) if is_seen_alone else None)
@@ -84,7 +86,7 @@ def _count(variables: Mapping[str, str], name: str) -> int | None:
     return int(text) if re.fullmatch(r"\d{1,7}", text, re.ASCII) else None
 
 
-def _peers_are_remote(folder: str, held: set[str]) -> list[bool]:
+def _remoteness_of_peers(folder: str, held: set[str]) -> list[bool]:
     """Tells for each connection that may lead to another rank whether it leaves this node, or this pod.
 
     If the process's descriptors are hidden, every connection of its user counts.
@@ -109,5 +111,8 @@ def _set_by_torchrun(command: str, place: int, siblings: int) -> dict[str, str]:
     each_has = _count(flags, "nproc-per-node") or siblings
     variables |= {"WORLD_SIZE": str(nodes * each_has), "LOCAL_WORLD_SIZE": str(each_has)}
     # Any other rendezvous numbers the nodes itself.
-    node = 0 if nodes == 1 else _count(flags, "node-rank") if flags.get("rdzv-backend", "static") == "static" else None
-    return variables | ({"RANK": str(node * each_has + place)} if node is not None and siblings == each_has else {})
+    given_node = _count(flags, "node-rank") if flags.get("rdzv-backend", "static") == "static" else None
+    node = 0 if nodes == 1 else given_node
+    if node is not None and siblings == each_has:
+        variables["RANK"] = str(node * each_has + place)
+    return variables

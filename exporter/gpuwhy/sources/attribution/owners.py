@@ -19,8 +19,6 @@ LONGEST_NAME = 253  # This is the longest name that a pod can have.
 
 @dataclass(frozen=True)
 class Identity:
-    """Holds the owner of a process, and the other facts about it that need to be read only once."""
-
     owner: Owner
     has_own_cgroup: bool
     """This is true if the process is in the cgroup of a Slurm job, a pod or a container."""
@@ -42,7 +40,6 @@ class Owners:
         self._known: dict[tuple[int, int], Identity] = {}
 
     def of(self, reader: HostReader, stats: Mapping[int, ProcStat], user_names: bool) -> dict[int, Identity]:
-        """Returns the identity of each process by pid, and leaves out the processes that cannot be seen."""
         if user_names != self._user_names:
             self._user_names, self._known = user_names, {}
         # Pids are used again, so the start time is part of the key.

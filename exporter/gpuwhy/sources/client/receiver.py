@@ -28,8 +28,6 @@ _FLOOD_RATE = 400
 
 @dataclass
 class _Entry:
-    """Holds the state of one reporter. `advanced_at` is when its step count last changed."""
-
     report: JobReport
     uid: int
     advanced_at: float
@@ -40,8 +38,6 @@ class _Entry:
 
 
 class Receiver:
-    """Implements the `client` source, which collects the jobs' reports."""
-
     def __init__(self, name: str | None) -> None:
         """`name` is the socket's address. With None the default is used, which another gpuwhy may already hold."""
         self._name = name

@@ -17,8 +17,6 @@ _GENERATIONS = 5
 
 
 class _Engine(NamedTuple):
-    """Describes how to recognize one inference engine, and where it serves its metrics."""
-
     command: str
     """This pattern matches the start of the command line, without the interpreter and the program's folder."""
     default_port: int
@@ -58,8 +56,6 @@ _FRONT_END_HELPERS = re.compile(r"VLLM::APIServer|sglang::detoken|sglang::tokeni
 
 @dataclass(frozen=True)
 class DiscoveredServer:
-    """Describes an inference server that was found from one of its GPU processes."""
-
     engine: str
     pid: int
     """This process takes the requests."""
@@ -125,7 +121,6 @@ def _why_not_asked(name: str, command: str) -> NoMetricsReason | None:
 
 
 def _locate_server(procfs: str, process_table: ProcessTable, name: str, pid: int) -> DiscoveredServer | None:
-    """Finds the port, the address and the front end of the engine that process `pid` started."""
     children = process_table.children_of(pid)
     if name == "tgi":
         pid = next((each for each in children if _command(procfs, each).startswith(_TGI_ROUTER)), 0)

@@ -32,7 +32,8 @@ def host_of(folder: str, listener: Socket) -> str | None:
     """Returns the address at which gpuwhy can reach a listener, or None if its pod or container cannot be reached."""
     address = listener.address
     if any(each.inode == listener.inode for each in sockets(_OURS, listener.port)):
-        return str(address) if not address.is_unspecified else "127.0.0.1" if address.version == 4 else "::1"
+        loopback = "127.0.0.1" if address.version == 4 else "::1"
+        return loopback if address.is_unspecified else str(address)
     # The listener is in another network namespace. Its loopback is not ours, so its other addresses are tried.
     own = re.findall(r"(\d+\.\d+\.\d+\.\d+)\n +/32 host LOCAL", text_or_empty(f"{folder}/net/fib_trie"))
     candidates = [each for each in map(ipaddress.IPv4Address, dict.fromkeys(own)) if not each.is_loopback]

@@ -18,8 +18,6 @@ _MACHINES = ("x86_64", "aarch64")
 
 
 class DescriptorArgument(Enum):
-    """Says how a system call names the descriptors that it waits on."""
-
     DESCRIPTOR = auto()
     LISTENER = auto()
     POLL = auto()
@@ -28,8 +26,6 @@ class DescriptorArgument(Enum):
 
 
 class Call(NamedTuple):
-    """Describes how to interpret a sleep in a system call."""
-
     blocked: Wait
     """An uninterruptible sleep in the call counts as this wait."""
     asleep: Wait | DescriptorArgument | None = None

@@ -13,7 +13,7 @@ from gpuwhy.sources import pressure
 from gpuwhy.sources.host_reader import Roots, link_target
 from gpuwhy.sources.job.cgroup_folders import CgroupFolders
 from gpuwhy.sources.job.memory import NO_LIMIT
-from gpuwhy.sources.job.task import text_or_empty
+from gpuwhy.sources.job.task import read_count, text_or_empty
 from gpuwhy.sources.parsing import parse_count, parse_table
 
 _FROZEN = {"THAWED": False, "FREEZING": True, "FROZEN": True, "frozen 0": False, "frozen 1": True}
@@ -68,14 +68,10 @@ def _is_frozen(folders: CgroupFolders) -> bool | None:
     return any(answers) if answers else None
 
 
-def _number(path: str) -> int | None:
-    return parse_count(text_or_empty(path).strip())
-
-
 def _quota(folder: str) -> CpuQuota | None:
     allowed, _, length = text_or_empty(f"{folder}/cpu.max").strip().partition(" ")
-    quota = parse_count(allowed) if allowed else _number(f"{folder}/cpu.cfs_quota_us")
-    period = quota and (parse_count(length) or _number(f"{folder}/cpu.cfs_period_us"))
+    quota = parse_count(allowed) if allowed else read_count(f"{folder}/cpu.cfs_quota_us")
+    period = quota and (parse_count(length) or read_count(f"{folder}/cpu.cfs_period_us"))
     if not quota or not period:
         return None
     stat, _ = parse_table(text_or_empty(f"{folder}/cpu.stat"))
@@ -111,7 +107,7 @@ def _by_device(text: str, before_value: str) -> dict[str, int]:
 
 
 def _memory_limit(folder: str) -> MemoryLimit | None:
-    limits = (_number(f"{folder}/memory.{name}") for name in ("high", "max", "limit_in_bytes"))
+    limits = (read_count(f"{folder}/memory.{name}") for name in ("high", "max", "limit_in_bytes"))
     limit = min((limit for limit in limits if limit and limit < NO_LIMIT), default=None)
     if limit is None:
         return None
@@ -120,7 +116,7 @@ def _memory_limit(folder: str) -> MemoryLimit | None:
     names = ("total_workingset_refault_file", "workingset_refault_file", "workingset_refault")
     return MemoryLimit(
         bytes=limit,
-        times_reached=events.get("high", 0) + events.get("max", 0) + (_number(f"{folder}/memory.failcnt") or 0),
+        times_reached=events.get("high", 0) + events.get("max", 0) + (read_count(f"{folder}/memory.failcnt") or 0),
         refaults=next((stat[name] for name in names if name in stat), None),
     )
 

@@ -25,8 +25,6 @@ def parse_membership(text: str) -> dict[str, str]:
 
 
 class CgroupFolders:
-    """Locates one process's cgroup in each hierarchy under /sys/fs/cgroup."""
-
     def __init__(self, roots: Roots, pid: int, folder: str | None = None) -> None:
         """Pass a live thread's /proc `folder` if the leader has ended, since v1 shows a zombie in the root cgroup."""
         self._pid = pid
@@ -44,7 +42,8 @@ class CgroupFolders:
         names = next((names for names in self._paths if controller in names.split(",")), "")
         # v1 has a folder for each hierarchy. v2 is the base folder, or `unified` on a host that has both.
         is_v2 = os.path.exists(f"{self._base}/cgroup.controllers")
-        mount = f"{self._base}/{names}" if names else self._base if is_v2 else f"{self._base}/unified"
+        v2_mount = self._base if is_v2 else f"{self._base}/unified"
+        mount = f"{self._base}/{names}" if names else v2_mount
         parts = [part for part in self._paths.get(names, "").split("/") if part]
         if climbs := parts.count(".."):
             tail = parts[climbs:]
@@ -53,7 +52,7 @@ class CgroupFolders:
                 return None
             parts = [*filter(None, ancestor.split("/")), *tail]
         below = ["/".join((mount, *parts[:depth])) for depth in range(len(parts), 0, -1)]
-        if not _is_a_containers(mount):
+        if not _is_a_container_root(mount):
             return below
         # Without a cgroup namespace, the path is still the host's.
         return [*filter(os.path.isdir, below), mount]
@@ -79,7 +78,7 @@ class CgroupFolders:
 
 
 @functools.cache
-def _is_a_containers(mount: str) -> bool:
+def _is_a_container_root(mount: str) -> bool:
     """Inside a container, its own cgroup is mounted as the root. The files of the true root differ from the others'."""
     has_type, has_tasks, has_agent = (
         os.path.exists(f"{mount}/{it}") for it in ("cgroup.type", "tasks", "release_agent")

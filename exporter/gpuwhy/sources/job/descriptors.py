@@ -25,8 +25,6 @@ _ON_TCP = (Wait.REQUESTS, Wait.SOCKET)
 
 
 class TcpSockets:
-    """Caches the TCP sockets of a job's network namespace. The table can be long, so only a new socket rereads it."""
-
     def __init__(self) -> None:
         self._waits: dict[str, Wait] = {}
         self._read_at = -_TABLE_SECONDS

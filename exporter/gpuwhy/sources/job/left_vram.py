@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from gpuwhy.model.gpu import Gpu
 from gpuwhy.model.job import LeftVram
-from gpuwhy.sources.job.task import OF_CUDA, live_folder, numbered_entries, open_devices, shows_the_whole_host
+from gpuwhy.sources.job.task import CUDA_DEVICE, live_folder, numbered_entries, open_devices, shows_the_whole_host
 from gpuwhy.sources.processes import ancestors
 
 # A desktop or an old driver's reserve takes less.
@@ -23,10 +23,12 @@ def is_left(procfs: str, gpu: Gpu) -> bool:
     return not gpu.pids or (not any(live_folder(procfs, pid) for pid in gpu.pids) and shows_the_whole_host(procfs))
 
 
-def who_keeps(procfs: str, gpus: Sequence[Gpu], listed: Collection[int]) -> tuple[LeftVram, ...]:
+def find_holders(procfs: str, gpus: Sequence[Gpu], listed: Collection[int]) -> tuple[LeftVram, ...]:
     """`listed` are the processes of all GPUs. They and their descendants open every GPU that they may use."""
     opened = {pid: open_devices(f"{procfs}/{pid}") for pid in numbered_entries(procfs)}
-    users = [pid for pid, own in opened.items() if OF_CUDA in own and set(ancestors(procfs, pid)).isdisjoint(listed)]
+    users = [
+        pid for pid, own in opened.items() if CUDA_DEVICE in own and set(ancestors(procfs, pid)).isdisjoint(listed)
+    ]
 
     def on(gpu: Gpu) -> list[int]:
         return sorted(pid for pid in users if any(f"/dev/{name}" in opened[pid] for name in gpu.aliases))

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from gpuwhy.model.workload import HostMemory
-from gpuwhy.sources.job.task import text_or_empty
-from gpuwhy.sources.parsing import parse_count, parse_table
+from gpuwhy.sources.job.task import read_count, text_or_empty
+from gpuwhy.sources.parsing import parse_table
 
 # Under v1, a cgroup without a memory limit shows a number near 2**63.
 NO_LIMIT = 2**60
@@ -41,5 +41,5 @@ def kills_in(path: str) -> int | None:
 
 def _limit(levels: Sequence[str]) -> int | None:
     files = (f"{folder}/memory.{name}" for folder in levels for name in ("max", "limit_in_bytes"))
-    limits = (parse_count(text_or_empty(each).strip()) for each in files)
+    limits = map(read_count, files)
     return min((each for each in limits if each and each < NO_LIMIT), default=None)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from gpuwhy.sources.host_reader import link_target, list_folder, read_text
 from gpuwhy.sources.parsing import parse_count, parse_counts, parse_table
 
-OF_CUDA = "/dev/nvidia-uvm"
+CUDA_DEVICE = "/dev/nvidia-uvm"
 """Monitors open a GPU's device too, but not this one."""
 _MOST_DESCRIPTORS = 1024
 _TICK = 1 / os.sysconf("SC_CLK_TCK")
@@ -46,8 +46,6 @@ class ProcStat(NamedTuple):
 
 @dataclass(frozen=True)
 class ThreadDetails:
-    """Holds what a thread's status and io files say."""
-
     counters: dict[str, int]
     """The keys are names of ThreadTime's fields."""
     allowed_cpus: str
@@ -55,11 +53,14 @@ class ThreadDetails:
 
 
 def text_or_empty(path: str) -> str:
-    """Returns a file's text, or an empty string if the file cannot be read."""
     try:
         return read_text(path)
     except OSError:
         return ""
+
+
+def read_count(path: str) -> int | None:
+    return parse_count(text_or_empty(path).strip())
 
 
 def read_stat(folder: str) -> ProcStat | None:

@@ -47,7 +47,7 @@ class Thread:
         """Tells whether the thread's process has gained CPU time from reaped children since the last flush."""
         return self._since_flush["of_children"] > 0
 
-    def doubt_children(self) -> None:
+    def discard_child_time(self) -> None:
         """Discards this interval's child time, because a child that is counted elsewhere has been reaped.
 
         One more visit is made now, so that the child's time does not fall into the next interval.
@@ -68,12 +68,12 @@ class Thread:
         if has_run and (self._totals or self._ran_at > now):
             self._ran_at = now
         if has_run or self.is_hot:
-            self._look_closely(now, schedule)
+            self._read_counters_and_wait(now, schedule)
         self.visited_at, self._schedule = now, schedule
         rest = 0 if self.is_hot else max(min((now - self._ran_at) / 2, longest_rest), _SHORTEST_REST)
         self.due_at = now + rest if self.alive else math.inf
 
-    def _look_closely(self, now: float, schedule: tuple[float, float] | None) -> None:
+    def _read_counters_and_wait(self, now: float, schedule: tuple[float, float] | None) -> None:
         """Reads the thread's counters and its wait. The whole time since the last visit is booked to that wait."""
         stat = read_stat(self.folder)
         if stat is None or stat.state in "ZX" or stat.started != self._totals.get("started", stat.started):

@@ -121,7 +121,7 @@ class ProcessTree:
         living = {pid for pid in self._processes if self._threads[pid].alive}
         not_reaping = {pid for pid in living if not self._threads[pid].has_reaped}
         for pid in self._child_times.take_reapers(not_reaping, living):
-            self._threads[pid].doubt_children()
+            self._threads[pid].discard_child_time()
 
     def _refresh(self) -> None:
         """Forgets the processes and threads that have ended, and adds new threads.

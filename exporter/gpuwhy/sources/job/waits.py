@@ -57,7 +57,8 @@ def read_wait(folder: str, state: str, descriptors: Descriptors, pipes_left: int
     function = by_function(name)
     if function is Wait.STOPPED or (state == "D" and _FROZEN_IN_PLACE.search(name)):
         return Waiting(Wait.STOPPED)
-    if function and "pipe" not in name and function in (_NEEDS_NO_CALL if state == "S" else (Wait.RECLAIM, Wait.LOCK)):
+    known_by_function = _NEEDS_NO_CALL if state == "S" else (Wait.RECLAIM, Wait.LOCK)
+    if function and "pipe" not in name and function in known_by_function:
         return Waiting(function)
     text = text_or_empty(f"{folder}/syscall")
     if state == "S" and function is not Wait.REMOTE_READ and text.startswith("running"):
@@ -72,9 +73,8 @@ def _through_a_pipe(folder: str, text: str, descriptors: Descriptors, pipes_left
     call, arguments = parse_call(text)
     if call.file != 0 or not (pipe := link_target(f"{folder}/fd/{arguments[0]}")).startswith("pipe:"):
         return None
-    other = descriptors.pipes.other_end(
-        int(folder.partition("/task/")[0].rpartition("/")[2]), pipe, call.blocked is Wait.READ
-    )
+    pid = int(folder.partition("/task/")[0].rpartition("/")[2])
+    other = descriptors.pipes.other_end(pid, pipe, is_reading=call.blocked is Wait.READ)
     if not other or not (stat := read_stat(other)):
         # Standard input or output that leads out of sight may lead to any resource.
         return Waiting(Wait.HIDDEN) if arguments[0] <= 2 else None

@@ -194,7 +194,7 @@ class Device:
         busy, memory = getattr(rates, "gpu", None), getattr(rates, "memory", None)
         shares = known(busy=self._busy.skip(elapsed) if skips else self._busy.read(elapsed, busy))
         if is_gapless:
-            return shares | known(memory=self._memory_busy.glance(memory))
+            return shares | known(memory=self._memory_busy.read_momentary(memory))
         return shares | known(
             memory=self._memory_busy.skip(elapsed) if skips else self._memory_busy.read(elapsed, memory)
         )
@@ -234,7 +234,6 @@ class Device:
         self._energy.read(known(joules=joules), elapsed)
 
     def _video(self) -> Breakdown:
-        """Returns the busy shares of the video encoder and decoder."""
         queries = {"encoder": pynvml.nvmlDeviceGetEncoderUtilization, "decoder": pynvml.nvmlDeviceGetDecoderUtilization}
         percents = {name: (self._call(query, self._handle) or [None])[0] for name, query in queries.items()}
         return self._call.checked("percent", percents, 100, 0.01)

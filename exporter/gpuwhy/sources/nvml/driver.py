@@ -22,8 +22,6 @@ _ADVICE = {
 
 
 class Driver:
-    """Holds an NVML session and its GPUs. Creating one raises if NVML does not start or lists no GPU."""
-
     def __init__(self, reader: HostReader, xids: XidWatch) -> None:
         self._reader, self._xids = reader, xids
         self._devices: dict[int, Device] = {}

@@ -22,8 +22,6 @@ _PCIE = {"transmit": pynvml.NVML_GPM_METRIC_PCIE_TX_PER_SEC, "receive": pynvml.N
 
 
 class Gpm:
-    """Holds two sample buffers for a GPU or a MIG instance. GPM computes each metric from a pair of samples."""
-
     def __init__(self, call: Calls, handle: Any, gpu_instance: int | None = None) -> None:
         self._call = call
         self._sample = (

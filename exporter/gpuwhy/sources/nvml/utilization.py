@@ -47,7 +47,7 @@ class Utilization:
         self._owed_seconds -= (self.mean or 0) * elapsed
         return self.mean
 
-    def glance(self, current_percent: int | None) -> float | None:
+    def read_momentary(self, current_percent: int | None) -> float | None:
         """Returns the driver's momentary figure, and gives up the samples in the ring so far."""
         self._ring.newest = self._unread_seconds = self._owed_seconds = 0
         self.mean = self._share(current_percent)

@@ -28,6 +28,8 @@ def read_port(reader: HostReader, folder: str, device: str, number: str, was_act
     counts = _Counts() if is_uncabled else _read_counts(reader, folder, counters.ON_ANY_LINK.union(losses, link_errors))
     traffic = (*counters.PACKETS.values(), *counters.OWN_PACKETS["receive"])
     unseen = [what for what, files in (("traffic", traffic), ("loss", losses)) if counts.keys().isdisjoint(files)]
+    # A port that was never active has no link to lose.
+    has_had_a_link = state is not None and (state == ACTIVE or was_active)
     return Port(
         device=device,
         port=number,
@@ -35,7 +37,7 @@ def read_port(reader: HostReader, folder: str, device: str, number: str, was_act
         interfaces=tuple(members.split()),
         state=state,
         physical_state=parse_state(reader.text(f"{folder}/phys_state")),
-        link_lost=state != ACTIVE if state == ACTIVE or (was_active and state is not None) else None,
+        link_lost=state != ACTIVE if has_had_a_link else None,
         speed_bytes_per_second=None if is_uncabled else parse_rate(reader.text(f"{folder}/rate")),
         bytes_total=counts.traffic(counters.WORDS, counters.WORD_BYTES, counters.OWN_BYTES),
         packets_total=counts.traffic(counters.PACKETS, 1, counters.OWN_PACKETS),
@@ -52,8 +54,6 @@ def read_port(reader: HostReader, folder: str, device: str, number: str, was_act
 
 
 class _Counts(dict[str, int | None]):
-    """Maps each counter file that exists to its value, or to None if it cannot be read."""
-
     def by_name(self, files: Iterable[str]) -> Breakdown:
         """Returns the known values of these files, under their names without the folder."""
         return {file.partition("/")[2]: count for file in files if (count := self.get(file)) is not None}
@@ -94,7 +94,6 @@ def _netdev(reader: HostReader, port_folder: str) -> str:
 
 
 def parse_state(text: str | None) -> int | None:
-    """Returns the number in a state such as `4: ACTIVE`."""
     match = re.match(r"(\d{1,2}):", text or "", re.ASCII)
     return int(match[1]) if match else None
 
@@ -102,4 +101,4 @@ def parse_state(text: str | None) -> int | None:
 def parse_rate(text: str | None) -> float | None:
     """Converts a rate such as `400 Gb/sec (4X NDR)` to bytes per second. A rate of 0 gives None."""
     match = re.match(r"(\d{1,5}(?:\.\d+)?) Gb/sec", text or "", re.ASCII)
-    return float(match[1]) * 1e9 / 8 or None if match else None
+    return (float(match[1]) * 1e9 / 8 or None) if match else None

@@ -38,7 +38,7 @@ _RUNS_OTHERS = re.compile(
 _NO_NAME = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
 
-def _most_telling(threads: Iterable[Thread]) -> list[Thread]:
+def _threads_to_keep(threads: Iterable[Thread]) -> list[Thread]:
     """Keeps the main thread, and then the others in turns, so that a large idle pool crowds out no blocked loader."""
     alike: dict[frozenset[RawStack], list[Thread]] = defaultdict(list)
     for thread in sorted(threads, key=lambda each: (not each.is_first, -len(set(each.samples)))):
@@ -76,14 +76,10 @@ def condense(
         return indexes.setdefault(fields, len(indexes)) if len(indexes) < _MOST_FRAMES else indexes.get(fields)
 
     condensed = []
-    for thread in _most_telling(threads):
+    for thread in _threads_to_keep(threads):
         whole = _whole_stacks(thread.samples)
-        indexed = {
-            stack: tuple(
-                index_of(*frame) for frame in _with_names(_without_the_probe(_since_the_fork(stack)))[-_DEEPEST:]
-            )
-            for stack, _ in Counter(whole).most_common()
-        }
+        # The commonest stacks come first, since the room for frames is limited.
+        indexed = {stack: tuple(index_of(*it) for it in _trimmed(stack)) for stack, _ in Counter(whole).most_common()}
         if samples := [indexed[stack] for stack in whole if None not in indexed[stack]]:
             counts = Counter(samples)
             numbers = {stack: number for number, stack in enumerate(counts)}
@@ -122,6 +118,10 @@ def _whole_stacks(samples: list[RawStack]) -> list[RawStack]:
     roots = Counter((stack[0][0], stack[0][2]) for stack in samples if stack)
     usual = max(roots, key=roots.__getitem__, default=None)
     return [stack for stack in samples if stack and (stack[0][0], stack[0][2]) == usual]
+
+
+def _trimmed(stack: RawStack) -> list[RawFrame]:
+    return _with_names(_without_the_probe(_since_the_fork(stack)))[-_DEEPEST:]
 
 
 def _since_the_fork(stack: RawStack) -> RawStack:

@@ -33,7 +33,7 @@ function finding(it, isAlone, isDown, colours) {
     it.phase === "evaluating" && "while evaluating",
     it.subsystem !== "none" && `${it.confidence} confidence`,
   ].filter(Boolean);
-  const [first, ...others] = it.action.split(". Also: ");
+  const [first, ...others] = it.steps;
   const more = [list(others), ...it.links.map((href) => element("p", "", link(href, href)))].filter(Boolean);
   const made = element(
     "div",
