@@ -40,7 +40,10 @@ class Pattern(StrEnum):
 
     def __new__(cls, name: str, causes: tuple[Cause, ...], evidence: str, advice: Advice) -> Self:
         pattern = str.__new__(cls, name)
-        pattern._value_, pattern.causes, pattern.evidence, pattern.advice = name, causes, evidence, advice
+        pattern._value_ = name
+        pattern.causes = causes
+        pattern.evidence = evidence
+        pattern.advice = advice
         return pattern
 
     LAUNCH_OVERHEAD = (

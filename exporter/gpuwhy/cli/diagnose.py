@@ -79,7 +79,7 @@ def _ask_the_exporter(arguments: argparse.Namespace) -> dict[str, Any]:
     except (ValueError, LookupError, TypeError, AttributeError):
         reason = "it may run an older gpuwhy" if status == 200 and b'"gpus"' in body else None
         raise UserError(f"{arguments.url} gives no verdicts ({reason or exporters.refusal(status, body)})") from None
-    diagnosis["notes"] += ["The exporter sees no GPU; its page says why."] * (not diagnosis["gpus"])
+    diagnosis["notes"] += ["The exporter sees no GPU; its page says why."] if not diagnosis["gpus"] else []
     return diagnosis
 
 

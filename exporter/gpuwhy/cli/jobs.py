@@ -150,8 +150,8 @@ def run_jobs(arguments: argparse.Namespace) -> None:
     asked = for_json(asks) if arguments.json else frozenset(asks)
     name, limit = printable(arguments.name) if arguments.name else None, arguments.limit or rows
     answer = _ask(arguments, _query(arguments, until=until, name=name, asks=asked, limit=limit))
-    wanted = [f"of {arguments.user}"] * bool(arguments.user) + [f"named {name}"] * bool(name)
-    answer.notes += [f"This covers only the jobs {' '.join(wanted)}."] * bool(wanted)
+    wanted = ([f"of {arguments.user}"] if arguments.user else []) + ([f"named {name}"] if name else [])
+    answer.notes += [f"This covers only the jobs {' '.join(wanted)}."] if wanted else []
     _print(arguments, answer, overview(answer, asks, arguments.since))
 
 

@@ -122,17 +122,16 @@ def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
         if settings.config.privacy.jobs == "public":
             log.info("jobs are public, so whoever can open the page or the API sees lines of their code")
         monitor.listeners["stacks"] = stack_requester(source.stacks)
-    bookkeeper, retention = (
-        Bookkeeper("" if replay else socket.gethostname()),
-        Retention(arguments.history_age, arguments.history_size),
-    )
+    bookkeeper = Bookkeeper("" if replay else socket.gethostname())
+    retention = Retention(arguments.history_age, arguments.history_size)
     if arguments.demo:
         from gpuwhy.recording import demo
 
         bookkeeper.remember(demo.ended_jobs(time.time()))
     archive = stack.enter_context(Archive(bookkeeper, arguments.history_path, retention))
     monitor.listeners["accounts"] = lambda snapshot: bookkeeper.follow(snapshot.facts, snapshot.tracked, time.time())
-    roots, want_video = options.roots(arguments), source.video.renew if isinstance(source, Sampler) else lambda: None
+    roots = options.roots(arguments)
+    want_video = source.video.renew if isinstance(source, Sampler) else lambda: None
     if arguments.exit_for_late_driver:
         monitor.listeners["late driver"] = LateDriver(roots)
     app = create_app(monitor, settings.reloads, archive, lambda: settings.access, roots, want_video, arguments.demo)

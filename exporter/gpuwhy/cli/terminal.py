@@ -90,15 +90,16 @@ def _verdict(verdict: dict[str, Any]) -> Iterator[str]:
 
 
 def _finding(finding: dict[str, Any], is_first: bool, is_alone: bool) -> Iterator[str]:
-    details = [f"{percent(finding['lost_ratio'])} of the time"] * bool(finding["lost_ratio"] and not is_alone)
-    details += ["while evaluating"] * (finding["phase"] == "evaluating")
+    details = [f"{percent(finding['lost_ratio'])} of the time"] if finding["lost_ratio"] and not is_alone else []
+    details += ["while evaluating"] if finding["phase"] == "evaluating" else []
     if finding["subsystem"] != "none":
-        heading, details = "Bottleneck" if is_first else "Next", [*details, f"{finding['confidence']} confidence"]
+        heading = "Bottleneck" if is_first else "Next"
+        details = [*details, f"{finding['confidence']} confidence"]
     elif finding["pattern"] in ("paused", "shm_full"):
         heading = "Stopped"
     else:
         heading = "Cannot tell" if finding["cause"] == "unknown" else "No bottleneck" if is_first else "Next"
-    yield f"{heading}: {finding['title']}" + f" ({', '.join(details)})" * bool(details)
+    yield f"{heading}: {finding['title']}" + (f" ({', '.join(details)})" if details else "")
     yield from _code(finding["code"])
     yield from (f"  {line}" for line in finding["evidence"])
     if finding["action"]:

@@ -65,7 +65,9 @@ def own_error(facts: GpuFacts) -> Verdict:
 
 def _with_more_evidence(facts: GpuFacts, pipeline: Pipeline | None, finding: Finding, explained: float) -> Finding:
     """A matching report from the job raises the confidence a step. Much unexplained idle time limits it to medium."""
-    confidence, more, what = finding.confidence, list[Evidence | None](), _REPORTED_AS.get(finding.cause, "")
+    confidence = finding.confidence
+    more = list[Evidence | None]()
+    what = _REPORTED_AS.get(finding.cause, "")
     report = e.Reported(what, facts.reported_share(what))
     is_reported = report.share > figures.ENOUGH_TO_BLAME * finding.lost_ratio(facts.busy) and not facts.is_fed
     if is_reported and report not in finding.evidence:

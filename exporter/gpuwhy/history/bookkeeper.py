@@ -190,7 +190,8 @@ class Bookkeeper:
 
     def _account_for(self, holder: Holder, holding: Holding, at: float) -> OpenAccount:
         """Finds or opens the holder's account, and books the time before this interval that gpuwhy could not watch."""
-        began, job = at - (holding.interval.end - holding.interval.start), self._open_account_of(holder, at)
+        began = at - (holding.interval.end - holding.interval.start)
+        job = self._open_account_of(holder, at)
         if job is None:
             account = Account(
                 id=printable(holder.id), workload=printable(holder.workload), started=began, last_seen=began

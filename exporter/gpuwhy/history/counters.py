@@ -145,7 +145,8 @@ class Counters:
         counted.gpus.update(each.uuid for each in account.devices)
 
     def _take_findings(self, jobs: list[OpenAccount], now: float) -> None:
-        named, nameless = defaultdict[FindingMetrics, float](float), defaultdict[FindingMetrics, float](float)
+        named = defaultdict[FindingMetrics, float](float)
+        nameless = defaultdict[FindingMetrics, float](float)
         for job in (each for each in jobs if each.is_named):
             while job.uncounted_findings:
                 key, seconds = job.uncounted_findings.popitem()

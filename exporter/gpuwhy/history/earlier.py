@@ -87,7 +87,8 @@ def _compared(
 ) -> EarlierRuns | None:
     if not (usual := usual_of([each.pace for each in earlier])):
         return None
-    known, is_slower = [accounts[each.key] for each in earlier if each.key in accounts], _is_slower(run, earlier)
+    known = [accounts[each.key] for each in earlier if each.key in accounts]
+    is_slower = _is_slower(run, earlier)
     return EarlierRuns(
         count=len(earlier),
         unit=run.kind[3],
@@ -110,7 +111,7 @@ def _causes(job: Account, earlier: Sequence[Account]) -> Iterator[str]:
 
 def _nodes(job: Account, earlier: Sequence[Account]) -> Iterator[str]:
     if new := sorted(nodes_of(job).difference([""], *map(nodes_of, earlier))):
-        others = f" and {len(new) - _MOST_NODES} more" * (len(new) > _MOST_NODES)
+        others = f" and {len(new) - _MOST_NODES} more" if len(new) > _MOST_NODES else ""
         yield f"it ran on {', '.join(new[:_MOST_NODES])}{others}, which none of them used"
 
 

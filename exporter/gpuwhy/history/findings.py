@@ -47,7 +47,8 @@ class Findings:
 
     def add(self, finding: Finding, seconds: float, entry: Entry | None, held: float) -> None:
         """Adds lost seconds. `entry` is None if the job may not read its verdict, and it held `held` seconds of it."""
-        account, slow = self._account, next((it.verdict for it in finding.evidence if isinstance(it, SlowRank)), None)
+        account = self._account
+        slow = next((it.verdict for it in finding.evidence if isinstance(it, SlowRank)), None)
         # With ranks on other nodes, only the verdict on all of them can say whose fault a wait is.
         if entry and slow and entry.verdict.has_all_ranks and slow.lost_ratio:
             self._charge_the_slow_rank(slow, entry.verdict, seconds)
@@ -71,12 +72,14 @@ class Findings:
     def _charge_the_slow_rank(self, slow: Verdict, waiting: Verdict, seconds: float) -> None:
         """Splits a rank's wait among the slow rank's findings, by how much more each costs that rank than this one."""
         rank = next((each for each in self._account.ranks if each.gpu == slow.gpu.gpu), None)
-        own, theirs = {each.kind: waiting.share_of(each) for each in waiting.findings}, (*slow.findings, *slow.minor)
+        own = {each.kind: waiting.share_of(each) for each in waiting.findings}
+        theirs = (*slow.findings, *slow.minor)
         excess = [max(slow.share_of(each) - own.get(each.kind, 0), 0) for each in theirs]
         weights = excess if any(excess) else list(map(slow.share_of, theirs))
         for finding, weight in zip(theirs, weights, strict=True):
             loss, waited = self._loss(finding), seconds * weight / sum(weights)
-            loss.lost_seconds, loss.waited_seconds = loss.lost_seconds + waited, loss.waited_seconds + waited
+            loss.lost_seconds = loss.lost_seconds + waited
+            loss.waited_seconds = loss.waited_seconds + waited
             if rank:
                 loss.place_at(rank)
 
@@ -96,7 +99,8 @@ class Findings:
     def _quote(self, loss: Loss, finding: Finding, entry: Entry, share: float) -> None:
         """Takes the verdict's words if it is surer than the quoted one, or else more typical of the job."""
         has_code, quoted_share, rarer = self._quoted.get((loss.cause, loss.pattern), (bool(loss.code), -1, 0))
-        new, old = certainty(bool(finding.code), finding.confidence), certainty(has_code, loss.confidence)
+        new = certainty(bool(finding.code), finding.confidence)
+        old = certainty(has_code, loss.confidence)
         judged_seconds = self._account.held_seconds - self._account.open_seconds
         usual = (loss.lost_seconds - loss.waited_seconds) / max(judged_seconds, loss.lost_seconds)
         is_more_typical = abs(share - usual) + _CLOSER < abs(quoted_share - usual)

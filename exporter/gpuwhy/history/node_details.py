@@ -86,13 +86,13 @@ def add_details(job: Account, answers: NodeAnswers) -> None:
 def notes_on(job: Account, answers: NodeAnswers) -> list[str]:
     notes = []
     if nodes := answers.withheld:
-        where = " or ".join(nodes[:_MOST_NAMED]) + ", where it lost the most" * (len(nodes) > _MOST_NAMED)
+        where = " or ".join(nodes[:_MOST_NAMED]) + (", where it lost the most" if len(nodes) > _MOST_NAMED else "")
         notes.append(
             "Evidence, lines of code and the timeline are for the job's owner."
             f" To get them, run `gpuwhy job {shlex.quote(job.id)}` on {where}, or log in with a password in ~/.netrc."
         )
     if failed := answers.failed:
         reasons = [f"{node} ({reason})" for node, reason in failed.items()][:_MOST_NAMED]
-        listed = ", ".join(reasons) + ", and others" * (len(failed) > _MOST_NAMED)
+        listed = ", ".join(reasons) + (", and others" if len(failed) > _MOST_NAMED else "")
         notes.append(f"There is no timeline, and no evidence from {counted(len(failed), 'node')}: {listed}.")
     return notes

@@ -104,10 +104,8 @@ class OpenAccount:
         account.program = account.program or next((printable(each.name) for each in holder.processes), "")
         self.public_name = printable(holder.name) or self.public_name
         script = next((printable(each.script) for each in holder.processes if each.script), "")
-        account.name, account.group = (
-            self.public_name or account.name or script,
-            printable(holder.group) or account.group,
-        )
+        account.name = self.public_name or account.name or script
+        account.group = printable(holder.group) or account.group
 
     def hold(self, holding: Holding, holder: Holder, node: str, at: float) -> None:
         """Counts the job's share of the interval as held, with its energy and VRAM. It ends at time of day `at`."""
@@ -213,7 +211,8 @@ class OpenAccount:
         if stored.array or not stored.slurm_job:
             self.account.id = stored.id
         self.account.user = self.account.user or stored.user
-        self.account.name, self.account.group = self.account.name or stored.name, self.account.group or stored.group
+        self.account.name = self.account.name or stored.name
+        self.account.group = self.account.group or stored.group
         self._findings = Findings(self.account)
         self.changes += 1
 

@@ -110,7 +110,7 @@ class Prometheus:
             parts = self._accounts_by_node()
             for part in parts:
                 tally.add_account(part, job=(part.workload, part.user))
-            answer.notes += [_NO_RULES] * bool(parts)
+            answer.notes += [_NO_RULES] if parts else []
         tally.fill_in(answer)
         if Question.IDLE in query.asks:
             answer.idle = longest_idle(prometheus_rankings.idle_gpus(self._api, query), query, self._now)

@@ -110,7 +110,7 @@ class PrometheusApi:
         if answer["status"] != "success":
             raise RefusedError(self._refusal(status, body), status)
         # VictoriaMetrics sets `isPartial` where Thanos gives a warning.
-        warnings = [*(answer.get("warnings") or ()), *["the result is partial"] * bool(answer.get("isPartial"))]
+        warnings = [*(answer.get("warnings") or ()), *(["the result is partial"] if answer.get("isPartial") else [])]
         self.warnings = list(dict.fromkeys([*self.warnings, *map(self._quotable, warnings)]))
         return answer["data"]
 
@@ -134,7 +134,7 @@ class PrometheusApi:
         message = f"{self.url} answers with status {status}: {self._quotable(reason)}".removesuffix(": ")
         if status in (401, 403):
             return f"{message}; it may need a password in ~/.netrc, or a token or tenant in --prometheus.header-file"
-        return message + "; give the address that it redirects to" * (300 <= status < 400)
+        return message + ("; give the address that it redirects to" if 300 <= status < 400 else "")
 
     def _quotable(self, text: object) -> str:
         return printable(shorten(" ".join(without_header_values(str(text), self._headers).split()), 300))

@@ -50,11 +50,11 @@ def _growth(jobs: Sequence[Account], step: int) -> str:
     would miss that. So a series that is new or has fallen counts whole, but for no more than one GPU can lose in a
     step: after a failed scrape, an old series looks new too.
     """
-    names = "|".join(regex_escaped(each.workload) + "(_[0-9]+)?" * bool(each.tasks) for each in jobs)
+    names = "|".join(regex_escaped(each.workload) + ("(_[0-9]+)?" if each.tasks else "") for each in jobs)
     nodes = [node.name for job in jobs for node in costliest_nodes(job)[:MOST_NODES]]
     # The tasks of an array have no nodes in common, so a few nodes would not stand for the others.
     is_large = any(len(job.nodes) > MOST_NODES for job in jobs) and not any(job.tasks for job in jobs)
-    on_nodes = f",{one_of('instance', set(nodes))}" * is_large
+    on_nodes = f",{one_of('instance', set(nodes))}" if is_large else ""
     lost = f"gpuwhy_gpu_finding_lost_seconds_total{{workload=~{quoted(names)}{on_nodes}}}"
     grown = f"({lost} - {lost} offset {step}s) >= 0 unless resets({lost}[{step}s]) > 0"
     new = f"clamp_max({lost}, {step + _DELAY_SECONDS})"

@@ -98,7 +98,8 @@ class RankCounters:
             state=seen.stall.value, shows_a_hang=seen.shows_a_hang, start=start, end=at, hang_after=self._hang_after
         )
         if verdict.stands_at:
-            stall.place, stall.line = printable(where(verdict.stands_at.frame, verdict.stands_at.call)), seen.line
+            stall.place = printable(where(verdict.stands_at.frame, verdict.stands_at.call))
+            stall.line = seen.line
         elif rank.stall and gpu.gpu in self._stalled:
             stall.place, stall.line = rank.stall.place, rank.stall.line
         rank.stall = stall

@@ -45,7 +45,8 @@ class WorkCounter:
         self._count_serving(host, on_gpu)
 
     def _count_serving(self, host: HostFacts, on_gpu: Mapping[str, Sequence[OpenAccount]]) -> None:
-        before, self._served = self._served, {each.server: (each.read_at, each.totals) for each in host.servers}
+        before = self._served
+        self._served = {each.server: (each.read_at, each.totals) for each in host.servers}
         for server in (each for each in host.servers if each.server in before):
             since, totals = before[server.server]
             gains = {name: total - totals[name] for name, total in server.totals.items() if name in totals}

@@ -37,7 +37,8 @@ def ended_jobs(now: float) -> list[Account]:
     jobs, shift = parse_answer(ENDED_JOBS.read_bytes()).jobs, now - 86_400
     for job in jobs:
         job.started, job.last_seen = job.started + shift, job.last_seen + shift
-        job.ended, job.timeline = job.last_seen, [replace(each, start=each.start + shift) for each in job.timeline]
+        job.ended = job.last_seen
+        job.timeline = [replace(each, start=each.start + shift) for each in job.timeline]
         if job.verdict and job.verdict.since:
             job.verdict = replace(job.verdict, since=job.verdict.since + shift)
     return jobs

@@ -51,7 +51,7 @@ def time_form(account: Account) -> str:
 
 
 def notes_of(answer: Answer) -> Iterator[Block]:
-    yield from [Heading("Notes")] * bool(answer.notes)
+    yield from [Heading("Notes")] if answer.notes else []
     yield from map(Paragraph, answer.notes)
 
 
@@ -75,7 +75,7 @@ def _main_cause(time: GpuTime, least: float) -> str:
 
 def _report(account: Account) -> Iterator[Block]:
     kind = "Array" if account.tasks else "Job"
-    yield Heading(f"{kind} {account.id}" + f" of {account.user}" * bool(account.user), 1)
+    yield Heading(f"{kind} {account.id}" + (f" of {account.user}" if account.user else ""), 1)
     yield Paragraph(_introduction(account))
     if verdict := account.verdict:
         since = clock(verdict.since, time_form(account)) if verdict.since else ""
@@ -90,7 +90,7 @@ def _report(account: Account) -> Iterator[Block]:
     if account.held_seconds and account.timeline:
         yield from (Heading("Timeline"), Chart(account))
         yield Table(("From", "For", "GPU busy", "Lost", "Mostly to"), list(_timeline_rows(account)), (1, 2, 3))
-    devices = [part_of(each, f"{each.gpu}" + f" on {each.node}" * bool(account.nodes)) for each in account.devices]
+    devices = [part_of(each, f"{each.gpu}" + (f" on {each.node}" if account.nodes else "")) for each in account.devices]
     yield from _parts("Task", account.tasks) or _parts("Node", account.nodes) or _parts("GPU", devices)
     if account.held_seconds or account.end_reason == EndReason.OUT_OF_MEMORY:
         yield Heading("What to change")
@@ -132,7 +132,7 @@ def _summary(account: Account) -> Iterator[str]:
     elif account.held_seconds:
         yield f"It lost none of its {held} of GPU time."
     if account.unwatched_seconds >= 1:
-        further = "a further " * bool(account.held_seconds)
+        further = "a further " if account.held_seconds else ""
         yield f"gpuwhy did not watch {further}{unwatched} of GPU time, which these figures leave out."
     if account.shared_seconds >= max(_WORTH_A_STEP * account.held_seconds, 1):
         yield "It shared a GPU with other jobs. Only its part of that GPU's time counts, and a cause may be missing."
@@ -251,7 +251,7 @@ def _steps(account: Account) -> Iterator[Block]:
         limit = max(limit, *(each.speedup_limit or 0 for each in causes))
         yield Paragraph(f"With all of them fixed, it could be up to {limit:g} times faster.")
     if unknown := next((each for each in losses if each.cause == Cause.UNKNOWN and each not in steps), None):
-        reasons = f": {'; '.join(unknown.evidence)}" * bool(unknown.evidence)
+        reasons = f": {'; '.join(unknown.evidence)}" if unknown.evidence else ""
         yield Paragraph(f"gpuwhy could not tell why {lasting(unknown.lost_seconds)} were lost{reasons}.")
     elif not (steps or others) and (_is_mostly_unjudged(account) or account.held_seconds < _LONG_ENOUGH):
         yield Paragraph("gpuwhy has seen too little of it to say.")

@@ -69,7 +69,7 @@ def as_html(title: str, blocks: Iterable[Block], data: str = "") -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<title>{_text(title)}</title>\n<link rel="icon" href="data:,">\n<style>{_STYLE}</style>\n<body>',
         *(line for block in blocks for line in _lines(block)),
-        *[_DATA_START + data.replace("<", "\\u003c") + _DATA_END] * bool(data),
+        *([_DATA_START + data.replace("<", "\\u003c") + _DATA_END] if data else []),
     )
     return "\n".join(lines) + "\n"
 
@@ -101,7 +101,7 @@ def _lines(block: Block) -> Iterator[str]:
         case Table(head, rows, numbers, links, sorted_by):
             # On a phone, each row of a wide table wraps, and its cells name their columns.
             yield f'<div class="table"><table class="{"wide" * (len(head) > _NARROW)}">'
-            titles = [_link(each, links.get(each, "")) + " ↓" * (each == sorted_by != "") for each in head]
+            titles = [_link(each, links.get(each, "")) + (" ↓" if each == sorted_by != "" else "") for each in head]
             yield f"<tr>{''.join(_cells(titles, 'th', head, numbers))}</tr>"
             yield from (_row(each, head, numbers) for each in rows)
             yield "</table></div>"

@@ -33,5 +33,7 @@ def described(verdict: Verdict, finding: Finding, share_of_the_job: float) -> Lo
     # A finding without evidence, such as "warming up", keeps its cause's general words.
     if finding.evidence or finding.blind_spots:
         words = advice(verdict, finding, share_of_the_job)
-        loss.title, loss.action, loss.links = printable(words.title), printable(words.action), list(words.links)
+        loss.title = printable(words.title)
+        loss.action = printable(words.action)
+        loss.links = list(words.links)
     return loss

@@ -73,7 +73,7 @@ def _period(answer: Answer, asked_since: float) -> str:
     if answer.since is None or answer.until is None:
         return "There are no records of such jobs in that time."
     is_short = asked_since and answer.since - asked_since > _MISSING * (answer.until - asked_since)
-    reach = f" The records reach back only {lasting(answer.until - answer.since)}." * bool(is_short)
+    reach = f" The records reach back only {lasting(answer.until - answer.since)}." if is_short else ""
     return f"From {clock(answer.since)} to {clock(answer.until, '%Y-%m-%d %H:%M %Z')}.{reach}"
 
 
@@ -85,8 +85,8 @@ def _totals(totals: Standing | None) -> str:
         for party, words in _CHARGED_TO.items()
         if (it := totals.charged_to.get(party, 0)) >= 0.5
     )
-    of_all = f" of their {lasting(totals.held_seconds)}" * bool(totals.held_seconds)
-    share = f" ({percent(totals.lost_ratio)})" * bool(totals.held_seconds)
+    of_all = f" of their {lasting(totals.held_seconds)}" if totals.held_seconds else ""
+    share = f" ({percent(totals.lost_ratio)})" if totals.held_seconds else ""
     return f"Jobs lost {lasting(totals.lost)}{of_all} of GPU time{share}: {', '.join(parts)}."
 
 
@@ -120,9 +120,9 @@ def _fixes(fixes: Sequence[Standing]) -> Iterator[Block]:
             f"{shorten(each.id, NAME_WIDTH)}{f' of {each.user}' * bool(each.user)} ({lasting(each.seconds)})"
             for each in fix.costliest_jobs
         )
-        of_the_site = ", for the site to fix" * any(each in fix.charged_to for each in SITE)
+        of_the_site = ", for the site to fix" if any(each in fix.charged_to for each in SITE) else ""
         title = f"{fix.title[:1].upper()}{fix.title[1:]} (up to {lasting(fix.lost)}{of_the_site})"
-        yield Step(number, title, [], [f"costliest jobs: {jobs}".replace("`", "'")] * bool(jobs), fix.action)
+        yield Step(number, title, [], [f"costliest jobs: {jobs}".replace("`", "'")] if jobs else [], fix.action)
     if not fixes:
         yield Paragraph("No job lost time to a known cause.")
 
@@ -170,7 +170,7 @@ def _jobs(answer: Answer, page: Page) -> Iterator[Block]:
         yield _NO_JOB
         return
     yield Table(_JOB_COLUMNS, list(map(row, answer.jobs)), (4, 5, 6, 7), page.column_links, page.sorted_by)
-    shown = f"These are {len(answer.jobs)} of {answer.total:,} jobs. " * (answer.total > len(answer.jobs))
+    shown = f"These are {len(answer.jobs)} of {answer.total:,} jobs. " if answer.total > len(answer.jobs) else ""
     yield Paragraph(f"{shown}Each counts whole here. `gpuwhy job ID` says what to change in one.")
 
 

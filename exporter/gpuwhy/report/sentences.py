@@ -383,5 +383,5 @@ SENTENCES: dict[type[Evidence], Callable[[Any], str]] = {
         f"{it.count} of its {it.in_all} processes; only those that hold the most VRAM are watched"
     ),
     e.UnseenLatency: lambda it: f"the latency of {it.mountpoint} ({it.fstype}): {it.reason}",
-    e.NotWaitedFor: lambda it: "local " * it.is_only_local + it.subsystem.replace("cpu", "CPU"),
+    e.NotWaitedFor: lambda it: ("local " if it.is_only_local else "") + it.subsystem.replace("cpu", "CPU"),
 }

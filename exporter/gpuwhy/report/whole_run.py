@@ -34,7 +34,7 @@ def ending(account: Account) -> str:
 
 def _signal(number: int) -> str:
     name = "Ctrl-C" if number == signal.SIGINT else signal.strsignal(number) if number in signal.valid_signals() else ""
-    return f"signal {number}" + f" ({name})" * bool(name)
+    return f"signal {number}" + (f" ({name})" if name else "")
 
 
 def course_of_the_run(account: Account) -> Iterator[str]:
@@ -97,13 +97,15 @@ def gain_in_words(account: Account, limit: float | None) -> str:
     if not limit:
         return ""
     saved = (1 - 1 / limit) * account.seconds_after_start / max(account.gpus, 1)
-    return f"; up to {limit:g} times faster without it" + f", or {lasting(saved)} less" * (not account.tasks)
+    return f"; up to {limit:g} times faster without it" + (f", or {lasting(saved)} less" if not account.tasks else "")
 
 
 def steps(account: Account) -> Iterator[Step]:
     """Yields the advice that rests on no lost time. The caller numbers it."""
     if account.end_reason == EndReason.OUT_OF_MEMORY:
-        peak, limit, growth = account.peak_memory_bytes, account.memory_limit_bytes, _notable_growth(account)
+        peak = account.peak_memory_bytes
+        limit = account.memory_limit_bytes
+        growth = _notable_growth(account)
         evidence = [f"it was last seen with {size(peak)}"] if peak else []
         evidence += [f"its limit is {size(limit)}"] if limit else []
         fix = GROWING_MEMORY if growth else OUT_OF_MEMORY

@@ -54,7 +54,9 @@ class CommandWatcher:
         self._monitor = Monitor(sampler.window, lambda: config, fastest_interval(sampler.window().seconds) / 2)
         self._monitor.listeners["accounts"] = self._follow
         self._ask_for_stacks = stack_requester(sampler.stacks, is_for_all=True) if sampler.stacks else None
-        self._stop, self._has_the_last_reports, self._ended = threading.Event(), threading.Event(), math.inf
+        self._stop = threading.Event()
+        self._has_the_last_reports = threading.Event()
+        self._ended = math.inf
         self._thread = threading.Thread(target=self._monitor.run, args=(self._stop,), name="diagnosis", daemon=True)
         self._thread.start()
 

@@ -122,7 +122,8 @@ class Activity:
         Where the SM activity is known, it must also be below `few_sms`. A rank may show a trace of both.
         """
         units, allowance = self.units, figures.TRACE_OF_A_WAIT if is_a_rank else 1
-        math_units, nearly_zero = max(units.get("tensor", 0), units.get("fp32", 0)), allowance * figures.NEARLY_ZERO
+        math_units = max(units.get("tensor", 0), units.get("fp32", 0))
+        nearly_zero = allowance * figures.NEARLY_ZERO
         if math_units >= allowance * figures.NO_MATH or units.get("dram", 0) >= nearly_zero:
             return False
         if "sm" in units:
@@ -215,7 +216,8 @@ class Activity:
         for (start, active_then, observed_then, clock_then), (end, active, observed, clock) in pairwise(points):
             if active is None or active_then is None or observed is None or observed_then is None:
                 continue
-            earlier, later = clock if clock_then is None else clock_then, clock_then if clock is None else clock
+            earlier = clock if clock_then is None else clock_then
+            later = clock_then if clock is None else clock
             if earlier is not None and later is not None and active >= active_then and observed > observed_then:
                 active_share = min((active - active_then) / (observed - observed_then), 1)
                 cycles += active_share * between(earlier, later) * (end - start)
@@ -240,7 +242,8 @@ class Activity:
         if active is None or observed is None:
             return None
         for at, gpu in self.series.samples:
-            active_then, observed_then = _active_seconds(gpu, signal), gpu.observed_seconds_total.get(signal)
+            active_then = _active_seconds(gpu, signal)
+            observed_then = gpu.observed_seconds_total.get(signal)
             if at < now and active_then is not None and observed_then is not None:
                 has_restarted = active < active_then or observed < observed_then
                 return None if has_restarted else share(active - active_then, observed - observed_then)

@@ -88,7 +88,8 @@ def _signals(series: Series[Server], gpus: list[Gpu], config: Config) -> ServerS
     readings = [sample.value for sample in series.samples if sample.value.up] if server.up else [server]
     queues = [each.queued_requests for each in readings if each.queued_requests is not None]
     caches = [each.cache_usage_ratio for each in readings if each.cache_usage_ratio is not None]
-    requests, tokens = series.rate(lambda each: each.requests_total), series.rates(lambda each: each.tokens_total)
+    requests = series.rate(lambda each: each.requests_total)
+    tokens = series.rates(lambda each: each.tokens_total)
     calls = series.rate(lambda each: each.calls)
     in_progress = any(each.running_requests or each.queued_requests for each in readings)
     return ServerSignals(

@@ -62,7 +62,8 @@ _ITERATES = ("__iter__", "__next__", "iterator")
 
 def places_of(burst: Burst) -> list[list[Place]]:
     threads = [[[burst.frames[index] for index in stack] for _, stack in each.stacks] for each in burst.threads]
-    classifier, places = _Classifier(burst.frames, [stack for stacks in threads for stack in stacks]), []
+    classifier = _Classifier(burst.frames, [stack for stacks in threads for stack in stacks])
+    places = []
     for stacks in threads:
         step_loops, training_loops = classifier.step_loops(stacks), classifier.training_loops(stacks)
         places.append([classifier.place(stack, step_loops, training_loops) for stack in stacks])

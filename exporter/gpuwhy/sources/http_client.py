@@ -60,7 +60,7 @@ def get(
 
     def request() -> Response:
         parts = urlsplit(url)
-        target = (parts.path or "/") + f"?{parts.query}" * bool(parts.query)
+        target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         sent = {"Host": parts.netloc, "Accept-Encoding": "identity", "Connection": "close", **headers}
         # httpcore's own default would add certifi's authorities to the system's.
         tls = ssl.create_default_context() if parts.scheme == "https" else None

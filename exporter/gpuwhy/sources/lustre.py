@@ -95,7 +95,8 @@ def parse(text: str, layer: str) -> Parsed[Counts]:
         if len(words) < 7 or words[2] != "samples":
             continue
         timed = next((each for names, each in _TIMED[layer].items() if re.fullmatch(names, words[0])), None)
-        is_time, is_size = timed and words[3].startswith("[usec"), words[0] in _BYTES and words[3] == "[bytes]"
+        is_time = timed and words[3].startswith("[usec")
+        is_size = words[0] in _BYTES and words[3] == "[bytes]"
         if not (is_time or is_size):
             continue
         calls, total = parse_count(words[1]), parse_count(words[6])

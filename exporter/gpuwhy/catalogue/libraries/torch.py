@@ -11,7 +11,9 @@ _BACKWARD = r"torch/_tensor.py:backward"
 
 
 def _launch_blocking(job: Setup) -> str:
-    return "unset CUDA_LAUNCH_BLOCKING, which makes every kernel launch wait" * bool(job.number("CUDA_LAUNCH_BLOCKING"))
+    return (
+        "unset CUDA_LAUNCH_BLOCKING, which makes every kernel launch wait" if job.number("CUDA_LAUNCH_BLOCKING") else ""
+    )
 
 
 LIBRARY = Library(

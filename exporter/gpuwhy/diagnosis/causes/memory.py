@@ -25,7 +25,9 @@ def swapping(facts: GpuFacts, holdup: Holdup) -> Finding | None:
 def thrashing(facts: GpuFacts, holdup: Holdup) -> Finding:
     """The confidence is high if the job is seen to stall on memory, and medium if only its refaults show it."""
     job = holdup.job
-    stalls, pressure, limit = _stalls_on_memory(job, holdup.stage, holdup.share), _pressure(job), _reached_limit(job)
+    stalls = _stalls_on_memory(job, holdup.stage, holdup.share)
+    pressure = _pressure(job)
+    limit = _reached_limit(job)
     evidence = (
         *([MemoryStalls(min(pressure, 1))] if stalls and pressure else []),
         *(

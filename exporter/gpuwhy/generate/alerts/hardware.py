@@ -110,7 +110,8 @@ def _degraded(config: Config) -> Iterator[Rule]:
 
     kube-prometheus-stack lets a critical alert mute all warnings of the same name, on every node.
     """
-    query, names = Queries(config), "|".join(each for each in WARNS_AND_PAGES if each not in config.alerts.severity)
+    query = Queries(config)
+    names = "|".join(each for each in WARNS_AND_PAGES if each not in config.alerts.severity)
     signs = query.firing(names, 'severity="warning"')
     pages = query.firing("|".join((*WARNS_AND_PAGES, "GpuLost")), 'severity="critical"')
     of_this_gpu = signs.replace("}", ", instance=%q, gpu=%q}")

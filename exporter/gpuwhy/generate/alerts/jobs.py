@@ -68,7 +68,8 @@ def _hung(losses: Losses) -> Rule:
 
 def _straggler(losses: Losses) -> Rule:
     own = losses.findings(IS_A_BOTTLENECK, f'cause!~"{"|".join(WAITS)}"')
-    culprit, gpu = losses.recorded(ranks.CULPRIT, 'situation="slow_rank"'), "job, instance, gpu, workload"
+    culprit = losses.recorded(ranks.CULPRIT, 'situation="slow_rank"')
+    gpu = "job, instance, gpu, workload"
     by_cause = f"sum by ({gpu}, uuid, cause, subsystem, rank) ({own}\n  * on ({gpu}) group_left (rank) {culprit})"
     return Rule(
         name="GpuJobStraggler",

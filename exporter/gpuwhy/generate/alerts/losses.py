@@ -66,7 +66,8 @@ def records(config: Config) -> dict[str, str]:
 
 def _by_incident(losses: Losses) -> str:
     # Other alerts cover a job's losses to the hardware, and its hangs of more than low confidence.
-    own, hung = losses.findings(IS_A_BOTTLENECK, 'scope!="gpu"'), losses.findings('cause="hang"', IS_SURE)
+    own = losses.findings(IS_A_BOTTLENECK, 'scope!="gpu"')
+    hung = losses.findings('cause="hang"', IS_SURE)
     of_jobs = relabelled(
         f"max without (uuid, subsystem) ({own} unless {hung})",
         ("kind", "job", "", ""),
@@ -76,7 +77,8 @@ def _by_incident(losses: Losses) -> str:
         ("instance", "", "workload", ACROSS_NODES),
     )
     # A fabric is judged after slow ranks, since the ranks that wait for one of those look the same.
-    others, fabric = losses.findings('scope!="job"'), losses.findings('cause="interconnect"', 'scope="outage"')
+    others = losses.findings('scope!="job"')
+    fabric = losses.findings('cause="interconnect"', 'scope="outage"')
     of_resources = relabelled(
         f"max without (uuid, subsystem) (\n  {others}\n"
         f"  unless ({fabric} and on (job, workload) {losses.recorded(ranks.CULPRIT)}))",
@@ -93,7 +95,9 @@ def _by_incident(losses: Losses) -> str:
 
 def _incident_conditions(losses: Losses) -> dict[str, str]:
     limits, hold = losses.config.thresholds, losses.config.alerts.cause_hold
-    limit, gpus, gpu = number(limits.lasting_loss), losses.recorded(BY_GPU), "job, incident, kind, instance, node, gpu"
+    limit = number(limits.lasting_loss)
+    gpus = losses.recorded(BY_GPU)
+    gpu = "job, incident, kind, instance, node, gpu"
     of_resources, broken = losses.of('kind!="job"'), losses.of(IS_SHARED, 'scope="outage"')
     slowed = f"sum by (job, incident, node, gpu, workload) ({losses.share(losses.of(IS_SHARED), hold)}) >= {limit}"
     # Each GPU counts for one job only, so that two jobs which follow each other on it are not taken to share anything.
@@ -123,10 +127,8 @@ def _incident_conditions(losses: Losses) -> dict[str, str]:
 
 def is_the_jobs_own(losses: Losses, shared_alerts: str) -> str:
     """Selects the GPUs that now lose enough to what has no alert of its own."""
-    on_every_node, on_its_node = (
-        losses.firing(shared_alerts, 'instance=""'),
-        losses.firing(shared_alerts, 'instance!=""'),
-    )
+    on_every_node = losses.firing(shared_alerts, 'instance=""')
+    on_its_node = losses.firing(shared_alerts, 'instance!=""')
     waits = losses.of(IS_A_JOBS, 'cause="collective"')
     return (
         f"sum by (incident, node, gpu) (\n  {losses.of(IS_A_JOBS)}\n"

@@ -36,7 +36,7 @@ def _each(query: str, body: str, about: tuple[str, str] = _ITS_INCIDENT, otherwi
     """Returns a template that repeats `body` for each result. `OF` in the query stands for the matchers of `about`."""
     matchers, values = about
     results = f"printf `{query.replace('OF', matchers)}` {' '.join([values] * query.count('OF'))} | query"
-    place = "$place, $_ := " * ("$place" in body)
+    place = "$place, $_ := " if "$place" in body else ""
     return f"{{{{ range {place}{results} }}}}{_BREAK}{body}{otherwise and '{{ else }}'}{otherwise}{{{{ end }}}}"
 
 

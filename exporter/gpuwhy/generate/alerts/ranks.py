@@ -33,10 +33,8 @@ def records(config: Config) -> dict[str, str]:
 
 def _running(query: Queries) -> str:
     """Selects the ranks that are scraped and have not ended."""
-    judged, gone = (
-        query.series("rank_seconds_total", 'part="judged"'),
-        query.series("rank_stalled_seconds", 'state="gone"'),
-    )
+    judged = query.series("rank_seconds_total", 'part="judged"')
+    gone = query.series("rank_stalled_seconds", 'state="gone"')
     return f"{judged} unless {_ON_RANK} {gone}"
 
 
@@ -47,7 +45,9 @@ def _stalls(query: Queries) -> dict[str, str]:
     def stalled(matcher: str) -> str:
         return query.recorded(STALLED, matcher)
 
-    there, waiting, seen = 'state!="gone"', 'state="waiting"', f"count {_BY} (group by ({_RANK}) ({_running(query)}))"
+    there = 'state!="gone"'
+    waiting = 'state="waiting"'
+    seen = f"count {_BY} (group by ({_RANK}) ({_running(query)}))"
     gone, idle, stopped = 'state="gone"', 'state=~"idle|blocked"', 'state="stopped"'
     left_with_them = f"max {_BY} ({now(waiting)}) + {number(figures.LEAVES_A_COLLECTIVE_SECONDS)}"
     judged, is_proof = query.series("rank_seconds_total", 'part="judged"'), 'confidence="high"'

@@ -123,7 +123,8 @@ class Receiver:
             entry.report = replace(report, earlier=before.earlier)
         else:
             has_advanced = report.progress.steps > before.progress.steps > 0 and not before.is_closed
-            entry.report, entry.advanced_at = replace(report, earlier=before.progress if has_advanced else None), now
+            entry.report = replace(report, earlier=before.progress if has_advanced else None)
+            entry.advanced_at = now
         entry.heard_at, entry.ended_at = now, now if report.is_closed else None
         return None
 

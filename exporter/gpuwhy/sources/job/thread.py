@@ -115,7 +115,8 @@ class Thread:
         spent, waits, mounts = self._since_flush, self._waits, self._mounts
         self._since_flush, self._waits, self._mounts = Counter(), {}, {}
         piped_to, self._piped_to = self._piped_to, None
-        knows_children, self._discards_child_time = self.pid == self.tid and not self._discards_child_time, False
+        knows_children = self.pid == self.tid and not self._discards_child_time
+        self._discards_child_time = False
         if self._details is None:
             return None
         details, before = read_details(self.folder), self._details

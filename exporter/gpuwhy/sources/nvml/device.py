@@ -74,11 +74,9 @@ class Device:
         self._throttle_fields = time_fields(driver_version)
         self._busy = Utilization(call, handle, "busy", pynvml.NVML_GPU_UTILIZATION_SAMPLES)
         self._memory_busy = Utilization(call, handle, "memory", pynvml.NVML_MEMORY_UTILIZATION_SAMPLES)
-        self._energy, self._throttled_seconds, self._nvlink_bytes = (
-            EstimatedCounters(),
-            EstimatedCounters(),
-            EstimatedCounters(),
-        )
+        self._energy = EstimatedCounters()
+        self._throttled_seconds = EstimatedCounters()
+        self._nvlink_bytes = EstimatedCounters()
         self._fields: Fields = {}
         self._conditions: object = None
         self._gpm = Gpm(call, handle)
@@ -181,10 +179,8 @@ class Device:
 
     def _is_steady(self, graphics: float, throttled: Breakdown) -> bool:
         """Tells whether the load, the throttle reasons, the processes and the count of Xids are as before."""
-        before, self._conditions = (
-            self._conditions,
-            (slowed_by(throttled), set(self._processes or ()), self._xids.count),
-        )
+        before = self._conditions
+        self._conditions = (slowed_by(throttled), set(self._processes or ()), self._xids.count)
         was_measured, usual = bool(self._activity.observed.get("busy")), self._busy.mean or 0
         within = _STEADY_WHILE_WAITING if _STEADY_WHILE_WAITING < usual < _GAPLESS else _STEADY_WITHIN
         return was_measured and abs(graphics - usual) < within and before == self._conditions
@@ -203,7 +199,8 @@ class Device:
         self._xids.follow(self._call, self._handle, self._uuid)
         with_link_errors = not is_steady or self._health_checks % _HEALTH_CHECKS_PER_LINK_ERRORS == 0
         self._health = read_health(self._call, self._handle, self._nvlinks, with_link_errors)
-        self._health_due, self._health_checks = self._reads + _READS_PER_HEALTH_CHECK, self._health_checks + 1
+        self._health_due = self._reads + _READS_PER_HEALTH_CHECK
+        self._health_checks = self._health_checks + 1
 
     def _follow_fields(self, elapsed: float, skips: bool) -> None:
         """Reads the memory temperature and the counters of ECC errors, throttling and NVLink traffic.

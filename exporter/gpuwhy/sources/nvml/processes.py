@@ -50,7 +50,8 @@ def _read_list(call: Calls, handle: Any, symbols: tuple[str, ...]) -> Processes 
 
 
 def _list_processes(symbol: str, handle: Any) -> tuple[bytes, int]:
-    entries, count = ctypes.create_string_buffer(_MOST_ENTRIES * max(_ENTRY_BYTES)), ctypes.c_uint(_MOST_ENTRIES)
+    entries = ctypes.create_string_buffer(_MOST_ENTRIES * max(_ENTRY_BYTES))
+    count = ctypes.c_uint(_MOST_ENTRIES)
     if status := pynvml._nvmlGetFunctionPointer(symbol)(handle, ctypes.byref(count), entries):
         raise pynvml.NVMLError(status)
     return entries.raw, min(count.value, _MOST_ENTRIES)

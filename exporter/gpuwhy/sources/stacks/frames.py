@@ -83,7 +83,8 @@ def condense(
         if samples := [indexed[stack] for stack in whole if None not in indexed[stack]]:
             counts = Counter(samples)
             numbers = {stack: number for number, stack in enumerate(counts)}
-            stacks, order = [(count, stack) for stack, count in counts.items()], [numbers[each] for each in samples]
+            stacks = [(count, stack) for stack, count in counts.items()]
+            order = [numbers[each] for each in samples]
             condensed.append({"tid": thread.tid, "is_first": thread.is_first, "stacks": stacks, "order": order})
     names = ("file", "function", "library", "line", "source", "loops")
     return {"frames": [dict(zip(names, fields, strict=False)) for fields in indexes], "threads": condensed}

@@ -108,7 +108,8 @@ def _holds_nvml(procfs: str, exporter: _Subject) -> bool:
 
 
 def _stacks(machine: Machine, subject: _Subject) -> Check:
-    name, scope = "stacks", text_or_empty(f"{machine.reader.roots.procfs}/sys/kernel/yama/ptrace_scope").strip()
+    name = "stacks"
+    scope = text_or_empty(f"{machine.reader.roots.procfs}/sys/kernel/yama/ptrace_scope").strip()
     if scope == "3":
         return warning(
             name,

@@ -82,7 +82,8 @@ def _newest_cuda(gpu: Gpu) -> int:
 
 
 def _driver(gpu: Gpu) -> Check:
-    capability, version = gpu.setup.compute_capability, gpu.product.driver_version if gpu.product else ""
+    capability = gpu.setup.compute_capability
+    version = gpu.product.driver_version if gpu.product else ""
     if capability is None or not version:
         return unknown("driver", f"the table has no entry for the {gpu.model}; it covers NVIDIA's GPUs")
     if capability not in FIRST_CUDA:
@@ -120,7 +121,7 @@ def framework(name: str, build: dict[str, Any], gpu: Gpu | None) -> Check:
         return unknown(name, f"{what}; {_OUTDATED} it or the {gpu.model}", "upgrade gpuwhy")
     if cuda[0] > _newest_cuda(gpu) and cuda[0] in DRIVER_FOR_CUDA:
         least = DRIVER_FOR_CUDA[cuda[0]]
-        upgrade = ", or drain the node and upgrade the driver" * (capability >= OLDEST_GPU[cuda[0]])
+        upgrade = ", or drain the node and upgrade the driver" if capability >= OLDEST_GPU[cuda[0]] else ""
         return warning(name, f"{what} needs driver {least} or a compatibility package", fix + upgrade)
     if problem := _kernel_problem(cuda, build.get("kernels") or [], capability):
         return warning(name, f"{what} {problem} the {gpu.model}", fix)

@@ -33,7 +33,8 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
     decided_by = min(known, key=lambda name: (not name.endswith("per_second"), name == "busy_ratio"), default=None)
     deciding = measures[decided_by] if decided_by else _change(None, None)
     needs = _seconds_needed(deciding, before, after) if deciding["change"] == "unknown" else None
-    hardware, settings = _differences(before.hardware, after.hardware), _differences(before.settings, after.settings)
+    hardware = _differences(before.hardware, after.hardware)
+    settings = _differences(before.settings, after.settings)
     if after.ends_early and not before.ends_early:  # The second job may have died.
         deciding, needs = _change(None, None), None
     return {
