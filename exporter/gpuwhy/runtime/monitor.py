@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from gpuwhy.diagnosis.calm import is_calm, longest_rest, waits_for_nothing
 from gpuwhy.diagnosis.tracker import Tracked, advance
 from gpuwhy.errors import Contain, uncontained
 from gpuwhy.model.window import Window
+from gpuwhy.runtime.calm import is_calm, longest_rest, waits_for_nothing
 from gpuwhy.settings.config import Config
 from gpuwhy.signals.exporter import OwnErrors
 from gpuwhy.signals.facts import Facts
