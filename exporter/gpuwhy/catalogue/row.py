@@ -59,6 +59,7 @@ class Row:
     direct: bool = False
     """The row fits only a call that the job makes itself. Its user cannot change what another library calls."""
     pattern: Pattern | None = None
+    """It counts only in a row with a `fix`."""
     fix: Fix = ""
     """It is empty if the row only says what a call does."""
     link: str = ""
