@@ -1,4 +1,4 @@
-# `make run` serves metrics and `make test` tests. docs/development.md has the other targets.
+# `make run` serves metrics and `make test` tests. docs/testing.md and docs/figures.md have the other targets.
 LISTEN ?= 127.0.0.1:19473
 BIN := .venv/bin
 CHART := deploy/helm/gpuwhy/generated

@@ -1,4 +1,4 @@
-"""Runs the walkthrough of docs/tuning.md, and keeps its recordings for the tests. It needs root and PyTorch.
+"""Runs the comparison in docs/slow-job.md, and keeps its recordings for the tests. It needs root and PyTorch.
 
 Usage: python -m tests.lab.walkthrough PYTHON_WITH_TORCH
 """

@@ -56,7 +56,7 @@ monitor:
   interval: 15s
   # Added to the endpoint: scheme, tlsConfig, basicAuth and so on.
   endpoint: {}
-# Also scrapes /metrics/dcgm, in place of dcgm-exporter. See docs/dcgm-exporter.md.
+# Also scrapes /metrics/dcgm, in place of dcgm-exporter. See docs/deployment.md.
 dcgm:
   enabled: false
   job: dcgm-exporter

@@ -1,1 +1,1 @@
-"""What gpuwhy knows of libraries, and the advice that it gives. See `docs/fixes.md`."""
+"""What gpuwhy knows of libraries, and the advice that it gives. See `docs/diagnosis.md`."""

@@ -1,4 +1,4 @@
-"""Makes the verdicts: gates, a budget, explainers, a ranking, and then the job. See `docs/procedure.md`."""
+"""Makes the verdicts: gates, a budget, explainers, a ranking, and then the job. See `docs/diagnosis.md`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial

@@ -80,14 +80,15 @@ def _metrics_page() -> str:
         f"{_NOTICE}\n# Metrics\n\n"
         "Rates and ratios are means over the window (`--window`). What cannot be read has no series.\n"
         "The standard `process_*` metrics describe the exporter's main process.\n"
-        "[How it measures](measurement.md) has the methods.\n\n"
+        "[How it measures](hardware.md#how-it-measures) has the methods.\n\n"
         f"{_table(('Name', 'Type', 'Labels', 'Meaning'), rows)}\n"
         f"`gpuwhy_gpu_bottleneck_code` is {', '.join(f'{cause.code} for `{cause}`' for cause in Cause)}.\n"
     )
 
 
 def _settings_page() -> str:
-    page = f"{_NOTICE}\n# Settings\n\nEvery key of the [config file](configuration.md), with its default.\n"
+    page = f"{_NOTICE}\n# Settings\n\n"
+    page += "Every key of the [config file](deployment.md#changing-the-settings), with its default.\n"
     for name, section in Config():
         nested = {
             f"{path[1]}.NAME.{key}": each
