@@ -67,6 +67,7 @@ def test_the_reference_is_current():
 
 def test_every_cause_has_a_fix():
     assert set(FIXES) == {cause for cause in Cause if cause.subsystem != "none"}
+    assert [cause for cause in Cause if f"`{cause}`" not in (ROOT / "docs/causes.md").read_text()] == []
 
 
 def test_every_cause_is_expected_by_a_test_of_the_diagnosis():

@@ -17,7 +17,9 @@ from tests.promises.release import fields, kind, save
 from tests.support.host_tree import HostTree
 from tests.support.processes import GPUWHY
 
-_FOR_DEVELOPERS = ("development", "testing", "accuracy", "cost")
+_FOR_DEVELOPERS = ("development", "testing", "figures")
+# The heading in docs/api.md for each kind of JSON. The keys are those of the earlier releases.
+_JSON_HEADINGS = {"diagnosis": "Verdicts", "accounts": "Accounts", "tuning": "Audits"}
 _PLACEHOLDERS = {"PID": "1", "PATH": "data"}
 _ASK_THE_PARSER = """
 import json, sys
@@ -51,6 +53,7 @@ def write(source, folder):
     examples = [block for language, block in blocks if language == "yaml"]
     sections = set(re.findall(r"^## (\w+)", pages["settings"], re.MULTILINE))
     flags, commands = ask_the_parser(lines, spans)
+    routes = section(pages["api"], "Routes")
     shown = set(re.findall(r"--[\w.-]*\w", text))
     paths = {
         word for line in lines + spans for word in re.findall(r"(?:deploy/|exporter/|docker-compose)[\w./-]+", line)
@@ -61,20 +64,18 @@ def write(source, folder):
             command: [flag for flag in own if re.sub(r"collector\..*", "collector.NAME", flag) in shown]
             for command, own in flags.items()
         },
-        "routes": re.findall(
-            r"`(/[^`]*)`", "".join(re.findall(r"^\| (`/.*?) \|", pages["configuration"], re.MULTILINE))
-        )
-        + [f"/api/v1/jobs?{each}" for each in quoted(pages.get("accounts", "")) if re.fullmatch(r"\w+=\w+", each)],
+        "routes": re.findall(r"`(/[^`]*)`", "".join(re.findall(r"^\| (`/.*?) \|", routes, re.MULTILINE)))
+        + [f"/api/v1/jobs?{each}" for each in quoted(routes) if re.fullmatch(r"\w+=\w+", each)],
         "metrics": {
             name: [type_, *re.findall(r"\w+", labels)]
             for name, type_, labels in re.findall(r"^\| `(\w+)` \| (\w+) \|(.*?)\|", pages["metrics"], re.MULTILINE)
         },
         "codes": {cause: int(code) for code, cause in re.findall(r"(\d+) for `(\w+)`", pages["metrics"])},
-        "dcgm": re.findall(r"`((?:DEV|PROF)_\w+)`", pages.get("dcgm-exporter", "").partition("## What is missing")[0]),
+        "dcgm": re.findall(r"`((?:DEV|PROF)_\w+)`", pages["deployment"].partition("## What is missing")[0]),
         "alerts": re.findall(r"^## (Gpu\w+)", pages["runbooks"], re.MULTILINE),
         "queries": [line for line in lines if line.startswith("gpuwhy_") and "…" not in line]
         + [span for span in spans if re.search(r"\w:gpuwhy_\w+:\w|^gpuwhy_\w+[{\[]|\(gpuwhy_", span)],
-        "json": documented_fields(pages, folder),
+        "json": documented_fields(pages["api"], folder),
         "configs": [block for block in examples if block.partition(":")[0] in sections],
         "web configs": [block for block in examples if "basic_auth_users" in block],
         "chart values": yaml.safe_load((source / "deploy/helm/gpuwhy/values.yaml").read_text()),
@@ -88,6 +89,10 @@ def write(source, folder):
 
 def quoted(text):
     return re.findall(r"(?<!`)`([^`\n]+)`(?!`)", text)
+
+
+def section(page, heading):
+    return page.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
 
 
 def arguments(source):
@@ -111,8 +116,8 @@ def ask_the_parser(lines, spans):
     return flags, sorted({shlex.join(words) for words in commands})
 
 
-def documented_fields(pages, folder):
-    """Returns, for each kind of JSON, the type of each field that the release gives and that its page names."""
+def documented_fields(page, folder):
+    """Returns, for each kind of JSON, the type of each field that the release gives and that its section names."""
 
     def printed(*words):
         return json.loads(subprocess.check_output([*GPUWHY, *words, "--json"]))
@@ -121,11 +126,12 @@ def documented_fields(pages, folder):
         documents = {
             "diagnosis": printed("diagnose", "--from", folder / "job.gpuwhy"),
             "tuning": printed("audit", *HostTree(Path(scratch)).flags),
+            "accounts": json.loads((folder / "report.json").read_text()),
         }
-    if "accounts" in pages:
-        documents["accounts"] = json.loads((folder / "report.json").read_text())
-    named = {page: set(re.findall(r"\w+", " ".join(quoted(pages[page])))) for page in documents}
-    return {
-        page: {path: kind(value) for path, value in fields(each) if set(re.findall(r"\w+", path)) <= named[page]}
-        for page, each in documents.items()
-    }
+    promised = {}
+    for name, document in documents.items():
+        named = set(re.findall(r"\w+", " ".join(quoted(section(page, _JSON_HEADINGS[name])))))
+        promised[name] = {
+            path: kind(value) for path, value in fields(document) if set(re.findall(r"\w+", path)) <= named
+        }
+    return promised

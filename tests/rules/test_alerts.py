@@ -5,12 +5,15 @@ import subprocess
 
 import pytest
 
-from gpuwhy.generate.alerts.catalogue import alert_names
+from gpuwhy.generate.alerts.catalogue import alert_names, all_rules
+from gpuwhy.generate.alerts.digest import DIGEST
 from gpuwhy.generate.alerts.files import rule_files
-from gpuwhy.settings.config import Config
+from gpuwhy.settings.config import Config, Severity
 from tests.rules.cases import ACROSS_NODES, CASES, INFERENCE, UP, VRAM, Case, finding, losing
 from tests.rules.promtool import SHIPPED, inputs, run_promtool
 from tests.support.tools import ROOT, tool
+
+RECEIVERS = {Severity.CRITICAL: "Page", Severity.WARNING: "Ticket"}
 
 
 def scenario(case, name, series, minute, fires):
@@ -48,8 +51,10 @@ def test_rule(case, tmp_path):
 
 def test_every_alert_has_a_case_and_a_place_in_the_manual():
     assert sorted({case.alert for case in CASES} | set(ACROSS_NODES)) == alert_names()
-    documented = re.findall(r"^\| `(Gpu\w+)`", (ROOT / "docs/alerts.md").read_text(), re.MULTILINE)
-    assert sorted(documented) == alert_names()
+    sent = {(rule.name, RECEIVERS[rule.severity]) for rule in all_rules(Config()) if rule.is_sent}
+    receivers = dict.fromkeys(alert_names(), "Digest") | dict(sent) | {DIGEST: "Digest"}
+    documented = re.findall(r"^## (\w+)\n\n(\w+)\.$", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE)
+    assert sorted(documented) == sorted(receivers.items())
 
 
 def test_the_rules_pass_promtools_lint():

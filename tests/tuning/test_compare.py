@@ -45,7 +45,7 @@ def test_a_fix_shows_with_what_changed_and_what_comes_next():
 
 def test_the_manual_shows_the_real_output():
     shown = "".join(f"    {line}".rstrip() + "\n" for line in run("before", "after").stdout.splitlines())
-    assert shown in (ROOT / "docs/tuning.md").read_text()
+    assert shown in (ROOT / "docs/slow-job.md").read_text()
 
 
 def test_the_same_job_twice_is_noise():

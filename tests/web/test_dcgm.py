@@ -121,5 +121,5 @@ def test_the_video_engines_are_read_only_after_a_scrape_and_private_jobs_stay_un
 
 
 def test_the_manual_lists_every_name():
-    served = (ROOT / "docs/dcgm-exporter.md").read_text().partition("## What is missing")[0]
+    served = (ROOT / "docs/deployment.md").read_text().partition("## What is missing")[0]
     assert set(re.findall(r"`((?:DEV|PROF)_\w+)`", served)) == set(FIELDS)
