@@ -54,16 +54,13 @@ def write(source, folder):
     sections = set(re.findall(r"^## (\w+)", pages["settings"], re.MULTILINE))
     flags, commands = ask_the_parser(lines, spans)
     routes = section(pages["api"], "Routes")
-    shown = set(re.findall(r"--[\w.-]*\w", text))
     paths = {
         word for line in lines + spans for word in re.findall(r"(?:deploy/|exporter/|docker-compose)[\w./-]+", line)
     }
     parts = {
         "commands": commands,
-        "flags": {
-            command: [flag for flag in own if re.sub(r"collector\..*", "collector.NAME", flag) in shown]
-            for command, own in flags.items()
-        },
+        # The manual leaves the flags to `--help`, so it promises them all.
+        "flags": flags,
         "routes": re.findall(r"`(/[^`]*)`", "".join(re.findall(r"^\| (`/.*?) \|", routes, re.MULTILINE)))
         + [f"/api/v1/jobs?{each}" for each in quoted(routes) if re.fullmatch(r"\w+=\w+", each)],
         "metrics": {

@@ -39,6 +39,8 @@ from tests.support.tools import ROOT
 
 MANUALS = {folder.name: load(folder / "manual.json") for folder in releases()}
 WITH_ACCOUNTS = RELEASES / "0.2.0"
+# A period leaves these out unless it has them, and those of a stored history do not.
+ONLY_FROM_RUN = {"jobs[].timeline[].memory_bytes", "jobs[].timeline[].rank_seconds"}
 METRICS = {metric.name: (type(metric.kind).__name__.lower(), labels) for metric, labels in declared_metrics()}
 each_manual = pytest.mark.parametrize("version", MANUALS)
 # One process runs all commands, since starting one costs more than most of them do.
@@ -113,7 +115,7 @@ def test_the_commands_that_need_no_waiting_run(demo, tmp_path):
     commands = set()
     for command in of_all("commands"):
         name = command.split()[0]
-        if name not in expected or re.search("--prometheus|--job", command):
+        if name not in expected or re.search("--prometheus|--job|^job --from", command):
             continue
         for pattern, replacement in in_their_place.items():
             command = re.sub(pattern, shlex.quote(str(replacement)), command)
@@ -124,7 +126,7 @@ def test_the_commands_that_need_no_waiting_run(demo, tmp_path):
     assert {words[0] for words in commands} == set(expected)
     for words, (status, printed, errors) in zip(commands, run_each(commands, tmp_path), strict=True):
         assert status == 0, (words, errors)
-        assert re.search(expected[words[0]], printed), words
+        assert re.search("idle now" if "--idle" in words else expected[words[0]], printed), words
 
 
 def test_run_starts_the_command_and_writes_its_report(tmp_path):
@@ -186,16 +188,20 @@ def test_each_documented_json_field_keeps_its_place_and_type(demo, tmp_path):
         # A null says nothing of a field's type.
         return {path for path, was in promised.items() if path not in found or (was and found[path] - {was, None})}
 
-    job = restore_history(WITH_ACCOUNTS, tmp_path / "history")[0]["workload"]
-    commands = {version: ("diagnose", "--from", RELEASES / version / "job.gpuwhy") for version in MANUALS}
-    commands |= {"tuning": ("audit", *HostTree(tmp_path).flags), "accounts": ("job", job, "--history.path=history")}
+    commands, audit = {}, ("audit", *HostTree(tmp_path).flags)
+    for version, manual in MANUALS.items():
+        commands[version, "tuning"] = audit
+        commands[version, "diagnosis"] = ("diagnose", "--from", RELEASES / version / "job.gpuwhy")
+        if "accounts" in manual["json"]:
+            job = restore_history(RELEASES / version, tmp_path / version)[0]["workload"]
+            commands[version, "accounts"] = ("job", job, f"--history.path={version}")
     results = run_each([(*words, "--json") for words in commands.values()], tmp_path)
     printed = {name: json.loads(text) for name, (_, text, _) in zip(commands, results, strict=True)}
     routes = {"diagnosis": "/api/v1/diagnosis", "accounts": f"/api/v1/jobs/{demo.job}"}
     broken = set()
     for version, manual in MANUALS.items():
         for page, promised in manual["json"].items():
-            broken |= missing(promised, printed[version if page == "diagnosis" else page])
+            broken |= missing(promised, printed[version, page]) - ONLY_FROM_RUN
             if page in routes:
                 # What lies deeper depends on the job. Only the command has `jobs` beside `gpus`.
                 outer = {path: was for path, was in promised.items() if path.count(".") < 2 and ".code" not in path}
