@@ -115,7 +115,7 @@ def test_the_commands_that_need_no_waiting_run(demo, tmp_path):
     commands = set()
     for command in of_all("commands"):
         name = command.split()[0]
-        if name not in expected or re.search("--prometheus|--job|^job --from", command):
+        if name not in expected or re.search("--prometheus|--job|^job( --from|$)", command):
             continue
         for pattern, replacement in in_their_place.items():
             command = re.sub(pattern, shlex.quote(str(replacement)), command)
