@@ -91,7 +91,7 @@ def test_panels_are_described_and_their_queries_follow_the_variables(board):
         for query in (target["expr"] for target in panel["targets"]):
             promql_parser.parse(filled(query))
             # A record of a whole job has no node to follow.
-            by_node = re.sub(r'\bworkload:[\w:]+\{job=~"\$job", workload="\$workload"', "", query)
+            by_node = re.sub(r'\bworkload:[\w:]+\{job=~"\$job"(, workload="\$workload"|})', "", query)
             assert not re.search(r'gpuwhy_[\w:]++(?!\{job=~"\$job", instance=~"\$instance")', by_node)
             # Two exceptions: rare events are counted over an hour, and a rate would miss an Xid's first event.
             for name, over in re.findall(r"\b(?:i?rate|increase)\((\w+)\{.*?\}\[(.*?)\]", query):
