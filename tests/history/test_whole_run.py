@@ -58,6 +58,16 @@ def test_a_run_says_for_how_long_it_held_no_gpu():
     assert "It held no GPU for 72 s of its 2 min (60%)." in text_of(account)
 
 
+def test_time_without_a_verdict_does_not_lower_the_speed_up_limit():
+    def limit(unjudged):
+        loss = Loss(cause="cpu_main", lost_seconds=18, recoverable_seconds=18)
+        time = {"held_seconds": 20 + unjudged, "open_seconds": unjudged, "lost_seconds": {"cpu_main": 18}}
+        Account(id="1", workload="slurm:1", started=0, last_seen=25, findings=[loss], **time).restate_findings()
+        return loss.speedup_limit
+
+    assert limit(6) == limit(0) == 10.9
+
+
 def test_the_start_up_of_a_short_trial_does_not_lower_the_speed_up_limit():
     def limit(start_up):
         loss = Loss(cause="cpu_main", lost_seconds=18, recoverable_seconds=18)

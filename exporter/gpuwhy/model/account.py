@@ -304,11 +304,13 @@ class Account(GpuTime):
     def worst_share(self, causes: Collection[str]) -> float:
         """Returns the share of the job's time that its worst GPU lost to these causes. Others may wait for that one.
 
-        The start-up is left out, so that a short trial gives the limit of a long run.
+        The start-up is left out, so that a short trial gives the limit of a long run. So is the time that has no
+        verdict yet.
         """
         gpus: Sequence[GpuTime] = self.devices or [self]
         lost = max(sum(each.lost_seconds.get(cause, 0) for cause in {*causes} - {Cause.STARTING}) for each in gpus)
-        return lost / (max(each.seconds_after_start for each in gpus) or 1)
+        judged = max(each.seconds_after_start for each in gpus) - self.open_seconds / len(gpus)
+        return lost / (max(judged, lost) or 1)
 
     def restate_findings(self) -> None:
         """Sets the findings' shares and limits from their seconds, so that they are those of the whole job."""
