@@ -30,7 +30,9 @@ def refuse_buffer(array, flags):
 def install():
     attach(QUEUE_SECONDS)
     jax.jit = jit
-    for name in ("_to_np_array_did_copy", "block_until_ready"):
+    # The name of the copy to the host differs between versions.
+    copies = [each for each in vars(ArrayImpl) if each.endswith("_to_np_array_did_copy")]
+    for name in (*copies, "block_until_ready"):
         setattr(ArrayImpl, name, Call(getattr(ArrayImpl, name)))
     ArrayImpl.__buffer__ = refuse_buffer
     xla_client.batched_block_until_ready = Call(xla_client.batched_block_until_ready)
