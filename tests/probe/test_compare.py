@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 from gpuwhy.cli.comparison_text import as_text
+from gpuwhy.model.account import Account
 from gpuwhy.tuning.compare.changes import compare
 from gpuwhy.tuning.compare.summary import summarize
 
@@ -36,6 +37,13 @@ def test_the_same_job_is_the_same_wherever_in_its_cycle_it_is_stopped(run):
 
 def test_faster_steps_show_between_the_evaluations(run):
     assert compare(run(60, 100), run(60, 100, 0.075))["result"] == "better"
+
+
+def test_a_run_without_a_gpu_is_not_told_to_last_longer():
+    without = summarize(Account(id="1", workload="user:ann", started=0, last_seen=25), "", is_report=True)
+    found = compare(without, without)
+    assert (found["result"], found["seconds_needed"]) == ("unknown", None)
+    assert "Warning: The job in BEFORE held no GPU" in as_text(found)
 
 
 def test_a_run_that_is_stopped_before_its_first_evaluation_is_too_short(run):

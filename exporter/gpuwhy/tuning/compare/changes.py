@@ -32,7 +32,8 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
     known = [name for name in measures if name in before.slices and name in after.slices]
     decided_by = min(known, key=lambda name: (not name.endswith("per_second"), name == "busy_ratio"), default=None)
     deciding = measures[decided_by] if decided_by else _change(None, None)
-    needs = _seconds_needed(deciding, before, after) if deciding["change"] == "unknown" else None
+    more_time_helps = deciding["change"] == "unknown" and before.held_a_gpu and after.held_a_gpu
+    needs = _seconds_needed(deciding, before, after) if more_time_helps else None
     hardware = _differences(before.hardware, after.hardware)
     settings = _differences(before.settings, after.settings)
     if after.ends_early and not before.ends_early:  # The second job may have died.
@@ -62,6 +63,8 @@ def _warnings(before: Summary, after: Summary, decided_by: str | None) -> Iterat
     if len(settings := _differences(before.settings, after.settings)) > 1:
         yield f"{len(settings)} settings differ, so the change cannot be put down to one."
     for side, each in (("BEFORE", before), ("AFTER", after)):
+        if not each.held_a_gpu:
+            yield f"The job in {side} held no GPU, and only time on a GPU is compared."
         if each.is_cut_off:
             yield f"{side} is cut off after {each.seconds:.0f} s."
         if each.ends_early:

@@ -24,6 +24,7 @@ class Summary:
     ends_early: bool = False
     """In a recording, the job or its reports ended before the recording did. In a report, the job failed."""
     is_report: bool = False
+    held_a_gpu: bool = True
     slices: dict[str, list[float]]
     """Maps each measure, such as `tokens_per_second`, to its value in each slice. Rates leave out the `cycles`."""
     cycles: dict[str, Cycle] = field(default_factory=dict)
@@ -49,6 +50,7 @@ def summarize(account: Account, note: str, is_report: bool, otherwise: dict[str,
         note=note,
         seconds=(account.ended or account.last_seen) - account.started,
         is_report=is_report,
+        held_a_gpu=account.held_seconds > 0,
         slices=_rates(account, is_report) | slices,
         cycles=account.cycles if training else {},
         stopped_after=training if training and account.end_reason != EndReason.EXITED else None,
