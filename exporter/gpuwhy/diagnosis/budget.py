@@ -21,6 +21,7 @@ _BETWEEN_STEPS = (Use.COMPUTING, Use.COPYING, Use.UNWATCHED, Use.WORKING_OR_SPIN
 
 
 def budget(facts: GpuFacts, pipeline: Pipeline | None) -> list[Part]:
+    """Returns the parts of the GPU's time. The idle time is split up only if the GPU is kept waiting."""
     loss = facts.clock_loss or 0
     slowed = [Part(use=Use.LOW_CLOCK, busy=loss)] if loss >= facts.limits.clock_loss and not facts.is_unused else []
     at_work = 1 - loss if slowed else 1
@@ -40,6 +41,7 @@ def _is_a_clear_holdup(part: Part) -> bool:
 
 
 def _idle_time(facts: GpuFacts, pipeline: Pipeline | None) -> list[Part]:
+    """Splits the idle time among the holdups. If they leave much of it open, that rest is a part of its own."""
     gap = 1 - facts.busy
     if serving.has_a_full_front_end(facts):  # Requests then wait before the engine's threads have seen them.
         return [Part(use=Use.FRONT_END, idle=1)]
@@ -60,6 +62,7 @@ def _idle_time(facts: GpuFacts, pipeline: Pipeline | None) -> list[Part]:
 
 def _least_to_name(holdup: Holdup, gap: float) -> float:
     """Returns the share of the idle time below which a holdup is within the error of its measure."""
-    if holdup.stage.is_main and holdup.use in _BY_SUBTRACTION and not (holdup.places or holdup.pattern):
+    has_direct_evidence = holdup.places or holdup.pattern
+    if holdup.stage.is_main and holdup.use in _BY_SUBTRACTION and not has_direct_evidence:
         return figures.LEAST_INFERRED
     return min(max(figures.WORTH_NAMING / gap, figures.NOTEWORTHY), figures.LEAST_INFERRED)

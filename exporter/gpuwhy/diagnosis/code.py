@@ -6,7 +6,7 @@ from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.diagnosis.evidence import BlindSpot, Evidence, Unseen, UnseenStacks
 from gpuwhy.diagnosis.finding import Finding
 from gpuwhy.diagnosis.lines import usual_place
-from gpuwhy.diagnosis.stages import Pipeline
+from gpuwhy.diagnosis.stages import Pipeline, Stage
 from gpuwhy.diagnosis.verdict import Verdict
 from gpuwhy.model.cause import Cause
 from gpuwhy.model.stacks import StackFailure, StackTarget
@@ -73,17 +73,22 @@ def blind_spots(facts: GpuFacts, pipeline: Pipeline, findings: Sequence[Finding]
     """Yields why findings lack their lines, or the text of those, although stacks are on."""
     if not (stacks := pipeline.job.stacks):
         return
-    stages = [each.stage for each in findings if each.stage and has_lines(each, facts.serves) and not each.code]
-    if unseen := [each for each in stages if not pipeline.places(each).shares]:
-        in_workers = any(each.pid != stacks.pid for each in unseen[0].threads)
-        was_sampled = _has_seen_a_worker(stacks) if in_workers else stacks.bursts
-        is_missed = was_sampled and not stacks.trouble and not pipeline.places(unseen[0]).slices
-        yield Unseen(BlindSpot.THREADS_IN_STACKS) if is_missed else UnseenStacks(stacks.trouble)
+    lacking_lines = [each.stage for each in findings if each.stage and has_lines(each, facts.serves) and not each.code]
+    if unsampled := [stage for stage in lacking_lines if not pipeline.places(stage).shares]:
+        yield _why_unsampled(pipeline, unsampled[0], stacks)
     if any(line.frame.source is None for each in findings for line in each.code):
         yield Unseen(BlindSpot.SOURCE)
 
 
+def _why_unsampled(pipeline: Pipeline, stage: Stage, stacks: JobStacks) -> Evidence:
+    in_workers = any(each.pid != stacks.pid for each in stage.threads)
+    process_was_sampled = _has_seen_a_worker(stacks) if in_workers else stacks.bursts
+    threads_were_missed = process_was_sampled and not stacks.trouble and not pipeline.places(stage).slices
+    return Unseen(BlindSpot.THREADS_IN_STACKS) if threads_were_missed else UnseenStacks(stacks.trouble)
+
+
 def has_lines(finding: Finding, serves: bool) -> bool:
+    """Returns whether code can be to blame for this kind of finding, even if no line has been sampled yet."""
     is_at_rest = finding.pattern is Pattern.LIGHT_LOAD or (serves and finding.cause.subsystem == "none")
     return finding.stage is not None and finding.cause not in _SHORTAGES and not is_at_rest
 
@@ -106,7 +111,10 @@ def usual_line(facts: GpuFacts, verdict: Verdict, is_stalled: bool) -> tuple[Pla
 def stalled_at(facts: GpuFacts, verdict: Verdict) -> Place | None:
     """Returns where a rank stands that has stalled."""
     found = usual_line(facts, verdict, is_stalled=True)
-    return found[0] if found else None
+    if not found:
+        return None
+    place, _ = found
+    return place
 
 
 def process_of(verdict: Verdict) -> int | None:

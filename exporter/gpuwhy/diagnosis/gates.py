@@ -18,6 +18,7 @@ from gpuwhy.signals.gpu_series import resident_pids
 
 
 def no_steady_work(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
+    """Returns the finding of the first gate that applies, or None if the GPU's time can be judged."""
     if facts.is_a_process:
         return _paused(facts, pipeline) if pipeline else _unknown("process_not_seen")
     if not facts.is_up:
@@ -59,7 +60,7 @@ def _left_vram(facts: GpuFacts) -> Finding | None:
 
 
 def _no_process(facts: GpuFacts) -> Finding | None:
-    """A busy GPU that listed no process in the judged time is not idle, since the process may be invisible."""
+    """Gives `idle` for a GPU without a process, unless it is busy and never listed one, which may be invisible."""
     if facts.gpu.processes != 0:
         return None
     had_a_process = any(gpu.processes for _, gpu in facts.activity.series.samples)
@@ -74,13 +75,15 @@ def _paused(facts: GpuFacts, pipeline: Pipeline) -> Finding | None:
     cgroup, stopped = pipeline.job.readings.latest.cgroup, pipeline.main.usage.waiting(Wait.STOPPED)
     is_frozen = cgroup and cgroup.is_frozen
     is_still_stopped = Wait.STOPPED in pipeline.main.threads[0].intervals[-1].waits
-    if facts.is_fed or not (is_frozen or (is_still_stopped and stopped >= figures.ENOUGH_TO_BLAME * pipeline.gap)):
+    is_paused = is_frozen or (is_still_stopped and stopped >= figures.ENOUGH_TO_BLAME * pipeline.gap)
+    if facts.is_fed or not is_paused:
         return None
     evidence = e.Frozen() if is_frozen else e.ThreadsSpend(True, Use.STOPPED, stopped)
     return Finding("paused", Cause.NO_WORK, (evidence,), pattern=Pattern.PAUSED)
 
 
 def _no_traffic(facts: GpuFacts, pipeline: Pipeline | None) -> Finding | None:
+    """Finds a server without requests: by its own metrics, or else by a thread that polls beside an unused GPU."""
     server = facts.work.server
     if facts.serves and server and not server.has_traffic and not facts.is_fed:
         return Finding("no_traffic", Cause.NO_WORK, (e.NoRequests(server.server),))
@@ -126,6 +129,7 @@ def _has_begun(facts: GpuFacts, pipeline: Pipeline | None, seconds: float) -> bo
 
 
 def _why_unseen(facts: GpuFacts) -> Evidence | None:
+    """Returns what hides the threads of all the GPU's processes, or None if some of them can be watched."""
     watched, pids = facts.host.watched, facts.gpu.pids
     if watched is None:
         return e.Unseen(BlindSpot.THREADS)

@@ -46,8 +46,8 @@ def _main_thread_holdup(pipeline: Pipeline, piece: Piece, idle: float) -> Holdup
     # Unless the thread is always on a CPU, only its lines tell work from spinning with certainty.
     if use is Use.COMPUTING and not places and work_share(pipeline.main.usage) < figures.FULL:
         holdup = replace(holdup, confidence=Confidence.MEDIUM)
-    most = (max(share, sum(places.values())) + figures.SAMPLING_ERROR) / pipeline.job.judged_gap
-    return replace(holdup, places=places, seen_at=frozenset(places), may_recover=min(most, 1))
+    recoverable = (max(share, sum(places.values())) + figures.SAMPLING_ERROR) / pipeline.job.judged_gap
+    return replace(holdup, places=places, seen_at=frozenset(places), may_recover=min(recoverable, 1))
 
 
 def _by_resource(facts: GpuFacts, pipeline: Pipeline, stage: Stage, usage: ThreadUsage) -> dict[Use, float]:
@@ -58,7 +58,9 @@ def _by_resource(facts: GpuFacts, pipeline: Pipeline, stage: Stage, usage: Threa
     computing, queued, shares = usage.running, usage.queued, {}
     reading = usage.waiting(Wait.READ, Wait.DISK, Wait.RECLAIM)
     if (paging := reading + usage.in_kernel) and (use := memory.kind_of_paging(facts, pipeline.job, stage, paging)):
-        shares[use], computing, reading = paging, computing - usage.in_kernel, 0
+        shares[use] = paging
+        computing -= usage.in_kernel
+        reading = 0
     if queued and cpu.crowds_itself(facts, pipeline.job, stage):
         computing, queued = computing + queued, 0
     return shares | {
@@ -96,11 +98,12 @@ def _main_uses(facts: GpuFacts, pipeline: Pipeline) -> dict[Use, float]:
 
 def _in_a_librarys_threads(pipeline: Pipeline, on_a_lock: float) -> float:
     """Returns how much of a wait on a lock lies in calls that compute on threads of their own, as Arrow's do."""
-    hidden = on_a_lock - share_of(pipeline.own_places, PlaceKind.LOCK)
-    calls = share_of(pipeline.own_places, PlaceKind.HOST, PlaceKind.NUMERIC)
-    own = [each for each in pipeline.job.threads if each.pid == pipeline.job.pid and each not in pipeline.spinning]
-    beside = sum(each.usage.running * each.presence for each in own if each.tid != pipeline.main.threads[0].tid)
-    return hidden if 0 < figures.MOST * hidden <= min(calls, beside * pipeline.to_judged_time) else 0
+    not_on_a_lock_line = on_a_lock - share_of(pipeline.own_places, PlaceKind.LOCK)
+    in_calls = share_of(pipeline.own_places, PlaceKind.HOST, PlaceKind.NUMERIC)
+    threads = [each for each in pipeline.job.threads if each.pid == pipeline.job.pid and each not in pipeline.spinning]
+    others_run = sum(each.usage.running * each.presence for each in threads if each.tid != pipeline.main.threads[0].tid)
+    explained = min(in_calls, others_run * pipeline.to_judged_time)
+    return not_on_a_lock_line if 0 < figures.MOST * not_on_a_lock_line <= explained else 0
 
 
 def _reason_to_rest(facts: GpuFacts, pipeline: Pipeline, use: Use) -> Use:
@@ -120,6 +123,7 @@ def _reason_to_rest(facts: GpuFacts, pipeline: Pipeline, use: Use) -> Use:
 
 
 def _pieces_with_lines(facts: GpuFacts, pipeline: Pipeline, uses: dict[Use, float], places: Shares) -> list[Piece]:
+    """Gives each of the main thread's uses its places. The waits choose first, and computing gets what is left."""
     waits, left = lines.waits_with_lines(uses, places, pipeline.main_places.is_typical)
     pieces, computing = [], uses[Use.COMPUTING]
     for each in waits:
@@ -129,13 +133,15 @@ def _pieces_with_lines(facts: GpuFacts, pipeline: Pipeline, uses: dict[Use, floa
         computing -= extra
     busy = None if pipeline.job.idle is None else (1 - pipeline.gap) * pipeline.to_judged_time
     computed = list(lines.computing_by_pattern(computing, left, busy, pipeline.loads_in_main and not facts.serves))
-    return _relabel_copies_and_saves(
-        facts, pipeline, [*pieces, *_split_off_garbage_collection(computed, facts.reported_share("collector"))], left
-    )
+    pieces += _split_off_garbage_collection(computed, facts.reported_share("collector"))
+    return _relabel_copies_and_saves(facts, pipeline, pieces, left)
 
 
 def _split_off_garbage_collection(pieces: list[Piece], reported: float) -> list[Piece]:
-    """Python collects garbage by itself, and stacks then show the line that allocates. Only the probe times that."""
+    """Makes a piece for automatic garbage collection, and shrinks the others in proportion.
+
+    Stacks show only the line that allocates meanwhile. So its time comes from the share that the probe has `reported`.
+    """
     explicit = [each for each in pieces if each.pattern is Pattern.GARBAGE_COLLECTION]
     others = [each for each in pieces if each.pattern is not Pattern.GARBAGE_COLLECTION]
     in_all = sum(each.share for each in others)
@@ -155,8 +161,8 @@ def _relabel_copies_and_saves(facts: GpuFacts, pipeline: Pipeline, pieces: list[
 
     A thread that waits for a copy spins or sleeps like any other.
     """
-    looks = (Use.COMPUTING, Use.WORKING_OR_SPINNING, *RESTS) if not pipeline.awaits_requests else ()
-    unclear = [it for it in pieces if it.use in looks and all(at.kind in FOR_THE_GPU for at in it.places)]
+    ambiguous_uses = () if pipeline.awaits_requests else (Use.COMPUTING, Use.WORKING_OR_SPINNING, *RESTS)
+    unclear = [it for it in pieces if it.use in ambiguous_uses and all(at.kind in FOR_THE_GPU for at in it.places)]
     if (share := sum(each.share for each in unclear)) < figures.WORTH_NAMING:
         return pieces
     saving = sum(each.share for each in pieces if each.use in (Use.SAVING, Use.WRITING))
@@ -197,14 +203,15 @@ def _take_the_wait_for_workers(pipeline: Pipeline, uses: dict[Use, float]) -> tu
     """
     resting = only(pipeline.own_places, [PlaceKind.LOCK, PlaceKind.SLEEP])
     rests = [use for use in (*RESTS, Use.WORKING_OR_SPINNING) if uses.get(use)]
-    others = {place: share for place, share in resting.items() if not place.is_loading and pipeline.has_data_loader}
+    unrelated = {place: share for place, share in resting.items() if not place.is_loading and pipeline.has_data_loader}
     taken = 0.0
     for use in rests:
         kind = PlaceKind.SLEEP if use is Use.SLEEPING else PlaceKind.LOCK
-        own = sum(only(others, [kind]).values()) if use in (Use.SLEEPING, Use.ON_A_LOCK, Use.ON_A_HANDOFF) else 0
-        taken += max(uses[use] - own, 0)
-        uses[use] = min(uses[use], own)
-    return taken, frozenset(resting.keys() - others.keys())
+        shows_in_stacks = use in (Use.SLEEPING, Use.ON_A_LOCK, Use.ON_A_HANDOFF)
+        kept = sum(only(unrelated, [kind]).values()) if shows_in_stacks else 0
+        taken += max(uses[use] - kept, 0)
+        uses[use] = min(uses[use], kept)
+    return taken, frozenset(resting.keys() - unrelated.keys())
 
 
 def _worker_holdups(
@@ -221,11 +228,20 @@ def _worker_holdups(
         left = only(seen.shares, [PlaceKind.LOCK]) or left
     pieces = [*waits, *([Piece(Use.COMPUTING, uses[Use.COMPUTING], left)] if Use.COMPUTING in uses else [])]
     weights = [each.share / sum(uses.values()) for each in pieces]
-    # Some computing is always needed, so a wait that could make up most of the shortfall is charged first.
-    first = min(waits[0].share / shortfall, 1) if waits else 0
-    if first >= figures.MOST and first > weights[0]:
-        weights = [first, *(each * (1 - first) / (1 - weights[0]) for each in weights[1:])]
+    if waits:
+        weights = _charging_the_longest_wait_first(weights, min(waits[0].share / shortfall, 1))
     for each, weight in zip(pieces, weights, strict=True):
         holdup = Holdup(use=each.use, idle=idle * weight, pipeline=pipeline, stage=stage, share=each.share)
         may_recover = min((each.share / sum(uses.values()) + figures.SAMPLING_ERROR) / (1 - facts.busy), 1)
         yield replace(holdup, places=each.places, seen_at=seen_at, may_recover=may_recover, confidence=confidence)
+
+
+def _charging_the_longest_wait_first(weights: list[float], share_of_shortfall: float) -> list[float]:
+    """Raises the first weight, that of the longest wait, if that wait could make up most of the shortfall.
+
+    Some computing is always needed, so the wait is more to blame. The other weights shrink to keep the sum.
+    """
+    longest, *others = weights
+    if share_of_shortfall >= figures.MOST and share_of_shortfall > longest:
+        return [share_of_shortfall, *(each * (1 - share_of_shortfall) / (1 - longest) for each in others)]
+    return weights

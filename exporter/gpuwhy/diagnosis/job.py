@@ -51,7 +51,10 @@ class Judgement:
 
 
 def judge_job(ranks: Sequence[RankSummary], world_size: int, hang_after: float) -> Judgement:
-    """`world_size` is the number of ranks that the job should have, of which some may have no summary."""
+    """Returns the first situation that fits: a hang, a rank that works alone, a slow rank, or one without a culprit.
+
+    `world_size` is the number of ranks that the job should have, of which some may have no summary.
+    """
     in_step = {index: each for index, each in enumerate(ranks) if each.is_in_step and each.stall is not StallState.GONE}
     stalled = _no_progress(ranks, world_size, hang_after)
     if stalled and len(ranks) >= world_size:
@@ -62,28 +65,35 @@ def judge_job(ranks: Sequence[RankSummary], world_size: int, hang_after: float) 
 
 
 def _no_progress(ranks: Sequence[RankSummary], world_size: int, hang_after: float) -> Judgement | None:
+    """Returns a hang, certain or suspected, if every rank has stalled and the job is neither done nor suspended."""
     if not all(each.stall for each in ranks):
         return None
-    longest = max((each.stalled_seconds for each in ranks if each.stall is StallState.WAITING), default=None)
-    # A rank that left long before the others began to wait belongs to an earlier step of the job.
-    left_with_them = 0 if longest is None else longest + figures.LEAVES_A_COLLECTIVE_SECONDS
-    there = {
-        at: it for at, it in enumerate(ranks) if it.stall is not StallState.GONE or it.stalled_seconds < left_with_them
-    }
-    states = {each.stall for each in there.values()}
+    involved = _ranks_of_this_stall(ranks)
+    states = {each.stall for each in involved.values()}
     # Ranks that all idle may be done, and ranks that are all stopped have been suspended.
-    waits, rests = StallState.WAITING in states, bool({StallState.IDLE, StallState.BLOCKED} & states)
-    if not (waits or (rests and StallState.STOPPED in states) or any(each.shows_a_hang for each in there.values())):
+    some_wait, some_rest = StallState.WAITING in states, bool({StallState.IDLE, StallState.BLOCKED} & states)
+    is_partly_stopped = some_rest and StallState.STOPPED in states
+    looks_hung = some_wait or is_partly_stopped or any(each.shows_a_hang for each in involved.values())
+    if not looks_hung:
         return None
-    culprit = _odd_rank(there, waits)
-    present = {at: each for at, each in there.items() if each.stall is not StallState.GONE}
-    if len(there) < world_size or min(each.stalled_seconds for each in present.values()) < hang_after:
+    culprit = _odd_rank(involved, some_wait)
+    present = {at: each for at, each in involved.items() if each.stall is not StallState.GONE}
+    if len(involved) < world_size or min(each.stalled_seconds for each in present.values()) < hang_after:
         situation = Situation.MAY_HANG
     elif culprit is None:
         situation = Situation.ALL_STUCK
     else:
         situation = Situation.STUCK_RANK if culprit in present else Situation.DEAD_RANK
     return Judgement(situation, culprit, 1, {at: 1 for at in present if at != culprit})
+
+
+def _ranks_of_this_stall(ranks: Sequence[RankSummary]) -> dict[int, RankSummary]:
+    """Leaves out a rank that left long before the others began to wait, since it belongs to an earlier step."""
+    longest = max((each.stalled_seconds for each in ranks if each.stall is StallState.WAITING), default=None)
+    left_with_them = 0 if longest is None else longest + figures.LEAVES_A_COLLECTIVE_SECONDS
+    return {
+        at: it for at, it in enumerate(ranks) if it.stall is not StallState.GONE or it.stalled_seconds < left_with_them
+    }
 
 
 def _odd_rank(ranks: dict[int, RankSummary], some_wait: bool) -> int | None:
@@ -95,10 +105,16 @@ def _odd_rank(ranks: dict[int, RankSummary], some_wait: bool) -> int | None:
         found = [index for index, each in ranks.items() if each.stall is state]
         if found and (state is not StallState.BLOCKED or len(found) == 1):
             return max(found, key=lambda index: ranks[index].stalled_seconds)
-    # Failing that, it is the only rank that stands on another line than all the rest.
+    return _only_rank_on_another_line(ranks)
+
+
+def _only_rank_on_another_line(ranks: dict[int, RankSummary]) -> int | None:
     lines = Counter(each.line for each in ranks.values() if each.line).most_common()
-    if len(lines) == 2 and lines[0][1] > lines[1][1] == 1:
-        return next(index for index, each in ranks.items() if each.line == lines[1][0])
+    if len(lines) != 2:
+        return None
+    (_, usual_count), (odd_line, odd_count) = lines
+    if usual_count > odd_count == 1:
+        return next(index for index, each in ranks.items() if each.line == odd_line)
     return None
 
 
@@ -114,7 +130,7 @@ def _lone_rank(ranks: dict[int, RankSummary]) -> Judgement | None:
 
 
 def _slow_rank(ranks: dict[int, RankSummary]) -> Judgement | None:
-    """Ranks in step all lose what the slowest loses, whether or not their waiting shows.
+    """Blames the slow ranks of a job in step, where all lose what the slowest loses, even if no waiting shows.
 
     They are in step if all are seen to lose about as much, or if none gets more work done than another. Independent
     tasks and the stages of a pipeline fail both tests.
@@ -132,14 +148,20 @@ def _slow_rank(ranks: dict[int, RankSummary]) -> Judgement | None:
     if not (all_lose or do_the_same) or together < figures.MAJORITY * seen:
         return None
     # Ranks that are slow at different times hold the job up for longer than the slowest of them does.
-    left = held_up = max(most, min(together, seen))
-    blame = {}
-    for index in slow:
+    held_up = max(most, min(together, seen))
+    blame = _shares_of_blame(ranks, slow, held_up)
+    waits = {at: held_up - each.own for at, each in ranks.items() if held_up - each.own >= figures.WORTH_NAMING}
+    return Judgement(Situation.SLOW_RANK, slow[0], max(most, seen), waits, blame)
+
+
+def _shares_of_blame(ranks: dict[int, RankSummary], slowest_first: Sequence[int], held_up: float) -> dict[int, float]:
+    """Charges each rank its own loss, until the time for which the job is held up is covered."""
+    blame, left = {}, held_up
+    for index in slowest_first:
         if left >= figures.WORTH_NAMING:
             blame[index] = min(ranks[index].own, left)
             left -= blame[index]
-    waits = {at: held_up - each.own for at, each in ranks.items() if held_up - each.own >= figures.WORTH_NAMING}
-    return Judgement(Situation.SLOW_RANK, slow[0], max(most, seen), waits, blame)
+    return blame
 
 
 def _no_culprit(ranks: dict[int, RankSummary]) -> Judgement:

@@ -41,6 +41,7 @@ class Ledger:
         return replace(self, waiting=(*self.waiting, *intervals))
 
     def booked(self, verdict: Verdict, until: float = math.inf) -> "Ledger":
+        """Returns the ledger with the waiting intervals that have ended by `until` charged to this verdict."""
         entries = [Entry(each, verdict, verdict.losses_in(each)) for each in self.waiting if each.end <= until]
         if not entries:
             return self

@@ -64,10 +64,11 @@ def _places_of_a_wait(places: Shares, kinds: Collection[PlaceKind], share: float
     A wait inside C code leaves no frame that shows its kind. So if the places of these kinds fall short, the line that
     could hide it and best fits the rest counts too, if the samples are typical.
     """
-    marked, sure = only(places, kinds), only(places, {*kinds} - {PlaceKind.FILES})
+    of_kinds, sure = only(places, kinds), only(places, {*kinds} - {PlaceKind.FILES})
     # The other lines that use files mostly compute, unless the wait needs them and is long enough to fill them.
-    if sum(sure.values()) >= figures.MAJORITY * share or share < figures.MAJORITY * sum(marked.values()):
-        marked = sure
+    sure_ones_suffice = sum(sure.values()) >= figures.MAJORITY * share
+    is_too_short = share < figures.MAJORITY * sum(of_kinds.values())
+    marked = sure if sure_ones_suffice or is_too_short else of_kinds
     while is_typical and (missing := share - sum(marked.values())) > figures.MAJORITY * share:
         hiding = only(places, {*UNCLEAR, PlaceKind.HOST, PlaceKind.FILES})
         by_frame = by_line({place: each for place, each in hiding.items() if place not in marked})
@@ -101,17 +102,24 @@ def computing_by_pattern(share: float, places: Shares, busy: float | None, loads
         (is_much_uncovered or rest >= figures.NOTEWORTHY) and busy is not None and (syncs := _syncs(places, rest, busy))
     ):
         # A line can compute for long before it copies or fetches its result.
-        fetching = sum(each for place, each in syncs.items() if place.kind is not PlaceKind.COPY and not place.row)
-        is_fetching = fetching >= figures.MAJORITY * sum(syncs.values())
-        yield Piece(Use.COMPUTING, rest, syncs, Pattern.HOST_SYNC if is_fetching else pattern_of_the_rows(syncs))
+        yield Piece(Use.COMPUTING, rest, syncs, _pattern_of_syncs(syncs))
     elif is_much_uncovered:
         yield Piece(Use.COMPUTING, rest, {})
     else:
         rest = 0
     for pattern, own in groups.items():
-        on_the_host = sum(each for place, each in own.items() if place.kind in _ON_THE_HOST or place.row)
-        named = pattern or (Pattern.HOST_COMPUTE if on_the_host > figures.MAJORITY * sum(own.values()) else None)
+        named = pattern or (Pattern.HOST_COMPUTE if _is_mostly_on_the_host(own) else None)
         yield Piece(Use.COMPUTING, (share - rest) * sizes[pattern] / sum(sizes.values()), own, named)
+
+
+def _pattern_of_syncs(syncs: Shares) -> Pattern | None:
+    fetching = sum(share for place, share in syncs.items() if place.kind is not PlaceKind.COPY and not place.row)
+    return Pattern.HOST_SYNC if fetching >= figures.MAJORITY * sum(syncs.values()) else pattern_of_the_rows(syncs)
+
+
+def _is_mostly_on_the_host(places: Shares) -> bool:
+    on_the_host = sum(share for place, share in places.items() if place.kind in _ON_THE_HOST or place.row)
+    return on_the_host > figures.MAJORITY * sum(places.values())
 
 
 def _by_pattern(
@@ -134,7 +142,9 @@ def _syncs(places: Shares, share: float, busy: float) -> Shares:
     syncs = only(places, [PlaceKind.SYNC, PlaceKind.COPY])
     if sum(syncs.values()) - busy < least:
         return {}
-    return without_line(syncs, line_closest_to(syncs, busy - share_of(places, PlaceKind.MODEL))) or syncs
+    # The line whose share matches the GPU's busy time only waits for its kernels, and so costs nothing.
+    innocent_line = line_closest_to(syncs, busy - share_of(places, PlaceKind.MODEL))
+    return without_line(syncs, innocent_line) or syncs
 
 
 def _reads(place: Place) -> bool:
@@ -172,9 +182,12 @@ def pattern_of_the_rows(places: Shares) -> Pattern | None:
 
 
 def usual_call(places: Shares, is_main: bool) -> list[InCall]:
-    top, calls = next(iter(by_line(places)), None), defaultdict[Frame | None, float](float)
-    for place in (each for each in places if each.frame == top):
-        calls[place.call] += places[place]
+    """Returns the most sampled library call beneath the most sampled line, or an empty list if there is none."""
+    top_line = next(iter(by_line(places)), None)
+    calls = defaultdict[Frame | None, float](float)
+    for place, share in places.items():
+        if place.frame == top_line:
+            calls[place.call] += share
     call = max(calls, key=calls.__getitem__, default=None)
     return [InCall(is_main, call, calls[call])] if call else []
 

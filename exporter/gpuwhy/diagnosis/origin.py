@@ -43,6 +43,7 @@ def origin_of(finding: Finding) -> Origin:
 
 
 def _named_by(evidence: Evidence, finding: Finding) -> Origin | None:
+    """Returns the origin that this evidence points to, or None if it points to nothing outside the job."""
     match evidence:
         case SlowRank(other):
             return origin_of(other.finding)

@@ -76,17 +76,27 @@ class Holdup(Part):
     def thread_evidence(self) -> tuple[Evidence, ...]:
         """Returns what the main thread rests in, the longest first, and what it and the others do besides."""
         pipeline, main, own = self.pipeline, self.pipeline.main.usage, self.pipeline.own_work
-        rests = [ThreadsSpend(True, use, main.waiting(wait)) for wait, use in SEEN_RESTS.items()]
-        rests = [self.evidence] if self.use in SEEN_RESTS.values() and self.use is not Use.SERVING else rests
-        evidence: list[Evidence] = [
-            it for it in sorted(rests, key=lambda it: -it.share) if it.share >= min(figures.NOTEWORTHY, self.share)
-        ]
-        if own and own.running < main.running and not self.places:
-            evidence.append(OnCpu(main.running, own.running))
-        elif not self.places:
-            evidence.append(ThreadsSpend(True, Use.COMPUTING, main.running))
-        evidence += [OtherThreads(work_share(pipeline.workers.usage))] if pipeline.workers else []
-        return (*evidence, *([SpinningThreads(len(pipeline.spinning))] if pipeline.spinning else []))
+        evidence: list[Evidence] = [*self._noteworthy_rests()]
+        if not self.places:
+            if own and own.running < main.running:
+                evidence.append(OnCpu(main.running, own.running))
+            else:
+                evidence.append(ThreadsSpend(True, Use.COMPUTING, main.running))
+        if pipeline.workers:
+            evidence.append(OtherThreads(work_share(pipeline.workers.usage)))
+        if pipeline.spinning:
+            evidence.append(SpinningThreads(len(pipeline.spinning)))
+        return tuple(evidence)
+
+    def _noteworthy_rests(self) -> list[ThreadsSpend]:
+        is_itself_a_rest = self.use in SEEN_RESTS.values() and self.use is not Use.SERVING
+        if is_itself_a_rest:
+            rests = [self.evidence]
+        else:
+            main = self.pipeline.main.usage
+            rests = [ThreadsSpend(True, use, main.waiting(wait)) for wait, use in SEEN_RESTS.items()]
+        longest_first = sorted(rests, key=lambda each: -each.share)
+        return [each for each in longest_first if each.share >= min(figures.NOTEWORTHY, self.share)]
 
     def _completed(self, finding: Finding) -> Finding:
         return replace(

@@ -27,7 +27,10 @@ class Waiting(NamedTuple):
 
 
 def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool, earlier: Verdict | None) -> RankSummary:
-    """`verdict` is that on the rank by itself, and `earlier` the final one on the window before."""
+    """Works out how much time the rank loses by itself and by waiting, and whether it has stalled.
+
+    `verdict` is that on the rank by itself, and `earlier` the final one on the window before.
+    """
     seen, placement = sign_of_waiting(facts, verdict), facts.placement
     only_spins = bool(seen and isinstance(seen.sign, e.DoesNothing))
     slowed = sum(each.wasted_ratio for each in verdict.findings if each.cause in CLOCKS)
@@ -36,7 +39,7 @@ def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool, earlier: Verd
     # A fed GPU spins while it waits, so its wait is no part of its idle time.
     own = max(idle_or_slow - (0 if facts.is_fed else wait), 0)
     stall, work = _stall(facts, verdict, seen), facts.activity.work
-    knows_job_size = not placement or not placement.spans_nodes or bool(placement.world_size)
+    knows_job_size = bool(placement.world_size) if placement and placement.spans_nodes else True
     surely_waits = stall is StallState.WAITING and bool(facts.activity.units)
     stopped_for_others = _steps_have_stopped(facts) and _awaits_others(facts, stall, has_siblings)
     return RankSummary(
@@ -55,7 +58,7 @@ def summary(facts: GpuFacts, verdict: Verdict, has_siblings: bool, earlier: Verd
 
 
 def _line_checksum(place: Place | None) -> str:
-    """The nodes may keep the job's code in different folders."""
+    """Lets nodes compare where their ranks stand. The folder is left out, since it may differ between nodes."""
     if not place or not place.frame:
         return ""
     words = f"{place.frame.file.rpartition('/')[2]}:{place.frame.line} {place.call.function if place.call else ''}"
@@ -81,23 +84,30 @@ def sign_of_waiting(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
 
 
 def _sign_of_blocking(facts: GpuFacts, verdict: Verdict) -> Waiting | None:
-    """Without stacks, a lock of the job's own looks the same. So this needs a gloo group, where groups can be seen."""
+    """Returns a wait in a collective on the CPU, if the main thread is blocked for most of the GPU's idle time."""
     if not verdict.pipeline or not may_wait_for_a_rank(verdict.finding):
         return None
     usage, gap, place = verdict.pipeline.main.usage, 1 - facts.busy, code.stalled_at(facts, verdict)
-    blocked, placement = usage.waiting(*FOR_OTHER_THREADS), facts.placement
-    if blocked < figures.MAJORITY * gap:
+    blocked = usage.waiting(*FOR_OTHER_THREADS)
+    if blocked < figures.MAJORITY * gap or not _may_block_in_a_collective(facts, place):
         return None
-    is_possible = not placement or placement.has_cpu_collectives
-    if placement and facts.is_unused and place:
-        is_possible = placement.is_rank and place.is_collective
     share = sum(verdict.share_of(each) for each in verdict.findings if may_wait_for_a_rank(each))
-    return Waiting(e.WaitsForNoResource(blocked), share) if is_possible else None
+    return Waiting(e.WaitsForNoResource(blocked), share)
+
+
+def _may_block_in_a_collective(facts: GpuFacts, place: Place | None) -> bool:
+    placement = facts.placement
+    if not placement:  # Nothing is known of the job's ranks, so it cannot be ruled out.
+        return True
+    if facts.is_unused and place:  # The rank stands still, so its stack shows what it waits in.
+        return placement.is_rank and place.is_collective
+    # A lock of the job's own looks the same, so the job must have a gloo group.
+    return placement.has_cpu_collectives
 
 
 def blames_no_resource(finding: Finding) -> bool:
-    is_own = finding.pattern not in (None, Pattern.LOCK)
-    return finding.cause in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK) and not is_own
+    is_unspecific = finding.pattern in (None, Pattern.LOCK)
+    return finding.cause in (Cause.APPLICATION, Cause.UNKNOWN, Cause.NO_WORK) and is_unspecific
 
 
 def may_wait_for_a_rank(finding: Finding) -> bool:
@@ -120,8 +130,10 @@ def _awaits_others(facts: GpuFacts, stall: StallState | None, has_siblings: bool
 def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> StallState | None:
     """Returns how the rank makes no progress, or None if it may make some, on its GPU or on the host."""
     has_stopped, pipeline, server = _steps_have_stopped(facts), verdict.pipeline, facts.work.server
-    # The ranks of a server may spin while they wait for its next request.
-    if (facts.work.reports and not has_stopped) or (facts.serves and not (server and server.has_traffic)):
+    if facts.work.reports and not has_stopped:
+        return None
+    has_requests = server and server.has_traffic
+    if facts.serves and not has_requests:  # Its ranks may spin while they wait for the next request.
         return None
     if facts.is_fed:
         # An evaluation leaves gaps or uses the tensor cores.
@@ -139,7 +151,7 @@ def _stall(facts: GpuFacts, verdict: Verdict, seen: Waiting | None) -> StallStat
 
 
 def _stalled_seconds(facts: GpuFacts, earlier: Verdict | None) -> float:
-    """An idle GPU says nothing of the work on the host, so that time counts only from when the threads came to rest."""
+    """Returns how long the stall has lasted. On an idle GPU it counts only from when the threads came to rest too."""
     if facts.is_fed:
         return max(facts.quiet_seconds, min((it.report.silent_seconds for it in facts.work.reports), default=0))
     if earlier and earlier.rank and earlier.rank.stall:

@@ -42,9 +42,12 @@ def in_their_jobs(everyone: Sequence[Rank], earlier: Mapping[str, Verdict]) -> I
     @cache
     def judged(members: tuple[int, ...]) -> _Job:
         ranks = [everyone[each] for each in members]
-        summaries = [_summary(*each, ranks, earlier.get(each[0].gpu.uuid)) for each in ranks]
-        is_whole, hang_after = _has_all_ranks(ranks, earlier), ranks[0][0].limits.hang_after
-        return _Job(ranks, summaries, is_whole, judge_job(summaries, len(ranks) + (not is_whole), hang_after))
+        summaries = [_summary(facts, verdict, ranks, earlier.get(facts.gpu.uuid)) for facts, verdict in ranks]
+        is_whole = _has_all_ranks(ranks, earlier)
+        # One more rank stands for all those on other nodes.
+        world_size = len(ranks) if is_whole else len(ranks) + 1
+        first_facts, _ = ranks[0]
+        return _Job(ranks, summaries, is_whole, judge_job(summaries, world_size, first_facts.limits.hang_after))
 
     def final(index: int) -> Verdict:
         facts, alone = everyone[index]
@@ -52,21 +55,26 @@ def in_their_jobs(everyone: Sequence[Rank], earlier: Mapping[str, Verdict]) -> I
         verdict = replace(alone, job_pids=tuple(sorted(pids)))
         if not facts.is_up or facts.activity.seconds < figures.WARM_UP_SECONDS:
             return verdict
-        members = [at for at, it in enumerate(everyone) if at == index or (it[0].is_up and jobs[at] & jobs[index])]
-        job, own = judged(tuple(members)), members.index(index)
-        verdict = replace(verdict, rank=job.summaries[own], has_all_ranks=job.is_whole)
-        if job.summaries[own].stall:
-            verdict = replace(verdict, stands_at=code.stalled_at(facts, alone))
-        finding, troubles = _finding_for_the_wait(job, own), links.troubles(facts, len(members) > 1)
-        if not finding or finding.cause is not Cause.INTERCONNECT:
-            verdict = replace(verdict, remarks=(*verdict.remarks, *((Cause.INTERCONNECT, each) for each in troubles)))
-        return _verdict_with_the_wait(facts, verdict, finding) if finding else verdict
+        members = [at for at, (it, _) in enumerate(everyone) if at == index or (it.is_up and jobs[at] & jobs[index])]
+        return _verdict_in_the_job(judged(tuple(members)), members.index(index), verdict)
 
     return (partial(final, index) for index in range(len(everyone)))
 
 
+def _verdict_in_the_job(job: _Job, index: int, verdict: Verdict) -> Verdict:
+    """Adds to a rank's verdict its summary, the troubles of its links, and what it waits for."""
+    facts, alone = job.ranks[index]
+    verdict = replace(verdict, rank=job.summaries[index], has_all_ranks=job.is_whole)
+    if job.summaries[index].stall:
+        verdict = replace(verdict, stands_at=code.stalled_at(facts, alone))
+    finding, troubles = _finding_for_the_wait(job, index), links.troubles(facts, len(job.ranks) > 1)
+    if not finding or finding.cause is not Cause.INTERCONNECT:
+        verdict = replace(verdict, remarks=(*verdict.remarks, *((Cause.INTERCONNECT, each) for each in troubles)))
+    return _verdict_with_the_wait(facts, verdict, finding) if finding else verdict
+
+
 def _judged_jobs(facts: GpuFacts, verdict: Verdict) -> frozenset[JobId]:
-    """The verdict on a shared GPU tells of one job's process, which the other jobs must not read of."""
+    """Returns the jobs that the verdict is about. On a shared GPU that is one, which the others must not read of."""
     pid = code.process_of(verdict) if len(verdict.jobs) > 1 else None
     return frozenset(each.job for each in facts.holders if pid in each.pids) if pid else verdict.jobs
 
@@ -83,7 +91,7 @@ def _of_the_same_process(verdict: Verdict, ranks: Sequence[Rank]) -> list[GpuFac
 
 
 def _has_all_ranks(ranks: Sequence[Rank], earlier: Mapping[str, Verdict]) -> bool:
-    """Two pods of one launch each see a node of their own, but may run on the same one."""
+    """Counts the ranks against the world size, since pods that each see a node of their own may run on the same one."""
     # A process that is ending shows no placement, while its GPU's readings are still those of a rank.
     before = [(facts, earlier.get(facts.gpu.uuid)) for facts, _ in ranks if not facts.placement]
     if any(it and not it.has_all_ranks and {*facts.gpu.pids} <= {*it.gpu.pids} for facts, it in before):
@@ -130,6 +138,7 @@ def _takes_turns(facts: GpuFacts, verdict: Verdict, others: Sequence[GpuFacts]) 
 
 
 def _waits_for_a_sibling(job: _Job, index: int, culprit: int, seen: Waiting | None) -> Finding:
+    """Gives `straggler`, for a culprit that either goes on alone or is slowed by a cause of its own."""
     (facts, _), (slow_facts, slow) = job.ranks[index], job.ranks[culprit]
     own, other = job.summaries[index], job.summaries[culprit]
     sign = seen.sign if seen else e.DoesNoMore(facts.busy, slow.gpu.gpu)
@@ -148,13 +157,14 @@ def _waits_for_a_sibling(job: _Job, index: int, culprit: int, seen: Waiting | No
 
 def _no_progress(job: _Job, index: int, seen: Waiting) -> Finding:
     """Gives `hang` if no rank has made progress for `hang_after`, and `unknown` until then."""
-    facts, culprit = job.ranks[index][0], job.judgement.culprit
+    facts, _ = job.ranks[index]
+    culprit = job.judgement.culprit
     evidence: list[Evidence] = [seen.sign]
     if reports := facts.work.reports:
         evidence.append(e.NoSteps(min(each.report.silent_seconds for each in reports)))
     is_stopped = culprit is not None and job.summaries[culprit].stall is StallState.STOPPED
     if culprit is not None and job.summaries[culprit].stall is not StallState.WAITING:
-        missing = job.ranks[culprit][1]
+        _, missing = job.ranks[culprit]
         evidence.append(e.MissingRank(code.process_of(missing) or 0, missing.gpu.gpu, is_stopped))
     if job.judgement.situation is Situation.MAY_HANG:
         evidence.append(e.NoWorkFor(min(each.stalled_seconds for each in job.summaries), facts.limits.hang_after))
@@ -167,17 +177,14 @@ def _no_progress(job: _Job, index: int, seen: Waiting) -> Finding:
 
 def _in_a_collective(job: _Job, index: int, seen: Waiting) -> Finding | None:
     """The rank seems to wait for none that is here. Its links may be at fault, or a rank on another node."""
-    facts, has_siblings = job.ranks[index][0], len(job.ranks) > 1
+    facts, _ = job.ranks[index]
+    has_siblings = len(job.ranks) > 1
     wasted = seen.share / facts.busy if facts.is_fed and seen.is_measured else 0
     usual = facts.usual_pace.work if isinstance(seen.sign, e.BelowItsPace) and facts.usual_pace else None
     finding = Finding("waits_in_a_collective", Cause.COLLECTIVE, (seen.sign,), Confidence.LOW, blind_spots=_OTHER_NODES)
     finding = replace(finding, wasted_ratio=wasted, usual_work=usual)
     if troubles := links.troubles(facts, has_siblings):
-        # Low power alone is a weak sign, and a port that is down may never have been in use.
-        is_proven = seen.is_measured and not all(isinstance(each, e.PortDown) for each in troubles)
-        finding = replace(finding, rule="waits_for_the_fabric", cause=Cause.INTERCONNECT, explains=0)
-        finding = replace(finding, evidence=(seen.sign, *troubles), wasted_ratio=wasted * is_proven)
-        return replace(finding, confidence=Confidence.MEDIUM if is_proven else Confidence.LOW)
+        return _blaming_the_links(finding, seen, troubles)
     if not job.is_whole and not facts.serves:
         if facts.is_unused and job.summaries[index].stall is not StallState.WAITING:
             return None  # It may as well have nothing to do.
@@ -187,6 +194,20 @@ def _in_a_collective(job: _Job, index: int, seen: Waiting) -> Finding | None:
     if isinstance(seen.sign, e.DoesNothing) or (facts.is_fed and may_wait):
         return Finding("may_wait_for_a_rank", Cause.UNKNOWN, (seen.sign,), Confidence.LOW)
     return None
+
+
+def _blaming_the_links(finding: Finding, seen: Waiting, troubles: Sequence[Evidence]) -> Finding:
+    # Low power alone is a weak sign, and a port that is down may never have been in use.
+    is_proven = seen.is_measured and not all(isinstance(each, e.PortDown) for each in troubles)
+    return replace(
+        finding,
+        rule="waits_for_the_fabric",
+        cause=Cause.INTERCONNECT,
+        explains=0,
+        evidence=(seen.sign, *troubles),
+        wasted_ratio=finding.wasted_ratio * is_proven,
+        confidence=Confidence.MEDIUM if is_proven else Confidence.LOW,
+    )
 
 
 def _may_wait_for_a_gpu(finding: Finding) -> bool:
@@ -223,22 +244,24 @@ def _verdict_with_the_wait(facts: GpuFacts, verdict: Verdict, finding: Finding) 
 
 def _with_lines_of_ranks(job: _Job, judged: int, finding: Finding) -> Finding:
     """Adds where the ranks stand in their code, and the lines of the one that is waited for."""
-    groups: dict[tuple[Frame | None, Frame | None], list[int]] = defaultdict(list)
-    own: dict[int, tuple[BlamedLine, ...]] = {}
-    odd, is_a_hang = job.judgement.culprit, finding.cause is not Cause.STRAGGLER
+    ranks_by_place: dict[tuple[Frame | None, Frame | None], list[int]] = defaultdict(list)
+    lines_by_rank: dict[int, tuple[BlamedLine, ...]] = {}
+    culprit, is_a_hang = job.judgement.culprit, finding.cause is not Cause.STRAGGLER
     for index, (facts, verdict) in enumerate(job.ranks):
         if standing := code.usual_line(facts, verdict, is_a_hang):
             place, share = standing
-            groups[place.frame, place.call].append(index)
+            ranks_by_place[place.frame, place.call].append(index)
             if place.frame and (is_a_hang or facts.is_fed):
-                own[index] = (BlamedLine(place.frame, share, True),)
+                lines_by_rank[index] = (BlamedLine(place.frame, share, True),)
         elif index == judged and (stacks := facts.stacks(code.process_of(verdict))):
             finding = replace(finding, blind_spots=(e.UnseenStacks(stacks.trouble),))
-    by_size = sorted(groups.items(), key=lambda item: -len(item[1]))
-    stands_apart = len(groups) > 1 and [odd] in groups.values()
-    blamed = own.get(odd, ()) if odd is not None and stands_apart else ()
-    if odd is not None and finding.rule == "waits_for_a_slow_rank":
-        blamed = job.ranks[odd][1].finding.code or blamed
-    stand = (e.RanksStandAt(tuple(job.ranks[each][0].gpu.gpu for each in group), *at) for at, group in by_size)
+    stands_apart = len(ranks_by_place) > 1 and [culprit] in ranks_by_place.values()
+    blamed = lines_by_rank.get(culprit, ()) if culprit is not None and stands_apart else ()
+    if culprit is not None and finding.rule == "waits_for_a_slow_rank":
+        _, slow = job.ranks[culprit]
+        blamed = slow.finding.code or blamed
+    gpus = [facts.gpu.gpu for facts, _ in job.ranks]
+    largest_first = sorted(ranks_by_place, key=lambda at: -len(ranks_by_place[at]))
+    stand = (e.RanksStandAt(tuple(gpus[each] for each in ranks_by_place[at]), *at) for at in largest_first)
     spots = () if blamed else finding.blind_spots
     return replace(finding, evidence=(*finding.evidence, *stand), code=blamed, blind_spots=spots)

@@ -31,12 +31,12 @@ def pipelines(facts: GpuFacts) -> list[Pipeline]:
 
     The MPS daemon is left out, since it only stands in for its clients.
     """
-    least = figures.MAJORITY if facts.is_up and not facts.is_fed else 0
+    least_of_the_gap = figures.MAJORITY if facts.is_up and not facts.is_fed else 0
     watched = (job for job in facts.processes if job.seconds >= figures.WARM_UP_SECONDS and job.name != MPS_DAEMON)
     found = (
         _pipeline(facts, file_waits.with_verified_waits(facts.host, job))
         for job in watched
-        if (job.idle or 0) >= least * job.judged_gap
+        if (job.idle or 0) >= least_of_the_gap * job.judged_gap
     )
     return list(filter(None, found))
 
@@ -76,8 +76,9 @@ def _main_thread(job: JobProfile) -> ThreadProfile | None:
     if job.stacks and only_joins:
         awake = [each for each in awake if job.stacks.of_threads([(each.pid, each.tid)]).slices]
         return max(awake, key=lambda each: work_share(each.usage), default=leader)
-    # Beside a first thread, one that never sleeps is more likely to poll than to drive the GPU.
-    return min((each for each in awake if not (leader and _spins(each))), key=lambda each: each.tid, default=leader)
+    if leader:  # Beside a first thread, one that never sleeps is more likely to poll than to drive the GPU.
+        awake = [each for each in awake if not _spins(each)]
+    return min(awake, key=lambda each: each.tid, default=leader)
 
 
 def _is_a_helper(thread: ThreadProfile) -> bool:
@@ -115,11 +116,11 @@ def _without_heartbeats(
     A loader that waits for a slow server computes just as little. Such threads keep their waits if they fetch data,
     and no other thread is busy enough to be the loader.
     """
-    light = [each for each in threads if _only_waits_on_a_socket(each)]
-    has_another_loader = any(work_share(each.usage) >= figures.MAJORITY for each in threads if each not in light)
-    if not has_another_loader and _fetch_data(job, main_thread, light):
+    on_sockets = [each for each in threads if _only_waits_on_a_socket(each)]
+    has_another_loader = any(work_share(each.usage) >= figures.MAJORITY for each in threads if each not in on_sockets)
+    if not has_another_loader and _fetch_data(job, main_thread, on_sockets):
         return threads
-    return [each.relabelled([Wait.SOCKET], Wait.HANDOFF) if each in light else each for each in threads]
+    return [each.relabelled([Wait.SOCKET], Wait.HANDOFF) if each in on_sockets else each for each in threads]
 
 
 def _fetch_data(job: JobProfile, main_thread: ThreadProfile, threads: Sequence[ThreadProfile]) -> bool:
@@ -191,7 +192,8 @@ def _taking_turns(threads: list[ThreadProfile], main: Stage) -> Stage | None:
         pool = [thread for thread in threads if thread.pid == pid and thread.usage.running > figures.TAKES_A_TURN]
         running = sum(thread.usage.running * thread.presence for thread in pool)
         with_main = running + (main.usage.running if pid == main.threads[0].pid else 0)
-        if len(pool) > 1 and running > figures.MAJORITY and abs(with_main - 1) < 2 * figures.SAMPLING_ERROR:
+        fills_one_core = abs(with_main - 1) < 2 * figures.SAMPLING_ERROR
+        if len(pool) > 1 and running > figures.MAJORITY and fills_one_core:
             size = max(round(sum(thread.presence for thread in pool)), 1)
             return Stage(
                 threads=tuple(pool), usage=ThreadUsage(running=min(with_main, 1)), size=size, shares_a_lock=True

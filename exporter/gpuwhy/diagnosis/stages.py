@@ -103,9 +103,12 @@ class Pipeline:
         waits = usage.waits | scaled | {Wait.SLEEP: asleep}
         # CPU time is its own as far as it fills the rest of the GPU's idle time. Beyond that, it spins for the GPU.
         on_cpu = usage.running + usage.queued
-        own = min(max(self.gap - sum(waits.values()), 0) / on_cpu, 1) if on_cpu else 0
+        own_part = min(max(self.gap - sum(waits.values()), 0) / on_cpu, 1) if on_cpu else 0
         return ThreadUsage(
-            running=usage.running * own, queued=usage.queued * own, in_kernel=usage.in_kernel * own, waits=waits
+            running=usage.running * own_part,
+            queued=usage.queued * own_part,
+            in_kernel=usage.in_kernel * own_part,
+            waits=waits,
         )
 
     def _own_rests(self) -> tuple[float, float] | None:
@@ -203,11 +206,11 @@ def work_share(usage: ThreadUsage) -> float:
 
 def concurrent_workers(job: JobProfile, threads: Sequence[ThreadProfile]) -> int:
     """Returns how many workers run at once. Threads of the main process count singly, and other processes as one."""
-    workers = {each.tid: each.tid if each.pid == job.pid else each.pid for each in threads}
-    counts = [
-        len({workers[each.tid] for each in seen.threads if each.tid in workers}) for _, seen in job.readings.samples
+    worker_of = {each.tid: each.tid if each.pid == job.pid else each.pid for each in threads}
+    counts_by_reading = [
+        len({worker_of[each.tid] for each in seen.threads if each.tid in worker_of}) for _, seen in job.readings.samples
     ]
-    if len(set(workers.values())) > max(counts):
-        # Workers were replaced, so a reading may hold both the old and the new ones.
-        return max(round(sum(each.presence for each in threads if each.tid == workers[each.tid])), 1)
-    return median_high([count for count in counts if count] or [1])
+    were_replaced = len(set(worker_of.values())) > max(counts_by_reading)
+    if were_replaced:  # A reading may then hold both the old and the new ones.
+        return max(round(sum(each.presence for each in threads if each.tid == worker_of[each.tid])), 1)
+    return median_high([count for count in counts_by_reading if count] or [1])

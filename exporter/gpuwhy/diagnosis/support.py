@@ -27,11 +27,13 @@ _REPORTED_AS = dict.fromkeys(_WAIT_FOR_DATA, "data_wait") | {Cause.PCIE: "copy",
 
 def verdict(facts: GpuFacts, pipeline: Pipeline | None, findings: Sequence[Finding]) -> Verdict:
     explained = sum(each.explains for each in findings if each.cause is not Cause.UNKNOWN)
-    minor = tuple(each for each in findings[1:] if each.is_minor)
-    shown = (findings[0], *(each for each in findings[1:] if not each.is_minor))
+    costliest, *others = findings
+    minor = tuple(each for each in others if each.is_minor)
+    shown = (costliest, *(each for each in others if not each.is_minor))
     findings = tuple(_with_more_evidence(facts, pipeline, each, explained) for each in shown)
     stages = [each.stage for each in findings if each.stage]
-    is_named = findings[0].cause.subsystem != "none"
+    causes = {each.cause for each in findings}
+    names_a_cause = costliest.cause.subsystem != "none"
     spots = [*(spot for each in findings for spot in each.blind_spots), *_blind_spots_of_work(facts)]
     if stages and pipeline:
         spots += [*_blind_spots_of_threads(pipeline.job), *code.blind_spots(facts, pipeline, findings)]
@@ -42,8 +44,8 @@ def verdict(facts: GpuFacts, pipeline: Pipeline | None, findings: Sequence[Findi
         pipeline=pipeline,
         findings=findings,
         minor=minor,
-        remarks=tuple(each for each in _remarks(facts) if is_named and all(it.cause is not each[0] for it in findings)),
-        ruled_out=_ruled_out(facts, stages, {each.cause for each in findings}) if stages and is_named else (),
+        remarks=tuple((cause, remark) for cause, remark in _remarks(facts) if names_a_cause and cause not in causes),
+        ruled_out=_ruled_out(facts, stages, causes) if stages and names_a_cause else (),
         blind_spots=tuple(dict.fromkeys(spots)),
         judged_until=facts.host.now,
         open_since=min((each for each in opens if each is not None), default=None),
@@ -64,9 +66,12 @@ def own_error(facts: GpuFacts) -> Verdict:
 
 
 def _with_more_evidence(facts: GpuFacts, pipeline: Pipeline | None, finding: Finding, explained: float) -> Finding:
-    """A matching report from the job raises the confidence a step. Much unexplained idle time limits it to medium."""
+    """Adds the job's own report and the finding's circumstances, and adjusts its confidence.
+
+    A matching report raises it a step. It is at most medium if the findings have `explained` too little idle time.
+    """
     confidence = finding.confidence
-    more = list[Evidence | None]()
+    more: list[Evidence] = []
     what = _REPORTED_AS.get(finding.cause, "")
     report = e.Reported(what, facts.reported_share(what))
     is_reported = report.share > figures.ENOUGH_TO_BLAME * finding.lost_ratio(facts.busy) and not facts.is_fed
@@ -75,13 +80,20 @@ def _with_more_evidence(facts: GpuFacts, pipeline: Pipeline | None, finding: Fin
         confidence = Confidence.MEDIUM if confidence is Confidence.LOW else Confidence.HIGH
     if finding.explains and explained < figures.MOST:
         confidence = confidence.at_most(Confidence.MEDIUM)
-    more.append(e.Queue(facts.work.server.server, facts.queue) if facts.work.server and facts.queue else None)
-    more.append(_far_numa_node(facts, pipeline) if pipeline and finding.cause in _WORSE_ON_A_FAR_NODE else None)
-    if finding.stage and finding.cause.subsystem in ("storage", "network", "software"):
-        seen = [each.piped_to for thread in finding.stage.threads for each in thread.intervals]
-        more.append(e.PipedTo(program) if (program := mode(seen)) else None)
-    evidence = (*finding.evidence, *(each for each in more if each and each not in finding.evidence))
+    more += _circumstances(facts, pipeline, finding)
+    evidence = (*finding.evidence, *(each for each in more if each not in finding.evidence))
     return replace(finding, evidence=evidence, confidence=confidence)
+
+
+def _circumstances(facts: GpuFacts, pipeline: Pipeline | None, finding: Finding) -> Iterator[Evidence]:
+    if facts.work.server and facts.queue:
+        yield e.Queue(facts.work.server.server, facts.queue)
+    if pipeline and finding.cause in _WORSE_ON_A_FAR_NODE and (far_node := _far_numa_node(facts, pipeline)):
+        yield far_node
+    if finding.stage and finding.cause.subsystem in ("storage", "network", "software"):
+        programs = [each.piped_to for thread in finding.stage.threads for each in thread.intervals]
+        if program := mode(programs):
+            yield e.PipedTo(program)
 
 
 def _far_numa_node(facts: GpuFacts, pipeline: Pipeline) -> e.FarNumaNode | None:
@@ -132,8 +144,9 @@ def _blind_spots_of_work(facts: GpuFacts) -> Iterator[Evidence]:
 def _blind_spots_of_threads(job: JobProfile) -> tuple[Evidence, ...]:
     waits = {wait for thread in job.threads for wait, share in thread.usage.waits.items() if share > figures.NOTEWORTHY}
     is_denied = job.total_rate(lambda each: each.read_calls) is None
+    why_hidden = BlindSpot.WAITS if is_denied else BlindSpot.KERNEL_WAITS
     spots = {
-        BlindSpot.WAITS if is_denied else BlindSpot.KERNEL_WAITS: Wait.HIDDEN in waits,
+        why_hidden: Wait.HIDDEN in waits,
         BlindSpot.POLLED_DESCRIPTORS: Wait.POLL in waits and Wait.HIDDEN not in waits,
         BlindSpot.JOB_IO: is_denied,
         BlindSpot.LIMITS: job.readings.latest.cgroup is None,

@@ -75,18 +75,25 @@ def follow(state: Tracked | None, facts: GpuFacts, fresh: Verdict) -> Tracked:
         state = Tracked(verdict=fresh, ledger=ledger)
     else:
         state = Tracked(verdict=replace(held, workloads=fresh.workloads), ledger=ledger, dissent=dissent, rival=fresh)
-    # No verdict takes longer to settle than a hang does. This bounds what is kept if none ever prevails.
-    oldest = now - facts.limits.hang_after - 2 * facts.host.window_seconds
-    dissent = tuple(each for each in state.dissent if each[0] >= oldest)
+    return _without_old_doubts(state, facts)
+
+
+def _without_old_doubts(state: Tracked, facts: GpuFacts) -> Tracked:
+    """Books the time and drops the dissent that are too old to matter, which bounds both if no verdict prevails."""
+    # No verdict takes longer to settle than a hang does.
+    oldest = facts.host.now - facts.limits.hang_after - 2 * facts.host.window_seconds
+    dissent = tuple((at, cause) for at, cause in state.dissent if at >= oldest)
     return replace(state, ledger=state.ledger.booked(state.verdict, oldest), dissent=dissent)
 
 
 def _settling_seconds(held: Verdict, fresh: Verdict, facts: GpuFacts) -> float:
+    """Returns for how long the fresh verdict must prevail before it replaces the held one."""
     usual = min(facts.host.window_seconds / 3, figures.LONGEST_SETTLING_SECONDS)
     is_undecided = held.finding.cause is Cause.UNKNOWN and not held.finding.evidence
     if fresh.busy_ratio is None or is_undecided or held.finding.cause in (Cause.IDLE, Cause.STARTING):
         # The threads of a job whose start-up has just ended take a moment to be seen again.
-        return 0 if fresh.finding.evidence or held.finding.cause is not Cause.STARTING else usual
+        awaits_threads = held.finding.cause is Cause.STARTING and not fresh.finding.evidence
+        return usual if awaits_threads else 0
     if fresh.finding.settle_seconds is not None:
         return fresh.finding.settle_seconds
     # An `unknown` verdict is not worth holding for long.

@@ -50,6 +50,7 @@ def _joined(first: Finding, other: Finding) -> Finding:
 
 
 def _wasted(finding: Finding, interval: Interval) -> float:
+    """Returns the share of this interval's busy time that the finding wastes."""
     work = interval.activity.work if interval.activity else None
     if finding.usual_work and finding.wasted_ratio and work is not None and interval.busy:
         return max(1 - work / interval.busy / finding.usual_work, 0)
@@ -103,8 +104,9 @@ class Verdict:
     def recoverable(self, finding: Finding) -> float | None:
         """Returns the largest share of the time that removing the finding could save, or None if that is not known."""
         # Tensor code in a loop is fixed by batching it, which also shortens its kernels.
-        on_tensors = {each.kind for each in finding.seen_at} if finding.kind == (Cause.CPU_MAIN, None) else set()
-        is_unbounded = _SHORTEN_THE_BUSY_TIME & {*finding.kind} or on_tensors & {PlaceKind.TENSORS, PlaceKind.COPY}
+        kinds = {each.kind for each in finding.seen_at} if finding.kind == (Cause.CPU_MAIN, None) else set()
+        is_tensor_code = kinds & {PlaceKind.TENSORS, PlaceKind.COPY}
+        is_unbounded = _SHORTEN_THE_BUSY_TIME & {*finding.kind} or is_tensor_code
         if self.busy_ratio is None or finding.cause.subsystem == "none" or is_unbounded:
             return None
         of_idle_time = (1 - self.busy_ratio) * finding.may_recover if finding.explains else 0
@@ -128,11 +130,12 @@ class Verdict:
         busy = 0 if only_spins else interval.busy * interval.seconds
         findings = [each for each in (*self.findings, *self.minor) if each.cause is not Cause.NONE]
         usual = [each.explains for each in findings]
-        weights = [each.explains * self._presence(each, interval) for each in findings]
-        weights = weights if any(weights) else usual
-        idle = (interval.seconds - busy) * min(sum(usual), 1) / (sum(weights) or 1)
+        sampled = [each.explains * self._presence(each, interval) for each in findings]
+        weights = sampled if any(sampled) else usual
+        idle_per_weight = (interval.seconds - busy) * min(sum(usual), 1) / (sum(weights) or 1)
         losses = (
-            (it, idle * weight + busy * _wasted(it, interval)) for it, weight in zip(findings, weights, strict=True)
+            (it, idle_per_weight * weight + busy * _wasted(it, interval))
+            for it, weight in zip(findings, weights, strict=True)
         )
         return [(finding, seconds) for finding, seconds in losses if seconds > 0]
 

@@ -12,7 +12,7 @@ _BRAKE = ("hw_power_brake", "hw_slowdown")
 
 
 def runs_slow(facts: GpuFacts, part: Part) -> Finding | None:
-    """Returns nothing if the low clock is normal, as it is at the stock power limit and on a GPU that waits."""
+    """Names what holds the clock down, or nothing if that is normal: at the stock power limit, or while it waits."""
     loss, activity = part.busy, facts.activity
 
     def finding(cause: Cause, reason: Evidence, confidence: Confidence = Confidence.HIGH) -> Finding:

@@ -38,12 +38,14 @@ def computes(facts: GpuFacts, holdup: Holdup) -> Finding:
 
 
 def _in_the_main_thread(facts: GpuFacts, holdup: Holdup) -> Finding:
+    """Gives `cpu_main`, with the pattern that the sampled lines show, or else the one that the job's counters show."""
     # Only tensor code launches kernels, so counters say nothing of other lines.
     in_tensors, in_all = share_of(holdup.places, PlaceKind.TENSORS), sum(holdup.places.values())
     lines_tell = holdup.pattern or in_tensors < figures.MAJORITY * in_all
     pattern, evidence = (holdup.pattern, ()) if lines_tell else _shown_by_counters(facts, holdup)
     in_the_model = share_of(holdup.pipeline.own_places, PlaceKind.MODEL)
-    if not (pattern or holdup.places) and in_the_model >= max(holdup.share, figures.MAJORITY):
+    is_unexplained = not pattern and not holdup.places
+    if is_unexplained and in_the_model >= max(holdup.share, figures.MAJORITY):
         evidence = (e.InTheModel(in_the_model),)
     usage = holdup.stage.usage
     on_cpu = (usage.running + usage.queued) * min(holdup.pipeline.to_judged_time, 1)
@@ -51,7 +53,8 @@ def _in_the_main_thread(facts: GpuFacts, holdup: Holdup) -> Finding:
     time = e.OnCpu(on_cpu, holdup.share) if may_spin else holdup.evidence
     if pattern is Pattern.LOADING_IN_MAIN and not holdup.pipeline.loader_count:
         free = _free_cores(holdup, facts.host.cores.seen_by(holdup.job, holdup.stage.threads))
-        evidence = evidence if free is None else (*evidence, e.Workers(0, free))
+        if free is not None:
+            evidence = (*evidence, e.Workers(0, free))
     return holdup.finding("main_thread_computes", Cause.CPU_MAIN, time, *evidence, *_in_kernel(usage), pattern=pattern)
 
 
@@ -73,25 +76,29 @@ def _shown_by_counters(facts: GpuFacts, holdup: Holdup) -> tuple[Pattern | None,
 
 
 def _in_the_workers(facts: GpuFacts, holdup: Holdup) -> Finding:
-    """The patterns advise on data loaders, so none is named for a server, or if the workers are blamed on a guess."""
+    """Gives `cpu_loader`. The patterns advise on data loaders, so none is named for a server, or on a mere guess."""
     stage, cores = holdup.stage, facts.host.cores.seen_by(holdup.job, holdup.stage.threads)
     free = _free_cores(holdup, cores)
     pattern, evidence = _idle_workers(facts, holdup) or _loader_pattern(holdup, cores, free)
-    # The holdup's share includes the time in which the job's own threads keep each other from a CPU.
-    queued = holdup.share - stage.usage.running
-    time = (
-        e.ThreadsSpend(False, Use.COMPUTING, min(holdup.share, stage.usage.running)),
-        *([e.BehindOwnThreads(queued)] if queued >= figures.NOTEWORTHY else []),
-    )
     is_a_guess = holdup.confidence is Confidence.LOW and not stage.is_brief_children
     is_summed = stage.shares_a_lock or stage.is_brief_children
-    evidence = (*(() if is_summed else time), *evidence, e.Workers(stage.size, free))
-    pattern = None if facts.serves or is_a_guess else pattern
+    time = () if is_summed else _time_of_each_worker(holdup)
+    evidence = (*time, *evidence, e.Workers(stage.size, free))
+    if facts.serves or is_a_guess:
+        pattern = None
     return holdup.finding("workers_compute", Cause.CPU_LOADER, *evidence, pattern=pattern)
 
 
+def _time_of_each_worker(holdup: Holdup) -> tuple[Evidence, ...]:
+    running = holdup.stage.usage.running
+    computing = e.ThreadsSpend(False, Use.COMPUTING, min(holdup.share, running))
+    # The holdup's share includes the time in which the job's own threads keep each other from a CPU.
+    queued = holdup.share - running
+    return (computing, e.BehindOwnThreads(queued)) if queued >= figures.NOTEWORTHY else (computing,)
+
+
 def _idle_workers(facts: GpuFacts, holdup: Holdup) -> tuple[Pattern, tuple[Evidence, ...]] | None:
-    """A worker that gets no shard of a stream rests, or ends at once. Then only the probe knows that it was there."""
+    """Finds workers that get no shard of a stream. They rest, or end at once, so that only the probe knows of them."""
     asked_for = Setup(settings=facts.work.settings_of(holdup.job.pid)).number("num_workers")
     workers = max(asked_for or 0, holdup.pipeline.loader_count)
     streaming = sum(share for place, share in holdup.places.items() if place.is_streaming)

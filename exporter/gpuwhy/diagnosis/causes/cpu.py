@@ -59,7 +59,7 @@ def _throttled(job: JobProfile) -> Throttled | None:
 
 
 def _pool_over(quota: float, job: JobProfile) -> tuple[ThreadPools, ...]:
-    """Threads of a pool spin between tasks. More of them in one process than the quota has cores use it up in vain."""
+    """Finds a process with far more busy threads than the quota has cores. They use it up by spinning between tasks."""
     at_work = Counter(each.pid for each in job.threads if each.usage.running + each.usage.queued >= figures.MAJORITY)
     threads, cores = max(at_work.values(), default=0), math.ceil(quota)
     return (ThreadPools(threads, cores),) if threads >= max(figures.THREADS_OF_A_POOL * cores, cores + 2) else ()

@@ -15,6 +15,7 @@ from gpuwhy.signals.gpu_series import resident_pids
 
 
 def fed(facts: GpuFacts, part: Part) -> Finding:
+    """Gives what limits the kernels, or `none`. On a server, that is read in the light of its queue."""
     finding, server = _limit(facts, part) or _healthy(facts), facts.work.server
     # A GPU that is bound by its VRAM or runs small kernels does a larger batch in nearly the same time.
     has_room = finding.cause in (Cause.VRAM_BANDWIDTH, Cause.SMALL_KERNELS)

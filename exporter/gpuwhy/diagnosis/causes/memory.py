@@ -4,7 +4,7 @@ To a thread, swapping and a thrashing page cache look like a slow disk. Only the
 """
 
 from gpuwhy.catalogue.patterns import Pattern
-from gpuwhy.diagnosis.evidence import AtMemoryLimit, MemoryStalls, Swapping, Use
+from gpuwhy.diagnosis.evidence import AtMemoryLimit, Evidence, MemoryStalls, Swapping, Use
 from gpuwhy.diagnosis.finding import Confidence, Finding
 from gpuwhy.diagnosis.part import Holdup
 from gpuwhy.diagnosis.stages import Stage
@@ -23,19 +23,16 @@ def swapping(facts: GpuFacts, holdup: Holdup) -> Finding | None:
 
 
 def thrashing(facts: GpuFacts, holdup: Holdup) -> Finding:
-    """The confidence is high if the job is seen to stall on memory, and medium if only its refaults show it."""
+    """Gives `memory_pressure`: surely if the job is seen to stall on memory, less so if only its refaults show it."""
     job = holdup.job
     stalls = _stalls_on_memory(job, holdup.stage, holdup.share)
     pressure = _pressure(job)
     limit = _reached_limit(job)
-    evidence = (
-        *([MemoryStalls(min(pressure, 1))] if stalls and pressure else []),
-        *(
-            [AtMemoryLimit(limit, _refaults_per_second(job), facts.host.memory.memory_available_bytes or 0)]
-            if limit
-            else []
-        ),
-    )
+    evidence: list[Evidence] = []
+    if stalls and pressure:
+        evidence.append(MemoryStalls(min(pressure, 1)))
+    if limit:
+        evidence.append(AtMemoryLimit(limit, _refaults_per_second(job), facts.host.memory.memory_available_bytes or 0))
     return holdup.finding(
         "thrashing",
         Cause.MEMORY_PRESSURE,

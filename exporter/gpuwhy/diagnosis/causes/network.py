@@ -13,7 +13,10 @@ from gpuwhy.signals.series import share
 
 
 def waits_on_tcp(facts: GpuFacts, holdup: Holdup) -> Finding:
-    """The counters are those of the job's network namespace, which other processes may share."""
+    """Gives `network`, and tells a blocking call, the loading of remote data, a full link and packet loss apart.
+
+    The counters are those of the job's network namespace, which other processes may share.
+    """
     found = partial(holdup.finding, "waits_on_tcp", Cause.NETWORK, holdup.evidence)
     rates = holdup.job.readings.rates(lambda job: dict(job.network))
     received = rates.get("received_bytes")
@@ -21,9 +24,9 @@ def waits_on_tcp(facts: GpuFacts, holdup: Holdup) -> Finding:
     out_of_order = share(rates.get("out_of_order"), rates.get("received")) or 0
     repeated = share(rates.get("retransmitted"), rates.get("sent")) or 0
     is_loss = repeated >= figures.LOSSY or out_of_order >= figures.OUT_OF_ORDER_FROM_LOSS
-    is_throttled = is_loss and rates.get("received", 0) >= facts.limits.network_min_packets_per_second
+    is_slowed_by_loss = is_loss and rates.get("received", 0) >= facts.limits.network_min_packets_per_second
     # A main thread whose data comes from workers, or that receives next to nothing on a sound path, awaits an answer.
-    is_quiet = received is not None and received < figures.DATA_BYTES_PER_SECOND and not is_throttled
+    is_quiet = received is not None and received < figures.DATA_BYTES_PER_SECOND and not is_slowed_by_loss
     traffic: list[Evidence] = [] if received is None else [TcpTraffic(received)]
     if holdup.stage.is_main and not facts.serves and (is_quiet or holdup.pipeline.loader_count):
         return found(*(traffic if is_quiet else []), pattern=Pattern.BLOCKING_CALL)

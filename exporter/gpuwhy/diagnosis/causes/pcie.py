@@ -26,7 +26,7 @@ def copies_account_for(facts: GpuFacts, pipeline: Pipeline | None, share: float)
 
 
 def copies(facts: GpuFacts, part: Part) -> Finding:
-    """The copies' duration is estimated at the link's speed first, and then at the speed of unpinned memory."""
+    """Gives `pcie`, by the first that accounts for the time: copies at the link's speed, unpinned ones, or a report."""
     share = part.share if isinstance(part, Holdup) else 1 - facts.busy
     if (at_link_speed := facts.activity.copying) >= figures.ENOUGH_TO_BLAME * share:
         return _finding(facts, part, at_link_speed, Pattern.SERIAL_COPIES)
@@ -51,17 +51,18 @@ def _unpinned_copy_share(facts: GpuFacts) -> float:
 
 
 def _finding(facts: GpuFacts, part: Part, share: float, pattern: Pattern) -> Finding:
+    """Builds the finding for copies that take this share of the time. A degraded link replaces their `pattern`."""
     activity, gpu = facts.activity, facts.gpu
     generation, lanes = activity.pcie_link
     # Copies at the link's speed are load enough to judge the link by.
     is_degraded = pattern is Pattern.SERIAL_COPIES and (facts.is_link_degraded or activity.is_link_degraded(()))
     possible = (gpu.pcie_generation.get("max", generation), gpu.pcie_lanes.get("max", lanes))
     evidence: list[Evidence] = [
-        Copies(max(activity.pcie_rates.values()), share, is_pageable=pattern is Pattern.PAGEABLE_COPIES),
-        PcieLink(generation, lanes, possible if is_degraded else None),
+        Copies(max(activity.pcie_rates.values()), share, is_pageable=pattern is Pattern.PAGEABLE_COPIES)
     ]
     if (utilization := activity.utilization or 0) > facts.busy:
-        evidence.insert(1, CopiesCountAsBusy(utilization, facts.busy))
+        evidence.append(CopiesCountAsBusy(utilization, facts.busy))
+    evidence.append(PcieLink(generation, lanes, possible if is_degraded else None))
     if replays := activity.series.rate(lambda each: each.health.pcie_replays_total if each.health else None):
         evidence.append(LinkReplays(replays))
     # Without GPM the rate comes from a few short samples, and the cost of unpinned copies is always an estimate.

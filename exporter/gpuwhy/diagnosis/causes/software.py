@@ -19,8 +19,8 @@ _DOCKERS_SHARED_MEMORY = 64 * 2**20
 
 
 def application_waits(facts: GpuFacts, holdup: Holdup) -> Finding:
-    """Without a GPU, nothing shows that a rest is a fault."""
-    if holdup.job.idle is None:
+    """Blames the job's own sleeps, locks and handoffs."""
+    if holdup.job.idle is None:  # Without a GPU, nothing shows that a rest is a fault.
         return cannot_tell(facts, holdup, "application_waits")
     confidence = Confidence.LOW if holdup.pipeline.spinning else Confidence.MEDIUM
     finding = holdup.finding("application_waits", Cause.APPLICATION, *holdup.thread_evidence, confidence=confidence)
@@ -54,7 +54,9 @@ def _shared_memory(facts: GpuFacts, pipeline: Pipeline) -> tuple[SharedMemory | 
     if not usage or not usage.shm_size_bytes or usage.shm_used_bytes is None:
         return None, False
     has_workers = any(thread.pid != pipeline.job.pid for thread in pipeline.job.threads)
-    is_full = usage.shm_used_bytes >= (figures.MAJORITY if has_workers else figures.FULL) * usage.shm_size_bytes
-    is_full = is_full and usage.shm_size_bytes - usage.shm_used_bytes < figures.LARGEST_BATCH_BYTES
-    may_be_too_small = is_full or (has_workers and usage.shm_size_bytes <= _DOCKERS_SHARED_MEMORY)
-    return SharedMemory(usage.shm_used_bytes, usage.shm_size_bytes) if may_be_too_small else None, is_full
+    used, size = usage.shm_used_bytes, usage.shm_size_bytes
+    is_much_used = used >= (figures.MAJORITY if has_workers else figures.FULL) * size
+    is_full = is_much_used and size - used < figures.LARGEST_BATCH_BYTES
+    may_be_too_small = is_full or (has_workers and size <= _DOCKERS_SHARED_MEMORY)
+    evidence = SharedMemory(used, size) if may_be_too_small else None
+    return evidence, is_full

@@ -46,29 +46,28 @@ def _blocked(facts: GpuFacts, holdup: Holdup, operation: str, rule: Rule, cause:
     local disk, and last the busiest local device.
     """
     usage = holdup.stage.usage
-    half = figures.MAJORITY * usage.waiting(*(WRITING if operation == "write" else READING))
+    half_the_wait = figures.MAJORITY * usage.waiting(*(WRITING if operation == "write" else READING))
     # The threads' shares are weighted toward the GPU's idle time, and the limit's counter is not.
     unweighted = min(quotient(1 - facts.busy, holdup.job.idle) or 1, 1)
-    limit = binding_limit(holdup.job, operation, usage.waiting(Wait.READ, Wait.WRITE, Wait.DISK) * unweighted)
-    disk = _busiest_disk(facts, operation, limit[0].device if limit else None)
-    is_seen_remote = usage.waiting(Wait.REMOTE_WRITE if operation == "write" else Wait.REMOTE_READ) > half
+    reached = binding_limit(holdup.job, operation, usage.waiting(Wait.READ, Wait.WRITE, Wait.DISK) * unweighted)
+    limit, rate = reached or (None, 0)
+    disk = _busiest_disk(facts, operation, limit.device if limit else None)
+    is_seen_remote = usage.waiting(Wait.REMOTE_WRITE if operation == "write" else Wait.REMOTE_READ) > half_the_wait
     if is_seen_remote or (not limit and file_servers.are_the_likely_cause(facts, operation, holdup.share, disk)):
         pattern, evidence = file_servers.explain(facts, holdup, operation)
         confidence = Confidence.HIGH if is_seen_remote else Confidence.MEDIUM
         finding = holdup.finding(rule, cause, holdup.evidence, *evidence, pattern=pattern, confidence=confidence)
         return replace(finding, blind_spots=file_servers.blind_spots(facts, holdup))
     if limit:
-        latency, is_slow = (
-            (disk.latency_seconds[operation], _is_slow(facts, disk, operation)) if disk else (None, False)
-        )
-        return holdup.finding(
-            rule, cause, holdup.evidence, AtIoLimit(*limit, latency, is_slow), pattern=Pattern.IO_LIMIT
-        )
+        latency = disk.latency_seconds[operation] if disk else None
+        is_slow = _is_slow(facts, disk, operation) if disk else False
+        at_limit = AtIoLimit(limit, rate, latency, is_slow)
+        return holdup.finding(rule, cause, holdup.evidence, at_limit, pattern=Pattern.IO_LIMIT)
     own = own_rate(holdup.job, operation)
     if own == 0:  # The job moves no bytes, so any traffic on the local disks is someone else's.
         return holdup.finding(rule, cause, holdup.evidence, confidence=Confidence.LOW)
     local_pattern, evidence = _on_a_device(facts, holdup, operation, disk, own)
-    is_seen = own is not None and usage.waiting(Wait.DISK) < half
+    is_seen = own is not None and usage.waiting(Wait.DISK) < half_the_wait
     confidence = Confidence.HIGH if is_seen else Confidence.MEDIUM if disk or own else Confidence.LOW
     return holdup.finding(rule, cause, holdup.evidence, *evidence, pattern=local_pattern, confidence=confidence)
 

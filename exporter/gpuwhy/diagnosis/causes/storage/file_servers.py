@@ -49,9 +49,8 @@ def explain(facts: GpuFacts, holdup: Holdup, operation: str) -> tuple[Pattern, l
         return Pattern.SMALL_FILES if is_metadata else Pattern.REMOTE_MOUNT, evidence
     # A dead server lets nothing through, so threads that make any progress must be waiting for another server.
     is_stuck = holdup.stage.usage.running < figures.HEARTBEAT
-    return Pattern.REMOTE_MOUNT, [*named, *(dead_servers(facts, mountpoint) if is_stuck else [])] or [
-        e.RemoteWaits(None)
-    ]
+    dead = dead_servers(facts, mountpoint) if is_stuck else []
+    return Pattern.REMOTE_MOUNT, [*named, *dead] or [e.RemoteWaits(None)]
 
 
 def blind_spots(facts: GpuFacts, holdup: Holdup) -> tuple[Evidence, ...]:
