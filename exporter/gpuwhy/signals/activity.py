@@ -58,9 +58,8 @@ class Activity:
             return self.utilization
         # Older recordings have only the SMs' activity, and the copies are taken off as far as that allows.
         if "sm" in self.gpm:
-            return min(
-                max(self.utilization - self.copying, self.gpm["sm"] / figures.SMS_OF_A_FULL_GPU), self.utilization
-            )
+            least_busy = self.gpm["sm"] / figures.SMS_OF_A_FULL_GPU
+            return min(max(self.utilization - self.copying, least_busy), self.utilization)
         # Before Hopper, copies cannot be told from kernels beside them unless the GPU does little else.
         only_copies = self.copying >= figures.MAJORITY and (self.power_share or 1) < figures.SPINNING_POWER
         return max(self.utilization - self.copying, 0) if only_copies else self.utilization
@@ -78,9 +77,9 @@ class Activity:
     def _if_working(self, units: Breakdown) -> Breakdown:
         """Returns these counters, or nothing if they read 0 under real load, as broken profiling counters do."""
         if "sm" in units:
-            is_idle = units["sm"] == 0 or units.get("graphics") == 0
+            reads_zero = units["sm"] == 0 or units.get("graphics") == 0
             # Copies raise the utilization without any SM activity, so their time is taken off generously.
-            beyond_copies = (self.utilization or 0) - self.copying / figures.MAJORITY if is_idle else 0
+            beyond_copies = (self.utilization or 0) - self.copying / figures.MAJORITY if reads_zero else 0
             is_broken = beyond_copies >= figures.SURELY_COMPUTING
         else:
             is_broken = units.get("dram", units.get("tensor")) == 0 and (self.memory or 0) >= figures.SURELY_MOVING_DATA
@@ -119,7 +118,7 @@ class Activity:
     def does_nothing(self, few_sms: float, is_a_rank: bool) -> bool:
         """Returns whether the GPU does no math and moves no data, as under a kernel that only polls.
 
-        Where the SM activity is known, it must also be below `few_sms`. A rank may show a trace of both.
+        Where the SM activity is known, it must also be below `few_sms`. A rank may show a trace of math and traffic.
         """
         units, allowance = self.units, figures.TRACE_OF_A_WAIT if is_a_rank else 1
         math_units = max(units.get("tensor", 0), units.get("fp32", 0))

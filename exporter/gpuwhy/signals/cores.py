@@ -51,8 +51,8 @@ class CoreLoad:
             sum(each.running + (each.queued or 0) for each in reading.threads if each.tid in tids) / reading.seconds
             for _, reading in samples
         ]
-        least = figures.MOST * max(demands)
-        in_need = [sample for sample, cores in zip(samples, demands, strict=True) if cores >= least] or [samples[-1]]
+        high = figures.MOST * max(demands)
+        in_need = [sample for sample, demand in zip(samples, demands, strict=True) if demand >= high] or [samples[-1]]
         used = fmean(
             sum(each.running + (each.children_running or 0) for each in sample.value.threads) / sample.value.seconds
             for sample in in_need
@@ -78,12 +78,15 @@ class CoreLoad:
         chosen = tuple(number for number, (start, end) in spans if any(start <= at < end for at in times))
         chosen = chosen or (len(self._pairs) - 1,)
         if chosen not in self._means:
-            for number in set(chosen) - self._shares.keys():
-                self._shares[number] = core_shares(Series(self._pairs[number]))
-            shares = [self._shares[number] for number in chosen]
-            columns = {core: [each[core] for each in shares if core in each] for core in shares[-1]}
-            self._means[chosen] = {core: sum(column) / len(column) for core, column in columns.items()}
+            self._means[chosen] = self._mean_over(chosen)
         return self._means[chosen]
+
+    def _mean_over(self, interval_numbers: tuple[int, ...]) -> dict[int, float]:
+        for number in set(interval_numbers) - self._shares.keys():
+            self._shares[number] = core_shares(Series(self._pairs[number]))
+        shares = [self._shares[number] for number in interval_numbers]
+        by_core = {core: [each[core] for each in shares if core in each] for core in shares[-1]}
+        return {core: sum(own) / len(own) for core, own in by_core.items()}
 
 
 def allowed_cores(threads: Sequence[ThreadProfile]) -> int:

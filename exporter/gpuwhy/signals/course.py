@@ -63,9 +63,7 @@ def next_course(course: Course, interval: Interval, seconds_read: float, limits:
     `seconds_read` is the window's length in seconds, or the time that the readings cover if that is less.
     """
     pids = course.pids if interval.gpu.processes is None else frozenset(interval.gpu.pids)
-    # A process that joins others is a new job if they were doing nothing, as a notebook or the MPS daemon does.
-    was_idle = course.quiet_since is not None and not course.was_spinning
-    if pids != course.pids and (course.pids.isdisjoint(pids) or (was_idle and pids - course.pids)):
+    if _is_another_job(course, pids):
         # A process can be listed late, so work on a GPU without a process was this job's already.
         well_since = None if course.pids else course.well_since
         came = first_course(interval.end if well_since is None else well_since, pids, interval.gpu, True)
@@ -92,6 +90,13 @@ def next_course(course: Course, interval: Interval, seconds_read: float, limits:
     )
 
 
+def _is_another_job(course: Course, pids: frozenset[int]) -> bool:
+    # A process that joins others is a new job if they were doing nothing, as a notebook or the MPS daemon does.
+    was_idle = course.quiet_since is not None and not course.was_spinning
+    joins_idle_ones = was_idle and bool(pids - course.pids)
+    return pids != course.pids and (course.pids.isdisjoint(pids) or joins_idle_ones)
+
+
 def start_up_proof_seconds(seconds_read: float) -> float:
     """Returns for how long kernels must keep coming to count as steps.
 
@@ -116,10 +121,13 @@ def _working_well(course: Course, interval: Interval, seconds_read: float) -> Co
 
 
 def _stalled(course: Course, interval: Interval, seconds_read: float) -> Course:
+    """Notes a stall, and remembers how long the job had worked well since the stall before, if there was one."""
     usual = course.usual_stretch
     if course.well_since is not None and course.steady_since is not None and course.well_since > course.steady_since:
         length = interval.start - course.well_since
-        if usual[0] < interval.end - seconds_read or length >= figures.MOST * usual[1]:
+        usual_end, usual_length = usual
+        has_left_the_window = usual_end < interval.end - seconds_read
+        if has_left_the_window or length >= figures.MOST * usual_length:
             usual = (interval.start, length)
     stalled_since = _since(course.stalled_since, interval)
     return replace(course, well_since=None, stalled_since=stalled_since, usual_stretch=usual)
@@ -142,6 +150,11 @@ def _starting(course: Course, interval: Interval, proof_seconds: float, idle_uti
         if course.busy_seconds > idle_utilization * (course.last_active_at - first):
             return replace(course, steady_since=first)
         course = replace(course, first_work_at=None)
+    return _with_signs_of_life(course, interval, works, proof_seconds)
+
+
+def _with_signs_of_life(course: Course, interval: Interval, works: bool, proof_seconds: float) -> Course:
+    """Notes growing VRAM use and kernels during start-up. Growth or a long pause shows that no steps have begun."""
     if (vram_bytes := interval.gpu.memory_used_bytes or 0) > course.vram_bytes * (1 + figures.VRAM_STEP):
         course = replace(course, vram_bytes=vram_bytes, last_active_at=interval.end, first_work_at=None)
     if not works:

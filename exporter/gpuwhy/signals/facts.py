@@ -60,7 +60,7 @@ class GpuFacts:
         return bool(self.whole_window.series.samples)
 
     def intervals_since(self, since: float) -> list[Interval]:
-        pairs = (pair for pair in pairwise(self.whole_window.series.samples) if pair[1].at > since)
+        pairs = ((start, end) for start, end in pairwise(self.whole_window.series.samples) if end.at > since)
         is_a_rank = any(it.placement and it.placement.is_rank for each in self.work.workloads for it in each.members)
         return [interval_of(Activity(Series(pair), self.work.dcgm), self.limits, is_a_rank) for pair in pairs]
 
@@ -269,9 +269,13 @@ class GpuFacts:
     @property
     def below_its_pace_since(self) -> float | None:
         """Returns when the newest intervals began to fall short of the usual pace, if they do."""
-        since, usual = None, self.usual_pace
-        for each in reversed(self.intervals) if usual else ():
-            if not (usual and each.activity and (now := pace_of(each.activity)) and usual.fall_to(now)):
+        if not (usual := self.usual_pace):
+            return None
+        since = None
+        for each in reversed(self.intervals):
+            pace = pace_of(each.activity) if each.activity else None
+            falls_short = pace and usual.fall_to(pace)
+            if not falls_short:
                 break
             since = each.start
         return since
@@ -297,6 +301,7 @@ class GpuFacts:
         return job if job and has_the_gap and job.seconds >= figures.WARM_UP_SECONDS else None
 
     def _profile(self, pid: int, until: float) -> JobProfile | None:
+        """Sums up the process's readings whose middle lies in the judged time, up to `until`."""
         own = [it for it in self.host.job_readings[pid] if self.judged_since <= it.at - it.value.seconds / 2 <= until]
         if not (job := job_profile(own, partial(idle_between, self.intervals))):
             return None
@@ -305,6 +310,7 @@ class GpuFacts:
 
     @cached_property
     def bursts(self) -> list[SlicedBurst]:
+        """Returns the bursts of the GPU's processes, sorted into its intervals. Each is sliced only once."""
         own = [each for each in self.host.bursts or () if each.value.job in self.gpu.pids]
         is_all_known = all(id(burst) in self.sliced_before for _, burst in own)
         intervals = [] if is_all_known else [each for each in self.intervals_since(-math.inf) if each.seconds]

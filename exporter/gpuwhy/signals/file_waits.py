@@ -39,7 +39,8 @@ def _wait_by_job_io(host: HostFacts, thread: ThreadProfile, blocked: float, read
     own_written = thread.rate(lambda each: each.disk_write_bytes) or 0
     is_in_a_read = thread.usage.waiting(Wait.READ) > thread.usage.waiting(Wait.DISK)
     # Older recordings label a writer's waits in close() and open() as reads.
-    if own_written > max(own_read, figures.BACKGROUND_IO) and not (is_in_a_read and own_read > figures.BACKGROUND_IO):
+    really_reads = is_in_a_read and own_read > figures.BACKGROUND_IO
+    if own_written > max(own_read, figures.BACKGROUND_IO) and not really_reads:
         return Wait.WRITE
     if own_read or thread.rate(lambda each: each.major_faults):
         return None

@@ -91,6 +91,7 @@ def workload_shares(gpu: Gpu, workloads: Sequence[Workload], busy_by_pid: Mappin
 
 
 def _holder(workload: Workload | None, process: GpuProcess | None) -> Holder:
+    """Describes a job by what its scheduler knows of it, or without a scheduler, by its process."""
     processes = (process,) if process else ()
     name = workload_name(workload, processes) if workload else UNNAMED
     user, age = workload.user if workload else "", process.age_seconds if process else None
@@ -131,8 +132,10 @@ def _shares(gpu: Gpu, jobs: Iterable[Sequence[int]], busy_by_pid: Mapping[int, f
 def _mig_slices(gpu: Gpu) -> dict[int, float]:
     """Returns each process's share of the SMs that the GPU's MIG instances have together."""
     in_all = sum(each.multiprocessors or 0 for each in gpu.mig_instances)
+    if not in_all:
+        return {}
     slices: dict[int, float] = {}
-    for instance in gpu.mig_instances if in_all else ():
+    for instance in gpu.mig_instances:
         for pid in instance.pids:
             slices[pid] = slices.get(pid, 0) + (instance.multiprocessors or 0) / in_all / len(instance.pids)
     return slices

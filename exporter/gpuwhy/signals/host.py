@@ -48,19 +48,26 @@ def steady_cpu_times(window: Window) -> tuple[Sample[CpuTimes], ...]:
     """Returns the CPU readings since a counter last leapt or fell, as a VM's can when it is paused or moved."""
     samples = window.samples(CpuTimes)
     for index in range(len(samples) - 1, 0, -1):
-        (began, before), (ended, after) = samples[index - 1 : index + 1]
-        gained = sum(after.seconds_total.values()) - sum(before.seconds_total.values())
-        most = (ended - began + _LATE_SECONDS) * (after.cores or math.inf)
-        # A core that comes back online can have lost its idle time, which takes that much off the sum of all cores.
-        has_lost_time = any(own[1] < before.per_core.get(core, own)[1] - 1 for core, own in after.per_core.items())
-        if (
-            gained > most
-            or has_lost_time
-            or before.cores != after.cores
-            or before.seconds_total.keys() != after.seconds_total.keys()
-        ):
+        if _is_a_break(samples[index - 1], samples[index]):
             return samples[index:]
     return samples
+
+
+def _is_a_break(earlier: Sample[CpuTimes], later: Sample[CpuTimes]) -> bool:
+    (began, before), (ended, after) = earlier, later
+    gained = sum(after.seconds_total.values()) - sum(before.seconds_total.values())
+    possible = (ended - began + _LATE_SECONDS) * (after.cores or math.inf)
+    # A core that comes back online can have lost its idle time, which takes that much off the sum of all cores.
+    elapsed_before = {core: elapsed for core, (_, elapsed) in before.per_core.items()}
+    has_lost_time = any(
+        elapsed < elapsed_before.get(core, elapsed) - 1 for core, (_, elapsed) in after.per_core.items()
+    )
+    return (
+        gained > possible
+        or has_lost_time
+        or before.cores != after.cores
+        or before.seconds_total.keys() != after.seconds_total.keys()
+    )
 
 
 def core_shares(cpu: Series[CpuTimes]) -> dict[int, float]:

@@ -96,7 +96,9 @@ def job_id(workload: Workload | None, process: GpuProcess | None) -> JobId:
 def scheduled_job_id(name: str, slurm_job: str) -> JobId | None:
     """Returns the job of a workload with this name, if a scheduler has named it. That job outlives its processes."""
     # The name of an array's task turns up later than its job number.
-    return JobId(f"slurm:{slurm_job}") if slurm_job else JobId(name) if name.startswith("pod:") else None
+    if slurm_job:
+        return JobId(f"slurm:{slurm_job}")
+    return JobId(name) if name.startswith("pod:") else None
 
 
 def uses(running: Owner, allocation: Owner) -> bool:
@@ -108,7 +110,8 @@ def uses(running: Owner, allocation: Owner) -> bool:
 def scheduler_name(workload: Workload) -> str:
     """Returns the name that a job's runs have in common, if its scheduler knows one."""
     if workload.hpc_job:
-        return "" if not workload.slurm or _NO_NAME.fullmatch(workload.slurm.name) else workload.slurm.name
+        name = workload.slurm.name if workload.slurm else ""
+        return "" if _NO_NAME.fullmatch(name) else name
     pod = workload.workload_pod if workload.workload_namespace else ""
     name, has_a_rank = _RANK_SUFFIX.subn("", pod)
     return _NUMBERS.sub("", name if has_a_rank else _RANDOM_SUFFIX.sub("", pod))

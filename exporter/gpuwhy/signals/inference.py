@@ -137,12 +137,12 @@ def statistics(first: Distribution | None, last: Distribution | None) -> Breakdo
 
 
 def _value_at_rank(buckets: list[tuple[float, float]], rank: float) -> float:
-    """`buckets` pairs each upper bound with the count of the values up to it."""
-    lower, passed = 0.0, 0.0
-    for bound, below in buckets:
-        if below >= rank:
-            return lower + (bound - lower) * (rank - passed) / (below - passed)
-        lower, passed = bound, below
+    """Interpolates the `rank`-th smallest value. `buckets` pairs each upper bound with the count of values up to it."""
+    lower, count_to_lower = 0.0, 0.0
+    for upper, count_to_upper in buckets:
+        if count_to_upper >= rank:
+            return lower + (upper - lower) * (rank - count_to_lower) / (count_to_upper - count_to_lower)
+        lower, count_to_lower = upper, count_to_upper
     return lower
 
 

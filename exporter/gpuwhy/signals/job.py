@@ -47,6 +47,8 @@ class ThreadProfile:
         return replace(self, usage=_usage(list(zip(map(_even_weight, self.idles), self.intervals, strict=True))))
 
     def relabelled(self, waits: Collection[Wait], meant: Wait) -> "ThreadProfile":
+        """Returns the thread with the time of these `waits` counted as the wait `meant`."""
+
         def moved(shares: dict[Wait, float]) -> dict[Wait, float]:
             total = sum(share for wait, share in shares.items() if wait in waits or wait is meant)
             return {wait: share for wait, share in shares.items() if wait not in waits} | {meant: total}
@@ -157,7 +159,8 @@ def _even_weight(idle: float | None) -> float:
 
 def _thread_profile(intervals: list[tuple[float | None, ThreadTime]], job_seconds: float) -> ThreadProfile:
     """Sums up one thread's (idle, interval) pairs. `job_seconds` is the job's watched time under their weights."""
-    weighted, last = [(_idle_weight(idle), each) for idle, each in intervals], intervals[-1][1]
+    weighted = [(_idle_weight(idle), each) for idle, each in intervals]
+    _, last = intervals[-1]
     return ThreadProfile(
         pid=last.pid,
         tid=last.tid,
@@ -175,7 +178,10 @@ def _thread_profile(intervals: list[tuple[float | None, ThreadTime]], job_second
 
 
 def _usage(intervals: list[tuple[float, ThreadTime]]) -> ThreadUsage:
-    """The time off the CPU is exact and the waits are only sampled, so the samples just divide that time among them."""
+    """Turns one thread's (weight, interval) pairs into shares of its time.
+
+    The time off the CPU is exact and the waits are only sampled, so the samples just divide that time among them.
+    """
 
     def summed(value: Callable[[ThreadTime], float]) -> float:
         return sum(weight * value(each) for weight, each in intervals)

@@ -103,8 +103,10 @@ def _port(series: Series[Port]) -> PortSignals:
     is_blind = bool(stuck & {"port_rcv_data", "port_xmit_data"})
     throughput = {} if is_blind else series.rates(lambda port: port.bytes_total)
     loss = total(series.rates(lambda port: port.loss_events_total))
-    loss = None if not loss and stuck & series.latest.loss_events_total.keys() else loss
+    if not loss and stuck & series.latest.loss_events_total.keys():
+        loss = None
     congestion = total(series.rates(lambda port: port.congestion_events_total))
+    packets = total(series.rates(lambda port: port.packets_total))
     return PortSignals(
         device=series.latest.device,
         port=series.latest.port,
@@ -112,7 +114,7 @@ def _port(series: Series[Port]) -> PortSignals:
         utilization_ratio=_link_utilization(throughput, series.latest.speed_bytes_per_second),
         loss_events_per_second=loss,
         congestion_events_per_second=congestion,
-        congestion_ratio=share(congestion, packets := total(series.rates(lambda port: port.packets_total))),
+        congestion_ratio=share(congestion, packets),
         loss_ratio=share(loss, packets),
         packets_per_second=packets,
     )

@@ -30,6 +30,7 @@ class Pace:
 
 
 def pace_of(activity: Activity) -> Pace | None:
+    """Returns the work of a busy second and the effort that goes with it, or None if either is not known."""
     sm, busy = activity.units.get("sm"), activity.busy
     effort = activity.power_share if sm is None else sm / (busy or 1)
     if not busy or activity.work is None or effort is None:
@@ -38,7 +39,7 @@ def pace_of(activity: Activity) -> Pace | None:
 
 
 def next_usual(usual: Pace | None, now: Pace) -> Pace:
-    """A fall is left out, so that the job is still known to be slow hours later."""
+    """Updates the running mean of the pace. A fall is left out, so that the job is known to be slow hours later."""
     if usual is None:
         return now
     if usual.fall_to(now) or not (seconds := now.until - usual.until):

@@ -61,6 +61,7 @@ _ITERATES = ("__iter__", "__next__", "iterator")
 
 
 def places_of(burst: Burst) -> list[list[Place]]:
+    """Returns for each thread of the burst the place of each of its stacks."""
     threads = [[[burst.frames[index] for index in stack] for _, stack in each.stacks] for each in burst.threads]
     classifier = _Classifier(burst.frames, [stack for stacks in threads for stack in stacks])
     places = []
@@ -114,9 +115,7 @@ class _Classifier:
         source = (frame and frame.source) or ""
         rows, is_loading = rows_of(source, beneath), self._is_in(Scope.LOADING, stack)
         kind, call = self._kind(frame, beneath, rows, self._is_in(Scope.STEP, stack))
-        # A compiler's own calls are no business of the job's, and what a loader does is no report.
-        fitting = (it for it in rows if it.does is kind) if kind is PlaceKind.COMPILE else rows
-        fixes = with_a_fix([it for it in fitting if not (is_loading and it.pattern is Pattern.REPORTING)], source)
+        fixes = with_a_fix(_rows_that_apply(rows, kind, is_loading), source)
         phase = self._phase(stack, kind, training)
         if kind is PlaceKind.JOIN and (_loops(above) or phase or is_loading):
             kind = PlaceKind.LOCK
@@ -161,7 +160,8 @@ class _Classifier:
         public = (each for each in innermost if not each.name.startswith(("_", "<")) and each.name not in _WRAPPERS)
         call = next(public, innermost[-1])
         if row:
-            return row.does, call if row.does is PlaceKind.HOST and not row.fix else rows[row]
+            is_generic = row.does is PlaceKind.HOST and not row.fix
+            return row.does, (call if is_generic else rows[row])
         if beneath[-1].file == "<string>":  # This is the code of `python -c`, whose text is not known.
             return PlaceKind.UNREAD, call
         if work := WORK_OF.get(call.library or ""):
@@ -175,6 +175,14 @@ class _Classifier:
 
     def _is_in(self, scope: Scope, frames: Sequence[Frame]) -> bool:
         return self._index(scope, frames) is not None
+
+
+def _rows_that_apply(rows: Iterable[Row], kind: PlaceKind, is_loading: bool) -> list[Row]:
+    if kind is PlaceKind.COMPILE:  # A compiler's own calls are no business of the job's.
+        rows = [each for each in rows if each.does is kind]
+    if is_loading:  # What a loader does is no report.
+        rows = [each for each in rows if each.pattern is not Pattern.REPORTING]
+    return list(rows)
 
 
 def _loops(frames: Iterable[Frame]) -> set[Loop]:

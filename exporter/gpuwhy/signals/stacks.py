@@ -37,16 +37,21 @@ class SlicedBurst:
 
 def sliced(at: float, burst: Burst, intervals: Sequence[Interval]) -> SlicedBurst:
     """Classifies the samples of a burst that ended at this time, and sorts them into the GPU's intervals."""
-    ends, threads, classified = [each.end for each in intervals], [], places_of(burst)
-    for thread, places in zip(burst.threads, classified, strict=True):
+    ends = [each.end for each in intervals]
+
+    def end_and_idle(time: float) -> tuple[float, float]:
+        if intervals and time >= intervals[0].start:
+            interval = intervals[min(bisect_left(ends, time), len(ends) - 1)]
+            return interval.end, 1 - interval.busy
+        return at, 1 - (burst.gpu_busy or 0)  # No reading covers that time, so the burst's own figure stands in.
+
+    threads = []
+    for thread, places in zip(burst.threads, places_of(burst), strict=True):
         counts: dict[tuple[float, float], dict[Place, float]] = defaultdict(lambda: defaultdict(float))
         for index, position, count in _samples(thread, burst.seconds):
-            time, when = at - (1 - position) * burst.seconds, (at, 1 - (burst.gpu_busy or 0))
-            if intervals and time >= intervals[0].start:
-                interval = intervals[min(bisect_left(ends, time), len(ends) - 1)]
-                when = interval.end, 1 - interval.busy
-            counts[when][places[index]] += count
-        threads.append([Slice(*when, each) for when, each in counts.items()])
+            time = at - (1 - position) * burst.seconds
+            counts[end_and_idle(time)][places[index]] += count
+        threads.append([Slice(end, idle, by_place) for (end, idle), by_place in counts.items()])
     return SlicedBurst(at, burst, tuple(threads), libraries_of(burst))
 
 
@@ -76,7 +81,8 @@ class SampledPlaces:
         """Returns the interval's own samples as shares, filled up with borrowed ones if they are few."""
         own = self._by_end.get(interval.end, [])
         missing = figures.OWN_SAMPLES - sum(sum(each.values()) for each in own)
-        pool = self._pool(round(20 * (1 - interval.busy)) / 20) if missing > 0 else {}
+        rounded_idle = round(20 * (1 - interval.busy)) / 20  # in steps of 5%, so that intervals share their pools
+        pool = self._pool(rounded_idle) if missing > 0 else {}
         return normalized([*own, {place: missing * share for place, share in pool.items()}]) if own else pool
 
     @cached_property
@@ -181,4 +187,5 @@ class JobStacks:
         chosen = [each for burst, thread, slices in pairs if is_chosen(burst, thread, slices) for each in slices]
         busy = [each.busy for each in self.intervals] or [0]
         waiting = [each for each in self.intervals if 1 - each.busy >= figures.LEAST_IDLE]
-        return SampledPlaces(chosen[::-1], waiting, max(busy) - min(busy) <= 2 * figures.ABOUT_AS_IDLE)
+        is_steady = max(busy) - min(busy) <= 2 * figures.ABOUT_AS_IDLE
+        return SampledPlaces(slices=chosen[::-1], intervals=waiting, is_steady=is_steady)

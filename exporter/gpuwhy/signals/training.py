@@ -50,6 +50,7 @@ def training_signals(window: Window, gpus: list[Gpu], settings: GpuSettings) -> 
     samples = window.samples(JobReports)
     if not samples or not samples[-1].value.reports:
         return ()
+    # The newest sample comes first, so that older reports overwrite newer ones.
     oldest = {
         (each.pid, each.number): each
         for sample in reversed(samples)
@@ -129,8 +130,10 @@ def _rates(report: JobReport, first: Progress) -> tuple[Breakdown, bool]:
 
 
 def _peak(report: JobReport, gpu: Gpu | None, settings: GpuSettings) -> float | None:
+    """Returns the peak FLOPS of the job's GPU or MIG instance, or else the peak that the job itself reports."""
     if gpu is None:
         return report.peak_flops
     instance = next((each for each in gpu.mig_instances if report.pid in each.pids), None)
-    multiprocessors = ((instance and instance.multiprocessors) or 0) if gpu.mig_enabled else None
+    of_instance = (instance and instance.multiprocessors) or 0
+    multiprocessors = of_instance if gpu.mig_enabled else None
     return peak_flops(gpu.model, report.precision, settings, multiprocessors) or report.peak_flops

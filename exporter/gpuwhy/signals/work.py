@@ -42,11 +42,7 @@ class Work:
 def work_on(
     gpu: Gpu, window: Window, config: Config, training: Iterable[TrainingSignals], servers: Iterable[ServerSignals]
 ) -> Work:
-    on_it = [each for each in training if each.uuid and each.uuid == gpu.uuid and not each.report.is_closed]
-    # Nobody tells the probe when training is over, so its silence is no sign of a hang.
-    quiet = min(window.seconds, config.thresholds.hang_after)
-    on_it = [it for it in on_it if not (it.report.is_probe and (it.is_stalled or it.report.silent_seconds >= quiet))]
-    reports = tuple(sorted(on_it, key=lambda each: each.report.is_probe))
+    reports = _live_reports(gpu, training, longest_silence=min(window.seconds, config.thresholds.hang_after))
     serving = [each for each in servers if any(used.uuid == gpu.uuid for used in each.gpus)]
     reading = window.latest(Workloads)
     workloads = reading.on_gpu(gpu.uuid) if reading else ()
@@ -65,7 +61,20 @@ def work_on(
     )
 
 
+def _live_reports(gpu: Gpu, training: Iterable[TrainingSignals], longest_silence: float) -> tuple[TrainingSignals, ...]:
+    """Returns the reports of the jobs that still train on the GPU, with a job's own before a probe's."""
+
+    def is_a_silent_probe(each: TrainingSignals) -> bool:
+        # Nobody tells the probe when training is over, so its silence is no sign of a hang.
+        return each.report.is_probe and (each.is_stalled or each.report.silent_seconds >= longest_silence)
+
+    on_it = [each for each in training if each.uuid and each.uuid == gpu.uuid and not each.report.is_closed]
+    live = [each for each in on_it if not is_a_silent_probe(each)]
+    return tuple(sorted(live, key=lambda each: each.report.is_probe))
+
+
 def _dcgm(window: Window, uuid: str) -> Breakdown:
+    """Returns the window's mean of each signal that dcgm-exporter's newest reading has for the GPU."""
     readings = [sample.value.by_uuid.get(uuid, {}) for sample in window.samples(DcgmActivity)]
     return {signal: fmean(each[signal] for each in readings if signal in each) for signal in (readings or [{}])[-1]}
 
@@ -79,10 +88,12 @@ def _reported_mfu(
         parts += [(each.flops_per_gpu, peak_flops(gpu.model, each.precision, config.gpus)) for each in servers]
     reported = [(flops, peak) for flops, peak in parts if flops is not None]
     shares = [(flops / peak, peak) for flops, peak in reported if peak]
-    if not reported or len(shares) < len(reported):
-        return None, "unknown_peak" if reported else None
-    # Jobs on one GPU share its peak. Each MIG instance has its own.
-    mfu = sum(share for share, _ in shares)
-    if gpu.mig_enabled:
+    if not reported:
+        return None, None
+    if len(shares) < len(reported):
+        return None, "unknown_peak"
+    if gpu.mig_enabled:  # Each instance has a peak of its own.
         mfu = sum(share * peak for share, peak in shares) / sum(peak for _, peak in shares)
+    else:  # The jobs share the GPU's peak.
+        mfu = sum(share for share, _ in shares)
     return (None, "above_peak") if max(mfu, *(share for share, _ in shares)) > 1 else (mfu, None)
