@@ -38,6 +38,7 @@ class ContainerPids:
         """For each GPU's UUID, the pid of each id that has been found."""
 
     def translated(self, reader: HostReader, gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+        """Returns the GPUs with their processes' ids replaced by pids. On the host they are returned as they are."""
         procfs, listed = reader.roots.procfs, [(each.uuid, each.pids) for each in gpus]
         if not any(each.pids for each in gpus) or shows_the_whole_host(procfs):
             return gpus
@@ -49,15 +50,18 @@ class ContainerPids:
 
 
 def _search(procfs: str, gpus: tuple[Gpu, ...]) -> dict[str, dict[int, int]]:
+    """Returns, for each GPU's UUID, the pid of each listed id. An id that names no GPU process here is guessed."""
     users, found = _cuda_users(procfs), {}
     for gpu in gpus:
         pids = {each: _process_of(procfs, each) for each in gpu.pids}
         # A host's pid may be the number of some other process here.
-        own = {at: it for at, it in pids.items() if it in users or (not users and is_gpu_process(procfs, it))}
-        on_it = {pid: sum(opened[f"/dev/{name}"] for name in gpu.aliases) for pid, opened in users.items()}
+        own = {
+            listed: pid for listed, pid in pids.items() if pid in users or (not users and is_gpu_process(procfs, pid))
+        }
+        times_opened = {pid: sum(opened[f"/dev/{name}"] for name in gpu.aliases) for pid, opened in users.items()}
         # CUDA opens every GPU that it may use, and the ones that it does use many more times.
-        likely = [pid for pid, count in on_it.items() if count and 2 * count >= _most_for_a_gpu(users[pid])]
-        likely = sorted(set(likely) - set(own.values()), key=lambda pid: (-on_it[pid], -pid))
+        likely = [pid for pid, count in times_opened.items() if count and 2 * count >= _most_for_a_gpu(users[pid])]
+        likely = sorted(set(likely) - set(own.values()), key=lambda pid: (-times_opened[pid], -pid))
         unknown = sorted(set(gpu.pids) - set(own))
         # Pids rise in both namespaces alike.
         found[gpu.uuid] = own | dict(zip(unknown, sorted(likely[: len(unknown)]), strict=False))
@@ -74,18 +78,24 @@ def _process_of(procfs: str, thread: int) -> int:
 
 
 def _cuda_users(procfs: str) -> dict[int, Counter[str]]:
-    """Leaves out monitors such as gpuwhy, and the forked workers that have only inherited their parent's devices."""
+    """Returns the processes that use a GPU, each with how often it has opened each of NVIDIA's devices.
+
+    It leaves out monitors such as gpuwhy, and the forked workers that have only inherited their parent's devices.
+    """
     folders = {pid: process_folder(procfs, pid) for pid in numbered_entries(procfs)}
     opened = {pid: own for pid, folder in folders.items() if (own := open_devices(folder))}
-    users = {
-        at: it
-        for at, it in opened.items()
-        if CUDA_DEVICE in it or "libnvidia-ml" not in text_or_empty(f"{folders[at]}/maps")
-    }
+
+    def is_a_monitor(pid: int) -> bool:
+        return CUDA_DEVICE not in opened[pid] and "libnvidia-ml" in text_or_empty(f"{folders[pid]}/maps")
+
+    users = {pid: devices for pid, devices in opened.items() if not is_a_monitor(pid)}
 
     def has_inherited(pid: int) -> bool:
         words = text_or_empty(f"{folders[pid]}/stat").rpartition(")")[2].split()
-        return len(words) > 6 and int(words[1]) in users and bool(int(words[6]) & _PF_FORKNOEXEC)
+        if len(words) <= 6:
+            return False
+        parent, flags = words[1], words[6]
+        return int(parent) in users and bool(int(flags) & _PF_FORKNOEXEC)
 
     return {pid: each for pid, each in users.items() if not has_inherited(pid)}
 

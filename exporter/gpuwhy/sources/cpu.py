@@ -29,12 +29,14 @@ def parse(text: str, ticks_per_second: int) -> Parsed[CpuTimes]:
         if (match := _LINE.match(line)) is None:
             skipped.append(line)
             continue
-        ticks = list(map(int, match[2].split()))
-        if ticks[-1] > _IMPOSSIBLE_STEAL_SECONDS * ticks_per_second:
+        core, columns = match.groups()  # The line that sums all cores has no number.
+        ticks = list(map(int, columns.split()))
+        steal = ticks[-1]
+        if steal > _IMPOSSIBLE_STEAL_SECONDS * ticks_per_second:
             ticks.pop()
-        if match[1]:
+        if core:
             total, idle, iowait = sum(ticks), ticks[3], ticks[4]
-            per_core[int(match[1])] = ((total - idle - iowait) / ticks_per_second, total / ticks_per_second)
+            per_core[int(core)] = ((total - idle - iowait) / ticks_per_second, total / ticks_per_second)
         else:
             seconds = {mode: value / ticks_per_second for mode, value in zip(MODES, ticks, strict=False)}
     if not seconds:

@@ -13,7 +13,7 @@ from gpuwhy.sources.parsing import Parsed, parse_counts
 SECTOR_BYTES = 512
 _PARTITION = re.compile(r"(.*\d)p\d+|(.*\D)\d+")
 _NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")
-_BUSY_COLUMN = 9
+_READS_COLUMN, _WRITES_COLUMN, _BUSY_COLUMN = 0, 4, 9
 # Cloud volumes look like local disks but lie across a network. Their model names start with these words.
 _CLOUD_VOLUMES = ("Amazon Elastic Block Store", "nvme_card-pd", "PersistentDisk", "MSFT NVMe Accelerator")
 
@@ -26,7 +26,11 @@ def read(reader: HostReader, exclude: re.Pattern[str], stacked: bool) -> Disks:
     path = f"{reader.roots.procfs}/diskstats"
     rows = reader.accept(path, parse(read_text(path)))
     # Spare nbd and md nodes exist by the dozen without ever being used.
-    rows = {name: row for name, row in _merge_paths(rows).items() if not exclude.fullmatch(name) and (row[0] or row[4])}
+    rows = {
+        name: row
+        for name, row in _merge_paths(rows).items()
+        if not exclude.fullmatch(name) and (row[_READS_COLUMN] or row[_WRITES_COLUMN])
+    }
 
     def repeats_others(name: str) -> bool:
         members = list_folder(f"{_folder(reader, name)}/slaves")

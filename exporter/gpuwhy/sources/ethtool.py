@@ -77,20 +77,22 @@ class Statistics:
         # Some kernels write all their statistics however few were asked for, and the number grows when queues are
         # added. The spare room keeps them from overrunning the buffer.
         room = 2 * count + 8192
-        if self._positions.get(interface, (0,))[0] != count:
+        known_count, positions = self._positions.get(interface, (0, {}))
+        if known_count != count:
             answer = _ask(interface, struct.pack("III", _GSTRINGS, _STATISTICS_SET, count), room * _NAME_BYTES)
-            if struct.unpack_from("III", answer)[2] != count:
+            _, _, count_now = struct.unpack_from("III", answer)
+            if count_now != count:
                 return {}
             names = (
                 answer[at : at + _NAME_BYTES].partition(b"\0")[0] for at in range(12, count * _NAME_BYTES, _NAME_BYTES)
             )
-            matching = {name.decode(): at for at, name in enumerate(names) if self._wanted.fullmatch(name)}
-            self._positions[interface] = (count, matching)
-        positions = self._positions[interface][1]
+            positions = {name.decode(): at for at, name in enumerate(names) if self._wanted.fullmatch(name)}
+            self._positions[interface] = (count, positions)
         if not positions:
             return {}
         answer = _ask(interface, struct.pack("II", _GSTATS, count), room * 8)
-        if struct.unpack_from("II", answer)[1] != count:
+        _, count_now = struct.unpack_from("II", answer)
+        if count_now != count:
             return {}
         return {name: struct.unpack_from("Q", answer, 8 + 8 * at)[0] for name, at in positions.items()}
 
@@ -113,19 +115,20 @@ def read(
         for name in watched(reader, list_folder(base), include)
         if reader.text(f"{base}/{name}/type") == "1" and reader.text(f"{base}/{name}/operstate") == "up"
     ]
-    nics, elsewhere = [], False
-    for name, answer in reader.isolation(
-        names, lambda each: statistics(each, reader.text(f"{base}/{each}/address"))
-    ).items():
-        if not isinstance(answer, Exception):
-            nics += [to_nic(reader, name, answer)] if answer else []
-        elif isinstance(answer, OSError) and answer.errno in (errno.ENODEV, errno.EOPNOTSUPP):
-            elsewhere |= answer.errno == errno.ENODEV
-        else:
+    answers = reader.isolation(names, lambda each: statistics(each, reader.text(f"{base}/{each}/address")))
+    nics, in_another_namespace = [], False
+    for name, answer in answers.items():
+        if isinstance(answer, OSError) and answer.errno in (errno.ENODEV, errno.EOPNOTSUPP):
+            in_another_namespace |= answer.errno == errno.ENODEV
+        elif isinstance(answer, Exception):
             reader.report(name, answer)
+        elif answer:
+            nics.append(to_nic(reader, name, answer))
     if not nics and not reader.problems:
         raise SourceAbsentError(
-            "pause counters need the host's network namespace" if elsewhere else "no adapter has pause counters"
+            "pause counters need the host's network namespace"
+            if in_another_namespace
+            else "no adapter has pause counters"
         )
     return Nics(nics=tuple(nics))
 

@@ -11,7 +11,7 @@ import struct
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpuwhy.model.metric import Distribution
 from gpuwhy.model.network import Target, Targets
@@ -28,12 +28,18 @@ _ECHO = {socket.AF_INET: (socket.IPPROTO_ICMP, 8, 0), socket.AF_INET6: (socket.I
 Address = tuple[str, int | None]
 
 
+class _Resolved(NamedTuple):
+    at: float
+    family: socket.AddressFamily
+    peer: Any
+
+
 class Prober:
     """Sends one probe to every target at each reading, and keeps the running totals."""
 
     def __init__(self) -> None:
         self._targets: dict[str, Target] = {}
-        self._resolved: dict[Address, tuple[float, socket.AddressFamily, Any]] = {}
+        self._resolved: dict[Address, _Resolved] = {}
 
     def read(self, reader: HostReader, addresses: Mapping[str, Address]) -> Targets:
         if not addresses:
@@ -47,14 +53,14 @@ class Prober:
     def _probe(self, address: Address) -> tuple[str, float | None]:
         """Sends one probe. Returns the method used and the round trip in seconds, which is None if it was lost."""
         host, port = address
-        if address not in self._resolved or time.monotonic() - self._resolved[address][0] > _RESOLVE_EVERY:
-            first = min(socket.getaddrinfo(host, port or FALLBACK_PORT, type=socket.SOCK_STREAM))
-            self._resolved[address] = (time.monotonic(), first[0], first[4])
-        _, family, peer = self._resolved[address]
-        icmp = None if port else _icmp_socket(family)
-        with icmp or socket.socket(family) as channel:
+        resolved = self._resolved.get(address)
+        if resolved is None or time.monotonic() - resolved.at > _RESOLVE_EVERY:
+            family, _, _, _, peer = min(socket.getaddrinfo(host, port or FALLBACK_PORT, type=socket.SOCK_STREAM))
+            resolved = self._resolved[address] = _Resolved(time.monotonic(), family, peer)
+        icmp = None if port else _icmp_socket(resolved.family)
+        with icmp or socket.socket(resolved.family) as channel:
             try:
-                return ("icmp", _echo(channel, peer)) if icmp else ("tcp", _handshake(channel, peer))
+                return ("icmp", _echo(channel, resolved.peer)) if icmp else ("tcp", _handshake(channel, resolved.peer))
             except OSError:
                 # The target did not answer, or there is no route to it.
                 return "icmp" if icmp else "tcp", None
@@ -77,7 +83,7 @@ def _echo(channel: socket.socket, peer: Any) -> float:
     """Sends one ICMP echo request, and returns the seconds until its reply."""
     _, request, reply = _ECHO[channel.family]
     token = os.urandom(16)
-    body = token[:2] + b"\0\1" + token
+    body = token[:2] + b"\0\1" + token  # These are the identifier, the sequence number and the payload.
     total = (request << 8) + sum(struct.unpack("!10H", body))
     checksum = ~(total % 0xFFFF) & 0xFFFF
     channel.connect((peer[0], 0, *peer[2:]))
@@ -87,8 +93,11 @@ def _echo(channel: socket.socket, peer: Any) -> float:
     while (left := started + TIMEOUT - time.monotonic()) > 0:
         channel.settimeout(left)
         packet = channel.recv(256)
-        if packet.endswith(token) and packet[4 * (packet[0] & 15) if has_ip_header else 0] == reply:
-            return time.monotonic() - started
+        if packet.endswith(token):
+            # An IP header gives its length, in words of 4 bytes, in its lowest 4 bits.
+            icmp_start = 4 * (packet[0] & 15) if has_ip_header else 0
+            if packet[icmp_start] == reply:
+                return time.monotonic() - started
     raise TimeoutError
 
 

@@ -52,8 +52,9 @@ def _filesystem(reader: HostReader, name: str, folders: dict[str, list[str]]) ->
 
     The calls to the servers are preferred. The file layer is only the fallback, because it also counts cache hits.
     """
-    layers = _sum_of(reader, folders, ("osc", "mdc"))
-    counts = _sum_of(reader, folders, ("llite",)) if layers is None else layers
+    counts = _sum_of(reader, folders, ("osc", "mdc"))
+    if counts is None:
+        counts = _sum_of(reader, folders, ("llite",))
     if counts is None:
         return None
     imports = (reader.text(f"{folder}/import") for layer in ("osc", "mdc") for folder in folders[layer])
@@ -94,15 +95,17 @@ def parse(text: str, layer: str) -> Parsed[Counts]:
     for words in map(str.split, text.split("\n")):
         if len(words) < 7 or words[2] != "samples":
             continue
-        timed = next((each for names, each in _TIMED[layer].items() if re.fullmatch(names, words[0])), None)
-        is_time = timed and words[3].startswith("[usec")
-        is_size = words[0] in _BYTES and words[3] == "[bytes]"
+        name, count_text, _, unit, _, _, sum_text = words[:7]
+        timed = next((each for names, each in _TIMED[layer].items() if re.fullmatch(names, name)), None)
+        is_time = timed and unit.startswith("[usec")
+        is_size = name in _BYTES and unit == "[bytes]"
         if not (is_time or is_size):
             continue
-        calls, total = parse_count(words[1]), parse_count(words[6])
+        calls, total = parse_count(count_text), parse_count(sum_text)
         if calls is None or total is None:
             return Parsed(None)
-        counts.update(
-            {("calls", timed): calls, ("microseconds", timed): total} if timed else {("bytes", _BYTES[words[0]]): total}
-        )
+        if timed:
+            counts.update({("calls", timed): calls, ("microseconds", timed): total})
+        else:
+            counts["bytes", _BYTES[name]] += total
     return Parsed(counts)

@@ -27,8 +27,10 @@ def parse(text: str) -> Parsed[list[Mount]]:
         if len(head) < 6 or len(tail) < 3 or not head[4].startswith("/"):
             skipped.append(line)
             continue
-        read_only = "ro" in head[5].split(",") + tail[2].split(",")
-        mounts.append(Mount(unescape(head[4]), tail[0], head[2], head[3], read_only, head[0]))
+        mount_id, _, device_number, root, mountpoint, mount_options = head[:6]
+        fstype, _, filesystem_options = tail[:3]
+        read_only = "ro" in mount_options.split(",") + filesystem_options.split(",")
+        mounts.append(Mount(unescape(mountpoint), fstype, device_number, root, read_only, mount_id))
     return Parsed(mounts or None, skipped)
 
 

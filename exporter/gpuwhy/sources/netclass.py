@@ -40,7 +40,10 @@ def _link(reader: HostReader, name: str, folder: str) -> Link:
 
 
 def _members_down(reader: HostReader, folder: str) -> int | None:
-    """A bond stays up while any member is. One that watches its members by ARP can give up on one that has a link."""
+    """Counts a bond's members that are down, or returns None if the interface is no bond.
+
+    A bond stays up while any member is. One that watches its members by ARP can give up on one that has a link.
+    """
     if (members := reader.text(f"{folder}/bonding/slaves")) is None:
         return None
     folders = (f"{reader.roots.sysfs}/class/net/{name}" for name in members.split())

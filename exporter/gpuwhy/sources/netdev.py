@@ -30,17 +30,18 @@ def parse(text: str) -> Parsed[dict[str, list[int]]]:
 
 
 def _interface(reader: HostReader, name: str, columns: list[int]) -> Interface:
-    receive, transmit = columns[:8], columns[8:]
+    rx_bytes, rx_packets, rx_errors, _, rx_overruns = columns[:5]
+    tx_bytes, tx_packets, tx_errors, tx_drops = columns[8:12]
     return Interface(
         device=name,
-        bytes_total={"receive": receive[0], "transmit": transmit[0]},
-        packets_total={"receive": receive[1], "transmit": transmit[1]},
+        bytes_total={"receive": rx_bytes, "transmit": tx_bytes},
+        packets_total={"receive": rx_packets, "transmit": tx_packets},
         lost_packets_total=known(
-            receive_error=receive[2],
+            receive_error=rx_errors,
             # The `drop` column is not used, since on healthy hosts it also counts packets of unwanted protocols.
             receive_missed=reader.count(f"{reader.roots.sysfs}/class/net/{name}/statistics/rx_missed_errors"),
-            receive_overrun=receive[4],
-            transmit_error=transmit[2],
-            transmit_dropped=transmit[3],
+            receive_overrun=rx_overruns,
+            transmit_error=tx_errors,
+            transmit_dropped=tx_drops,
         ),
     )

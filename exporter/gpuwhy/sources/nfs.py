@@ -47,8 +47,10 @@ class NfsReader:
         totals: dict[tuple[str, str], Counts] = defaultdict(Counter)
         points: dict[tuple[str, str], list[str]] = defaultdict(list)
         for key, found in by_superblock.items():
-            totals[self._names[key], found[0].version].update(found[0].counts)
-            points[self._names[key], found[0].version] += (each.mountpoint for each in found)
+            first = found[0]
+            export_and_version = self._names[key], first.version
+            totals[export_and_version].update(first.counts)
+            points[export_and_version] += (each.mountpoint for each in found)
         versions = Counter(export for export, _ in totals)
         return NfsExports(
             disks=tuple(
@@ -67,12 +69,15 @@ def _by_superblock(reader: HostReader) -> dict[str, list[NfsMount]]:
     # same order.
     device_numbers: dict[str, list[str]] = defaultdict(list)
     for each in listed or ():
-        device_numbers[each.mountpoint] += [each.device_number] if each.fstype in ("nfs", "nfs4") else []
-    # The kernel reuses device numbers, so the server and the version are part of the key.
-    keys = [
-        f"{(device_numbers[each.mountpoint] or [each.export]).pop(0)} {each.export.partition(':/')[0]} {each.version}"
-        for each in found
-    ]
+        if each.fstype in ("nfs", "nfs4"):
+            device_numbers[each.mountpoint].append(each.device_number)
+    keys = []
+    for mount in found:
+        numbers = device_numbers[mount.mountpoint]
+        device = numbers.pop(0) if numbers else mount.export
+        server, _, _ = mount.export.partition(":/")
+        # The kernel reuses device numbers, so the server and the version are part of the key.
+        keys.append(f"{device} {server} {mount.version}")
     grouped: dict[str, list[NfsMount]] = {}
     for key, mount in sorted(zip(keys, found, strict=True), key=lambda pair: pair[1].export):
         grouped.setdefault(key, []).append(mount)
@@ -121,8 +126,11 @@ def _count_line(line: str, counts: Counts) -> bool:
     words = rest.split()
     if name == "bytes":
         sizes = parse_counts(words[4:6]) if len(words) >= 6 else None
-        counts.update(dict(zip((("bytes", "read"), ("bytes", "write")), sizes or (), strict=False)))
-        return sizes is not None
+        if sizes is None:
+            return False
+        read_from_server, written_to_server = sizes
+        counts.update({("bytes", "read"): read_from_server, ("bytes", "write"): written_to_server})
+        return True
     if not re.fullmatch(r"[A-Z][A-Z0-9_]+", name):
         return True
     # The queue time is not parsed, because kernels let it underflow.

@@ -30,9 +30,11 @@ def parse_count(text: str) -> int | None:
 def parse_counts(words: Iterable[str]) -> list[int] | None:
     """Returns the number in each word, or None if `parse_count` would reject any of them."""
     words = list(words)
+    if not words:
+        return []
     digits = "".join(words)
     if not (digits.isascii() and digits.isdigit() and all(words)) or max(map(len, words)) > 20:
-        return None if words else []
+        return None
     values = list(map(int, words))
     return values if max(values) < _NO_VALUE else None
 

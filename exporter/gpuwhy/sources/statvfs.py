@@ -23,7 +23,8 @@ _ERROR_NUMBERS = {os.strerror(number): number for number in errno.errorcode}
 
 def statvfs(path: str, fstypes: Iterable[str]) -> os.statvfs_result:
     """Works like `os.statvfs`. `fstypes` are the types of the file systems that the call may have to wait for."""
-    if all(each in _KILLABLE or not (is_remote(each) or each == "fuseblk") for each in fstypes):
+    needs_a_child = any(each not in _KILLABLE and (is_remote(each) or each == "fuseblk") for each in fstypes)
+    if not needs_a_child:
         return os.statvfs(path)
     try:
         child = subprocess.run(

@@ -13,7 +13,8 @@ def listeners_on(port: int) -> set[int]:
 
 def owner_of(source: Endpoint, destination: Endpoint) -> int | None:
     """Returns the uid of the user who holds the `source` end of a connection, or None if nobody here does."""
-    for each in sockets("/proc", source[1]):
+    _, source_port = source
+    for each in sockets("/proc", source_port):
         ends = endpoint(each.address.packed, each.port), endpoint(each.peer_address.packed, each.peer_port)
         # A socket that its process has closed has no inode, and is listed as root's.
         if ends == (source, destination) and each.inode != "0":

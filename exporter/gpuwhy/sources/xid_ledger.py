@@ -22,12 +22,13 @@ class XidLedger:
 
     def add(self, events: Iterable[XidTally]) -> None:
         for event in events:
-            before = self._tallies.get((event.gpu, event.code))
-            if before or len(self._tallies) < _MOST_TALLIES:
-                before = before or replace(event, count=0)
-                self._tallies[event.gpu, event.code] = replace(
-                    event, count=before.count + event.count, last_seen=event.last_seen or before.last_seen
-                )
+            key = event.gpu, event.code
+            if key not in self._tallies and len(self._tallies) >= _MOST_TALLIES:
+                continue
+            before = self._tallies.get(key) or replace(event, count=0)
+            self._tallies[key] = replace(
+                event, count=before.count + event.count, last_seen=event.last_seen or before.last_seen
+            )
 
     def tallies(self) -> tuple[XidTally, ...]:
         return tuple(self._tallies.values())

@@ -54,7 +54,7 @@ class Cards:
                 # A card that blocks is kept, since replacing it at each poll would leave a sampling thread behind.
                 if not isinstance(answer, TimeoutError) and address in self._cards:
                     self._cards.pop(address).close()
-            elif (memory := processes.get(f"{address[:-1]}0")) is None:
+            elif (memory := processes.get(f"{address[:-1]}0")) is None:  # KFD lists each GPU as PCI function 0.
                 gpus.append(answer)
             else:
                 gpus.append(replace(answer, processes=len(memory), pids=tuple(memory), process_memory_bytes=memory))

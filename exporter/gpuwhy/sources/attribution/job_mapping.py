@@ -38,7 +38,8 @@ def read(reader: HostReader, folder: str | None) -> JobAllocations:
         jobs, skipped = parse(text)
         if skipped:
             reader.report(path, f"skipped the line {skipped[0]!r:.60}; write one job id on each line, such as 4711")
-        allocations += [Allocation(device=device[2] or str(int(device[1])), owner=Owner(hpc_job=job)) for job in jobs]
+        index, uuid = device.groups()
+        allocations += [Allocation(device=uuid or str(int(index)), owner=Owner(hpc_job=job)) for job in jobs]
     return JobAllocations(allocations=tuple(allocations))
 
 
@@ -49,7 +50,9 @@ def parse(text: str) -> tuple[list[str], list[str]]:
     """
     jobs, skipped = [], []
     for line in text.removeprefix(codecs.BOM_UTF8.decode()).splitlines():
-        words = ",".join(each.strip() for each in re.split("[,;]", line.partition("#")[0])).split()
+        uncommented, _, _ = line.partition("#")
+        # This closes up a list such as `1, 2; 3` into the one word `1,2,3`.
+        words = ",".join(each.strip() for each in re.split("[,;]", uncommented)).split()
         ids = [each for word in words[:1] for each in word.split(",") if each]
         if all(len(each) <= _LONGEST_ID and _JOB_ID.fullmatch(each) for each in ids):
             jobs += ids

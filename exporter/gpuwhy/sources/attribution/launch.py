@@ -42,7 +42,10 @@ class Launch(NamedTuple):
 
 
 def read_launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int]) -> Launch:
-    """`siblings` are the GPU processes with this one's parent, in the order of their start. It is among them."""
+    """Returns a process's launch and its place in it, its script, and the variables that advice depends on.
+
+    `siblings` are the GPU processes with this one's parent, in the order of their start. It is among them.
+    """
     pairs = (
         each.partition("=") for each in text_or_empty(f"{process_folder(procfs, pid)}/environ").split("\0") if each
     )
@@ -54,6 +57,7 @@ def read_launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int]) 
 
 
 def _launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int], variables: dict[str, str]) -> Launch:
+    """Returns the launch's key and the process's placement, from `variables` or else from threads and connections."""
     folder, parent = process_folder(procfs, pid), read_stat(f"{procfs}/{stat.parent}")
     has_a_launcher = parent and _LAUNCHERS.fullmatch(parent.name)
     if has_a_launcher and not variables:
@@ -77,7 +81,8 @@ def _launch(procfs: str, pid: int, stat: ProcStat, siblings: Sequence[int], vari
     # Processes that a Slurm task has spawned inherit the task's number.
     if not numbers and not (parent and parent.name == stat.name):
         rank, size = _count(variables, "SLURM_PROCID"), _count(variables, "SLURM_STEP_NUM_TASKS")
-        rank, size = (rank, size) if size and size > 1 else (None, None)
+        if size is None or size <= 1:
+            rank, size = None, None
     return Launch(key, placed(rank=rank, world_size=size, spans_nodes=any(peers)))
 
 
@@ -99,7 +104,9 @@ def _remoteness_of_peers(folder: str, held: set[str]) -> list[bool]:
 
 def _set_by_torchrun(command: str, place: int, siblings: int) -> dict[str, str]:
     """Works out from torchrun's flags what it has put into the environment of the rank that it started at `place`."""
-    given = re.findall(r" --([\w-]+)[= ]([^ -]\S*)", re.sub(r"(?<!/run)(?<!/launch)\.py .*", "", command))
+    # The flags after the job's script are the script's. torchrun itself may be run as run.py or launch.py.
+    before_the_script = re.sub(r"(?<!/run)(?<!/launch)\.py .*", "", command)
+    given = re.findall(r" --([\w-]+)[= ]([^ -]\S*)", before_the_script)
     flags = {name.replace("_", "-"): value for name, value in reversed(given)}
     if not (nodes := _count(flags, "nnodes")):  # It may be a range, or come from a variable.
         return {}

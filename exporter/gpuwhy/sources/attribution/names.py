@@ -37,11 +37,13 @@ def pod_names(roots: Roots, pod_uid: str, container_id: str) -> tuple[str, str, 
     logs = os.path.join(roots.rootfs, "var/log")
     for name in _entries(f"{logs}/containers") if container_id else ():
         if match := re.fullmatch(rf"([^_]+)_([^_]+)_([^_]+)-{container_id}\.log", name):
-            return match[2], match[1], match[3]
+            pod, namespace, container = match.groups()
+            return namespace, pod, container
     for name in _entries(f"{logs}/pods"):
         if match := re.fullmatch(rf"([^_]+)_([^_]+)_{pod_uid}", name):
             containers = _entries(f"{logs}/pods/{name}")
-            return match[1], match[2], containers[0] if len(containers) == 1 else container_id[:SHORT_ID]
+            namespace, pod = match.groups()
+            return namespace, pod, containers[0] if len(containers) == 1 else container_id[:SHORT_ID]
     return None
 
 

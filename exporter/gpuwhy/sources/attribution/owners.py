@@ -31,7 +31,8 @@ class Identity:
     """This is false while an id stands in for a name that may yet turn up. The process is then identified again."""
 
     def is_final(self, threads: int, siblings: int) -> bool:
-        return self.is_complete and threads <= self.read_with[0] and siblings <= self.read_with[1]
+        threads_then, siblings_then = self.read_with
+        return self.is_complete and threads <= threads_then and siblings <= siblings_then
 
 
 class Owners:
@@ -40,6 +41,7 @@ class Owners:
         self._known: dict[tuple[int, int], Identity] = {}
 
     def of(self, reader: HostReader, stats: Mapping[int, ProcStat], user_names: bool) -> dict[int, Identity]:
+        """Returns each process's identity by pid. Only a new process, or one whose identity may change, is read."""
         if user_names != self._user_names:
             self._user_names, self._known = user_names, {}
         # Pids are used again, so the start time is part of the key.
@@ -47,18 +49,24 @@ class Owners:
         known = {key: self._known[key] for key in keys if key in self._known}
         in_order = sorted(stats, key=lambda pid: (stats[pid].started, pid))
         siblings = {pid: [each for each in in_order if stats[each].parent == stats[pid].parent] for pid in stats}
-        final = {key for key, it in known.items() if it.is_final(stats[key[0]].threads, len(siblings[key[0]]))}
-        unsettled = [key for key in keys if key not in final]
-        found = reader.each(unsettled, lambda key: self._identify(reader, key[0], stats[key[0]], siblings[key[0]]))
+        final = {(pid, at) for (pid, at), it in known.items() if it.is_final(stats[pid].threads, len(siblings[pid]))}
+
+        def identify(key: tuple[int, int]) -> Identity | None:
+            pid, _ = key
+            return self._identify(reader, pid, stats[pid], siblings[pid])
+
+        found = reader.each([key for key in keys if key not in final], identify)
         self._known = known | {key: identity for key, identity in found.items() if identity}
         return {pid: identity for (pid, _), identity in self._known.items()}
 
     def _identify(self, reader: HostReader, pid: int, stat: ProcStat, siblings: list[int]) -> Identity | None:
+        """Reads a process's user, job, pod and container. Returns None if it is hidden or is not the GPU's process."""
         roots, folder = reader.roots, process_folder(reader.roots.procfs, pid)
         uid = uid_of(folder)
         if uid is None or not is_gpu_process(roots.procfs, pid):
             return None
         facts = _path_facts(reader, pid, folder)
+        # `job` and `pod` are empty if the process has none, and None if it has one whose name was not found.
         job = facts.slurm_job or (_job_behind_sluid(reader, pid, facts.sluid) if facts.sluid else "")
         pod = names.pod_names(roots, facts.pod_uid, facts.container_id) if facts.pod_uid else ("", "", "")
         namespace, pod_name, container = pod or ("", facts.pod_uid, facts.container_id[: names.SHORT_ID])

@@ -70,29 +70,16 @@ class SlurmReader:
         noted = {str(number) for number in numbered_entries(f"{roots.rootfs}/{NOTES}")}
         self._known = {job: self._known.get(job) or _KnownJob(job) for job in sorted({*folders, *noted})}
 
-        def look(job: str) -> None:
-            known = self._known[job]
-            if job in noted and not known.has_note:
-                _read_note(roots, known)
-            if job not in folders:
-                known.live_pid = None
-            elif not (known.live_pid and os.path.exists(f"{roots.procfs}/{known.live_pid}")):
-                known.live_pid = next(_pids_below(folders[job]), None)
-            if known.live_pid is not None:
-                _read_processes(roots, known, folders[job])
-            if known.uid is not None and not known.user:
-                known.user = names.user_name(roots, known.uid)
-
         # A process that is stuck on a dead mount can block whoever reads its environment.
-        reader.each(self._known, look)
+        reader.each(self._known, lambda job: _update(roots, self._known[job], folders.get(job), job in noted))
         now = time.monotonic()
         jobs = (
             SlurmJob(
                 job=known.job,
                 array_task=known.array_task,
                 user=known.user if user_names else "",
-                name=known.names.get("NAME", "") * user_names,
-                account=known.names.get("ACCOUNT", "") * user_names,
+                name=known.names.get("NAME", "") if user_names else "",
+                account=known.names.get("ACCOUNT", "") if user_names else "",
                 gpus=tuple(sorted(known.gpus)),
                 age_seconds=None if known.began_at is None else round(now - known.began_at, 2),
                 has_cgroup=known.live_pid is not None,
@@ -100,8 +87,7 @@ class SlurmReader:
             for known in self._known.values()
             if known.has_note or known.live_pid is not None
         )
-        gres = next(filter(None, (text_or_empty(f"{roots.rootfs}/{each}/gres.conf") for each in _CONFIG_FOLDERS)), "")
-        detects_gpus = bool(re.search(r"^[^#\n]*\bAutoDetect=nvml", gres, re.IGNORECASE | re.MULTILINE))
+        detects_gpus = _detects_gpus_by_nvml(roots)
         return SlurmJobs(jobs=tuple(jobs), uses_cgroups=bool(hierarchies), detects_gpus=detects_gpus)
 
     def _job_folders(self, roots: Roots, hierarchies: list[str]) -> dict[str, str]:
@@ -120,6 +106,27 @@ class SlurmReader:
                     folders.setdefault(job, folder)
         self._behind_sluids = sluids
         return folders
+
+
+def _update(roots: Roots, known: _KnownJob, folder: str | None, is_noted: bool) -> None:
+    """Adds to `known` what the prolog's note and the processes in the job's cgroup `folder` say."""
+    if is_noted and not known.has_note:
+        _read_note(roots, known)
+    if folder is None:
+        known.live_pid = None
+    else:
+        still_lives = known.live_pid and os.path.exists(f"{roots.procfs}/{known.live_pid}")
+        if not still_lives:
+            known.live_pid = next(_pids_below(folder), None)
+        if known.live_pid is not None:
+            _read_processes(roots, known, folder)
+    if known.uid is not None and not known.user:
+        known.user = names.user_name(roots, known.uid)
+
+
+def _detects_gpus_by_nvml(roots: Roots) -> bool:
+    gres = next(filter(None, (text_or_empty(f"{roots.rootfs}/{each}/gres.conf") for each in _CONFIG_FOLDERS)), "")
+    return bool(re.search(r"^[^#\n]*\bAutoDetect=nvml", gres, re.IGNORECASE | re.MULTILINE))
 
 
 def _find(folder: str, pattern: str) -> list[str]:

@@ -67,7 +67,7 @@ def read_usage(
     """
     folder = f"{roots.procfs}/{pids[0]}"
     text = text_or_empty(f"{folder}/status")
-    if "\nState:\tZ" in text:
+    if "\nState:\tZ" in text:  # The first thread has ended, so a live one is read instead.
         folder = process_folder(roots.procfs, pids[0])
         text = text_or_empty(f"{folder}/status")
     status, folders = dict(_STATUS.findall(text)), CgroupFolders(roots, pids[0], folder)
@@ -103,7 +103,8 @@ def _shared_memory(folder: str, fstypes: Collection[str]) -> tuple[int | None, i
         usage = statvfs(f"{folder}/root/dev/shm", fstypes)
     except OSError:
         return None, None
-    if not 0 <= usage.f_bfree <= usage.f_blocks or not usage.f_blocks:
+    is_plausible = usage.f_blocks > 0 and 0 <= usage.f_bfree <= usage.f_blocks
+    if not is_plausible:
         return None, None
     return usage.f_blocks * usage.f_frsize, (usage.f_blocks - usage.f_bfree) * usage.f_frsize
 

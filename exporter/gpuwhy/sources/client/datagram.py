@@ -62,7 +62,10 @@ def parse(datagram: bytes, pid: int) -> JobReport | None:
 
 
 def _with_the_clock(report: JobReport, state: int, data: bytes) -> JobReport | None:
+    """Adds the datagram's optional tail to a report: the phase clock and settings. An impossible value gives None."""
+    # `pauses` has four figures for evaluating and four for saving, each with the seconds first.
     is_probe, training, collecting, ongoing, *pauses = client.CLOCK.unpack_from(data)
+    # `collecting` is -1 if it is not measured.
     if not all(0 <= each < _LONGEST_SECONDS for each in (training, collecting + 1, ongoing, *pauses[::4])):
         return None
     if not all(0 <= each < _LARGEST for each in pauses):

@@ -71,7 +71,8 @@ class Receiver:
         now = time.monotonic()
         is_flooded = max(self._datagrams_by_uid.values(), default=0) > _FLOOD_RATE * max(now - self._read_at, 1)
         self._datagrams_by_uid, self._read_at = Counter(), now
-        self._flooded_at = now if is_flooded else self._flooded_at
+        if is_flooded:
+            self._flooded_at = now
         is_kept = reader.each(self._entries, lambda key: _is_kept(reader, self._entries[key], now))
         self._entries = {key: entry for key, entry in self._entries.items() if is_kept.get(key, True)}
         reports = (
@@ -101,8 +102,9 @@ class Receiver:
         for count in range(_BURST):
             if not self._listener or not (received := self._listener.receive()):
                 return count
-            self._datagrams_by_uid[received[2]] += 1
-            if reason := self._accept(*received):
+            datagram, pid, uid = received
+            self._datagrams_by_uid[uid] += 1
+            if reason := self._accept(datagram, pid, uid):
                 self._refused[reason] += 1
         return _BURST
 
@@ -141,7 +143,7 @@ class Receiver:
 
 
 def _clock_at(entry: _Entry, now: float) -> PhaseClock | None:
-    """A pause goes on after the report that announced it."""
+    """Returns the reporter's clock as of `now`, since a pause goes on after the report that announced it."""
     clock, later = entry.report.clock, max(now - entry.heard_at, 0)
     return clock and replace(clock, ongoing={phase: round(each + later, 3) for phase, each in clock.ongoing.items()})
 
@@ -153,7 +155,8 @@ def _is_kept(reader: HostReader, entry: _Entry, now: float) -> bool:
         entry.started = stat.started
     # Under hidepid a process is never seen, so only the lack of new steps tells that it has ended.
     has_ended = stat is None or (stat.state == "Z" and not live_folder(reader.roots.procfs, entry.report.pid))
-    has_gone = entry.started is not None and (has_ended or (stat is not None and stat.started != entry.started))
+    pid_is_reused = stat is not None and stat.started != entry.started
+    has_gone = entry.started is not None and (has_ended or pid_is_reused)
     if has_gone and entry.ended_at is None:
         entry.ended_at = now
     if entry.ended_at is not None:

@@ -97,9 +97,8 @@ def find_engine(procfs: str, gpu_pid: int, process_table: ProcessTable) -> Disco
     for command in commands.values():
         name = next((name for name, each in _ENGINES.items() if re.match(f"({each.command})( |$)", command)), None)
         if name and is_gpu_process(procfs, gpu_pid):
-            return _locate_server(
-                procfs, process_table, name, next(pid for pid in reversed(commands) if commands[pid] == command)
-            )
+            farthest = next(pid for pid in reversed(commands) if commands[pid] == command)
+            return _locate_server(procfs, process_table, name, farthest)
     return None
 
 
@@ -121,8 +120,9 @@ def _why_not_asked(name: str, command: str) -> NoMetricsReason | None:
 
 
 def _locate_server(procfs: str, process_table: ProcessTable, name: str, pid: int) -> DiscoveredServer | None:
+    """Describes the server of the engine `name` that runs as `pid`, or returns None if its process is not there."""
     children = process_table.children_of(pid)
-    if name == "tgi":
+    if name == "tgi":  # `pid` is only the launcher. The router, one of its children, takes the requests.
         pid = next((each for each in children if _command(procfs, each).startswith(_TGI_ROUTER)), 0)
     if (stat := read_stat(f"{procfs}/{pid}")) is None:
         return None

@@ -132,7 +132,7 @@ def parse(name: str, text: str, runs_vllm: bool = False, expected: str = "") -> 
             f"it has no metrics of {expected or 'vLLM or another engine'}; some need a flag, or a first request"
         )
     names = _ENGINES[engine]
-    calls = _sum(found, triton.REQUESTS)
+    calls = _sum(found, triton.REQUESTS)  # This counts the calls to all models, so it precedes the filtering.
     if engine == "triton":
         found = triton.valid_samples(found, runs_vllm)
     flops = _values(found, names.flops)

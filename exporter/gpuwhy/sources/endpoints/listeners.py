@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import socket
+from operator import itemgetter
 
 from gpuwhy.sources.job.task import text_or_empty
 from gpuwhy.sources.processes import uid_of
@@ -50,12 +51,16 @@ def _is_on_this_node(address: ipaddress.IPv4Address) -> bool:
     no tunnel. The check is needed because any user can make a namespace and give it the address of another host.
     """
     rows = [line.split() for line in text_or_empty(f"{_OURS}/net/route").splitlines()[1:]]
-    routes = [(ipaddress.ip_network(f"{address_of(row[1])}/{address_of(row[7])}"), row[0]) for row in rows]
+    routes = [
+        (ipaddress.ip_network(f"{address_of(destination)}/{address_of(mask)}"), interface)
+        for interface, destination, mask in map(itemgetter(0, 1, 7), rows)
+    ]
     fitting = [(network.prefixlen, interface) for network, interface in routes if address in network]
-    length, interface = max(fitting, default=(0, ""))
+    prefix_length, interface = max(fitting, default=(0, ""))
     folder = f"/sys/class/net/{interface}"
     leaves_the_node = re.search("DEVTYPE=(bond|vlan|vxlan|geneve|wireguard)", text_or_empty(f"{folder}/uevent"))
-    return bool(length) and not (address.is_link_local or leaves_the_node or os.path.exists(f"{folder}/device"))
+    has_its_own_route = prefix_length > 0
+    return has_its_own_route and not (address.is_link_local or leaves_the_node or os.path.exists(f"{folder}/device"))
 
 
 def _leads_to(folder: str, address: ipaddress.IPv4Address, port: int) -> bool:

@@ -69,6 +69,7 @@ def _is_frozen(folders: CgroupFolders) -> bool | None:
 
 
 def _quota(folder: str) -> CpuQuota | None:
+    """Returns the CPU limit that is set on this very cgroup, from v2's cpu.max or else v1's files, or None."""
     allowed, _, length = text_or_empty(f"{folder}/cpu.max").strip().partition(" ")
     quota = parse_count(allowed) if allowed else read_count(f"{folder}/cpu.cfs_quota_us")
     period = quota and (parse_count(length) or read_count(f"{folder}/cpu.cfs_period_us"))
@@ -81,18 +82,16 @@ def _quota(folder: str) -> CpuQuota | None:
 
 
 def _io_limits(roots: Roots, folder: str) -> Iterator[IoLimit]:
+    """Yields each limit on disk I/O that is set on this very cgroup, with the running total that it applies to."""
     v2_limits = text_or_empty(f"{folder}/io.max")
     for (operation, unit), (v1_limit, v1_usage, v2_limit, v2_usage) in _IO_LIMITS.items():
         if v2_limits:
             limits = _by_device(v2_limits, rf".*\b{v2_limit}=")
-            used = _by_device(text_or_empty(f"{folder}/io.stat"), rf".*\b{v2_usage}=") if limits else {}
+            usage_file, before_usage = "io.stat", rf".*\b{v2_usage}="
         else:
             limits = _by_device(text_or_empty(f"{folder}/blkio.throttle.{v1_limit}"), "")
-            used = (
-                _by_device(text_or_empty(f"{folder}/blkio.throttle.{v1_usage}"), f"{operation.title()} ")
-                if limits
-                else {}
-            )
+            usage_file, before_usage = f"blkio.throttle.{v1_usage}", f"{operation.title()} "
+        used = _by_device(text_or_empty(f"{folder}/{usage_file}"), before_usage) if limits else {}
         for number, per_second in limits.items():
             device = os.path.basename(link_target(f"{roots.sysfs}/dev/block/{number}")) or number
             yield IoLimit(

@@ -79,7 +79,10 @@ class CgroupFolders:
 
 @functools.cache
 def _is_a_container_root(mount: str) -> bool:
-    """Inside a container, its own cgroup is mounted as the root. The files of the true root differ from the others'."""
+    """Tells whether the cgroup that is mounted as the root is a container's own, and so may have limits.
+
+    The host's true root has no `cgroup.type` under v2, and is alone in having `release_agent` under v1.
+    """
     has_type, has_tasks, has_agent = (
         os.path.exists(f"{mount}/{it}") for it in ("cgroup.type", "tasks", "release_agent")
     )

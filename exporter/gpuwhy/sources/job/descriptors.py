@@ -19,6 +19,8 @@ from gpuwhy.sources.job.task import text_or_empty
 _MOST_DESCRIPTORS = 32
 # An fd_set holds 1,024 bits.
 _SELECT_SET_BYTES = 128
+# These are columns of the socket table.
+_LOCAL_ADDRESS, _STATE, _INODE = 1, 3, 9
 _LISTEN = "0A"
 _TABLE_SECONDS = 1.0
 _ON_TCP = (Wait.REQUESTS, Wait.SOCKET)
@@ -38,9 +40,10 @@ class TcpSockets:
 
 def parse_sockets(text: str) -> dict[str, Wait]:
     """Returns what a wait on each TCP socket means, by inode. A socket on a listening port waits for requests."""
-    rows = [words for words in map(str.split, text.split("\n")) if len(words) > 9]
-    listening = {words[1][-4:] for words in rows if words[3] == _LISTEN}
-    return {words[9]: Wait.REQUESTS if words[1][-4:] in listening else Wait.SOCKET for words in rows}
+    rows = [words for words in map(str.split, text.split("\n")) if len(words) > _INODE]
+    # The local address ends in the port, as four hexadecimal digits.
+    listening = {row[_LOCAL_ADDRESS][-4:] for row in rows if row[_STATE] == _LISTEN}
+    return {row[_INODE]: Wait.REQUESTS if row[_LOCAL_ADDRESS][-4:] in listening else Wait.SOCKET for row in rows}
 
 
 class Descriptors:
@@ -93,11 +96,13 @@ def _polled(folder: str, kind: DescriptorArgument, arguments: list[int]) -> list
     if kind is DescriptorArgument.EPOLL:
         return [int(each) for each in re.findall(r"tfd:\s*(\d+)", text_or_empty(f"{folder}/fdinfo/{arguments[0]}"))]
     if kind is DescriptorArgument.POLL:
-        entries = _memory(folder, arguments[0], 8 * min(arguments[1], _MOST_DESCRIPTORS))
+        address, length = arguments[:2]
+        entries = _memory(folder, address, 8 * min(length, _MOST_DESCRIPTORS))  # A `struct pollfd` has 8 bytes.
         return [number for number, _ in struct.iter_unpack("ii", entries)]
+    # select takes a count, and then the addresses of two sets with one bit for each descriptor.
     count = min(arguments[0], 8 * _SELECT_SET_BYTES)
-    sets = [int.from_bytes(_memory(folder, address, (count + 7) // 8), "little") for address in arguments[1:3]]
-    return [number for number in range(count) if (sets[0] | sets[1]) >> number & 1]
+    to_read, to_write = [int.from_bytes(_memory(folder, at, (count + 7) // 8), "little") for at in arguments[1:3]]
+    return [number for number in range(count) if (to_read | to_write) >> number & 1]
 
 
 def _memory(folder: str, address: int, length: int) -> bytes:

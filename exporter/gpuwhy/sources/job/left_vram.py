@@ -20,11 +20,18 @@ def is_left(procfs: str, gpu: Gpu) -> bool:
     least = max(_LEAST_BYTES, _LEAST_SHARE * (gpu.memory_size_bytes or 0))
     if gpu.processes is None or gpu.mig_enabled or (gpu.memory_used_bytes or 0) < least:
         return False
-    return not gpu.pids or (not any(live_folder(procfs, pid) for pid in gpu.pids) and shows_the_whole_host(procfs))
+    if not gpu.pids:
+        return True
+    if any(live_folder(procfs, pid) for pid in gpu.pids):
+        return False
+    return shows_the_whole_host(procfs)
 
 
 def find_holders(procfs: str, gpus: Sequence[Gpu], listed: Collection[int]) -> tuple[LeftVram, ...]:
-    """`listed` are the processes of all GPUs. They and their descendants open every GPU that they may use."""
+    """Returns, for each GPU, the CUDA processes that have it open and belong to no running job.
+
+    `listed` are the processes of all GPUs. They and their descendants open every GPU that they may use.
+    """
     opened = {pid: open_devices(f"{procfs}/{pid}") for pid in numbered_entries(procfs)}
     users = [
         pid for pid, own in opened.items() if CUDA_DEVICE in own and set(ancestors(procfs, pid)).isdisjoint(listed)

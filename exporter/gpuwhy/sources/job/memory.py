@@ -18,7 +18,11 @@ _OWN_PAGES = re.compile(r"^Pss_(?:Anon|Shmem): +(\d{1,15}) kB", re.MULTILINE | r
 
 
 def of_its_cgroup(levels: Sequence[str], is_scheduled: bool) -> HostMemory | None:
-    """`levels` are the memory cgroups of one of its processes. Those of a job's tasks lie below the job's own."""
+    """Returns a workload's host memory and its limit, as its cgroup counts them.
+
+    `levels` are the memory cgroups of one of its processes, innermost first. If it `is_scheduled` by Slurm or
+    Kubernetes, the cgroup of the whole job or pod is read, since those of its tasks lie below that.
+    """
     whole = (each for each in levels if not is_scheduled or _OF_A_JOB_OR_POD.fullmatch(os.path.basename(each)))
     if not (folder := next(whole, None)):
         return None
@@ -29,7 +33,10 @@ def of_its_cgroup(levels: Sequence[str], is_scheduled: bool) -> HostMemory | Non
 
 
 def of_processes(procfs: str, pids: Iterable[int], levels: Sequence[str]) -> HostMemory | None:
-    """A page that forked workers share counts once. The kernel must walk every page for that, so it is slow."""
+    """Returns the host memory of these processes together, and the tightest limit of the cgroups in `levels`.
+
+    A page that forked workers share counts once. The kernel must walk every page for that, so it is slow.
+    """
     sizes = [int(each) for pid in pids for each in _OWN_PAGES.findall(text_or_empty(f"{procfs}/{pid}/smaps_rollup"))]
     return HostMemory(used_bytes=1024 * sum(sizes), limit_bytes=_limit(levels)) if sizes else None
 

@@ -21,7 +21,8 @@ class Pipes:
 
     def other_end(self, pid: int, pipe: str, is_reading: bool) -> str | None:
         """Returns the /proc folder of that program, if there is one. `pipe` is the target of the descriptor's link."""
-        now, number = time.monotonic(), int(is_reading)
+        now = time.monotonic()
+        number = 1 if is_reading else 0  # What we read is the other's standard output, and what we write its input.
         folder, since, due = self._known.pop((pipe, is_reading), (None, now, now))
         if folder and link_target(f"{folder}/fd/{number}") != pipe:
             folder, due = None, now
@@ -46,7 +47,10 @@ class Pipes:
             searched, pid = pid, stat.parent
 
     def _descendants(self, pid: int, but: int, generations: int = _MOST_GENERATIONS) -> Iterator[int]:
-        """A child comes before its parent, since a shell keeps the pipes of the command that it waits for."""
+        """Yields the descendants of a process, without the child `but` and those below it.
+
+        A child comes before its parent, since a shell keeps the pipes of the command that it waits for.
+        """
         for child in self._children_of(pid) if generations else ():
             if child != but:
                 yield from self._descendants(child, but, generations - 1)

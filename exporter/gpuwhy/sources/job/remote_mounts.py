@@ -31,8 +31,9 @@ class RemoteMounts:
             return None
         if time.monotonic() - self._cleared_at >= _KEPT_SECONDS:
             self._points, self._cleared_at = {}, time.monotonic()
-        if found[1] not in self._points and (table := mounts.parse(text_or_empty(f"{folder}/mountinfo")).value):
+        mount_id = found[1]
+        if mount_id not in self._points and (table := mounts.parse(text_or_empty(f"{folder}/mountinfo")).value):
             # Some mounts are in no table, such as that of a memfd. They too are looked for only once.
-            self._points[found[1]] = None
+            self._points[mount_id] = None
             self._points |= {each.mount_id: each.mountpoint if is_remote(each.fstype) else None for each in table}
-        return self._points.get(found[1])
+        return self._points.get(mount_id)

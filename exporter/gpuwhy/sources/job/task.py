@@ -118,7 +118,10 @@ def read_schedule(folder: str) -> tuple[float, float] | None:
     A kernel without these statistics prints zeros, which give None.
     """
     numbers = parse_counts(text_or_empty(f"{folder}/schedstat").split())
-    return (numbers[0] / 1e9, numbers[1] / 1e9) if numbers and len(numbers) == 3 and any(numbers) else None
+    if not (numbers and len(numbers) == 3 and any(numbers)):
+        return None
+    running_ns, queued_ns, _ = numbers
+    return running_ns / 1e9, queued_ns / 1e9
 
 
 def read_details(folder: str) -> ThreadDetails:

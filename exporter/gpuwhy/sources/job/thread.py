@@ -65,6 +65,7 @@ class Thread:
         """Samples the thread and schedules its next visit. The longer it has not run, the later that visit is due."""
         schedule = read_schedule(self.folder)
         has_run = schedule is None or schedule != self._schedule
+        # The first visit always sees a change. That counts as a run, unless the thread was found to be dormant.
         if has_run and (self._totals or self._ran_at > now):
             self._ran_at = now
         if has_run or self.is_hot:
@@ -79,14 +80,17 @@ class Thread:
         if stat is None or stat.state in "ZX" or stat.started != self._totals.get("started", stat.started):
             self.alive = False
             return
+        running, queued = schedule or (stat.user + stat.system, None)
         totals = {
             "started": stat.started,
-            "running": schedule[0] if schedule else stat.user + stat.system,
+            "running": running,
             "in_kernel": stat.system,
             "minor_faults": stat.minor_faults,
             "major_faults": stat.major_faults,
             "of_children": stat.of_children,
-        } | ({"queued": schedule[1]} if schedule else {})
+        }
+        if queued is not None:
+            totals["queued"] = queued
         before, elapsed = self._totals, now - self.visited_at
         self._totals, self.name = totals, stat.name
         wait, mount, program = read_wait(self.folder, stat.state, self._descriptors) or (None, None, None)

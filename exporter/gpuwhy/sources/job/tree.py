@@ -140,6 +140,7 @@ class ProcessTree:
             self._add_threads(pid)
 
     def _consider_child(self, child: int, parent_name: str, is_another_job: bool) -> None:
+        """Follows a child if that is worthwhile. Its CPU time, like another job's, is then kept out of its parent's."""
         stat = read_stat(f"{self._roots.procfs}/{child}")
         if stat and (is_another_job or is_worth_following(stat, parent_name)):
             self._child_times.add(child, stat)

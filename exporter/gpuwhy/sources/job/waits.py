@@ -49,6 +49,7 @@ class Waiting(NamedTuple):
 
 def read_wait(folder: str, state: str, descriptors: Descriptors, pipes_left: int = _MOST_PIPES) -> Waiting | None:
     """Returns what a thread waits for, or None if it is not asleep or woke before its system call could be read."""
+    # The states are T and t for stopped, S for an interruptible sleep, and D and I for an uninterruptible one.
     if state in "Tt":
         return Waiting(Wait.STOPPED)
     if state not in "SDI":
@@ -71,13 +72,17 @@ def read_wait(folder: str, state: str, descriptors: Descriptors, pipes_left: int
 def _through_a_pipe(folder: str, text: str, descriptors: Descriptors, pipes_left: int) -> Waiting | None:
     """If the thread reads or writes a pipe to another program, returns the resource that this one waits for."""
     call, arguments = parse_call(text)
-    if call.file != 0 or not (pipe := link_target(f"{folder}/fd/{arguments[0]}")).startswith("pipe:"):
+    if call.file != 0:  # Reads and writes have their descriptor as the first argument.
+        return None
+    descriptor = arguments[0]
+    pipe = link_target(f"{folder}/fd/{descriptor}")
+    if not pipe.startswith("pipe:"):
         return None
     pid = int(folder.partition("/task/")[0].rpartition("/")[2])
     other = descriptors.pipes.other_end(pid, pipe, is_reading=call.blocked is Wait.READ)
     if not other or not (stat := read_stat(other)):
         # Standard input or output that leads out of sight may lead to any resource.
-        return Waiting(Wait.HIDDEN) if arguments[0] <= 2 else None
+        return Waiting(Wait.HIDDEN) if descriptor <= 2 else None
     theirs = read_wait(other, stat.state, descriptors, pipes_left)
     if not theirs or theirs.wait in (Wait.LOCK, Wait.SLEEP, Wait.STOPPED):
         return Waiting(Wait.HANDOFF, piped_to=stat.name)

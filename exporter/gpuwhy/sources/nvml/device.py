@@ -107,10 +107,10 @@ class Device:
         rates, graphics = call(pynvml.nvmlDeviceGetUtilizationRates, handle), shares.get("graphics")
         # Slow calls are skipped only while GPM can show a change of load. It cannot on a GPU that only copies.
         gpm_sees_the_load = graphics is not None and (graphics > 0 or getattr(rates, "gpu", None) == 0)
-        longest = request.steady_seconds if gpm_sees_the_load else 0
-        is_steady = self._is_steady(graphics or 0, throttled) and longest > 0
+        longest_unread = request.steady_seconds if gpm_sees_the_load else 0
+        is_steady = self._is_steady(graphics or 0, throttled) and longest_unread > 0
         # The next chance to make the calls comes one interval later, and half an interval more is the margin.
-        skips = is_steady and self._throttled_seconds.unread_seconds + 1.5 * elapsed < longest
+        skips = is_steady and self._throttled_seconds.unread_seconds + 1.5 * elapsed < longest_unread
         shares |= self._utilization(rates, elapsed, skips, is_steady and (graphics or 0) >= _GAPLESS)
         self._activity.add(shares)
         self._pcie_bytes.add(pcie_rates if self._gpm.is_supported else self._pcie.sample_rates())
@@ -126,7 +126,7 @@ class Device:
             raise GpuLostError("it answers no query")
         ecc = self._counters(self._fields, _ECC_FIELDS, 1)
         watts = self._watts("power", pynvml.nvmlDeviceGetPowerUsage)
-        self._follow_energy(elapsed, watts, 3 * longest)
+        self._follow_energy(elapsed, watts, 3 * longest_unread)
         active, processes = self._activity.totals, self._processes or {}
         return Gpu(
             gpu=self._index,
@@ -196,6 +196,7 @@ class Device:
         )
 
     def _check_health(self, is_steady: bool) -> None:
+        """Refreshes the health and keeps Xids watched. On a steady GPU, most checks leave out the NVLinks' errors."""
         self._xids.follow(self._call, self._handle, self._uuid)
         with_link_errors = not is_steady or self._health_checks % _HEALTH_CHECKS_PER_LINK_ERRORS == 0
         self._health = read_health(self._call, self._handle, self._nvlinks, with_link_errors)

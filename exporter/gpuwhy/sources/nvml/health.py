@@ -35,7 +35,8 @@ def read_health(call: Calls, handle: Any, nvlinks: Nvlinks, with_link_errors: bo
     values = {name: call.plausible(name, fields.get((field, 0)), 2**32 - 2) for name, field in _FIELDS.items()}
     rows = call(pynvml.nvmlDeviceGetRemappedRows, handle) or (None,) * 4
     corrected, uncorrected, pending, failed = (call.plausible("remapped rows", each, 2**20) for each in rows)
-    pending = values["pending pages"] if pending is None else pending
+    if pending is None:  # GPUs before Ampere retire pages instead of remapping rows.
+        pending = values["pending pages"]
     action, fabric = values["recovery action"], _fabric_state(call, handle)
     return GpuHealth(
         remapped_rows=known(corrected=corrected, uncorrected=uncorrected),

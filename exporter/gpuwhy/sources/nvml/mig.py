@@ -30,7 +30,8 @@ class Mig:
 
     def refresh(self) -> None:
         call = self._call
-        self.is_enabled = (call(pynvml.nvmlDeviceGetMigMode, self._parent) or (0,))[0] == pynvml.NVML_DEVICE_MIG_ENABLE
+        current_mode, *_ = call(pynvml.nvmlDeviceGetMigMode, self._parent) or (0,)
+        self.is_enabled = current_mode == pynvml.NVML_DEVICE_MIG_ENABLE
         slots = call(pynvml.nvmlDeviceGetMaxMigDeviceCount, self._parent) if self.is_enabled else 0
         handles: dict[int, list[Any]] = {}
         for slot in range(call.plausible("MIG devices", slots, 256) or 0):
@@ -47,7 +48,8 @@ class Mig:
 
     def close(self) -> None:
         while self._activity:
-            self._activity.popitem()[1][0].close()
+            _, (gpm, _) = self._activity.popitem()
+            gpm.close()
 
     def _instance(
         self, number: int, handles: list[Any], earlier: dict[tuple[int, str], tuple[Gpm, Integral]]
@@ -67,7 +69,8 @@ class Mig:
         key = (number, uuids[0])
         self._activity[key] = earlier.pop(key) if key in earlier else (Gpm(call, self._parent, number), Integral())
         gpm, activity = self._activity[key]
-        activity.add(gpm.read()[0])
+        shares, _ = gpm.read()
+        activity.add(shares)
         memory = read_memory(call, handles[0])
         attributes = [call(pynvml.nvmlDeviceGetAttributes_v2, handle) for handle in handles]
         # In a name such as "NVIDIA H100 80GB HBM3 MIG 1c.3g.40gb", `1c` describes the compute instance, and `3g.40gb`

@@ -44,9 +44,9 @@ class Nvlinks:
     def states(self, answers: Fields) -> Breakdown:
         """Returns how many links are `active` and `inactive`, or nothing if no link gives its state."""
         links = range(self._count)
-        states = {link: state for (field, link), state in answers.items() if field == _STATE} or {
-            link: self._call(pynvml.nvmlDeviceGetNvLinkState, self._handle, link) for link in links
-        }
+        states = {link: state for (field, link), state in answers.items() if field == _STATE}
+        if not states:  # The driver did not answer the field, so each link is asked by itself.
+            states = {link: self._call(pynvml.nvmlDeviceGetNvLinkState, self._handle, link) for link in links}
         self._active = [link for link, state in states.items() if state in (_ACTIVE, _ASLEEP)]
         if all(state is None for state in states.values()):
             return {}

@@ -45,7 +45,9 @@ def _read_list(call: Calls, handle: Any, symbols: tuple[str, ...]) -> Processes 
     for pid, memory in parse(*answer):
         # A process has an entry for each MIG instance that it uses. A pid of another namespace may read 0.
         if call.plausible("pid", pid, _HIGHEST_PID) is not None:
-            processes[pid] = memory + (processes.get(pid) or 0) if memory < 2**50 else processes.get(pid)
+            so_far = processes.get(pid)
+            is_known = memory < 2**50  # The driver marks an unknown size with a huge number.
+            processes[pid] = memory + (so_far or 0) if is_known else so_far
     return processes
 
 

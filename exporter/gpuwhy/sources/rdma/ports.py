@@ -41,9 +41,9 @@ class PortReader:
         # An adapter that is no longer listed but still has its driver has moved into a pod's network namespace. Its
         # ports are forgotten, so that they do not count as lost.
         self._was_active = {
-            name
-            for name in self._was_active
-            if name[0] in devices or not os.path.exists(f"{self._pci_functions.get(name[0])}/driver")
+            (device, port)
+            for device, port in self._was_active
+            if device in devices or not os.path.exists(f"{self._pci_functions.get(device)}/driver")
         }
         gone = self._was_active - set(names.values())
         ports += [Port(device=device, port=port, link_lost=True) for device, port in sorted(gone)]

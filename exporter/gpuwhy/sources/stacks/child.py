@@ -30,8 +30,9 @@ _LIMITS = {
 
 def main(program: str, seconds: str, rate: str, procfs: str, *pids: str) -> None:
     for kind, limit in _LIMITS.items():
-        hard = resource.getrlimit(kind)[1]
-        resource.setrlimit(kind, (limit if hard == resource.RLIM_INFINITY else min(limit, hard),) * 2)
+        _, hard = resource.getrlimit(kind)
+        allowed = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
+        resource.setrlimit(kind, (allowed, allowed))
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     found = {int(pid): _find(procfs, int(pid)) for pid in pids}
     bursts = {pid: {"trouble": each} for pid, each in found.items() if isinstance(each, str)}

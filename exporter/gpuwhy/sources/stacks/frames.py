@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import takewhile
+from operator import itemgetter
 from typing import Any
 
 from gpuwhy.model.secrets import without_secrets
@@ -35,6 +36,7 @@ _RUNS_OTHERS = re.compile(
     r"torch\w*|transformers|trl|\w*lightning|accelerate|deepspeed|jax|vllm|sglang|text_generation_server|ray|celery"
     r"|dask|distributed|joblib|submitit|ipykernel\w*|IPython|debugpy|_?pytest|[ug]\w+corn"
 )
+_FILE_AND_FUNCTION = itemgetter(0, 2)
 _NO_NAME = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
 
@@ -95,8 +97,10 @@ def own_package(threads: Iterable[Thread]) -> str | None:
     stacks = Counter(stack for thread in threads if thread.is_first for stack in _whole_stacks(thread.samples))
     files = dict.fromkeys(file for stack, _ in stacks.most_common() for file, _, _ in stack)
     libraries = [library for library, _ in map(library_of, files) if library != "python"]
-    first = libraries[0] if libraries and None not in libraries else None
-    return None if not first or _RUNS_OTHERS.fullmatch(first) else first
+    if not libraries or None in libraries:
+        return None
+    outermost = libraries[0]
+    return outermost if outermost and not _RUNS_OTHERS.fullmatch(outermost) else None
 
 
 def library_of(file: str) -> tuple[str | None, str]:
@@ -116,9 +120,10 @@ def _whole_stacks(samples: list[RawStack]) -> list[RawStack]:
 
     A stack that changed while py-spy read it lacks its outer frames, so it starts somewhere else.
     """
-    roots = Counter((stack[0][0], stack[0][2]) for stack in samples if stack)
+    rooted = [(_FILE_AND_FUNCTION(stack[0]), stack) for stack in samples if stack]
+    roots = Counter(root for root, _ in rooted)
     usual = max(roots, key=roots.__getitem__, default=None)
-    return [stack for stack in samples if stack and (stack[0][0], stack[0][2]) == usual]
+    return [stack for root, stack in rooted if root == usual]
 
 
 def _trimmed(stack: RawStack) -> list[RawFrame]:
@@ -143,8 +148,11 @@ def _with_names(stack: RawStack) -> list[RawFrame]:
     """Gives a comprehension's frame the name of the function around it. Up to Python 3.11 each has its own frame."""
     named: list[RawFrame] = []
     for file, line, function in stack:
-        is_inner = function.endswith(_NO_NAME) and named and named[-1][0] == file
-        named.append((file, line, named[-1][2] if is_inner else function))
+        if function.endswith(_NO_NAME) and named:
+            outer_file, _, outer_function = named[-1]
+            named.append((file, line, outer_function if outer_file == file else function))
+        else:
+            named.append((file, line, function))
     return named
 
 

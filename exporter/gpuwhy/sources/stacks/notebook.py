@@ -27,7 +27,7 @@ _SEED, _FACTOR, _MASK = 0xC70F6907, 0x5BD1E995, 0xFFFFFFFF
 
 @cache
 def cell_in(file: str, owner: Process) -> tuple[str, list[str]] | None:
-    """Returns a name for the cell, and its lines."""
+    """Returns the name and lines of the notebook cell that `file` stands for, or None if no such cell is found."""
     if not (hashed := _OF_A_CELL.fullmatch(file)):
         return None
     for cells in (_in_the_history, _in_notebooks):
@@ -43,7 +43,10 @@ def cell_in(file: str, owner: Process) -> tuple[str, list[str]] | None:
 
 @cache
 def _in_the_history(owner: Process) -> list[tuple[str, str]]:
-    """A copy is read, so that no lock of ours can hold the notebook up, and no other file is opened."""
+    """Returns the name and text of the newest cells in IPython's history.
+
+    A copy is read, so that no lock of ours can hold the notebook up, and no other file is opened.
+    """
     folder = owner.variable("IPYTHONDIR") or os.path.join(owner.variable("HOME"), ".ipython")
     with contextlib.suppress(*_DAMAGED, sqlite3.Error):
         history = sqlite3.connect(":memory:")
@@ -54,7 +57,10 @@ def _in_the_history(owner: Process) -> list[tuple[str, str]]:
 
 @cache
 def _in_notebooks(owner: Process) -> list[tuple[str, str]]:
-    """Only a cell that the job is seen to run is ever shown."""
+    """Returns the name and text of each cell of the notebooks in the job's working directory.
+
+    Only a cell that the job is seen to run is ever shown.
+    """
     cells, left = list[tuple[str, str]](), _MOST_READ_BYTES
     for path in glob.glob("*.ipynb", root_dir=f"/proc/{owner.pid}/cwd")[:_MOST_NOTEBOOKS]:
         with contextlib.suppress(*_DAMAGED):

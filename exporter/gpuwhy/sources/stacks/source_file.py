@@ -59,7 +59,9 @@ def _resolve(path: str, owner: Process) -> int:
                 raise OSError(errno.ELOOP, path)
             else:
                 target = os.readlink("", dir_fd=handle)
-                trail, names = trail[:1] if target.startswith("/") else trail, target.split("/") + names
+                if target.startswith("/"):
+                    trail = [owner.root]
+                names = target.split("/") + names
     return trail[-1]
 
 
@@ -77,5 +79,8 @@ def _may(permission: int, handle: int, owner: Process) -> bool:
     try:
         os.getxattr(path, "system.posix_acl_access")
     except OSError:
-        return bool(about.st_mode >> (3 if about.st_gid in (owner.gid, *owner.groups) else 0) & permission)
+        # The file has no access control list, so the group's bits or those for all others apply.
+        is_in_its_group = about.st_gid in (owner.gid, *owner.groups)
+        bits = about.st_mode >> 3 if is_in_its_group else about.st_mode
+        return bool(bits & permission)
     return False  # An access control list may deny what the mode bits allow.
