@@ -77,13 +77,16 @@ def owners_on(
     allocated = allocations.owners_of(gpu)
     # An epilog may have left a job's file behind, so such a job counts only if the GPU has no other owner.
     alive = [each for each in allocated if not allocations.may_be_stale(each)]
-    allocated = alive if alive or owners else allocated
+    if alive or owners:
+        allocated = alive
     # If the kubelet's log folders are unreadable, only a pod's uid is known. When one pod runs on this GPU and one has
     # it allocated, they are taken to be the same.
-    pods = [owner for owner in allocated if owner.workload_pod]
-    in_pods = [owner for owner in owners if owner.workload_pod]
-    if len(pods) == len(in_pods) == 1 and (not in_pods[0].workload_namespace or uses(in_pods[0], pods[0])):
-        owners[replace(pods[0], user=in_pods[0].user, hpc_job=in_pods[0].hpc_job)] = owners.pop(in_pods[0])
+    allocated_pods = [owner for owner in allocated if owner.workload_pod]
+    running_pods = [owner for owner in owners if owner.workload_pod]
+    if len(allocated_pods) == len(running_pods) == 1:
+        (holder,), (running,) = allocated_pods, running_pods
+        if not running.workload_namespace or uses(running, holder):
+            owners[replace(holder, user=running.user, hpc_job=running.hpc_job)] = owners.pop(running)
     # A job's processes are outside its cgroup if Slurm uses none, or if the job had Docker start a container. They are
     # then credited to the one job that has this GPU allocated.
     jobs = [owner.hpc_job for owner in allocated if owner.hpc_job]

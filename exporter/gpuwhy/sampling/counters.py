@@ -95,9 +95,11 @@ class SteadyCounters:
 
 def _advance(state: _CounterState, key: Key, kind: Counter, value: float, restarted: bool) -> float:
     """Returns one counter's corrected value. A wrap adds the counter's range to its offset, and a reset the fall."""
-    raw, part = state.raw[key[0]], key[1]
+    name, part = key
+    raw = state.raw[name]
     fall = raw.get(part, value) - value
-    if not 0 < fall < kind.jitter:
+    is_jitter = 0 < fall < kind.jitter
+    if not is_jitter:
         raw[part] = value
         if fall > 0:
             span = kind.wraps_at or 0

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from time import monotonic
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from gpuwhy.model.gpu import Gpu
@@ -35,6 +36,13 @@ class _Backoff:
         self.due, self.seconds = monotonic() + self.seconds, min(2 * self.seconds, longest)
 
 
+class _Silence(NamedTuple):
+    """Why a server gave no metrics, and when to ask it again."""
+
+    reason: NoMetricsReason
+    backoff: _Backoff
+
+
 @dataclass
 class _Process:
     found: DiscoveredServer | None = None
@@ -48,7 +56,7 @@ class InferenceServers:
         self._gpus = gpus
         self._processes: dict[int, _Process] = {}
         self._process_table: ProcessTable | None = None
-        self._silent: dict[DiscoveredServer, tuple[NoMetricsReason, _Backoff]] = {}
+        self._silent: dict[DiscoveredServer, _Silence] = {}
 
     def read(self, reader: HostReader, settings: InferenceSettings) -> Servers:
         gpus = self._gpus()
@@ -58,7 +66,8 @@ class InferenceServers:
         if not servers:
             raise SourceAbsentError("no inference server is on a GPU or in inference.servers")
         # Only the first server of each name is kept, since a repeated name would mix two servers' counters.
-        return Servers(servers=tuple({each.server: each for each in reversed(servers)}.values())[::-1])
+        first_by_name = {each.server: each for each in reversed(servers)}
+        return Servers(servers=tuple(reversed(first_by_name.values())))
 
     def _search(self, reader: HostReader, pids: Collection[int], settings: InferenceSettings) -> None:
         """Updates the engine and the listening ports of each GPU process for which a search is due."""
@@ -68,6 +77,7 @@ class InferenceServers:
 
         def search(pid: int) -> None:
             process = self._processes[pid]
+            # The search counts as failed until it has succeeded, so one that raises or blocks gets its rest too.
             process.search.failed(_LONGEST_SEARCH_REST if process.found else _SEARCH_SECONDS)
             folders = [process_folder(procfs, each) for each in lineage(procfs, pid)] if settings.servers else []
             process.ports = set().union(*map(listening_ports, folders))
@@ -137,38 +147,21 @@ class InferenceServers:
     def _read_discovered(self, reader: HostReader, found: dict[DiscoveredServer, list[int]]) -> list[Server]:
         """Returns a reading for each discovered server. One that has failed is asked again only after a rest."""
         self._silent = {each: self._silent[each] for each in found if each in self._silent}
-        now = monotonic()
-        due = [each for each in found if each not in self._silent or now >= self._silent[each][1].due]
         answers = reader.isolation(
-            [each for each in due if each.host and not each.not_asked],
+            self._due_for_a_request(found),
             lambda each: engines.parse(each.name, fetch(each.url), _runs_vllm(reader, found[each]), each.engine),
         )
+        readings: dict[DiscoveredServer, Server] = {}
         for each, answer in answers.items():
             if isinstance(answer, Exception):
                 reader.report(each.name, answer)
-                backoff = self._silent[each][1] if each in self._silent else _Backoff()
-                backoff.failed(_LONGEST_REST)
-                is_off = isinstance(answer, NoMetricsError)
-                self._silent[each] = (NoMetricsReason.METRICS_OFF if is_off else NoMetricsReason.NO_ANSWER, backoff)
+                self._back_off(each, answer)
             else:
                 self._silent.pop(each, None)
-
-        def server(each: DiscoveredServer) -> Server:
-            if isinstance(answer := answers.get(each), Server):
-                return answer
-            silence = self._silent[each][0] if each in self._silent else each.not_asked or NoMetricsReason.NO_LISTENER
-            # A server without an address gets its pid in its name, if another server would have the same name.
-            has_a_namesake = not each.host and sum(other.name == each.name for other in found) > 1
-            return Server(
-                server=f"{each.name}:pid-{each.pid}" if has_a_namesake else each.name,
-                up=False,
-                engine=each.engine,
-                silence=silence,
-            )
-
+                readings[each] = answer
         return [
             replace(
-                server(each),
+                readings.get(each) or self._down_reading(each, found),
                 listener_of=tuple(pids),
                 was_found=True,
                 flags=each.flags,
@@ -177,20 +170,46 @@ class InferenceServers:
             for each, pids in found.items()
         ]
 
+    def _due_for_a_request(self, servers: Collection[DiscoveredServer]) -> list[DiscoveredServer]:
+        now = monotonic()
+        resting = {each for each, silence in self._silent.items() if now < silence.backoff.due}
+        return [each for each in servers if each.host and not each.not_asked and each not in resting]
+
+    def _back_off(self, server: DiscoveredServer, error: Exception) -> None:
+        """Notes why a request failed, and lengthens the rest before the next one."""
+        backoff = self._silent[server].backoff if server in self._silent else _Backoff()
+        backoff.failed(_LONGEST_REST)
+        reason = NoMetricsReason.METRICS_OFF if isinstance(error, NoMetricsError) else NoMetricsReason.NO_ANSWER
+        self._silent[server] = _Silence(reason, backoff)
+
+    def _down_reading(self, server: DiscoveredServer, all_servers: Collection[DiscoveredServer]) -> Server:
+        """Returns the reading of a server that gave no metrics, which says why."""
+        silence = self._silent.get(server)
+        reason = silence.reason if silence else (server.not_asked or NoMetricsReason.NO_LISTENER)
+        return Server(server=_distinct_name(server, all_servers), up=False, engine=server.engine, silence=reason)
+
     def _front_end_seconds(self, reader: HostReader, found: DiscoveredServer | None) -> dict[str, float]:
         """Returns the CPU seconds of each thread in a server's front end, by thread id.
 
         A process that drives a GPU is left out, since it spins while it waits for the GPU. Its threads are judged as
         those of any other job are.
         """
-        pids = [pid for pid in (found.front_end if found else ()) if pid not in self._processes]
-        folders = [f"{reader.roots.procfs}/{pid}/task/{pid}" for pid in pids]
+        procfs = reader.roots.procfs
         # Every thread of TGI's router counts. The other front ends are Python, where the main thread does the work.
         if found and found.engine == "tgi":
-            tasks = f"{reader.roots.procfs}/{found.pid}/task"
+            tasks = f"{procfs}/{found.pid}/task"
             folders = [f"{tasks}/{tid}" for tid in numbered_entries(tasks)[:_MOST_THREADS]]
+        else:
+            front_end = found.front_end if found else ()
+            folders = [f"{procfs}/{pid}/task/{pid}" for pid in front_end if pid not in self._processes]
         stats = reader.each(folders, read_stat)
         return {os.path.basename(folder): stat.user + stat.system for folder, stat in stats.items() if stat}
+
+
+def _distinct_name(server: DiscoveredServer, all_servers: Collection[DiscoveredServer]) -> str:
+    """Adds the pid to the name of a server without an address, if another server would have the same name."""
+    has_a_namesake = not server.host and sum(other.name == server.name for other in all_servers) > 1
+    return f"{server.name}:pid-{server.pid}" if has_a_namesake else server.name
 
 
 def _still_runs(procfs: str, found: DiscoveredServer) -> bool:

@@ -107,7 +107,10 @@ class JobWatcher:
         )
 
     def _left_vram(self, all_series: Sequence[Series[Gpu]], procfs: str) -> tuple[LeftVram, ...]:
-        """Reads every process's descriptors, so it runs on a thread of its own, and seldom."""
+        """Returns the idle GPUs whose VRAM is still held after their job has gone, and who holds it.
+
+        The search reads every process's descriptors, so it runs on a thread of its own, and seldom.
+        """
         # A job that ends takes a moment to free its VRAM.
         recent = [each.samples[-_LEFT_FOR_READINGS:] for each in all_series if len(each.samples) >= _LEFT_FOR_READINGS]
         unused = [each for each in recent if not Activity(Series(each)).utilization]
@@ -141,16 +144,19 @@ class JobWatcher:
     def _take_cpu_seconds(self) -> float:
         """Returns the CPU seconds that watching has used since the last call, on this thread and the isolated ones."""
         spent, self._cpu_seconds = time.thread_time() - self._cpu_seconds, time.thread_time()
-        for isolation in (self._isolation, *([self._process_table.isolation] if self._process_table else [])):
-            spent, isolation.cpu_seconds = spent + isolation.cpu_seconds, 0
+        isolations = [self._isolation, self._process_table.isolation] if self._process_table else [self._isolation]
+        for isolation in isolations:
+            spent += isolation.cpu_seconds
+            isolation.cpu_seconds = 0
         return spent
 
     def _not_their_turn(self, wanted: Collection[int]) -> list[int]:
         """Returns the pids whose flush is put off to a later reading, which are those flushed most recently."""
         trees = {pid: watch.tree for pid, watch in self._watches.items() if pid in wanted and not watch.missed_readings}
         flushed_at = {pid: tree.flushed_at for pid, tree in trees.items() if tree and tree.is_visible}
-        staying = sorted(flushed_at, key=flushed_at.__getitem__)
-        return staying[max(_JOBS_PER_READING, math.ceil(len(staying) / _MOST_TURNS)) :]
+        longest_ago_first = sorted(flushed_at, key=flushed_at.__getitem__)
+        flushed_now = max(_JOBS_PER_READING, math.ceil(len(longest_ago_first) / _MOST_TURNS))
+        return longest_ago_first[flushed_now:]
 
     def _worth_watching(
         self, all_series: Sequence[Series[Gpu]], watch_below: float

@@ -48,6 +48,7 @@ class Quarantine:
         return self._trial is None or self._trial.kill()
 
     def _try(self, trial: NvmlProcess, index: int) -> None:
+        """Reads one GPU in the trial process, and marks it for release if that neither fails nor hangs."""
         with contextlib.suppress(SourceAbsentError, SourceError, OSError):
             for _ in range(2):  # GPM's metrics are first asked for in the second read.
                 trial.ask(NvmlRequest(one_by_one=True, only=index), XidLedger())

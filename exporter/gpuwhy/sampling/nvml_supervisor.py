@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import time
+from typing import NamedTuple
 
 from gpuwhy.model.driver import EXPLANATIONS
 from gpuwhy.model.gpu import Gpu, GpuProduct, Gpus, NvmlChild, NvmlRequest
@@ -34,6 +35,12 @@ _REOPEN_WHILE_ALL_DOWN = 10.0
 
 # A demand lasts longer than any usual interval between scrapes.
 _DEMAND_SECONDS = 900.0
+
+
+class _Release(NamedTuple):
+    mtime: float
+    began_at: float
+    """This is the release file's `mtime` on the monotonic clock."""
 
 
 class Demand:
@@ -68,7 +75,7 @@ class NvmlSupervisor:
         self._unclaimed: list[str] | None = None
         self._quarantine = Quarantine()
         self._careful_reads = 0
-        self._release: tuple[float, float] | None = None
+        self._release: _Release | None = None
 
     def read(self, reader: HostReader, release_file: str) -> Gpus:
         """Returns a reading of all GPUs. While `release_file` exists, NVML is closed and the GPUs show as down."""
@@ -104,6 +111,7 @@ class NvmlSupervisor:
         return self._reading(self._with_addresses(reader, gpus), reading.child)
 
     def _ask(self, child: NvmlProcess, reader: HostReader) -> Gpus:
+        """Asks the child for a reading. If the child is lost while it reads a known GPU, that GPU is quarantined."""
         self._quarantine.retry_when_due()
         request = NvmlRequest(
             one_by_one=self._careful_reads > 0,
@@ -130,10 +138,10 @@ class NvmlSupervisor:
         except OSError:
             self._release = None
             return False
-        if self._release is None or self._release[0] != touched:
-            self._release = (touched, time.monotonic() - max(time.time() - touched, 0))
+        if self._release is None or self._release.mtime != touched:
+            self._release = _Release(mtime=touched, began_at=time.monotonic() - max(time.time() - touched, 0))
             log.info("%s lets go of the GPUs until it is removed, or is an hour old", path)
-        return time.monotonic() - self._release[1] < _LONGEST_RELEASE
+        return time.monotonic() - self._release.began_at < _LONGEST_RELEASE
 
     def _reading(self, gpus: tuple[Gpu, ...], child: NvmlChild | None, is_released: bool = False) -> Gpus:
         self._reported_xids = self._xids.tallies()
@@ -182,8 +190,8 @@ class NvmlSupervisor:
         named, nameless = [gpu for gpu in gpus if gpu.uuid], [gpu.gpu for gpu in gpus if not gpu.uuid]
         if self._unclaimed is None:
             unclaimed = [each for each in pci.nvidia_gpus(reader) if each not in {gpu.pci_bus_id for gpu in named}]
-            is_plain = len(unclaimed) == len(nameless)
-            self._unclaimed = [each for each in unclaimed if is_plain or pci.has_left_the_bus(reader, each)]
+            one_for_each = len(unclaimed) == len(nameless)
+            self._unclaimed = [each for each in unclaimed if one_for_each or pci.has_left_the_bus(reader, each)]
         addresses = [each for each in self._unclaimed if each not in {gpu.pci_bus_id for gpu in named}]
         if len(addresses) < len(nameless):
             return gpus

@@ -55,7 +55,7 @@ class PollBuffer:
         self._state = (now, History(name=name, state=SourceState.STARTING))
 
     def add(self, poll: Poll) -> None:
-        history = self._state[1]
+        _, history = self._state
         samples = history.samples
         if poll.reading is not None:
             oldest = poll.at - max(self._keep_seconds, poll.reading.kept_seconds)
@@ -98,6 +98,7 @@ class Poller:
         self._owes_recovery_line = False
 
     def run(self, stop: threading.Event, attention: threading.Event) -> None:
+        """Polls until `stop` is set. While `attention` is cleared, the source's resting interval applies."""
         interval = min(_FIRST_INTERVAL, self.source.interval)
         fast_until = time.monotonic() + self.source.fast_seconds
         while not stop.is_set():
@@ -120,7 +121,8 @@ class Poller:
                 stop.wait(seconds)
             self._buffer.rest = 0 if attention.is_set() else max(self.source.resting_interval - interval, 0)
             attention.wait(self._buffer.rest)
-            interval = interval if time.monotonic() < fast_until else self.source.interval
+            if time.monotonic() >= fast_until:
+                interval = self.source.interval
 
     def history(self, now: float) -> History:
         history = self._buffer.history(now)

@@ -62,7 +62,10 @@ class StackWatcher:
         """Replaces the set of processes to sample. Any thread may call this."""
         self._is_host_full = is_host_full
         before, self._targets = self._targets, {each.pid: each for each in targets}
-        if any(pid not in before or each.is_urgent > before[pid].is_urgent for pid, each in self._targets.items()):
+        has_a_new_or_more_urgent_one = any(
+            pid not in before or each.is_urgent > before[pid].is_urgent for pid, each in self._targets.items()
+        )
+        if has_a_new_or_more_urgent_one:
             self._wake.set()
 
     @property
@@ -94,12 +97,13 @@ class StackWatcher:
 
     def _charge_and_start(self, target: StackTarget, procfs: str) -> None:
         """Chooses the rate that the allowance pays for, and charges the expected cost until the real one is known."""
-        allowance, highest = _USUAL if self._is_budgeted or self._is_host_full else _EAGER
-        cost = self._sample_costs.get(target.pid) or _guessed_sample_cost(procfs, target.pid)
-        rate = min(max(int(allowance / cost / self._seconds), _LOWEST_RATE), highest)
+        allowance, highest_rate = _USUAL if self._is_budgeted or self._is_host_full else _EAGER
+        sample_cost = self._sample_costs.get(target.pid) or _guessed_sample_cost(procfs, target.pid)
+        rate = min(max(int(allowance / sample_cost / self._seconds), _LOWEST_RATE), highest_rate)
         # A first guess counts native threads too, so it must not hold up the other jobs.
-        most = 3 if target.pid in self._due_at else allowance
-        charge = _START_COST + min(cost * rate * self._seconds, most)
+        had_a_burst = target.pid in self._due_at
+        most_cpu_seconds = 3 if had_a_burst else allowance
+        charge = _START_COST + min(sample_cost * rate * self._seconds, most_cpu_seconds)
         self._credit -= charge
         self._due_at[target.pid], self._running[target.pid] = math.inf, charge
         self.start(target, rate, procfs)
@@ -179,7 +183,10 @@ class StackWatcher:
 
 
 def _a_living_worker(target: StackTarget, procfs: str) -> list[int]:
-    """The blamed workers may be those of an earlier epoch. The loader's present ones then stand for them."""
+    """Picks one of the target's workers at random to sample. The list is empty if none is alive.
+
+    The blamed workers may be those of an earlier epoch. The loader's present ones then stand for them.
+    """
     living = [each for each in target.workers if live_folder(procfs, each)]
     if target.workers and not living:
         children = map(int, text_or_empty(f"{procfs}/{target.pid}/task/{target.pid}/children").split())

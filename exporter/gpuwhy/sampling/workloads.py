@@ -79,6 +79,7 @@ class WorkloadReader:
         procfs, all_pids = reader.roots.procfs, {pid for gpu in gpus.values() for pid in gpu.pids}
         answers = reader.each(all_pids, lambda pid: _stat_and_engine(procfs, pid))
         stats = {pid: stat for pid, (stat, _) in answers.items() if stat}
+        engines = {pid: engine for pid, (_, engine) in answers.items() if engine}
         identities = self._owners.of(reader, stats, settings.user_names)
         allocations = Allocations(window, gpus.values(), identities, settings.slurm_numbering)
         found = {
@@ -101,7 +102,7 @@ class WorkloadReader:
                 mig_info={str(each.gpu_instance): 1 for each in gpus[uuid].mig_instances if set(each.pids) & set(pids)},
                 pids=tuple(pids),
                 launches=tuple(sorted({identities[pid].launch.key for pid in pids if pid in homes[uuid]} - {""})),
-                engines=tuple(sorted({each for pid in pids if (each := answers[pid][1])})),
+                engines=tuple(sorted({engines[pid] for pid in pids if pid in engines})),
                 members=tuple(_member(pid, stats[pid], identities[pid]) for pid in pids),
                 slurm=allocations.slurm.get(owner.hpc_job),
             )
@@ -117,7 +118,8 @@ class WorkloadReader:
         """
 
         def precedence(key: Key) -> tuple[bool, int]:
-            return key in self._published, sum(gpus[key[0]].process_memory_bytes.get(pid, 0) for pid in found[key])
+            uuid, _ = key
+            return key in self._published, sum(gpus[uuid].process_memory_bytes.get(pid, 0) for pid in found[key])
 
         queues = [sorted((key for key in found if key[0] == uuid), key=precedence, reverse=True) for uuid in gpus]
         turns = {key: turn for queue in queues for turn, key in enumerate(queue)}
@@ -130,13 +132,15 @@ class WorkloadReader:
     def _usages(
         self, reader: HostReader, running: dict[Key, list[int]], gpus: dict[str, Gpu], identities: dict[int, Identity]
     ) -> dict[Key, WorkloadUsage]:
-        # The process table is dropped while no job runs, since pids are used again.
-        process_table = self._process_table = (
-            (self._process_table or ProcessTable(reader.roots.procfs)) if running else None
-        )
-        if process_table is None:
+        """Returns what each running workload uses. A process on several GPUs has its CPU time booked on only one."""
+        if not running:
+            # The process table is dropped while no job runs, since pids are used again.
+            self._process_table = None
             return {}
-        nodes = self._nodes = cpus_by_node(reader.roots) if self._nodes is None else self._nodes
+        process_table = self._process_table = self._process_table or ProcessTable(reader.roots.procfs)
+        if self._nodes is None:
+            self._nodes = cpus_by_node(reader.roots)
+        nodes = self._nodes
 
         # A process's CPU time is booked on the GPU where it holds the most memory when it is first seen. It stays there
         # while the process uses that GPU, so that the counter does not move when the memory does.
@@ -148,9 +152,10 @@ class WorkloadReader:
         }
 
         def read(key: Key) -> WorkloadUsage:
+            uuid, _ = key
             pids = running[key]
-            usage = read_usage(reader.roots, gpus[key[0]], pids, nodes, identities[pids[0]])
-            own = [pid for pid in pids if self._booked_on.get(pid) == key[0]]
+            usage = read_usage(reader.roots, gpus[uuid], pids, nodes, identities[pids[0]])
+            own = [pid for pid in pids if self._booked_on.get(pid) == uuid]
             return replace(usage, cpu_seconds_total=tree_cpu_seconds(reader.roots, process_table, own, identities))
 
         return reader.each(running, read)
