@@ -33,7 +33,10 @@ def laps(recording: Recording) -> Iterator[Poll]:
 
 
 def ended_jobs(now: float) -> list[Account]:
-    """Their file has them as if the demo began at the time of day 86,400."""
+    """Returns the demo's finished jobs, with their times moved to lie before `now`.
+
+    Their file has them as if the demo began at the Unix time 86,400.
+    """
     jobs, shift = parse_answer(ENDED_JOBS.read_bytes()).jobs, now - 86_400
     for job in jobs:
         job.started, job.last_seen = job.started + shift, job.last_seen + shift
@@ -60,7 +63,9 @@ def _extrapolated(value: Any, first: Any, last: Any, times: float, counts: bool 
         }
     if isinstance(value, tuple) and len(value) == len(first) == len(last):
         return tuple(_extrapolated(*each, times, counts) for each in zip(value, first, last, strict=True))
-    return type(value)(value + times * (last - first)) if counts and type(value) in (int, float) else value
+    if counts and type(value) in (int, float):
+        return type(value)(value + times * (last - first))
+    return value
 
 
 def _is_a_counter(name: object) -> bool:

@@ -49,14 +49,16 @@ class Recording:
 
         Lines that no window from `since` seconds on needs are skipped without being parsed, which is far quicker.
         """
-        needed = {
+        needed_from = {
             name.encode(): since - kind.kept_seconds - 2 * _LONGEST_INTERVAL for name, kind in self.readings.items()
         }
         lines = enumerate(self._lines(), 1)
         next(lines)
         for number, line in lines:
-            if (head := _LINE_HEAD.match(line)) and float(head[2]) < needed.get(head[1], -math.inf):
-                continue
+            if head := _LINE_HEAD.match(line):
+                source, at = head.groups()
+                if float(at) < needed_from.get(source, -math.inf):
+                    continue
             try:
                 fields = _parse(line)
                 reading = fields.pop("reading", None)
@@ -122,7 +124,9 @@ class Recording:
 def _size_without_zeros(file: BinaryIO) -> int:
     """Returns a file's size without its trailing zeros, which a crash leaves where writes did not reach the disk."""
     size = os.fstat(file.fileno()).st_size
-    for start in range(size - 1 - (size - 1) % _CHUNK, max(size - _MOST_ZEROS - _CHUNK, -1), -_CHUNK):
+    last_chunk_start = size - 1 - (size - 1) % _CHUNK
+    give_up_at = max(size - _MOST_ZEROS - _CHUNK, -1)
+    for start in range(last_chunk_start, give_up_at, -_CHUNK):
         if data := os.pread(file.fileno(), _CHUNK, start).rstrip(b"\0"):
             return start + len(data)
     return size
