@@ -42,6 +42,12 @@ class Wait(NamedTuple):
     booked: float
 
 
+class _JudgedPeriod(NamedTuple):
+    period: RankPeriod
+    judgement: Judgement
+    length: float
+
+
 @dataclass
 class Blame:
     """Adds up the periods in which the others waited for one rank."""
@@ -71,11 +77,12 @@ class JudgedJob:
 
 
 def judged(ranks: Sequence[Rank], periods: Sequence[RankPeriod]) -> JudgedJob:
+    """Judges each period by itself. The verdict on the job is its hang, or else its costliest situation."""
     at_once = max((len(each.seconds) for each in periods), default=len(ranks))
     size = max((each.world_size or 0 for each in ranks), default=0) or at_once
     job = JudgedJob(ranks, JobVerdict(situation=Situation.NONE, ranks_seen=min(at_once, size), ranks=size))
     job.hang = _hang(ranks, size)
-    by_period: list[tuple[RankPeriod, Judgement, float]] = []
+    by_period: list[_JudgedPeriod] = []
     for period in periods:
         seconds = _book_the_hang(period, job)
         if indexes := [index for index, each in seconds.items() if each.get(RankPart.JUDGED, 0) >= 1]:
@@ -83,7 +90,8 @@ def judged(ranks: Sequence[Rank], periods: Sequence[RankPeriod]) -> JudgedJob:
             length = max(seconds[each][RankPart.JUDGED] for each in indexes)
             job.seconds += length
             _note_the_waits(job, period, seconds, found, length)
-            by_period.append((period._replace(seconds={each: seconds[each] for each in indexes}), found, length))
+            of_judged_ranks = period._replace(seconds={each: seconds[each] for each in indexes})
+            by_period.append(_JudgedPeriod(of_judged_ranks, found, length))
     job.verdict = _verdict_on_the_hang(job, job.hang) if job.hang else _costliest_verdict(job, by_period)
     return job
 
@@ -101,6 +109,7 @@ def _summary(seconds: Breakdown) -> RankSummary:
 
 
 def _renumbered(found: Judgement, indexes: Sequence[int]) -> Judgement:
+    """Turns a judgement on some of the ranks, which have these `indexes`, into one on the list of all ranks."""
     waits, blame = ({indexes[at]: share for at, share in each.items()} for each in (found.waits, found.blame))
     return Judgement(
         found.situation, None if found.culprit is None else indexes[found.culprit], found.lost, waits, blame
@@ -149,13 +158,16 @@ def _book_the_hang(period: RankPeriod, job: JudgedJob) -> Mapping[int, Breakdown
 def _note_the_waits(
     job: JudgedJob, period: RankPeriod, seconds: Mapping[int, Breakdown], found: Judgement, length: float
 ) -> None:
+    """Adds a period's waits to the job, and shares them out among the ranks that are blamed."""
     if not found.blame and found.situation is not Situation.INTERCONNECT:
         return
     cause, waited = Cause.STRAGGLER if found.blame else Cause.INTERCONNECT, 0.0
     for index, share in found.waits.items():
         own = seconds[index]
         wait = share * own[RankPart.JUDGED]
-        job.waits.append(Wait(index, period[:2], cause, wait, min(own[RankPart.LOST] - own[RankPart.OWN], wait)))
+        job.waits.append(
+            Wait(index, (period.start, period.end), cause, wait, min(own[RankPart.LOST] - own[RankPart.OWN], wait))
+        )
         waited += wait
     for index, share in found.blame.items():
         blame = (job.lone if found.situation is Situation.LONE_RANK else job.slow)[index]
@@ -195,7 +207,7 @@ def by_place(ranks: Sequence[Rank], hang: Hang) -> dict[str, list[int]]:
     return groups
 
 
-def _costliest_verdict(job: JudgedJob, by_period: Sequence[tuple[RankPeriod, Judgement, float]]) -> JobVerdict:
+def _costliest_verdict(job: JudgedJob, by_period: Sequence[_JudgedPeriod]) -> JobVerdict:
     cost, size = Counter[Situation](), job.verdict.ranks
     for period, found, length in by_period:
         cost.update({found.situation: sum(found.waits.values()) * length / len(period.seconds)})
@@ -204,18 +216,20 @@ def _costliest_verdict(job: JudgedJob, by_period: Sequence[tuple[RankPeriod, Jud
         return job.verdict
     blamed = {Situation.SLOW_RANK: job.slow, Situation.LONE_RANK: job.lone}.get(situation, {})
     culprit = max(blamed, key=lambda index: blamed[index].waited_seconds, default=None)
-    own = [(period, it) for period, it, _ in by_period if it.situation is situation and culprit in (None, *it.blame)]
+    matching = [
+        each for each in by_period if each.judgement.situation is situation and culprit in (None, *each.judgement.blame)
+    ]
     return JobVerdict(
         situation=situation,
         culprit=_place(job, culprit),
-        since=own[0][0].start if _began_later(by_period, own[0][0]) else None,
-        waiting=max(len(it.waits.keys() - {culprit}) for _, it in own),
-        ranks_seen=min(round(sum(len(period.seconds) for period, _ in own) / len(own)), size),
+        since=matching[0].period.start if _began_later(by_period, matching[0].period) else None,
+        waiting=max(len(each.judgement.waits.keys() - {culprit}) for each in matching),
+        ranks_seen=min(round(sum(len(each.period.seconds) for each in matching) / len(matching)), size),
         ranks=size,
     )
 
 
-def _began_later(by_period: Sequence[tuple[RankPeriod, Judgement, float]], first: RankPeriod) -> bool:
+def _began_later(by_period: Sequence[_JudgedPeriod], first: RankPeriod) -> bool:
     """Returns whether an earlier period was spent on work, rather than on starting."""
     return min((found.lost for period, found, _ in by_period if period.start < first.start), default=math.inf) < 1 / 2
 

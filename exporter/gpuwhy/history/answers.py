@@ -19,15 +19,19 @@ InMemory = Callable[[Query], Sequence[Account]]
 
 
 def answered(query: Query, in_memory: InMemory, stored: Search | None = None, node: str = "") -> Answer:
-    """`node` is that of the accounts which name none."""
+    """Fills in each part that the query asks for: jobs, rankings, idle GPUs and comparisons.
+
+    `node` is that of the accounts which name none.
+    """
     recent, now, answer = in_memory(query), time.time(), Answer(jobs=[])
     if query.id is not None or Question.JOB in query.asks:
         answer = _page_of_jobs(query, recent, stored)
     tally = Tally(query)
-    for account in recent if query.rankings else ():
-        tally.add_account(account, node)
-    if stored and query.rankings:
-        stored.add_up(query, tally)
+    if query.rankings:
+        for account in recent:
+            tally.add_account(account, node)
+        if stored:
+            stored.add_up(query, tally)
     tally.fill_in(answer)
     if Question.IDLE in query.asks:
         running = [*recent, *filter(query.admits, stored.running() if stored else ())]

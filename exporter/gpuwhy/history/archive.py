@@ -142,23 +142,25 @@ class Archive:
 
     def _save(self, store: Store) -> None:
         version = _version_of(store.path)
-        if self._refusal and self._refusal[0] == version:
-            raise self._refusal[1]
+        if self._refusal:
+            refused_version, error = self._refusal
+            if refused_version == version:
+                raise error
         self._lock_the_folder(store.path.parent)
         # The file is checked whole if it is new to this exporter, or if anything else has written to it.
-        is_unknown = version is None or version != self._checked_file
-        if is_unknown:
+        needs_a_check = version is None or version != self._checked_file
+        if needs_a_check:
             store.check()
             self._checked_file = version
         if not self._is_restored:
             self.bookkeeper.restore(store.running())
             self._is_restored = True
         accounts, mark_as_saved = self.bookkeeper.unsaved()
-        if is_due := is_unknown or time.monotonic() - self._tidied_at >= _TIDY_EVERY_SECONDS:
+        if is_time_to_tidy := needs_a_check or time.monotonic() - self._tidied_at >= _TIDY_EVERY_SECONDS:
             self._oldest_kept, self._tidied_at = self._oldest_to_keep(store), time.monotonic()
-        if accounts or is_due or self._trouble:
+        if accounts or is_time_to_tidy or self._trouble:
             try:
-                store.save(accounts, self._oldest_kept if is_due else 0, self._retention.bytes)
+                store.save(accounts, self._oldest_kept if is_time_to_tidy else 0, self._retention.bytes)
             finally:
                 self._checked_file = _version_of(store.path)
         mark_as_saved()

@@ -64,6 +64,7 @@ class Bookkeeper:
         """Adding this to the time of a reading gives the time of day."""
 
     def follow(self, facts: Facts, tracked: Sequence[Tracked], time_of_day: float) -> None:
+        """Brings the accounts up to date with a new reading of the GPUs and their verdicts."""
         with self._lock:
             self._last, self._offset = (facts, tracked), time_of_day - facts.host.now
             for gpu in facts.gpus:
@@ -171,7 +172,8 @@ class Bookkeeper:
         """Counts the interval as held by each of its jobs, and adds their processes to `processes`, by row id."""
         interval = holding.interval
         at, holders = interval.end + self._offset, []
-        self._first_named = at if self._first_named is None else self._first_named
+        if self._first_named is None:
+            self._first_named = at
         for holder in filter(None, map(self._claim, holding.holders)):
             job = self._account_for(holder, holding, at)
             job.name(holder)
@@ -236,7 +238,7 @@ class Bookkeeper:
                     job.continue_from(stored.row, stored.account)
                 elif job.take_over(stored.row, stored.account):  # That account has settled the open time.
                     for holders in self._awaiting_verdict.values():
-                        holders[:] = [each for each in holders if each[0] is not job]
+                        holders[:] = [(other, holder) for other, holder in holders if other is not job]
 
     def _end_restored(self, now: float) -> None:
         """Ends the restored accounts whose jobs have not been found again, and later stops looking for those jobs."""
@@ -252,7 +254,7 @@ class Bookkeeper:
                 self._closed.append(stored)
 
     def _end_departed(self, facts: Facts) -> None:
-        """Marks as ended each job that holds no GPU and that Slurm no longer lists."""
+        """Marks as ended each job that holds no GPU and that Slurm no longer lists, and notes an OOM kill."""
         slurm = facts.window.latest(SlurmJobs)
         living = {each.job for each in slurm.jobs} if slurm else set()
         on_a_gpu = {each.row for jobs in self._on_gpu.values() for each in jobs}
@@ -291,7 +293,8 @@ def _continues(stored: OpenAccount, job: OpenAccount) -> bool:
     A job that is known to have begun long after the stored one was last seen is a new job under the old name.
     """
     earlier, current = stored.account, job.account
-    if (job.head_start or not job.was_there_first) and current.started > earlier.last_seen + _OPEN_SECONDS:
+    has_a_known_start = job.head_start or not job.was_there_first
+    if has_a_known_start and current.started > earlier.last_seen + _OPEN_SECONDS:
         return False
     shares_a_process = not set(earlier.processes).isdisjoint(current.processes)
     if not stored.job:

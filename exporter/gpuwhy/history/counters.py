@@ -111,11 +111,7 @@ class Counters:
             if job.is_named and (account.ended is None or job.uncounted != GpuTime()):
                 self._take_time(job, now)
         self._take_findings(jobs, now)
-        named = (each for each in jobs if each.is_named and is_named_across_nodes(each.account.workload))
-        newest_first = sorted(named, key=lambda each: -each.account.last_seen)
-        self.ranks = tuple(
-            islice((it for job in newest_first for it in job.ranks.records(job.account, now)), _MOST_RANKS)
-        )
+        self._take_ranks(jobs, now)
         self._counted = {
             key: each for key, each in self._counted.items() if each.is_running or now - each.last_seen < _KEPT_SECONDS
         }
@@ -154,6 +150,13 @@ class Counters:
                 nameless[key] += seconds
         self.findings.add(named, now)
         self.nameless_findings.add(nameless, now)
+
+    def _take_ranks(self, jobs: list[OpenAccount], now: float) -> None:
+        named = (each for each in jobs if each.is_named and is_named_across_nodes(each.account.workload))
+        newest_first = sorted(named, key=lambda each: -each.account.last_seen)
+        self.ranks = tuple(
+            islice((it for job in newest_first for it in job.ranks.records(job.account, now)), _MOST_RANKS)
+        )
 
     def _counted_for(self, job: OpenAccount, now: float) -> _Counted:
         """Returns the totals of the job's workload.
@@ -198,7 +201,9 @@ def _record(workload: str, user: str, counted: _Counted) -> WorkloadMetrics:
 
 def _names(job: OpenAccount) -> WorkloadNames:
     account = job.account
-    pace = pace_of(account) if job.public_name and account.ended is not None and not account.open_seconds > 1 else None
+    awaits_a_verdict = account.open_seconds > 1
+    is_final = account.ended is not None and not awaits_a_verdict
+    pace = pace_of(account) if job.public_name and is_final else None
     return WorkloadNames(
         name=name_in_metrics(job.public_name),
         group=account.group,

@@ -23,7 +23,10 @@ def netrc_login(url: str) -> dict[str, str]:
         raise UserError(f"cannot read ~/.netrc: {fault}") from None
     except OSError:  # There is none, or a service's home is closed to it.
         return {}
-    return {"Authorization": f"Basic {base64.b64encode(f'{entry[0]}:{entry[2]}'.encode()).decode()}"} if entry else {}
+    if not entry:
+        return {}
+    login, _, password = entry
+    return {"Authorization": f"Basic {base64.b64encode(f'{login}:{password}'.encode()).decode()}"}
 
 
 def read_headers(path: Path) -> dict[str, str]:
@@ -35,7 +38,8 @@ def read_headers(path: Path) -> dict[str, str]:
     headers = {}
     for number, line in enumerate(map(str.strip, lines), 1):
         if header := _HEADER.fullmatch(line):
-            headers[header[1].title()] = header[2]
+            name, value = header.groups()
+            headers[name.title()] = value
         elif line and not line.startswith("#"):
             raise UserError(f"line {number} of {path} is not a header; write one like `Authorization: Bearer TOKEN`")
     return headers

@@ -27,7 +27,10 @@ CausesOf = Callable[[int, float], Breakdown]
 
 
 def credit(account: Account, job: JudgedJob, findings: Mapping[str, Sequence[Loss]], causes_of: CausesOf) -> None:
-    """`findings` has each node's own. The account's time must be that of its nodes together."""
+    """Rewrites the account, in place, so that the ranks' waits are charged to the findings that caused them.
+
+    `findings` has each node's own. The account's time must be that of its nodes together.
+    """
     account.verdict, culprit = job.verdict, job.verdict.culprit
     account.slowest_node = culprit.node if culprit else None
     if not job.verdict.is_uncertain:
@@ -58,24 +61,28 @@ def _set_speedup_limits(account: Account, job: JudgedJob, held_up: Mapping[int, 
 
 
 def _rebook_all(account: Account, job: JudgedJob) -> None:
-    groups: dict[object, list[Wait]] = defaultdict(list)
+    """Books the waits under their real cause in each node, GPU and period, and then in the account's totals."""
+    waits_by_part: dict[object, list[Wait]] = defaultdict(list)
     for wait in job.waits:
         rank = job.ranks[wait.rank]
         for key in (rank.node, (rank.node, rank.gpu), wait.period):
-            groups[key].append(wait)
+            waits_by_part[key].append(wait)
     for node in account.nodes:
-        _rebook(node, groups[node.name])
+        _rebook(node, waits_by_part[node.name])
     for device in account.devices:
-        _rebook(device, groups[device.node, device.gpu])
+        _rebook(device, waits_by_part[device.node, device.gpu])
     for start, end in {each.period for each in job.waits}:
-        _rebook_timeline(account, start, end, groups[start, end])
+        _rebook_timeline(account, start, end, waits_by_part[start, end])
     account.lost_seconds = {}
     for node in account.nodes:
         add_to(account.lost_seconds, node.lost_seconds)
 
 
 def _rebook_timeline(account: Account, start: float, end: float, waits: Sequence[Wait]) -> None:
-    """The timeline has periods of its own. Each gets as much of the waits as it has of the lost time."""
+    """Rebooks the waits between `start` and `end` in the timeline.
+
+    The timeline has periods of its own. Each gets as much of the waits as it has of the lost time.
+    """
     length = account.period_seconds
     overlaps = [max(min(each.start + length, end) - max(each.start, start), 0) for each in account.timeline]
     weights = [

@@ -24,7 +24,7 @@ def as_json(value: Any) -> Any:
 
 
 def _as_json(value: Any, is_public: bool) -> Any:
-    """The numbers are rounded, and the derived figures are added."""
+    """Converts a value and all that it holds. The numbers are rounded, and the derived figures are added."""
     as_json = partial(_as_json, is_public=is_public)
     if isinstance(value, float):
         return round(value, 4)
@@ -45,6 +45,7 @@ def _as_json(value: Any, is_public: bool) -> Any:
 
 
 def _with_derived_fields(time: Account | Period, fields: dict[str, Any], is_public: bool) -> dict[str, Any]:
+    """Adds the figures that are worked out, such as the MFU. For users, it also drops the bookkeeping."""
     if isinstance(time, Account):
         fields["startup_seconds"] = fields["lost_seconds"].get("starting", 0)
     else:

@@ -44,9 +44,11 @@ def add_comparisons(
     answer: Answer, query: Query, source: Runs, own_pace: Callable[[Account], Pace | None] = pace_of
 ) -> None:
     """Compares the jobs that were asked for by id, or finds the slower ones."""
-    if query.id is None and Question.SLOWER in query.asks:
-        answer.slower = _slower(query, source)
-    for job in answer.jobs if query.id is not None else ():
+    if query.id is None:
+        if Question.SLOWER in query.asks:
+            answer.slower = _slower(query, source)
+        return
+    for job in answer.jobs:
         if job.name and (run := run_of(job, None, own_pace(job))):
             before = Query(user=job.user, name=job.name, since=run.ended - REACH_SECONDS, owners=query.owners)
             alike = [each for each in source.runs(before) if each.kind == run.kind and each.ended < run.ended - 1]
@@ -55,7 +57,7 @@ def add_comparisons(
 
 
 def _slower(query: Query, source: Runs) -> list[Account]:
-    """Returns the newest first."""
+    """Returns the jobs that were slower than their earlier runs, the newest first."""
     by_kind, found = defaultdict[object, list[Run]](list), []
     for run in source.runs(replace(query, since=query.since - REACH_SECONDS, search="")):
         by_kind[run.kind].append(run)
@@ -89,9 +91,10 @@ def _compared(
         return None
     known = [accounts[each.key] for each in earlier if each.key in accounts]
     is_slower = _is_slower(run, earlier)
+    _user, _name, _model, unit = run.kind
     return EarlierRuns(
         count=len(earlier),
-        unit=run.kind[3],
+        unit=unit,
         pace=run.pace,
         usual_pace=usual.median,
         is_slower=is_slower,
@@ -116,7 +119,7 @@ def _nodes(job: Account, earlier: Sequence[Account]) -> Iterator[str]:
 
 
 def _settings(job: Account, earlier: Sequence[Account]) -> Iterator[str]:
-    """Names a setting only if most earlier runs agree on another value."""
+    """Words each setting in which the job differs from a value that most of its earlier runs agree on."""
 
     def settings_of(account: Account) -> dict[str, str]:
         return account.settings | {"number of GPUs": str(account.gpus)}

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gpuwhy.catalogue.patterns import Pattern
 from gpuwhy.catalogue.setup import Setup
@@ -28,6 +29,14 @@ _LEAST_SECONDS, _LEAST_SHARE = 5, 0.25
 _BETWEEN_BURSTS = (UnseenStacks(None), UnseenStacks(StackFailure.ENDED))
 
 
+class _Quoted(NamedTuple):
+    """Describes the verdict whose words a finding has."""
+
+    has_code: bool
+    share: float
+    rarer: int
+
+
 def pattern_of(finding: Finding) -> str | None:
     """An idle GPU that is in an account has been allocated to its job."""
     pattern = Pattern.ALLOCATED if finding.cause is Cause.IDLE else finding.pattern
@@ -40,7 +49,7 @@ class Findings:
     def __init__(self, account: Account) -> None:
         self._account = account
         self._lines: dict[tuple[str, str | None], dict[tuple[str, int, bool], Line]] = {}
-        self._quoted: dict[tuple[str, str | None], tuple[bool, float, int]] = {}
+        self._quoted: dict[tuple[str, str | None], _Quoted] = {}
         self._last_lines: dict[tuple[str, str | None], Sequence[BlamedLine]] = {}
         self._unsampled: defaultdict[tuple[str, str | None], float] = defaultdict(float)
         self._spots = Counter(dict.fromkeys(account.blind_spots, account.held_seconds))
@@ -84,32 +93,36 @@ class Findings:
                 loss.place_at(rank)
 
     def add_blind_spots(self, entry: Entry, held: float) -> None:
+        """Counts the verdict's blind spots, and lists in the account those that have lasted long enough."""
         verdict, spots = entry.verdict, [*entry.verdict.blind_spots]
         if verdict.pipeline and not verdict.pipeline.job.stacks and has_lines(verdict.finding, verdict.serves):
             spots.append(Unseen(BlindSpot.STACKS))
         self._spots.update({printable(sentence(each)): held for each in spots})
         self._spots = Counter(dict(self._spots.most_common(_MOST_SPOTS)))
-        named = (each.lost_seconds for each in self._account.findings if each.cause not in (Cause.IDLE, Cause.STARTING))
-        least = max(_LEAST_SECONDS, _LEAST_SHARE * sum(named))
-        bridged = set(map(sentence, _BETWEEN_BURSTS)) if self._last_lines and not self._unsampled else ()
+        losses = (
+            each.lost_seconds for each in self._account.findings if each.cause not in (Cause.IDLE, Cause.STARTING)
+        )
+        least_seconds = max(_LEAST_SECONDS, _LEAST_SHARE * sum(losses))
+        harmless = set(map(sentence, _BETWEEN_BURSTS)) if self._last_lines and not self._unsampled else ()
         self._account.blind_spots = [
-            it for it, seconds in self._spots.items() if seconds >= least and it not in bridged
+            it for it, seconds in self._spots.items() if seconds >= least_seconds and it not in harmless
         ]
 
     def _quote(self, loss: Loss, finding: Finding, entry: Entry, share: float) -> None:
         """Takes the verdict's words if it is surer than the quoted one, or else more typical of the job."""
-        has_code, quoted_share, rarer = self._quoted.get((loss.cause, loss.pattern), (bool(loss.code), -1, 0))
+        quoted = self._quoted.get((loss.cause, loss.pattern), _Quoted(has_code=bool(loss.code), share=-1, rarer=0))
         new = certainty(bool(finding.code), finding.confidence)
-        old = certainty(has_code, loss.confidence)
+        old = certainty(quoted.has_code, loss.confidence)
         judged_seconds = self._account.held_seconds - self._account.open_seconds
         usual = (loss.lost_seconds - loss.waited_seconds) / max(judged_seconds, loss.lost_seconds)
-        is_more_typical = abs(share - usual) + _CLOSER < abs(quoted_share - usual)
+        is_more_typical = abs(share - usual) + _CLOSER < abs(quoted.share - usual)
         # A fix may say how much rarer the work should be, which follows the job's share.
-        if new > old or (new == old and (is_more_typical or rarer != Setup(share=usual).rarer)):
+        if new > old or (new == old and (is_more_typical or quoted.rarer != Setup(share=usual).rarer)):
             loss.take_the_words_of(described(entry.verdict, finding, usual))
-            self._quoted[loss.cause, loss.pattern] = bool(finding.code), share, Setup(share=usual).rarer
+            self._quoted[loss.cause, loss.pattern] = _Quoted(bool(finding.code), share, Setup(share=usual).rarer)
 
     def _add_lines(self, loss: Loss, finding: Finding, entry: Entry, held: float) -> None:
+        """Adds the interval's seconds to the finding's lines of code, and shows the costliest in the loss."""
         if (kind := (loss.cause, loss.pattern)) not in self._lines:
             self._lines[kind] = {(it.file, it.line, it.thread == "main"): it for it in loss.code}
         lines = self._lines[kind]
@@ -124,7 +137,10 @@ class Findings:
     def _seconds_of_lines(
         self, kind: tuple[str, str | None], finding: Finding, entry: Entry, held: float
     ) -> list[tuple[BlamedLine, float]]:
-        """Time without stacks counts for the lines that were seen last, or else for the first that are seen."""
+        """Returns the seconds that this interval adds to each line.
+
+        Time without stacks counts for the lines that were seen last, or else for the first that are seen.
+        """
         seconds = [(each, each.share * held) for each in entry.verdict.lines_in(entry.interval, finding)]
         is_between_bursts = any(each in _BETWEEN_BURSTS for each in entry.verdict.blind_spots)
         if finding.code:

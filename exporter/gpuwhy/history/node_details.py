@@ -84,6 +84,7 @@ def add_details(job: Account, answers: NodeAnswers) -> None:
 
 
 def notes_on(job: Account, answers: NodeAnswers) -> list[str]:
+    """Tells the user which nodes withheld their details or did not answer."""
     notes = []
     if nodes := answers.withheld:
         where = " or ".join(nodes[:_MOST_NAMED]) + (", where it lost the most" if len(nodes) > _MOST_NAMED else "")

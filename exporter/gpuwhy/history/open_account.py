@@ -76,15 +76,20 @@ class OpenAccount:
         While a Slurm job runs, its processes may be of several users.
         """
         account = self.account
-        is_listed = account.slurm_job and account.ended is None and self.is_followed
-        return bool(is_listed) or len({account.user, printable(user)} - {""}) < 2
+        is_running_in_slurm = account.slurm_job and account.ended is None and self.is_followed
+        if is_running_in_slurm:
+            return True
+        known_users = {account.user, printable(user)} - {""}
+        return len(known_users) < 2
 
     def may_be_renamed_to(self, holder: Holder) -> bool:
         """Returns whether this account may take the names of a holder that has one of its processes.
 
         A process can outlive a Slurm job whose GPU it used, but an account never passes to another job.
         """
-        return self.account.slurm_job == printable(holder.slurm_job) or not (self.is_named or self.account.slurm_job)
+        if self.account.slurm_job == printable(holder.slurm_job):
+            return True
+        return not self.is_named and not self.account.slurm_job
 
     def name(self, holder: Holder) -> None:
         """Updates the account's id, workload, user and program from the holder.
@@ -112,11 +117,7 @@ class OpenAccount:
         account, interval = self.account, holding.interval
         gpu, held = interval.gpu, interval.seconds * holder.share
         unwatched = (interval.end - interval.start - interval.seconds) * holder.share
-        counts = (
-            {} if holding.mfu is None else {"estimated_peak_seconds": holding.mfu * held, "estimated_seconds": held}
-        )
-        if not holder.processes and "estimated_seconds" in account.counts:
-            counts = {"estimated_seconds": held}
+        counts = _mfu_counts(account, holding, holder, held)
         if not any(each.uuid == gpu.uuid for each in account.devices):
             account.devices.append(AccountGpu(node=node, gpu=gpu.gpu, uuid=gpu.uuid, model=printable(gpu.model)))
             account.gpus, account.gpu_model = len(account.devices), account.devices[0].model
@@ -218,7 +219,8 @@ class OpenAccount:
 
     def take_over(self, row: str, stored: Account) -> bool:
         """Goes on from the fuller of two accounts of the same time. Returns whether that is the other exporter's."""
-        own, self.row, self.changes = self.account, row, self.changes + 1
+        own, self.row = self.account, row
+        self.changes += 1
         if stored.held_seconds <= own.held_seconds:
             return False
         devices = {each.uuid: each for each in (*own.devices, *stored.devices)}
@@ -237,6 +239,15 @@ class OpenAccount:
         add_to(self.account.counts, more.counts)
         add_period(period_at(self.account, at - (holding.interval.end - holding.interval.start) / 2), more)
         self.changes += 1
+
+
+def _mfu_counts(account: Account, holding: Holding, holder: Holder, held: float) -> dict[str, float]:
+    """Returns what the interval adds to the MFU's estimate. Once there is one, an unused GPU counts as an MFU of 0."""
+    if not holder.processes and "estimated_seconds" in account.counts:
+        return {"estimated_seconds": held}
+    if holding.mfu is None:
+        return {}
+    return {"estimated_peak_seconds": holding.mfu * held, "estimated_seconds": held}
 
 
 def _settings(holder: Holder, gpu: Gpu) -> dict[str, str]:

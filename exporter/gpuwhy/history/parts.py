@@ -29,18 +29,21 @@ def answer_from(folder: Path, query: Query) -> Answer:
     """Returns an account for each run that has parts in the folder."""
     if not folder.is_dir():
         raise UserError(f"{folder} is no folder; give the one of `gpuwhy run --report FOLDER/`")
-    parts, notes, unseen = list[Account](), list[str](), list[str]()
+    parts, notes, notes_without_a_gpu = list[Account](), list[str](), list[str]()
     for path in sorted(folder.glob(PARTS)):
         try:
             answer = _read(path)
             parts += answer.jobs
-            unseen += [printable(it) for it in answer.notes if not any(each.devices for each in answer.jobs)]
+            notes_without_a_gpu += [
+                printable(it) for it in answer.notes if not any(each.devices for each in answer.jobs)
+            ]
         except (OSError, ValueError) as error:
             reason = error.strerror if isinstance(error, OSError) else "it is not a part that `gpuwhy run` wrote"
             notes.append(printable(f"{path} is left out: {reason}."))
     # A node on which the command never reached a GPU does not know the launch's id.
     jobs = [_joined(each) for each in _runs([it for it in parts if it.devices] or parts)]
-    notes += [] if any(each.devices for each in parts) else dict.fromkeys(unseen)
+    if not any(each.devices for each in parts):
+        notes += dict.fromkeys(notes_without_a_gpu)
     return replace(
         answered(query, lambda it: list(filter(it.admits, jobs))), notes=notes, looked_in=printable(str(folder))
     )
@@ -53,18 +56,20 @@ def _read(path: Path) -> Answer:
 
 
 def _runs(parts: Sequence[Account]) -> list[list[Account]]:
-    """The parts of one run have the same id, and overlap in time."""
+    """Groups the parts by run. The parts of one run have the same id, and overlap in time."""
     runs: list[list[Account]] = []
     for part in sorted(parts, key=lambda each: (each.id, each.user, each.started)):
-        last = runs[-1] if runs and (runs[-1][0].id, runs[-1][0].user) == (part.id, part.user) else []
-        if last and part.started <= max(each.ended or each.last_seen for each in last):
-            last.append(part)
+        namesakes = runs[-1] if runs and (runs[-1][0].id, runs[-1][0].user) == (part.id, part.user) else []
+        if namesakes and part.started <= max(each.ended or each.last_seen for each in namesakes):
+            namesakes.append(part)
         else:
             runs.append([part])
     return runs
 
 
 def _joined(parts: Sequence[Account]) -> Account:
+    """Sums one run's parts into its account, and judges its ranks together."""
+    # A single part that has all ranks is the whole account already.
     if len(parts) == 1 and all((each.world_size or 0) <= len(parts[0].ranks) for each in parts[0].ranks):
         return parts[0]
     nodes = [next((each.node for each in part.devices), "") for part in parts]
@@ -96,7 +101,10 @@ def _joined(parts: Sequence[Account]) -> Account:
 def _ranks_and_their_seconds(
     parts: Sequence[Account], length: float
 ) -> tuple[list[Rank], dict[float, dict[int, Breakdown]]]:
-    """The seconds are keyed by the start of a period of this length, and then by the rank's index in the list."""
+    """Returns the ranks of all parts as one list, and how each rank's time went.
+
+    The seconds are keyed by the start of a period of this length, and then by the rank's index in the list.
+    """
     ranks: list[Rank] = []
     seconds: dict[float, dict[int, Breakdown]] = defaultdict(dict)
     for part in parts:

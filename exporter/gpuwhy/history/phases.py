@@ -19,7 +19,10 @@ def seconds_by_phase(clock: PhaseClock) -> Breakdown:
 
 
 def add_phases(account: Account, gains: Breakdown, start_up_seconds: float) -> None:
-    """`gains` are one reporter's seconds. They can be negative, since the probe settles an evaluation only later."""
+    """Adds to the account's GPU time by phase. The first call also books the start-up.
+
+    `gains` are one reporter's seconds. They can be negative, since the probe settles an evaluation only later.
+    """
     if not account.phase_seconds and not account.unwatched_seconds:
         account.phase_seconds[Phase.STARTING.value] = max(start_up_seconds, 0) * account.gpus
     for phase, seconds in gains.items():
@@ -28,7 +31,10 @@ def add_phases(account: Account, gains: Breakdown, start_up_seconds: float) -> N
 
 
 def cycles_of(reports: Sequence[JobReport]) -> dict[str, Cycle]:
-    """A rank that waits for another's pause counts that as training. So the times are the means of all ranks."""
+    """Returns how often, and for how long, the job pauses to evaluate and to save.
+
+    A rank that waits for another's pause counts that as training. So the times are the means of all ranks.
+    """
     clocks, cycles = [(each.clock, each.progress.steps) for each in reports if each.clock], {}
     step_seconds = fmean(clock.training / max(steps - 1, 1) for clock, steps in clocks)
     for phase in (Phase.EVALUATING, Phase.SAVING):

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from gpuwhy.errors import UserError
 from gpuwhy.history import node_details, prometheus_findings, prometheus_rankings
@@ -56,8 +57,14 @@ _NO_RULES = (
     " wait for another rank is unclear. Load `alerts/*.rules.yml` to mend that."
 )
 
-Place = tuple[str, ...]
-"""The labels `job`, `instance`, `workload` and `user` together identify one workload on one node."""
+
+class Place(NamedTuple):
+    """These labels together identify one workload on one node."""
+
+    job: str
+    instance: str
+    workload: str
+    user: str
 
 
 class Prometheus:
@@ -79,9 +86,8 @@ class Prometheus:
         try:
             if self._query.id is not None:
                 self._range = self._range_of_the_job()
-            is_one_of_several = (
-                self._query.id is not None and self._query.id.startswith("launch:") and self._narrow_to_last_run()
-            )
+            is_a_launch = self._query.id is not None and self._query.id.startswith("launch:")
+            is_one_of_several = is_a_launch and self._narrow_to_last_run()
             lists_jobs = self._query.id is not None or Question.JOB in self._query.asks
             parts = self._accounts_by_node() if lists_jobs else []
             answer = self._query.answer(_jobs(parts))
@@ -104,6 +110,7 @@ class Prometheus:
         return answer
 
     def _rank(self, answer: Answer) -> None:
+        """Fills in the rankings, the idle GPUs and the time that the answer covers."""
         query, tally = self._query, Tally(self._query)
         is_recorded = bool(query.rankings) and prometheus_rankings.add_up(self._api, query, self._range, tally)
         if query.rankings and not is_recorded:
@@ -175,12 +182,12 @@ class Prometheus:
 
         A series that continues under another target label is still the same stretch, so only its highest value counts.
         """
-        found = [each for each in self._highest(name) if _place(each[0]) not in restarted]
+        found = [(labels, value) for labels, value in self._highest(name) if _place(labels) not in restarted]
         places = sorted(restarted, key=restarted.__getitem__)
         for first in range(0, len(places), _RESTARTS_AT_ONCE):
             some = places[first : first + _RESTARTS_AT_ONCE]
             stretches = self._by_stretch(name, some, restarted[some[0]])
-            found += [each for each in stretches if _place(each[0]) in some]
+            found += [(labels, value) for labels, value in stretches if _place(labels) in some]
         highest = {}
         for labels, value in sorted(found, key=lambda pair: pair[1]):
             if float(labels.get("since", "inf")) >= self._run_start:
@@ -189,7 +196,7 @@ class Prometheus:
 
     def _by_stretch(self, name: str, places: list[Place], since: float) -> Vector:
         """Returns the highest value of each stretch, with the stretch's start in the label `since`."""
-        names = {"instance": {each[1] for each in places}, "workload": {each[2] for each in places}}
+        names = {"instance": {each.instance for each in places}, "workload": {each.workload for each in places}}
         matchers = ",".join(one_of(label, each) for label, each in names.items())
         counter, start = self._series(name, matchers), self._series(_SINCE, matchers)
         # If Prometheus misses the end of a series, its last value stays visible for minutes. So a value counts only if
@@ -217,7 +224,7 @@ class Prometheus:
         wanted = ((place, each) for place, each in accounts.items() if replace(self._query, id=None).admits(each))
         # Two scrape jobs may read the same exporter. The one that has seen more of the job counts.
         ranked = sorted(wanted, key=lambda pair: pair[1].held_seconds)
-        return list({(*place[1:3], each.user): each for place, each in ranked}.values())
+        return list({(place.instance, place.workload, each.user): each for place, each in ranked}.values())
 
     def _empty_accounts(self, places: set[Place]) -> dict[Place, Account]:
         """Makes an empty account for each workload on each node.
@@ -231,13 +238,13 @@ class Prometheus:
         for job, node, workload, user in places:
             owner = user or (next(iter(users[workload])) if len(users[workload]) == 1 else "")
             account = accounts.setdefault(
-                (job, node, workload, owner), _empty_account(node, workload, owner, self._now)
+                Place(job, node, workload, owner), _empty_account(node, workload, owner, self._now)
             )
-            accounts[job, node, workload, user] = account
+            accounts[Place(job, node, workload, user)] = account
         return accounts
 
     def _add_gauges(self, accounts: dict[Place, Account]) -> None:
-        """Fills in each account's number of GPUs, its start and its end."""
+        """Fills in each account's names, its number of GPUs, its start and its end."""
         gpus, ends = map(self._series, ("gpus", "end_timestamp_seconds"))
         for account, labels, _ in _matched(accounts, self._highest("info")):
             account.name = printable(labels.get("name", "")) or account.name
@@ -279,17 +286,22 @@ class Prometheus:
             told = [account for accounts in nodes.full.values() for account in accounts]
             job.blind_spots = list(dict.fromkeys(spot for each in told for spot in each.blind_spots))
             if found := verdicts.get(id(job)):
-                credit(job, with_places(found[0], told), findings, found[1])
+                judged_job, causes_of = found
+                credit(job, with_places(judged_job, told), findings, causes_of)
             else:
                 job.findings = fitted(job, (loss for each in findings.values() for loss in each))
                 job.restate_findings()
 
     def _judge(self, job: Account, answer: Answer) -> tuple[JudgedJob, CausesOf] | None:
+        """Compares the job's ranks, and notes its slowest node. A failure only adds a note to the answer."""
         reader = RankReader(self._api, job, self._range)
         try:
-            found = judged(reader.ranks, periods) if (periods := reader.periods()) else None
-            job.slowest_node = found.verdict.culprit.node if found and found.verdict.culprit else None
-            return (found, reader.causes(found)) if found else None
+            if not (periods := reader.periods()):
+                job.slowest_node = None
+                return None
+            found = judged(reader.ranks, periods)
+            job.slowest_node = found.verdict.culprit.node if found.verdict.culprit else None
+            return found, reader.causes(found)
         except UserError as error:
             answer.notes.append(f"The ranks were not compared, so the time that they wait may be missing: {error}")
             return None
@@ -313,7 +325,7 @@ class Prometheus:
 
 def _place(labels: Labels) -> Place:
     """Picks the labels that identify a workload. Others, such as the exporter's own pod, may change while it runs."""
-    return tuple(labels.get(name, "") for name in ("job", "instance", "workload", "user"))
+    return Place(*(labels.get(name, "") for name in Place._fields))
 
 
 def _matched(

@@ -79,6 +79,7 @@ class PrometheusApi:
         return self._in_pieces(lambda seconds: f"sum by ({by}) (sum_over_time({series}[{seconds}s]))", "sum", during)
 
     def _in_pieces(self, query: Callable[[int], str], function: str, during: TimeRange) -> Vector:
+        """Queries the range from its end backwards, and joins the pieces. They halve if the store refuses them."""
         found: dict[frozenset[tuple[str, str]], float] = {}
         end = during.end
         while end > during.start:
@@ -97,6 +98,7 @@ class PrometheusApi:
         return [(dict(key), value) for key, value in found.items()]
 
     def get(self, route: str, **parameters: object) -> Any:
+        """Returns the `data` of the API's answer, and keeps its warnings."""
         if (timeout := min(self.deadline - time.monotonic(), TIMEOUT_SECONDS)) <= 0:
             raise UserError(f"{self.url} takes too long to answer; give a shorter --since")
         url = url_of(self.url, f"/api/v1/{route}?{urlencode(parameters)}")
@@ -115,7 +117,10 @@ class PrometheusApi:
         return answer["data"]
 
     def owns_the_password_for(self, url: str) -> bool:
-        """`~/.netrc` has no ports. So on Prometheus's host, the entry is a node's only if Prometheus needs none."""
+        """Returns whether the password for this URL's host is Prometheus's, so that a node must not get it.
+
+        `~/.netrc` has no ports. So on Prometheus's host, the entry is a node's only if Prometheus needs none.
+        """
         if not self._login or urlsplit(url).hostname != urlsplit(self.url).hostname:
             return False
         others = {name: value for name, value in self._headers.items() if name not in self._login}

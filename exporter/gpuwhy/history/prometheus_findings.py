@@ -24,16 +24,17 @@ Counted = dict[tuple[str, str, str], list[Loss]]
 
 
 def counted_findings(api: PrometheusApi, jobs: Sequence[Account], during: TimeRange) -> Counted:
+    """Reads the time that these jobs lost to each finding, a few jobs at a time."""
     found: Counted = defaultdict(list)
-    ranked = sorted(jobs, key=lambda each: each.started)
-    for first in range(0, len(ranked), _JOBS_AT_ONCE):
-        some = ranked[first : first + _JOBS_AT_ONCE]
-        start = max(some[0].started - _DELAY_SECONDS, during.start)
-        end = min(max(each.last_seen for each in some) + _KEPT_SECONDS, during.end)
-        steps = _GPU_STEPS / min(max(sum(each.gpus for each in some), 8), 8 * MOST_NODES)
+    by_start = sorted(jobs, key=lambda each: each.started)
+    for first in range(0, len(by_start), _JOBS_AT_ONCE):
+        batch = by_start[first : first + _JOBS_AT_ONCE]
+        start = max(batch[0].started - _DELAY_SECONDS, during.start)
+        end = min(max(each.last_seen for each in batch) + _KEPT_SECONDS, during.end)
+        steps = _GPU_STEPS / min(max(sum(each.gpus for each in batch), 8), 8 * MOST_NODES)
         step = round(min(max((end - start) / steps, _FINEST_STEP), _COARSEST_STEP))
         # A subquery's steps are multiples of the step, so only a later end includes the latest samples.
-        for labels, seconds in api.over_time("sum", _growth(some, step), TimeRange(start, end + step), step):
+        for labels, seconds in api.over_time("sum", _growth(batch, step), TimeRange(start, end + step), step):
             node, workload, user, cause, pattern, confidence = (
                 printable(labels.get(name, ""))
                 for name in ("instance", "workload", "user", "cause", "pattern", "confidence")
@@ -67,15 +68,15 @@ def by_node(parts: Sequence[Account], counted: Counted, told: Mapping[str, list[
     # A node's words have evidence, so they are kept even where the counters have a higher confidence.
     words = {(it.cause, it.pattern): it for it in summed_findings(loss for each in findings.values() for loss in each)}
 
-    def of(part: Account) -> list[Loss]:
+    def counted_for(part: Account) -> list[Loss]:
         # A pod's first losses have no user.
         return [it for user in {part.user, ""} for it in counted.get((part.nodes[0].name, part.workload, user), ())]
 
     # The nodes of a large job that were not counted are taken to be like the others.
-    typical = summed_findings(loss for part in parts for loss in of(part)) if len(parts) > MOST_NODES else []
+    typical = summed_findings(loss for part in parts for loss in counted_for(part)) if len(parts) > MOST_NODES else []
     for part in (each for each in parts if each.nodes[0].name not in told):
         findings.setdefault(part.nodes[0].name, []).extend(
             replace(words.get((each.cause, each.pattern), each), waited_seconds=0).with_seconds(each.lost_seconds)
-            for each in fitted(part, of(part) or typical)
+            for each in fitted(part, counted_for(part) or typical)
         )
     return findings

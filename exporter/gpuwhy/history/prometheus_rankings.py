@@ -36,13 +36,16 @@ def first_sample(api: PrometheusApi, series: str, during: TimeRange) -> float | 
         # A subquery's last step can lie before the range's end, and so before the only samples.
         times = api.over_time("min", f"timestamp(count({series}))", during, step)
         if times := times or api.vector(f"timestamp(count({series}))", during.end):
-            first = times[0][1]
+            _, first = times[0]
             during = TimeRange(max(first - step, during.start), first)
     return first
 
 
 def add_up(api: PrometheusApi, query: Query, during: TimeRange, tally: Tally) -> bool:
-    """Returns False if the recording rules have left nothing in the range."""
+    """Adds the recorded held and lost time to the tally.
+
+    Returns False if the recording rules have left nothing in the range.
+    """
 
     def sums(series: str, *labels: str) -> list[tuple[Labels, float]]:
         return api.summed(_selected(series, query), ", ".join(labels), during)
@@ -87,23 +90,28 @@ class PublishedRuns:
         for labels, pace in self._api.over_time("max", _selected("gpuwhy_workload_pace", query), during):
             paces.setdefault((*_texts(labels, "workload", "user", "name", "model", "unit"),), []).append(pace)
         of_the_user = _selected("gpuwhy_workload_end_timestamp_seconds", Query(user=query.user))
-        ends = sorted(self._api.over_time("max", of_the_user, during), key=lambda pair: pair[1]) if paces else ()
-        ended = {(*_texts(labels, "workload", "user"),): at for labels, at in ends}
+        oldest_first = (
+            sorted(self._api.over_time("max", of_the_user, during), key=lambda pair: pair[1]) if paces else ()
+        )
+        ended = {(*_texts(labels, "workload", "user"),): at for labels, at in oldest_first}
         for (workload, user, name, model, unit), of_its_nodes in paces.items():
             if (workload, user) in ended:
                 yield Run((user, name, model, unit), ended[workload, user], fmean(of_its_nodes), (workload, user))
 
     def accounts_of(self, runs: Sequence[Run]) -> Mapping[Hashable, Account]:
         found: dict[Hashable, Account] = {}
-        ranked = sorted(runs, key=lambda each: each.ended)
-        for first in range(0, len(ranked), 50):
-            some = ranked[first : first + 50]
-            workloads = [each.key[0] for each in some if isinstance(each.key, tuple)]
-            during = TimeRange(some[0].ended, min(some[-1].ended + 600, time.time()))
+        by_end = sorted(runs, key=lambda each: each.ended)
+        for first in range(0, len(by_end), 50):
+            batch = by_end[first : first + 50]
+            workloads = [each.key[0] for each in batch if isinstance(each.key, tuple)]
+            during = TimeRange(batch[0].ended, min(batch[-1].ended + 600, time.time()))
             found |= {(each.workload, each.user): each for each in self._read(workloads, during)}
         return found
 
     def pace_of(self, job: Account) -> Pace | None:
         """Returns the pace of a job that has ended, which needs nothing of its nodes."""
-        own = (each for each in self.runs(Query(user=job.user, name=job.name, since=job.last_seen)))
-        return next((Pace(each.kind[3], each.pace) for each in own if each.key == (job.workload, job.user)), None)
+        for run in self.runs(Query(user=job.user, name=job.name, since=job.last_seen)):
+            if run.key == (job.workload, job.user):
+                _user, _name, _model, unit = run.kind
+                return Pace(unit, run.pace)
+        return None

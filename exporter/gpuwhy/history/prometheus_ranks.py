@@ -34,7 +34,7 @@ class RankReader:
         self.ranks: list[Rank] = []
 
     def periods(self) -> list[RankPeriod]:
-        """Reads the ranks too, with their stalls."""
+        """Returns how each rank's time went in each period. It also fills in `ranks`, with their stalls."""
         periods: dict[int, dict[int, Breakdown]] = defaultdict(lambda: defaultdict(dict))
         counters = f"max by ({_RANK}, part) (gpuwhy_rank_seconds_total{{{self._own}}})"
         for labels, points in self._api.matrix(counters, self._grid, self._step):
@@ -76,6 +76,7 @@ class RankReader:
             before = value
 
     def _index(self, labels: Labels) -> int:
+        """Returns the place in `ranks` of the rank with these labels, and adds the rank if it is new."""
         key = node, gpu, rank, pid = tuple(labels.get(name, "") for name in ("instance", "gpu", "rank", "pid"))
         if key not in self._indexes:
             self._indexes[key] = len(self.ranks)
@@ -90,7 +91,8 @@ class RankReader:
         counts = self._api.matrix(f'count({stalled},state!="gone"}})', TimeRange(since, self._range.end), step)
         if not counts:
             return
-        moment, _ = max(counts[0][1], key=lambda point: (point[1], point[0]))
+        _, counts_over_time = counts[0]
+        moment, _ = max(counts_over_time, key=lambda point: (point[1], point[0]))
         for labels, _ in self._api.vector(f'gpuwhy_rank_seconds_total{{{self._own},part="judged"}}', moment):
             self.ranks[self._index(labels)].last_seen = moment
         for labels, seconds in self._api.vector(f"{stalled}}}", moment):

@@ -62,6 +62,7 @@ class RankCounters:
     _hang_after: float = 0
 
     def hold(self, account: Account, holder: Holder, node: str, gpu: int, at: float) -> None:
+        """Notes that the holder's rank was seen on this GPU. A new process replaces the GPU's earlier rank."""
         if not holder.processes:
             return
         rank = next((each for each in account.ranks if each.gpu == gpu and each.pid in holder.pids), None)
@@ -101,6 +102,7 @@ class RankCounters:
             stall.place = printable(where(verdict.stands_at.frame, verdict.stands_at.call))
             stall.line = seen.line
         elif rank.stall and gpu.gpu in self._stalled:
+            # The same stall goes on without stacks, so it keeps the place at which it was seen.
             stall.place, stall.line = rank.stall.place, rank.stall.line
         rank.stall = stall
         self._stalled.add(gpu.gpu)

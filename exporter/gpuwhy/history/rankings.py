@@ -29,10 +29,13 @@ def charges_of(account: Account, time: GpuTime | None = None) -> Iterator[Charge
     """Splits the account's lost time, or the part of it in `time`, by its findings. The parts add up to all of it."""
     left = dict(account.lost_seconds)
 
-    def taken(cause: str, seconds: float) -> float:
-        seconds = min(seconds, left.get(cause, 0))
+    def taken(cause: str, wanted: float) -> float:
+        """Takes up to `wanted` seconds from what is left of the cause, and returns their part in `time`."""
+        seconds = min(wanted, left.get(cause, 0))
         left[cause] = left.get(cause, 0) - seconds
-        return seconds and seconds * (time or account).lost_seconds.get(cause, 0) / account.lost_seconds[cause]
+        if not seconds:
+            return seconds
+        return seconds * (time or account).lost_seconds.get(cause, 0) / account.lost_seconds[cause]
 
     for loss in sorted(account.findings, key=lambda each: each.cause == Cause.STRAGGLER):
         waited = taken(Cause.STRAGGLER, loss.waited_seconds)
@@ -87,7 +90,10 @@ class Tally:
     def hold(
         self, user: str, group: str, node: str, jobs: int, held: float, unwatched: float = 0, job: object = None
     ) -> None:
-        """The parts of one job on several nodes have the same `job`, so that it counts once."""
+        """Adds held time to the totals, and to the rows of the user, the group and the node.
+
+        The parts of one job on several nodes have the same `job`, so that it counts once.
+        """
         for row in self._rows_of({Question.USER: user, Question.GROUP: group, Question.NODE: node}):
             if job is None or (id(row), job) not in self._counted:
                 row.jobs += jobs
@@ -96,6 +102,7 @@ class Tally:
             row.unwatched_seconds += unwatched
 
     def charge(self, user: str, group: str, charge: Charge) -> None:
+        """Adds lost time to its rows. A node's row gets only the node's own faults, and an unclear loss has no fix."""
         party, names = party_of(charge.finding), {Question.USER: user, Question.GROUP: group}
         if party is Party.NODE:
             names[Question.NODE] = charge.node
@@ -111,7 +118,7 @@ class Tally:
         self._jobs[finding].update({(job, user): seconds})
 
     def fill_in(self, answer: Answer) -> None:
-        """Users and groups are ranked by the loss that is their own."""
+        """Puts the rankings into the answer. Users and groups are ranked by the loss that is their own."""
 
         def ranked(question: Question, is_of_owners: bool) -> list[Standing]:
             rows = (each for each in self._rows.get(question, {}).values() if each.lost or is_of_owners)

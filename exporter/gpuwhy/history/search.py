@@ -28,6 +28,7 @@ class Search:
         self.unreadable: set[int] = set()
 
     def find(self, query: Query) -> tuple[list[Account], int]:
+        """Returns the query's page of accounts, and how many jobs match in all."""
         total, tasks, length = self._select(
             "count(*), total(array = :id), max(last_seen) - min(started) FROM jobs", query
         ).fetchone()
@@ -36,9 +37,9 @@ class Search:
         order = "array = :id DESC, last_seen DESC" if query.id else f"{_ORDERS[query.order]} DESC, id"
         page = f"ORDER BY {order} LIMIT {max(query.limit, round(tasks))} OFFSET :offset"
         numbers = [number for (number,) in self._select("number FROM jobs", query, page)]
-        is_long = tasks > _TASKS_WITH_A_TIMELINE
-        accounts = self.accounts(numbers, with_timelines=query.id is not None and not is_long).values()
-        return [spread_evenly(each, length) if is_long else each for each in accounts], total
+        is_large_array = tasks > _TASKS_WITH_A_TIMELINE
+        accounts = self.accounts(numbers, with_timelines=query.id is not None and not is_large_array).values()
+        return [spread_evenly(each, length) if is_large_array else each for each in accounts], total
 
     def accounts(self, numbers: Sequence[Hashable], with_timelines: bool = False) -> dict[Hashable, Account]:
         text = "json" if with_timelines else "iif(json_valid(json), json_remove(json, '$.timeline'), json)"
@@ -55,24 +56,32 @@ class Search:
         return self._select("min(nullif(started, 0)) FROM jobs", Query(owners=query.owners)).fetchone()[0]  # type: ignore[no-any-return]
 
     def add_up(self, query: Query, tally: Tally) -> None:
-        """Only the few jobs that ran across the query's limits are read whole."""
+        """Adds the stored jobs to the tally, mostly as sums from SQL.
+
+        Only the few jobs that ran across the query's limits are read whole.
+        """
         cut = [number for (number,) in self._select("number FROM jobs", query, f"AND {_CUT}")]
         for account in self.accounts(cut, with_timelines=True).values():
             tally.add_account(account)
         columns = {Question.USER: "user", Question.GROUP: "job_group", Question.NODE: "node"}
         names = ", ".join(column if question in query.asks else "''" for question, column in columns.items())
-        whole = f"AND NOT {_CUT} GROUP BY {', '.join(it for each, it in columns.items() if each in query.asks) or 1}"
-        for row in self._select(f"{names}, count(*), sum(held), sum(unwatched) FROM jobs", query, whole):
+        uncut_in_groups = (
+            f"AND NOT {_CUT} GROUP BY {', '.join(it for each, it in columns.items() if each in query.asks) or 1}"
+        )
+        for row in self._select(f"{names}, count(*), sum(held), sum(unwatched) FROM jobs", query, uncut_in_groups):
             tally.hold(*row)
         charges = "FROM jobs CROSS JOIN charges USING (number)"
         sums = f"{names}, cause, finding, sum(seconds), sum(waited) {charges}"
-        for user, group, node, *charge in self._select(sums, query, f"{whole}, finding, cause"):
+        for user, group, node, *charge in self._select(sums, query, f"{uncut_in_groups}, finding, cause"):
             tally.charge(user, group, Charge(*charge)._replace(node=node))
         if Question.FIX in query.asks:
             self._add_job_losses(query, tally, charges)
 
     def _add_job_losses(self, query: Query, tally: Tally, charges: str) -> None:
-        """One pass that keeps each finding's costliest jobs is quicker than sorting all."""
+        """Tells the tally which jobs and arrays lost the most to each finding.
+
+        One pass that keeps each finding's costliest jobs is quicker than sorting all.
+        """
         costliest: dict[str, list[tuple[float, str, str]]] = {}
         singly = self._select(f"finding, seconds, id, user {charges}", query, f"AND NOT {_CUT} AND array = ''")
         for finding, seconds, job, user in singly:
@@ -91,6 +100,7 @@ class Search:
         return (Run(each[:4], *each[4:]) for each in rows)
 
     def _select(self, what: str, query: Query, rest: str = "") -> sqlite3.Cursor:
+        """Runs `SELECT what` on the jobs that match the query. `rest` follows the conditions."""
         rows = "SELECT value FROM json_each(:rows)"
         conditions: dict[str, Any] = {
             "+last_seen >= :since AND started <= :until": True,

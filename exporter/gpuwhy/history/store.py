@@ -181,12 +181,14 @@ def _drop_duplicate(database: sqlite3.Connection, row: str, account: Account) ->
 
 
 def _trim(database: sqlite3.Connection, most_bytes: float) -> None:
-    """Jobs differ in size, so each round removes only half as many as seem to be too many."""
+    """Removes the oldest jobs until the rest fit.
+
+    Jobs differ in size, so each round removes only half as many as seem to be too many.
+    """
     while (used := _bytes_in_use(database)) > most_bytes:
         (count,) = database.execute("SELECT count(*) FROM jobs").fetchone()
-        if not tables.remove(
-            database, "ORDER BY last_seen LIMIT ?", max(round(count * (1 - most_bytes / used) / 2), 16)
-        ):
+        batch = max(round(count * (1 - most_bytes / used) / 2), 16)
+        if not tables.remove(database, "ORDER BY last_seen LIMIT ?", batch):
             break
 
 

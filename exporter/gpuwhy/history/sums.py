@@ -38,6 +38,7 @@ def period_at(account: Account, time: float) -> Period:
 
 
 def coarser(timeline: Iterable[Period], length: float) -> list[Period]:
+    """Merges the periods into longer ones of this length."""
     periods: dict[float, Period] = {}
     for each in timeline:
         start = each.start // length * length

@@ -39,7 +39,7 @@ def create(database: sqlite3.Connection) -> None:
 
 
 def migrate(database: sqlite3.Connection) -> None:
-    """The accounts themselves stay as they are."""
+    """Brings a file of version 1 up to date. The accounts themselves stay as they are."""
     with database:
         database.execute("BEGIN IMMEDIATE")
         database.execute("DROP TABLE losses")
@@ -54,6 +54,7 @@ def migrate_in_memory(database: sqlite3.Connection) -> None:
 
 
 def _upgrade(database: sqlite3.Connection, schema: str) -> None:
+    """Adds the columns and the table that version 1 lacks, and fills them from the stored accounts."""
     for name, kind in _NEW_COLUMNS.items():
         database.execute(f"ALTER TABLE {schema}.jobs ADD COLUMN {name} {kind}")
     database.execute(f"CREATE TABLE {schema}.{_CHARGES}")
@@ -87,7 +88,9 @@ def write(database: sqlite3.Connection, row: str, account: Account) -> None:
 
 
 def _index(database: sqlite3.Connection, number: int | None, account: Account) -> None:
-    unit, pace = (account.name and account.ended is not None and pace_of(account)) or ("", None)
+    """Copies what is searched and ranked from the account into `jobs` and `charges`."""
+    final_pace = pace_of(account) if account.name and account.ended is not None else None
+    unit, pace = final_pace or ("", None)
     values = (account.name, account.group, node_of(account), account.gpu_model, unit, account.started, pace)
     columns = ", ".join(f"{name} = ?" for name in _NEW_COLUMNS)
     database.execute(f"UPDATE jobs SET {columns} WHERE number = ?", (*values, number))

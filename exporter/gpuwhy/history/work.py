@@ -29,19 +29,20 @@ class WorkCounter:
     def count(
         self, host: HostFacts, jobs: Sequence[OpenAccount], on_gpu: Mapping[str, Sequence[OpenAccount]], now: float
     ) -> None:
-        """`now` is the time of day."""
+        """Adds to each job the work, the phases and the requests that were reported since the last call.
+
+        `now` is the time of day.
+        """
         by_pid = {int(process.partition("@")[0]): job for job in jobs for process in job.account.processes}
         reports = [(by_pid[it.report.pid], it) for it in host.training if it.report.pid in by_pid]
         # A job's own client knows its work better than the probe does, and the probe knows its phases better.
         probed = {it.report.pid for _, it in reports if it.report.is_probe}
         with_a_client = {it.report.pid for _, it in reports if not it.report.is_probe and it.steps_total}
         with_a_client = self._with_a_client = with_a_client | (self._with_a_client & probed)
-        self._count_work(
-            [(job, it) for job, it in reports if not (it.report.is_probe and it.report.pid in with_a_client)]
-        )
-        self._count_phases(
-            [(job, it.report) for job, it in reports if it.report.is_probe or it.report.pid not in probed], now
-        )
+        of_work = [(job, it) for job, it in reports if not (it.report.is_probe and it.report.pid in with_a_client)]
+        self._count_work(of_work)
+        of_phases = [(job, it.report) for job, it in reports if it.report.is_probe or it.report.pid not in probed]
+        self._count_phases(of_phases, now)
         self._count_serving(host, on_gpu)
 
     def _count_serving(self, host: HostFacts, on_gpu: Mapping[str, Sequence[OpenAccount]]) -> None:
@@ -56,26 +57,28 @@ class WorkCounter:
                 own.pop().count(gains | {"serving_seconds": server.read_at - since})
 
     def _count_work(self, reports: Sequence[tuple[OpenAccount, TrainingSignals]]) -> None:
+        """Adds to each job what its clients' totals have gained, and counts its reporters."""
         progress, reporters = {}, dict[str, int]()
         for job, signals in reports:
             report, key = signals.report, (signals.report.pid, signals.report.number)
-            now = progress[key] = report.progress
-            before = self._progress.get(key, now if _began_unwatched(job, report) else _NO_PROGRESS)
-            if now.steps >= before.steps:
+            current = progress[key] = report.progress
+            before = self._progress.get(key, current if _began_unwatched(job, report) else _NO_PROGRESS)
+            if current.steps >= before.steps:
                 # The client's clock stops at its last step, so it does not show a job that has stood still since.
                 # The probe cannot tell that from a job that has finished its training.
                 stands_still = signals.is_stalled and not report.is_probe
-                elapsed = max(now.elapsed + report.silent_seconds * stands_still, before.elapsed)
-                now = progress[key] = replace(now, elapsed=elapsed)
+                elapsed = max(current.elapsed + report.silent_seconds * stands_still, before.elapsed)
+                current = progress[key] = replace(current, elapsed=elapsed)
             reporters[job.row] = reporters.get(job.row, 0) + (not report.is_closed)
             job.account.reporters = max(job.account.reporters, reporters[job.row], 1)
-            if now.steps < 2:
+            if current.steps < 2:  # One step has no length yet, so it is counted with the second.
                 progress[key] = before
-            elif now.steps > before.steps or (signals.is_stalled and now.steps == before.steps):
-                job.count(_gains(before, now, signals.peak_flops))
+            elif current.steps > before.steps or (signals.is_stalled and current.steps == before.steps):
+                job.count(_gains(before, current, signals.peak_flops))
         self._progress = progress
 
     def _count_phases(self, reports: Sequence[tuple[OpenAccount, JobReport]], now: float) -> None:
+        """Adds to each job its clients' settings, their new seconds by phase, and their cycles."""
         before, self._clocks, by_job = self._clocks, {}, defaultdict[OpenAccount, list[JobReport]](list)
         for job, report in reports:
             job.account.settings = dict([*(job.account.settings | report.settings).items()][:_MOST_SETTINGS])
