@@ -98,6 +98,7 @@ def _report(account: Account) -> Iterator[Block]:
 
 
 def _introduction(account: Account) -> str:
+    """Says who ran what, on which GPUs and for how long."""
     models = Counter(each.model.removeprefix("NVIDIA ") for each in account.devices if each.model)
     nodes = sorted({each.name for each in account.nodes} or {each.node for each in account.devices if each.node})
     gpus = f" with {counted(account.gpus, 'GPU')}" if account.gpus else ""
@@ -149,7 +150,8 @@ def _measures(account: Account) -> Iterator[str]:
     if account.busy_seconds is not None and account.held_seconds:
         yield f"GPU busy {percent(min(account.busy_seconds / account.held_seconds, 1))}"
     if mfu := account.mfu:
-        yield f"MFU {percent(mfu[0])} ({'from the FLOPs that it reported' if mfu[1] == 'reported' else 'estimated'})"
+        ratio, method = mfu
+        yield f"MFU {percent(ratio)} ({'from the FLOPs that it reported' if method == 'reported' else 'estimated'})"
     if seconds := account.counts.get("step_seconds"):
         for unit in filter(account.counts.get, dict.fromkeys(("steps", unit_of_work(account) or "steps"))):
             rate = account.counts[unit] / seconds * (1 if unit == "steps" else max(account.reporters, 1))
@@ -241,26 +243,38 @@ def _steps(account: Account) -> Iterator[Block]:
     least = max(_WORTH_A_STEP * account.held_seconds, _LEAST_SECONDS * max(len(account.tasks) or account.gpus, 1))
     losses = [each for each in account.findings if each.lost_seconds >= least]
     steps = [each for each in losses if each.action or each.cause == Cause.STARTING][:_MOST_STEPS]
-    others = list(whole_run.steps(account))
-    yield from (replace(each, number=number) for number, each in enumerate(others, 1))
-    for number, loss in enumerate(steps, len(others) + 1):
+    of_the_whole_run = list(whole_run.steps(account))
+    yield from (replace(each, number=number) for number, each in enumerate(of_the_whole_run, 1))
+    for number, loss in enumerate(steps, len(of_the_whole_run) + 1):
         yield _step(number, loss, account)
+    yield from _gain_of_all(account, steps)
+    if unknown := next((each for each in losses if each.cause == Cause.UNKNOWN and each not in steps), None):
+        reasons = f": {'; '.join(unknown.evidence)}" if unknown.evidence else ""
+        yield Paragraph(f"gpuwhy could not tell why {lasting(unknown.lost_seconds)} were lost{reasons}.")
+    elif not steps and not of_the_whole_run:
+        if _is_mostly_unjudged(account) or account.held_seconds < _LONG_ENOUGH:
+            yield Paragraph("gpuwhy has seen too little of it to say.")
+        else:
+            yield Paragraph("Nothing: no cause took enough of its time to be worth a change.")
+    yield from _what_was_not_seen(account, steps)
+
+
+def _gain_of_all(account: Account, steps: Sequence[Loss]) -> Iterator[Block]:
+    """Yields the speed-up that the fixes could give together, if there are several and each has a limit."""
     causes = [each for each in steps if each.cause not in (Cause.STARTING, Cause.IDLE, Cause.UNKNOWN)]
     limit = speedup_limit(account.worst_share(account.lost_seconds.keys() - {Cause.IDLE}))
     if len(causes) > 1 and all(each.speedup_limit for each in causes) and limit:
         limit = max(limit, *(each.speedup_limit or 0 for each in causes))
         yield Paragraph(f"With all of them fixed, it could be up to {limit:g} times faster.")
-    if unknown := next((each for each in losses if each.cause == Cause.UNKNOWN and each not in steps), None):
-        reasons = f": {'; '.join(unknown.evidence)}" if unknown.evidence else ""
-        yield Paragraph(f"gpuwhy could not tell why {lasting(unknown.lost_seconds)} were lost{reasons}.")
-    elif not (steps or others) and (_is_mostly_unjudged(account) or account.held_seconds < _LONG_ENOUGH):
-        yield Paragraph("gpuwhy has seen too little of it to say.")
-    elif not (steps or others):
-        yield Paragraph("Nothing: no cause took enough of its time to be worth a change.")
-    without_a_line = (each for each in steps if each.cause in _NAMES_THE_LINE and not each.code)
+
+
+def _what_was_not_seen(account: Account, steps: Sequence[Loss]) -> Iterator[Block]:
+    """Yields the blind spots, or else a hint at `gpuwhy run` if that could name a line which the steps lack."""
     is_of_a_run = account.exit_status is not None or bool(account.hardware)
     yield from (Paragraph(f"gpuwhy could not see {each}.") for each in account.blind_spots)
-    if not (is_of_a_run or account.is_reduced or account.blind_spots) and any(without_a_line):
+    if is_of_a_run or account.is_reduced or account.blind_spots:
+        return
+    if any(each.cause in _NAMES_THE_LINE and not each.code for each in steps):
         yield Paragraph(f"To see the line of code at fault, start the job with {_RUN}.")
 
 

@@ -37,7 +37,10 @@ class _Step(NamedTuple):
 
 
 def advice(verdict: Verdict, finding: Finding, share_of_the_job: float | None = None) -> Words:
-    """An account gives the finding's share of the whole job. It is read later, so its commands name no pid."""
+    """Returns the finding's title, the steps of its fix and their links.
+
+    An account gives the finding's share of the whole job. It is read later, so its commands name no pid.
+    """
     pid = verdict.pipeline.job.pid if verdict.pipeline else next(iter(verdict.gpu.pids), "PID")
     names = {"pid": pid if share_of_the_job is None else "PID", "reset_clocks": clock_reset(verdict.gpu)}
     job = _setup(verdict, finding, share_of_the_job)
@@ -51,9 +54,8 @@ def advice(verdict: Verdict, finding: Finding, share_of_the_job: float | None = 
         values = names | values
         return Advice(source.title.format(**values), worded(source.for_the_job, job) or fix.format(**values))
 
-    of_evidence = [
-        filled_in(it[0], **it[1]) for each in finding.evidence if (it := _advice_for_evidence(each, verdict, finding))
-    ]
+    matches = (_advice_for_evidence(each, verdict, finding) for each in finding.evidence)
+    of_evidence = [filled_in(source, **values) for source, values in filter(None, matches)]
     for_a_server = rule.for_a_server if verdict.serves and not pattern.for_servers_too else None
     general = [filled_in(each) for each in ((for_a_server, pattern) if for_a_server else (pattern, rule))]
     title = next((each.title for each in (*of_evidence, *general) if each.title), str(names["title"]))
@@ -75,6 +77,7 @@ def _more_for_the_slow_rank(finding: Finding) -> Iterator[str]:
 
 
 def _setup(verdict: Verdict, finding: Finding, share: float | None) -> Setup:
+    """Collects what is known of the job, so that a fix can be worded in its own values."""
     pipeline = verdict.pipeline
     workers = next((each for each in finding.evidence if isinstance(each, e.Workers)), e.Workers(0, None))
     return Setup(
@@ -99,7 +102,7 @@ def _steps_of_libraries(verdict: Verdict, finding: Finding, job: Setup) -> Itera
 
 
 def _with_rows(finding: Finding, job: Setup, other: _Step, pattern: Advice) -> list[_Step]:
-    """Returns the rows' fixes, and then the `other` one unless they say it better."""
+    """Returns the catalogue's fix for each blamed call, and then the `other` one unless they say it better."""
     calls = [each for each in finding.calls if finding.cause.subsystem == "cpu" or each.row.helps_a_wait]
     has_several_lines = len({each.frame for each in calls} | {each.frame for each in finding.code}) > 1
     steps = dict[str, _Step]()
@@ -111,7 +114,9 @@ def _with_rows(finding: Finding, job: Setup, other: _Step, pattern: Advice) -> l
         steps.setdefault(fix, _Step(where + fix if has_several_lines else fix, each.row.link))
     cover_most = sum(each.share for each in calls) >= figures.MAJORITY and not pattern.adds_to_rows
     have_its_pattern = finding.pattern is not None and any(each.row.pattern is finding.pattern for each in calls)
-    return [*steps.values(), *([] if cover_most or have_its_pattern or other.fix in steps else [other])]
+    if cover_most or have_its_pattern or other.fix in steps:
+        return list(steps.values())
+    return [*steps.values(), other]
 
 
 _Found = tuple[Advice, dict[str, object]] | None

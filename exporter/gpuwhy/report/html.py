@@ -101,7 +101,7 @@ def _lines(block: Block) -> Iterator[str]:
         case Table(head, rows, numbers, links, sorted_by):
             # On a phone, each row of a wide table wraps, and its cells name their columns.
             yield f'<div class="table"><table class="{"wide" * (len(head) > _NARROW)}">'
-            titles = [_link(each, links.get(each, "")) + (" ↓" if each == sorted_by != "" else "") for each in head]
+            titles = [_link(it, links.get(it, "")) + (" ↓" if sorted_by and it == sorted_by else "") for it in head]
             yield f"<tr>{''.join(_cells(titles, 'th', head, numbers))}</tr>"
             yield from (_row(each, head, numbers) for each in rows)
             yield "</table></div>"

@@ -28,7 +28,10 @@ def rank_words(place: RankPlace, has_node: bool = True) -> str:
 
 
 def headline(verdict: JobVerdict, since: str) -> str:
-    """`since` is the verdict's time in words, if it has one."""
+    """Says in a few sentences who waits for whom, and since when.
+
+    `since` is the verdict's time in words, if it has one.
+    """
     are_all = verdict.waiting + bool(verdict.culprit) >= verdict.ranks_seen
     who = "All wait" if are_all else f"{counted(verdict.waiting, 'rank')} wait{'s' * (verdict.waiting == 1)}"
     text = _SENTENCES.get(verdict.situation, "").format(who=who, rank=verdict.culprit and rank_words(verdict.culprit))
@@ -47,6 +50,7 @@ def headline(verdict: JobVerdict, since: str) -> str:
 def hang_advice(verdict: JobVerdict, groups: Mapping[str, Sequence[RankPlace]]) -> tuple[list[str], str]:
     """Returns the evidence and the fix for a hang. `groups` has the ranks by where they stand in their code."""
     largest_first = sorted(groups.items(), key=lambda item: -len(item[1]))
+    # The smallest group is always shown, since a rank that stands apart is the likeliest to be at fault.
     shown = [*largest_first[: _MOST_GROUPS - 1], *largest_first[_MOST_GROUPS - 1 :][-1:]]
     evidence = [f"{_ranks_in_words(ranks)} {'is' if len(ranks) == 1 else 'are'} {place}" for place, ranks in shown]
     restart = "then restart the job from its last checkpoint"
@@ -57,7 +61,8 @@ def hang_advice(verdict: JobVerdict, groups: Mapping[str, Sequence[RankPlace]]) 
             evidence,
             f"see the job's log and `dmesg -T` on {culprit.node} for why process {culprit.pid} ended; {restart}",
         )
-    if any((each.node, each.gpu) == (culprit.node, culprit.gpu) for ranks in groups.values() for each in ranks):
+    gpus_with_a_line = {(each.node, each.gpu) for ranks in groups.values() for each in ranks}
+    if (culprit.node, culprit.gpu) in gpus_with_a_line:
         return evidence, f"find out why process {culprit.pid} does not get past that line; {restart}"
     return (
         evidence,

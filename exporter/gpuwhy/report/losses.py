@@ -27,6 +27,7 @@ def usual_loss(cause: str, pattern: str | None = None) -> Loss:
 
 
 def described(verdict: Verdict, finding: Finding, share_of_the_job: float) -> Loss:
+    """Returns a loss without seconds, in the words that this verdict has for the finding."""
     loss = usual_loss(finding.cause, finding.pattern and finding.pattern.value)
     loss.confidence, loss.phase = finding.confidence.value, finding.phase and finding.phase.value
     loss.evidence = [printable(sentence(each)) for each in finding.evidence]

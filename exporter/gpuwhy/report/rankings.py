@@ -131,8 +131,13 @@ def _idle(answer: Answer) -> Iterator[Block]:
     rows = [
         Row(
             (
-                *(each.node, str(each.gpu), lasting(max((answer.until or 0) - each.since, 0)), each.user),
-                *(shorten(each.id, NAME_WIDTH), shorten(each.name, NAME_WIDTH), clock(each.since, "%Y-%m-%d %H:%M %Z")),
+                each.node,
+                str(each.gpu),
+                lasting(max((answer.until or 0) - each.since, 0)),
+                each.user,
+                shorten(each.id, NAME_WIDTH),
+                shorten(each.name, NAME_WIDTH),
+                clock(each.since, "%Y-%m-%d %H:%M %Z"),
             )
         )
         for each in answer.idle
@@ -145,8 +150,12 @@ def _slower(jobs: Sequence[Account], link_of: LinkOf) -> Iterator[Block]:
     rows = [
         Row(
             (
-                *(shorten(job.id, NAME_WIDTH), job.user, shorten(job.name, NAME_WIDTH), change_of_pace(job.earlier)),
-                *(_end(job), "; ".join(job.earlier.differences) or "nothing that gpuwhy sees"),
+                shorten(job.id, NAME_WIDTH),
+                job.user,
+                shorten(job.name, NAME_WIDTH),
+                change_of_pace(job.earlier),
+                _end(job),
+                "; ".join(job.earlier.differences) or "nothing that gpuwhy sees",
             ),
             link=link_of(job),
         )

@@ -21,6 +21,7 @@ _NOTABLE_BREAK_SECONDS = 10
 
 
 def ending(account: Account) -> str:
+    """Says how the job ended, or returns "" if it ended well or that is not known."""
     status, reason = account.exit_status or 0, account.end_reason
     how = f"exited with status {status}" if status > 0 else f"was ended by {_signal(-status)}"
     if reason == EndReason.OUT_OF_MEMORY:
@@ -73,7 +74,8 @@ def beside_earlier_runs(earlier: EarlierRuns) -> Iterator[str]:
         digits = 0 if earlier.usual_pace >= 100 else 2
         now, usually = (f"{each:,.{digits}f}" for each in (earlier.pace, earlier.usual_pace))
         figures = f"{now} {earlier.unit} a second for each rank, against {usually}"
-    if not earlier.is_slower and earlier.pace < earlier.usual_pace / SLOWER:
+    is_about_as_fast = not earlier.is_slower and earlier.pace < earlier.usual_pace / SLOWER
+    if is_about_as_fast:
         yield f"Its pace is like that of {runs}: {figures}."
         return
     yield f"It is {change_of_pace(earlier)} than {runs}: {figures}."
