@@ -86,6 +86,7 @@ def layout_of(record_type: type[Record]) -> Layout:
 
 
 def _read_layout(record_type: type[Record]) -> Layout:
+    """Sorts a record type's fields by their annotations into labels, metrics and the records inside it."""
     hints = get_type_hints(record_type, include_extras=True)
     labels, metrics, children = [], [], []
     for field in fields(record_type):

@@ -25,7 +25,10 @@ class Pace(NamedTuple):
 
 
 def pace_of(account: Account) -> Pace | None:
-    """A server's pace is that of its clients, and the tasks of an array do different work."""
+    """Returns the best measure of the run's speed, or None if the run is too short or cannot be compared.
+
+    A server's pace is that of its clients, and the tasks of an array do different work.
+    """
     counts, resting = account.counts, sum(account.lost_seconds.get(each, 0) for each in _NO_WORK)
     working = account.held_seconds - account.open_seconds - resting
     serves = "serving_seconds" in counts or any(each.pattern == "light_load" for each in account.findings)
@@ -38,7 +41,8 @@ def pace_of(account: Account) -> Pace | None:
     estimated = counts.get("estimated_seconds", 0) - resting
     if estimated > working / 2 and (mfu := counts.get("estimated_peak_seconds", 0) / estimated) >= _LEAST_MFU:
         return Pace("mfu", mfu)
-    return Pace("not_lost", share) if (share := 1 - (account.lost - resting) / working) > 0 else None
+    not_lost = 1 - (account.lost - resting) / working
+    return Pace("not_lost", not_lost) if not_lost > 0 else None
 
 
 class Usual(NamedTuple):
@@ -47,7 +51,7 @@ class Usual(NamedTuple):
 
 
 def usual_of(paces: Sequence[float]) -> Usual | None:
-    """Returns None if the runs are too few or too varied."""
+    """Returns the median pace, and the pace below which a run is slower, or None if the runs are too few or varied."""
     if len(paces) < FEWEST_RUNS:
         return None
     low, median, high = quantiles(paces, method="inclusive")

@@ -43,7 +43,8 @@ def trend_ratio(account: Account) -> float | None:
     if not paces or not paces[0]:
         return None
     first, middle, last = paces
-    return last / first if (1 - _LEEWAY) * min(first, last) <= middle <= (1 + _LEEWAY) * max(first, last) else None
+    goes_one_way = (1 - _LEEWAY) * min(first, last) <= middle <= (1 + _LEEWAY) * max(first, last)
+    return last / first if goes_one_way else None
 
 
 def memory_growth(account: Account) -> float | None:
