@@ -94,7 +94,12 @@ def load_access(path: Path | None, current: Access | None = None) -> Access:
             raise BadLineError(lines.get(keys), _explain(error, keys)) from None
         tls = file.tls_server_config or _Tls()
         sources = _tls_sources(tls, path.parent) if file.tls_server_config else ()
-        context = current.tls if current and current.tls_sources == sources else _context(*sources) if sources else None
+        if current and current.tls_sources == sources:
+            context = current.tls
+        elif sources:
+            context = _context(*sources)
+        else:
+            context = None
     return Access(
         tls=context,
         tls_sources=sources,
@@ -136,7 +141,8 @@ def _tls_sources(tls: _Tls, folder: Path) -> tuple[Any, ...]:
     cert, key, authority = map(pem, ("cert", "key", "client_ca"))
     if not (cert and key):
         raise BadLineError(None, "tls_server_config needs a certificate and its key; set cert_file and key_file")
-    if bool(authority) == (tls.client_auth_type == "NoClientCert") or (tls.client_allowed_sans and not authority):
+    checks_clients = tls.client_auth_type != "NoClientCert"
+    if bool(authority) != checks_clients or (tls.client_allowed_sans and not authority):
         raise BadLineError(None, "client certificates need both client_ca_file and client_auth_type")
     if tls.min_version > tls.max_version:
         raise BadLineError(None, "min_version is above max_version")
@@ -147,7 +153,7 @@ def _context(cert: bytes, key: bytes, authority: bytes, oldest: str, newest: str
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version, context.maximum_version = _VERSIONS[oldest], _VERSIONS[newest]
 
-    def load(what: str, content: bytes, loader: Any) -> None:
+    def load(complaint: str, content: bytes, loader: Any) -> None:
         # The ssl module loads certificates from files. A file in memory holds exactly the bytes that were read, even if
         # the one on disk has changed since.
         with open(os.memfd_create("pem"), "wb", buffering=0) as file:
@@ -155,7 +161,7 @@ def _context(cert: bytes, key: bytes, authority: bytes, oldest: str, newest: str
             try:
                 loader(f"/proc/self/fd/{file.fileno()}")
             except ssl.SSLError:
-                raise BadLineError(None, what) from None
+                raise BadLineError(None, complaint) from None
 
     mismatch = "the certificate and the key must be PEM, belong together, and need no passphrase"
     load(mismatch, cert + b"\n" + key, lambda name: context.load_cert_chain(name, password=""))

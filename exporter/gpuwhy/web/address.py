@@ -23,10 +23,10 @@ _FIXES = {
 
 def listen(address: str) -> socket.socket:
     """Listens on `[HOST]:PORT`. Without a host, it listens on every address, over IPv6 too where that is possible."""
-    match = re.fullmatch(r"(?:\[(.+)\]|([^:\[\]]*)):(\d{1,5})", address, re.ASCII)
-    if not match or int(match[3]) > 65535:
+    match = re.fullmatch(r"(?:\[(?P<ipv6>.+)\]|(?P<host>[^:\[\]]*)):(?P<port>\d{1,5})", address, re.ASCII)
+    if not match or int(match["port"]) > 65535:
         raise UserError(f"cannot read --web.listen-address {address!r}; write it like :19473 or 127.0.0.1:19473")
-    host, port = match[1] or match[2], int(match[3])
+    host, port = match["ipv6"] or match["host"], int(match["port"])
     try:
         if not host:
             both = socket.has_dualstack_ipv6()

@@ -54,8 +54,10 @@ class Connection:
 
     def owner(self) -> int | None:
         """Returns the client's uid if the kernel knows it. Over loopback, the first answer takes some milliseconds."""
-        if self._owner is None and self.ends and self.ends[0][0].is_loopback:
-            self._owner = owner_of(*self.ends)
+        if self._owner is None and self.ends:
+            (client_address, _), _ = self.ends
+            if client_address.is_loopback:
+                self._owner = owner_of(*self.ends)
         return self._owner
 
     def note_request(self) -> None:

@@ -65,13 +65,16 @@ def dcgm_text(facts: Facts, hostname: str, with_owners: bool) -> bytes:
         for part, values, workloads in _entities(own, facts):
             owners = _owners(workloads) if with_owners else []
             for name, value in values.items():
-                if value is not None:
-                    labels = _identity(own.gpu, hostname) | part
-                    labels |= {"err_code": str(value)} if name == "DEV_XID_ERRORS" else {}
-                    is_by_owner = owners and (len(owners) == 1 or name.endswith(_FOR_EACH_OWNER))
-                    for owner in owners if is_by_owner else [{}]:
-                        shown = {label: printable(text) for label, text in (labels | owner).items()}
-                        families[name].add_sample(f"DCGM_FI_{name}", shown, round(value / FIELDS[name][0], 6))
+                if value is None:
+                    continue
+                labels = _identity(own.gpu, hostname) | part
+                if name == "DEV_XID_ERRORS":
+                    labels["err_code"] = str(value)
+                unit, _ = FIELDS[name]
+                is_by_owner = owners and (len(owners) == 1 or name.endswith(_FOR_EACH_OWNER))
+                for owner in owners if is_by_owner else [{}]:
+                    shown = {label: printable(text) for label, text in (labels | owner).items()}
+                    families[name].add_sample(f"DCGM_FI_{name}", shown, round(value / unit, 6))
     return generate_latest(Families(each for each in families.values() if each.samples))
 
 
@@ -122,7 +125,8 @@ def _last_xid(facts: Facts, gpu: Gpu) -> dict[str, float | None]:
     """Returns the field for the GPU's last Xid. It is 0 if there was none, and None if Xids cannot be watched."""
     codes = xid_signals(facts.window, gpu)
     seen = [(at, each.xid) for each in codes for at in each.last_seen_timestamp_seconds.values()]
-    return {"DEV_XID_ERRORS": max(seen, default=(0, 0))[1] if codes else None}
+    _, last_code = max(seen, default=(0, 0))
+    return {"DEV_XID_ERRORS": last_code if codes else None}
 
 
 def _of_the_board(gpu: Gpu) -> dict[str, float | None]:

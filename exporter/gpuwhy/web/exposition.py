@@ -48,9 +48,10 @@ class Exposition:
         self._templates: dict[str, _Template] = {}
 
     def encode(self, records: Iterable[Record], wanted: Format) -> bytes:
+        """Returns the body of a scrape, without the hidden series and those whose value is not finite."""
         keys, values = values_of(records)
         if hidden := wanted.hidden_labels:
-            shown = [key[0].by not in hidden and hidden.isdisjoint(dict(key[1])) for key in keys]
+            shown = [metric.by not in hidden and hidden.isdisjoint(dict(labels)) for metric, labels, _ in keys]
             keys, values = list(compress(keys, shown)), list(compress(values, shown))
         if not math.isfinite(sum(values)):
             keys = [key for key, value in zip(keys, values, strict=True) if math.isfinite(value)]
@@ -98,10 +99,13 @@ class _Template:
         """Encodes the line of each new series, and the HELP and TYPE lines of its family."""
         families: dict[str, list[SeriesKey]] = {}
         for key in keys:
-            name = key[0].name if isinstance(key[0].kind, Gauge) else key[0].name.rpartition("_")[0]
+            metric, _, _ = key
+            # A family's name lacks the ending of its series, such as `_total` or `_bucket`.
+            name = metric.name if isinstance(metric.kind, Gauge) else metric.name.rpartition("_")[0]
             families.setdefault(name, []).append(key)
         for name, members in families.items():
-            kind = members[0][0].kind
+            first_metric, _, _ = members[0]
+            kind = first_metric.kind
             family = Metric(name, kind.help, type(kind).__name__.lower())
             for metric, pairs, by in members:
                 labels = (*pairs, *([(metric.by, by)] if metric.by else ()))

@@ -36,11 +36,13 @@ def navigation(home: str, *more: Link) -> Links:
 
 
 def listing(answer: Answer, query: Query, parameters: dict[str, str], home: str) -> Iterator[Block]:
-    def changed(**values: object) -> str:
+    """Yields the page of all jobs. Its links keep the other `parameters` of the URL."""
+
+    def link_with(**values: object) -> str:
         kept = {name: each for name, each in (parameters | {"from": ""} | values).items() if each}
         return f"{home}jobs?{urlencode(kept)}"
 
-    views = (Link(name, "" if query.asks == {each} else changed(by=each)) for each, name in _VIEWS.items())
+    views = (Link(name, "" if query.asks == {each} else link_with(by=each)) for each, name in _VIEWS.items())
     yield Links((Link("GPUs now", home), *views))
     kept = {name: each for name, each in parameters.items() if name in ("by", "order", "user", "name", "until")}
     since = parameters.get("since", "")
@@ -48,15 +50,17 @@ def listing(answer: Answer, query: Query, parameters: dict[str, str], home: str)
     page = Page(
         jobs_title="Jobs",
         link_of=partial(link_to, home),
-        column_links={column: changed(order=order) for column, order in _ORDERS.items()},
+        column_links={column: link_with(order=order) for column, order in _ORDERS.items()},
         sorted_by=next(column for column, order in _ORDERS.items() if order == query.order),
     )
     yield from overview(answer, query.asks, query.since, page)
     rankings = (answer.users, answer.groups, answer.nodes, answer.fixes, answer.idle, answer.slower)
     if any(len(each) == query.limit < HIGHEST_LIMIT for each in rankings):
-        yield Links((Link(f"These are the first {query.limit}.", ""), Link("Show more", changed(limit=HIGHEST_LIMIT))))
+        yield Links(
+            (Link(f"These are the first {query.limit}.", ""), Link("Show more", link_with(limit=HIGHEST_LIMIT)))
+        )
     if Question.JOB in query.asks and (answer.total > query.limit or query.offset):
-        yield Links(list(_paging(answer, query, lambda row: changed(**{"from": row}))))
+        yield Links(list(_paging(answer, query, lambda row: link_with(**{"from": row}))))
 
 
 def _paging(answer: Answer, query: Query, link_from: Callable[[int], str]) -> Iterator[Link]:

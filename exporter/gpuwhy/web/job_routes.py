@@ -94,9 +94,11 @@ def _own_and_published(archive: Archive, query: Query, viewer: Viewer) -> Answer
     others = [each for each in published if each.user != viewer.user]
     found = archive.answer(replace(query, owners=(viewer.user,) if viewer.user else ()), others)
     is_whole = query.id is not None and found.jobs and not any(each.is_reduced for each in found.jobs)
-    notes = [] if is_whole else [viewer.note]
-    if not is_whole and viewer.sees_names:
-        notes.append(_ONLY_RECENT)
+    notes = []
+    if not is_whole:
+        notes.append(viewer.note)
+        if viewer.sees_names:
+            notes.append(_ONLY_RECENT)
     if viewer.user:
         notes += found.notes
     return replace(found, notes=notes, looked_in="the jobs that it may show you")

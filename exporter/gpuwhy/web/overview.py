@@ -73,12 +73,14 @@ def _with_steps(gpu: GpuJson, verdict: Verdict, viewer: Viewer) -> dict[str, Any
 
 
 def _stage(name: str, figures: list[str], gpus: Sequence[GpuJson]) -> dict[str, Any]:
+    """Describes one stage of the pipeline. Its `limits` are the GPUs that it holds back."""
     blamed = [(gpu["gpu"], it) for gpu in gpus for it in gpu["findings"] if _stage_of(Cause(it["cause"])) == name]
+    findings = [finding for _, finding in blamed]
     return {
         "name": name,
         "figures": [printable(figure) for figure in figures if figure],
         "limits": list(dict.fromkeys(gpu for gpu, _ in blamed)),
-        "evidence": next(iter(blamed[0][1]["evidence"]), "") if blamed else "",
+        "evidence": next(iter(findings[0]["evidence"]), "") if findings else "",
     }
 
 

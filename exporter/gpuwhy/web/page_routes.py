@@ -60,4 +60,5 @@ def add_page(app: FastAPI, monitor: Monitor, viewer_of: Callable[[Request], View
     async def file(request: Request) -> Response:
         if (name := request.path_params.get("name", "index.html")) not in files:
             return Response(status_code=404)
-        return Response(files[name][0], media_type=files[name][1], headers=_HEADERS)
+        content, media_type = files[name]
+        return Response(content, media_type=media_type, headers=_HEADERS)

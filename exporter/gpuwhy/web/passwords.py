@@ -64,7 +64,8 @@ class Passwords:
             if key not in self._known:
                 is_right = await _check_in_thread(password, hashed)
                 if len(self._known) > _REMEMBERED:
-                    self._known = dict([each for each in self._known.items() if each[1]][-_REMEMBERED // 2 :])
+                    right_keys = [each for each, was_right in self._known.items() if was_right]
+                    self._known = dict.fromkeys(right_keys[-_REMEMBERED // 2 :], True)
                 self._known[key] = is_right
         finally:
             self._start_next()
@@ -72,7 +73,8 @@ class Passwords:
     def _drop_closed(self) -> None:
         """Takes the requests whose clients have gone out of the queues."""
         for peer, waiting in list(self._turns.items()):
-            for turn, is_open in [each for each in waiting if each[0].done() or not each[1]()]:
+            gone = [(turn, is_open) for turn, is_open in waiting if turn.done() or not is_open()]
+            for turn, is_open in gone:
                 waiting.remove((turn, is_open))
                 if not turn.done():
                     turn.set_result(False)
@@ -86,7 +88,8 @@ class Passwords:
         if self._turns:
             peer = next(iter(self._turns))
             waiting = self._turns.pop(peer)
-            waiting.popleft()[0].set_result(True)
+            turn, _ = waiting.popleft()
+            turn.set_result(True)
             if waiting:
                 self._turns[peer] = waiting
 

@@ -61,14 +61,18 @@ class Viewer:
 
 
 def identify(request: Request, settings: PrivacySettings, access: Access, roots: Roots, is_demo: bool) -> Viewer:
-    """It can block, since it may ask a directory service."""
+    """Works out who sent the request, and so whose jobs they may see.
+
+    It can block, since it may ask a directory service.
+    """
     connection, sees_names = request.state.connection, settings.jobs is not JobPrivacy.PRIVATE
     has_logged_in = getattr(request.state, "has_logged_in", False)
     # The local socket asks for no password, so it must not show what the port shows only after one.
-    may_use_the_port = connection.uid is None or not (access.users or access.needs_certificate)
-    if (settings.jobs is JobPrivacy.PUBLIC and may_use_the_port) or (
-        settings.jobs is JobPrivacy.OWNERS and (has_logged_in or is_demo)
-    ):
+    port_is_guarded = access.users or access.needs_certificate
+    bypasses_the_guard = connection.uid is not None and port_is_guarded
+    if settings.jobs is JobPrivacy.PUBLIC and not bypasses_the_guard:
+        return Viewer(sees_all=True)
+    if settings.jobs is JobPrivacy.OWNERS and (has_logged_in or is_demo):
         return Viewer(sees_all=True)
     uid = connection.owner() if connection.uid is not None or _is_from_this_machine(request) else None
     if uid is None:

@@ -104,7 +104,10 @@ class Trend:
             self._points.append(_point(moment))
 
     def as_json(self, newest: Moment, limits: Thresholds) -> dict[str, Any]:
-        """The charts end with the moment that the cards show."""
+        """Returns each chart's lines and thresholds for the page.
+
+        The charts end with the moment that the cards show.
+        """
         now = newest.at
         points = [*((at, values) for at, values in self._points.copy() if now - SECONDS <= at < now), _point(newest)]
         charts = []
