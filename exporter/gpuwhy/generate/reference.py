@@ -21,6 +21,7 @@ _NOTICE = "<!-- Written by `make generate` from the code. -->"
 
 
 def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
+    """Yields each metric that the exporter can publish, with the names of its labels."""
     yield from declared_in(NodeSignals)
     yield from declared_in(VerdictMetrics)
     yield from declared_in(Reloads)
@@ -31,9 +32,12 @@ def declared_metrics() -> Iterator[tuple[MetricField, tuple[str, ...]]]:
     yield from declared_in(RankMetrics)
     yield from declared_in(HistoryMetrics)
     # Several sources can fill the same metrics, as the GPU drivers do.
-    yield from {
-        each[0].name: each for source in all_sources(Config, 30) for each in declared_in(source.reading)
-    }.values()
+    by_name = {
+        metric.name: (metric, labels)
+        for source in all_sources(Config, 30)
+        for metric, labels in declared_in(source.reading)
+    }
+    yield from by_name.values()
 
 
 def reference_pages() -> dict[str, str]:
@@ -91,10 +95,10 @@ def _settings_page() -> str:
     page += "Every key of the [config file](deployment.md#changing-the-settings), with its default.\n"
     for name, section in Config():
         nested = {
-            f"{path[1]}.NAME.{key}": each
-            for path, model in NAMED_SETTINGS.items()
+            f"{parent_key}.NAME.{key}": each
+            for (section_name, parent_key), model in NAMED_SETTINGS.items()
             for key, each in model.model_fields.items()
-            if path[0] == name
+            if section_name == name
         }
         rows = (
             (

@@ -42,12 +42,15 @@ def _for_the_operator(part: Any) -> Any:
         return list(map(_for_the_operator, part))
     if not isinstance(part, dict):
         return part
-    return {
-        _OPERATOR_NAMES.get(key) or re.sub("_(.)", lambda found: found[1].upper(), key): (
-            list(map(_matcher, value)) if key.endswith("matchers") else _for_the_operator(value)
-        )
-        for key, value in part.items()
-    }
+    converted = {}
+    for key, value in part.items():
+        name = _OPERATOR_NAMES.get(key) or _camel_case(key)
+        converted[name] = list(map(_matcher, value)) if key.endswith("matchers") else _for_the_operator(value)
+    return converted
+
+
+def _camel_case(key: str) -> str:
+    return re.sub("_(.)", lambda found: found[1].upper(), key)
 
 
 def _matcher(text: str) -> dict[str, str]:

@@ -51,12 +51,23 @@ def _configured(rules: Iterator[Rule], config: Config) -> Iterator[Rule]:
     for rule in rules:
         chosen = config.alerts.severity.get(rule.name)
         severity = chosen or rule.severity
-        is_sent_by_another = rule.name in hardware.WARNS_AND_PAGES and severity is Severity.WARNING
-        # A symptom that the config gives a severity is sent by that severity. An `info` alert is never sent.
-        is_sent = severity is not Severity.INFO and bool(chosen or not (rule.name in _SYMPTOMS or is_sent_by_another))
-        if severity is not Severity.OFF:
-            hold = config.alerts.symptom_hold if rule.hold is None else rule.hold
-            yield replace(rule, severity=severity, hold=hold, is_sent=is_sent)
+        if severity is Severity.OFF:
+            continue
+        hold = config.alerts.symptom_hold if rule.hold is None else rule.hold
+        is_sent = _is_sent(rule.name, severity, is_chosen_in_config=bool(chosen))
+        yield replace(rule, severity=severity, hold=hold, is_sent=is_sent)
+
+
+def _is_sent(name: str, severity: Severity, is_chosen_in_config: bool) -> bool:
+    """Tells whether an alert notifies people by itself, rather than only through the digest or GpuDegraded."""
+    if severity is Severity.INFO:
+        return False
+    if is_chosen_in_config:
+        return True
+    if name in _SYMPTOMS:
+        return False
+    is_sent_as_degraded = name in hardware.WARNS_AND_PAGES and severity is Severity.WARNING
+    return not is_sent_as_degraded
 
 
 def all_rules(config: Config) -> list[Rule]:

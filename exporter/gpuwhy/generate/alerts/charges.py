@@ -32,6 +32,7 @@ def charged_to(*parties: Party) -> str:
 
 
 def records(config: Config) -> dict[str, str]:
+    """Returns the rules, by name, that charge each lost GPU-second to a finding, a node and a party."""
     losses, seconds = Losses(config), f"{config.alerts.interval:g}"
     by_finding = f"sum by ({_OWNER}, cause, finding)"
     own = f"{by_finding} ({with_finding(_all_but_moved_waits(losses))})"
@@ -57,6 +58,7 @@ def _with_party(series: str) -> str:
 
 
 def _own(losses: Losses) -> str:
+    """Selects what each GPU loses to bottlenecks of its own, which leaves out waits for other ranks, and hangs."""
     return losses.findings(IS_A_BOTTLENECK, f'cause!~"{_MAY_BE_A_WAIT}|hang"')
 
 
@@ -65,6 +67,7 @@ def _own_of_the_slowest(losses: Losses) -> str:
 
 
 def _waits(losses: Losses) -> str:
+    """Selects what each GPU loses by waiting for other ranks, where no pattern explains the wait."""
     return _with_apart(losses.findings('cause=~"straggler|collective"', 'pattern=""'))
 
 
@@ -77,7 +80,11 @@ def _culprit(losses: Losses, situation: str) -> str:
 
 
 def _slowest(losses: Losses) -> str:
-    """The culprit takes some minutes to stand out. Until then, the last interval decides, if the ranks keep in step."""
+    """Returns a series of value 1 for the GPU that each job waits for.
+
+    That is the job's culprit, which takes some minutes to stand out. Until then it is the GPU whose own loss in the
+    last interval is well above the job's mean, if the ranks keep in step.
+    """
     worst = f"topk by ({_JOB}) (1, sum by ({_JOB}, instance, gpu) ({_own(losses)}) >= {number(figures.NOTEWORTHY)})"
     mean = f"sum by ({_JOB}) ({_own(losses)}) / {_rank_count(losses)}"
     return (
@@ -88,6 +95,10 @@ def _slowest(losses: Losses) -> str:
 
 
 def _excess_of_the_slowest(losses: Losses) -> str:
+    """Returns, for each finding of a job's slowest rank, how much more it costs that rank than the others.
+
+    That is the slowest rank's loss times the number of ranks, less the loss of all ranks to the same finding.
+    """
     return (
         f"sum by ({_OWNER}, cause, pattern) ({_own_of_the_slowest(losses)})"
         f" * on ({_JOB}) group_left () {_rank_count(losses)}\n"
@@ -96,27 +107,41 @@ def _excess_of_the_slowest(losses: Losses) -> str:
 
 
 def _beside_a_wait(losses: Losses) -> str:
-    """Without a slowest rank, a node may still see what its GPUs wait for: a GPU beside them, or its own links."""
-    sees_a_wait = losses.findings('cause=~"straggler|interconnect"')
-    no_wait = losses.findings(IS_A_BOTTLENECK, 'cause!~"straggler|collective"')
-    explained = f"({losses.recorded(_SLOWEST)} or {_culprit(losses, 'lone_rank')})"
-    return _with_apart(f"{no_wait} and on ({_JOB}, instance) {sees_a_wait} unless on ({_JOB}) {explained}")
+    """Returns each GPU's loss to other bottlenecks than waiting, on the nodes where its job also waits.
+
+    Where no slowest or lone rank explains a job's waits, they are charged to these findings: a node may still see
+    what its GPUs wait for, which is a GPU beside them or its own links.
+    """
+    seen_waits = losses.findings('cause=~"straggler|interconnect"')
+    other_bottlenecks = losses.findings(IS_A_BOTTLENECK, 'cause!~"straggler|collective"')
+    explained_jobs = f"({losses.recorded(_SLOWEST)} or {_culprit(losses, 'lone_rank')})"
+    return _with_apart(
+        f"{other_bottlenecks} and on ({_JOB}, instance) {seen_waits} unless on ({_JOB}) {explained_jobs}"
+    )
 
 
 def _moved_waits(losses: Losses) -> str:
-    """Each rank loses what the slowest loses, whether or not its own node can see that."""
-    each, beside = losses.recorded(_OF_THE_SLOWEST), losses.recorded(_BESIDE_A_WAIT)
-    excess = f"({each} >= on ({_JOB}) group_left () {_ABOVE_THE_NOISE} * max by ({_JOB}) ({each}))"
+    """Returns the time that ranks wait, under the labels of the findings that they wait for.
+
+    With a slowest rank, each rank loses what that one loses, whether or not its own node can see that, and the wait is
+    split by the slowest's excess. Without one, it is split by the findings beside it.
+    """
+    any_excess, beside = losses.recorded(_OF_THE_SLOWEST), losses.recorded(_BESIDE_A_WAIT)
+    excess = f"({any_excess} >= on ({_JOB}) group_left () {_ABOVE_THE_NOISE} * max by ({_JOB}) ({any_excess}))"
     if_all_were_slowest = f"{_rank_count(losses)} * sum by ({_JOB}) ({_own_of_the_slowest(losses)})"
-    for_the_slowest = f"({if_all_were_slowest} - sum by ({_JOB}) ({_own(losses)}) > 0) / sum by ({_JOB}) ({excess})"
-    on_one_node = f"sum by ({_SAME}) ({_waits(losses)}) / sum by ({_SAME}) ({beside})"
+    wait_per_excess = f"({if_all_were_slowest} - sum by ({_JOB}) ({_own(losses)}) > 0) / sum by ({_JOB}) ({excess})"
+    wait_per_loss = f"sum by ({_SAME}) ({_waits(losses)}) / sum by ({_SAME}) ({beside})"
     return (
-        f"{excess} * on ({_JOB}) group_left () ({for_the_slowest})\n"
-        f"  or {beside} * on ({_SAME}) group_left () ({on_one_node})"
+        f"{excess} * on ({_JOB}) group_left () ({wait_per_excess})\n"
+        f"  or {beside} * on ({_SAME}) group_left () ({wait_per_loss})"
     )
 
 
 def _all_but_moved_waits(losses: Losses) -> str:
+    """Returns each GPU's loss by finding, without the waits that `_moved_waits` charges to other findings.
+
+    A wait for a rank that works alone stays with its GPU, and gets the pattern `lone_rank`.
+    """
     waits, may_be_a_wait = _waits(losses), losses.findings(f'cause=~"{_MAY_BE_A_WAIT}"')
     for_a_lone_rank = f"{waits} and on ({_JOB}) {_culprit(losses, 'lone_rank')}"
     return (

@@ -31,19 +31,22 @@ def records(config: Config, unsent: list[Rule]) -> dict[str, str]:
 
 
 def rules(config: Config, unsent: list[Rule]) -> Iterator[Rule]:
+    """Yields the digest, whose text lists each `unsent` alert that has fired, with the nodes where it did longest."""
     query, alerts = Queries(config), config.alerts
     day = query.span(alerts.digest_every)
-    seconds = f"count_over_time({query.recorded(_BY_NODE, 'alert=%q')}[{day}]) * {alerts.interval:g}"
+    firing_seconds = f"count_over_time({query.recorded(_BY_NODE, 'alert=%q')}[{day}]) * {alerts.interval:g}"
     summaries = "".join(
         f'{{{{- if eq $alert "{name}" }}}} {summary}{{{{ end }}}}\n'
         for name, summary in {rule.name: rule.summary for rule in unsent}.items()
     )
-    lasts = min(_INTERVALS * alerts.interval, alerts.digest_every / 2)
-    until_the_next = -alerts.digest_at % alerts.digest_every
-    is_due = f"vector((time() + {number(until_the_next)}) % {number(alerts.digest_every)}) < {number(lasts)}"
-    fired = f"sort_desc(count by (alert) (count_over_time({query.recorded(_BY_NODE)}[{day}])))"
-    nodes = (
-        f"{{{{ range $place, $_ := printf `sort_desc(topk({_MOST_NODES}, {seconds}))` $alert | query }}}}"
+    due_for_seconds = min(_INTERVALS * alerts.interval, alerts.digest_every / 2)
+    shift_from_midnight = -alerts.digest_at % alerts.digest_every
+    is_due = (
+        f"vector((time() + {number(shift_from_midnight)}) % {number(alerts.digest_every)}) < {number(due_for_seconds)}"
+    )
+    node_counts = f"sort_desc(count by (alert) (count_over_time({query.recorded(_BY_NODE)}[{day}])))"
+    longest_nodes = (
+        f"{{{{ range $place, $_ := printf `sort_desc(topk({_MOST_NODES}, {firing_seconds}))` $alert | query }}}}"
         "{{ if .Labels.instance }}{{ if $place }},{{ else }} On {{ $nodes }} node(s), the longest on{{ end }}"
         ' {{ .Labels.instance }} ({{ reReplaceAll " 0s$" "" (humanizeDuration .Value) }}){{ end }}{{ end }}'
     )
@@ -55,8 +58,8 @@ def rules(config: Config, unsent: list[Rule]) -> Iterator[Rule]:
         hold=0,
         summary="These thresholds were crossed since the last digest.",
         description=f"These alerts fired in the last {format_duration(alerts.digest_every)}, and were not sent:"
-        f"{{{{ range query `{fired}` }}}}{{{{ $alert := .Labels.alert }}}}{{{{ $nodes := .Value }}}}\n"
-        f"- {{{{ $alert }}}}:\n{summaries}{{{{- print }}}}{nodes}{{{{ end }}}}",
+        f"{{{{ range query `{node_counts}` }}}}{{{{ $alert := .Labels.alert }}}}{{{{ $nodes := .Value }}}}\n"
+        f"- {{{{ $alert }}}}:\n{summaries}{{{{- print }}}}{longest_nodes}{{{{ end }}}}",
         action="Nothing here is urgent. Whatever cost much GPU time has been sent as an incident of its own.",
         dashboard="fleet",
     )

@@ -17,9 +17,8 @@ def rule_files(config: Config) -> dict[str, str]:
     """Returns each file's text by its name. An empty group still gets a file, so that an older one is replaced."""
     groups = {name: [_alert(rule, config) for rule in rules] for name, rules in rule_groups(config).items()}
     for name, queries in records(config).items():
-        groups[name] = [{"record": each, "expr": f"{query}\n"} for each, query in queries.items()] + groups.get(
-            name, []
-        )
+        recording_rules = [{"record": each, "expr": f"{query}\n"} for each, query in queries.items()]
+        groups[name] = recording_rules + groups.get(name, [])
     files = {}
     for name, rules in groups.items():
         interval = paces.interval(config) if name == "paces" else config.alerts.interval

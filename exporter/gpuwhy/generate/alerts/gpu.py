@@ -12,6 +12,7 @@ _FILLING = "gpu:gpuwhy_gpu_memory_saturation_ratio:filling"
 
 
 def records(config: Config) -> dict[str, str]:
+    """Records the VRAM saturation of the GPUs that are nearly full and, by their trend, will soon run out."""
     limits, query = config.thresholds, Queries(config)
     free, over = query.series("gpu_memory_free_bytes"), format_duration(config.alerts.average_over)
     # The trend is short and must last for the hold time, so one step up, as at a job's start, does not fire.

@@ -112,10 +112,10 @@ def _degraded(config: Config) -> Iterator[Rule]:
     """
     query = Queries(config)
     names = "|".join(each for each in WARNS_AND_PAGES if each not in config.alerts.severity)
-    signs = query.firing(names, 'severity="warning"')
+    warnings = query.firing(names, 'severity="warning"')
     pages = query.firing("|".join((*WARNS_AND_PAGES, "GpuLost")), 'severity="critical"')
-    of_this_gpu = signs.replace("}", ", instance=%q, gpu=%q}")
-    words = (
+    of_this_gpu = warnings.replace("}", ", instance=%q, gpu=%q}")
+    text_of_a_warning = (
         "{{ with .Labels.xid }} It has reported Xid {{ . }}.{{ end }}"
         "{{ if .Labels.kind }} It corrects many memory errors.{{ end }}"
         "{{ if .Labels.reason }} It waits for a reset to replace faulty memory.{{ end }}"
@@ -125,13 +125,13 @@ def _degraded(config: Config) -> Iterator[Rule]:
         severity=Severity.WARNING,
         subsystem="gpu",
         conditions=(
-            f"group by (job, instance, gpu) ({signs})",
+            f"group by (job, instance, gpu) ({warnings})",
             f"unless on (job, instance, gpu) max_over_time({pages}[{query.span(config.thresholds.xid_memory)}])",
         ),
         hold=0,
         summary="A GPU still works, but shows signs of failing.",
         description=f"{GPU} shows signs of failing."
-        f"{{{{ range printf `{of_this_gpu}` $labels.instance $labels.gpu | query }}}}{words}{{{{ end }}}}",
+        f"{{{{ range printf `{of_this_gpu}` $labels.instance $labels.gpu | query }}}}{text_of_a_warning}{{{{ end }}}}",
         action="See `nvidia-smi -q -d ECC,ROW_REMAPPER` and NVIDIA's Xid catalogue. Reset the GPU when it is free.",
     )
 

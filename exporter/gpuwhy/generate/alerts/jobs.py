@@ -25,6 +25,7 @@ _UNUSED = "gpu_workload:gpuwhy_gpu_bottleneck:unused"
 
 
 def records(config: Config) -> dict[str, str]:
+    """Records the GPUs that a workload holds but gives no work, each with that workload's share of it."""
     query = Queries(config)
     unused = query.has_cause('cause=~"idle|no_work"')
     owned = f"max by (job, instance, gpu, uuid, workload) ({query.series('gpu_share_ratio')})"
@@ -38,7 +39,10 @@ def rules(config: Config) -> Iterator[Rule]:
 
 
 def _hung(losses: Losses) -> Rule:
-    """A job that can span nodes needs the proof of all its ranks. For any other, its node's verdict is that proof."""
+    """Returns the alert for a job that makes no progress, which goes on firing while any of its ranks is stalled.
+
+    A job that can span nodes needs the proof of all its ranks. For any other, its node's verdict is that proof.
+    """
     config = losses.config
     on_one_node = losses.findings('cause="hang"', IS_SURE, f'workload!~"{ACROSS_NODES}"')
     # After a restart, an exporter needs `hang_after` to see the hang again.
@@ -67,6 +71,7 @@ def _hung(losses: Losses) -> Rule:
 
 
 def _straggler(losses: Losses) -> Rule:
+    """Returns the alert for the slow rank that a job waits for, labelled with the cause that costs that rank most."""
     own = losses.findings(IS_A_BOTTLENECK, f'cause!~"{"|".join(WAITS)}"')
     culprit = losses.recorded(ranks.CULPRIT, 'situation="slow_rank"')
     gpu = "job, instance, gpu, workload"
@@ -86,6 +91,7 @@ def _straggler(losses: Losses) -> Rule:
 
 
 def _unused(query: Queries) -> Rule:
+    """Returns the alert for a GPU that its job leaves unused. Its action is the fix for the GPU's present verdict."""
     config, gpus = query.config, query.recorded(_UNUSED)
     # Nodes are scraped at different moments, so a GPU stays for one more interval while others of its job remain.
     earlier = f"{gpus} offset {format_duration(config.alerts.interval)}"

@@ -52,6 +52,7 @@ class Losses(Queries):
 
 
 def by_finding(config: Config) -> dict[str, str]:
+    """Records the share of time that each GPU loses to each finding, and each finding's title and fix."""
     losses = Losses(config)
     return {
         BY_FINDING: losses.each_interval("gpu_finding_lost_seconds_total", FINDING_LABELS),
@@ -65,6 +66,10 @@ def records(config: Config) -> dict[str, str]:
 
 
 def _by_incident(losses: Losses) -> str:
+    """Returns the series of `LOSSES`: each loss, with an `incident` label that names whose problem it may be.
+
+    A loss can appear twice, under its job and under the hardware or the shared resource that causes it.
+    """
     # Other alerts cover a job's losses to the hardware, and its hangs of more than low confidence.
     own = losses.findings(IS_A_BOTTLENECK, 'scope!="gpu"')
     hung = losses.findings('cause="hang"', IS_SURE)
@@ -77,10 +82,10 @@ def _by_incident(losses: Losses) -> str:
         ("instance", "", "workload", ACROSS_NODES),
     )
     # A fabric is judged after slow ranks, since the ranks that wait for one of those look the same.
-    others = losses.findings('scope!="job"')
+    beyond_the_job = losses.findings('scope!="job"')
     fabric = losses.findings('cause="interconnect"', 'scope="outage"')
     of_resources = relabelled(
-        f"max without (uuid, subsystem) (\n  {others}\n"
+        f"max without (uuid, subsystem) (\n  {beyond_the_job}\n"
         f"  unless ({fabric} and on (job, workload) {losses.recorded(ranks.CULPRIT)}))",
         ("kind", "shared", "", ""),
         ("kind", "hardware", "scope", "gpu"),
@@ -94,6 +99,12 @@ def _by_incident(losses: Losses) -> str:
 
 
 def _incident_conditions(losses: Losses) -> dict[str, str]:
+    """Returns the recording rules that decide when an incident opens, stays open and pages.
+
+    `BY_GPU` is each GPU's loss to an incident now, and `LATELY` is its mean, where that keeps the incident open.
+    `LASTING` has the GPUs that open one. `SEVERE` has the incidents that lose enough to page, and `SHARED` those whose
+    resource slows several jobs or is broken.
+    """
     limits, hold = losses.config.thresholds, losses.config.alerts.cause_hold
     limit = number(limits.lasting_loss)
     gpus = losses.recorded(BY_GPU)
@@ -101,7 +112,7 @@ def _incident_conditions(losses: Losses) -> dict[str, str]:
     of_resources, broken = losses.of('kind!="job"'), losses.of(IS_SHARED, 'scope="outage"')
     slowed = f"sum by (job, incident, node, gpu, workload) ({losses.share(losses.of(IS_SHARED), hold)}) >= {limit}"
     # Each GPU counts for one job only, so that two jobs which follow each other on it are not taken to share anything.
-    jobs = relabelled(
+    slowed_jobs = relabelled(
         f"topk by (incident, node, gpu) (1, {slowed})",
         ("apart", "$1", "node", "(.*)"),
         ("apart", "", "workload", ACROSS_NODES),
@@ -116,7 +127,7 @@ def _incident_conditions(losses: Losses) -> dict[str, str]:
         LASTING: f"{losses.recorded(LATELY)} >= {limit}\nand {gpus} >= {limit}\n"
         f"and max_over_time({gpus}[{losses.span(hold)}] offset {format_duration(hold or 1)}) >= {limit}",
         SEVERE: f"max by (job, incident) (sum by (job, incident, node, gpu) ({sure})) >= {number(limits.severe_loss)}",
-        SHARED: f"count by (job, incident) (group by (job, incident, apart, workload) ({jobs}))"
+        SHARED: f"count by (job, incident) (group by (job, incident, apart, workload) ({slowed_jobs}))"
         f" >= {number(limits.sharing_jobs)}\nor group by (job, incident) ({broken})",
         WAITS_EXPLAINED: "group by (job, workload) (\n"
         f"  sum by (job, incident, node, gpu, workload) ({losses.share(of_resources, hold)}) >= {limit} / 2\n"
@@ -141,6 +152,11 @@ def is_the_jobs_own(losses: Losses, shared_alerts: str) -> str:
 
 
 def _incident_details(losses: Losses) -> dict[str, str]:
+    """Returns the recording rules that an incident's text looks up.
+
+    `WORST` is the loss of its worst GPU in percent. `BY_PLACE` adds up its recent loss by GPU and finding, and `MAIN`
+    is the costliest of those, with its title and fix.
+    """
     hold, lately = losses.config.alerts.cause_hold, losses.recorded(LATELY)
 
     def percent(shares: str, seconds: float) -> str:

@@ -37,7 +37,8 @@ def _each(query: str, body: str, about: tuple[str, str] = _ITS_INCIDENT, otherwi
     matchers, values = about
     results = f"printf `{query.replace('OF', matchers)}` {' '.join([values] * query.count('OF'))} | query"
     place = "$place, $_ := " if "$place" in body else ""
-    return f"{{{{ range {place}{results} }}}}{_BREAK}{body}{otherwise and '{{ else }}'}{otherwise}{{{{ end }}}}"
+    without_results = "{{ else }}" + otherwise if otherwise else ""
+    return f"{{{{ range {place}{results} }}}}{_BREAK}{body}{without_results}{{{{ end }}}}"
 
 
 def _listed(query: str, item: str) -> str:
@@ -78,15 +79,16 @@ JOBS_FIX = _each(f'{ranks.CULPRIT}{{OF, situation="lone_rank"}}', FINDINGS[Patte
 
 
 def job_description(config: Config) -> str:
+    """Returns the template that says what a job lost, and to which rank if it waits for one, or else on which nodes."""
     loss, hold = f"{ranks.JOB_LOSS}{{OF}}", format_duration(config.alerts.cause_hold)
     share = _each(f"round(100 * {loss})", "{{ .Value }}%", _ITS_JOB)
-    size = _each(f"{ranks.RANKS}{{OF}}", "{{ .Value }}", _ITS_JOB)
-    gain = _each(as_promql(loss), " Up to {{ .Value }} times faster.", _ITS_JOB)
+    rank_count = _each(f"{ranks.RANKS}{{OF}}", "{{ .Value }}", _ITS_JOB)
+    speedup = _each(as_promql(loss), " Up to {{ .Value }} times faster.", _ITS_JOB)
     waits = f'{{{{ if eq .Labels.situation "lone_rank" }}}}while {RANK}, works alone.{_BREAK}'
-    waits += f"{{{{ else }}}}for {RANK}.{_BREAK} {BOTTLENECK}{gain}{{{{ end }}}}"
+    waits += f"{{{{ else }}}}for {RANK}.{_BREAK} {BOTTLENECK}{speedup}{{{{ end }}}}"
     return f"{JOB_NAME} " + _each(
         f"{ranks.CULPRIT}{{OF}}",
-        f"lost {share} of {size} GPUs in the last {hold}. All wait{_BREAK} {waits}",
+        f"lost {share} of {rank_count} GPUs in the last {hold}. All wait{_BREAK} {waits}",
         _ITS_JOB,
         f"has GPUs on {named('node')} that lost up to {LOSS}.{_BREAK} {BOTTLENECK}",
     )
@@ -99,9 +101,13 @@ def _gpu_hours(config: Config, by: str) -> str:
 
 
 def _lost_so_far(otherwise: str = "") -> str:
-    """An array, and a job without a name, have no counters of their own."""
+    """Returns the template for the GPU-hours that the alert's job has lost, by the exporters' counters.
+
+    It shows `otherwise` for an array and for a job without a name, which have no counters of their own.
+    """
     nodes = f'(or (and (match "^{ACROSS_NODES}" (or $labels.workload "")) ".+") $labels.instance)'
-    about = (f"{_ITS_JOB[0]}, instance=~%q", f"{_ITS_JOB[1]} {nodes}")
+    job_matchers, job_values = _ITS_JOB
+    about = (f"{job_matchers}, instance=~%q", f"{job_values} {nodes}")
     counters = "sum(last_over_time(gpuwhy_workload_gpu_lost_seconds_total{OF}[1d])) / 3600"
     return _each(counters, f"{JOB_NAME} has lost {_HOURS} so far.", about, otherwise)
 
@@ -117,7 +123,7 @@ def on_a_job(config: Config) -> dict[str, str]:
 
 
 def on_a_resource(config: Config) -> dict[str, str]:
-    """Returns the same for an incident of a shared resource, or of a node's hardware."""
+    """Returns the annotations `jobs` and `report_url` for an incident of a shared resource or a node's hardware."""
     jobs = _listed(_gpu_hours(config, "workload, user"), f"{_JOB} ({_HOURS})")
     waits = _each(f"{ranks.CULPRIT}{{OF}}", f" All ranks of {{{{ .Labels.workload }}}} wait for {RANK}.", _ITS_NODE)
     return {
@@ -127,6 +133,7 @@ def on_a_resource(config: Config) -> dict[str, str]:
 
 
 def hang_description() -> str:
+    """Returns the template that says how long a job has hung, and which rank the others wait for, if one stands out."""
     state = '{{ if eq .Labels.state "gone" }}has ended{{ else if eq .Labels.state "waiting" }}is on another line'
     process = (
         f"whose process {{{{ .Labels.pid }}}}{_BREAK} {state}{{{{ else }}}}is {{{{ .Labels.state }}}}{{{{ end }}}}"
@@ -138,10 +145,13 @@ def hang_description() -> str:
 
 
 def on_a_hang(config: Config) -> dict[str, str]:
-    own, there = its_account(config), _report_url(config, ".Labels.instance", "$labels.workload")
+    """Returns the annotations of `its_account`, but links to the node of the odd rank, or else of any stalled one."""
+    own, on_its_node = its_account(config), _report_url(config, ".Labels.instance", "$labels.workload")
     any_rank = f"topk(1, {ranks.ODD_RANK}{{OF}} or on () {ranks.STALLED}{{OF}})"
     return own | {
-        "report_url": _each(any_rank, there, _ITS_JOB, f"{{{{ if $labels.instance }}}}{own['report_url']}{{{{ end }}}}")
+        "report_url": _each(
+            any_rank, on_its_node, _ITS_JOB, f"{{{{ if $labels.instance }}}}{own['report_url']}{{{{ end }}}}"
+        )
     }
 
 

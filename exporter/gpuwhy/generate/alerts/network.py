@@ -131,6 +131,7 @@ def _probes(config: Config) -> Iterator[Rule]:
 
 
 def _mtu(config: Config) -> Rule:
+    """Returns the alert for a small MTU on Ethernet that carries RDMA, or heavy traffic while the node trains."""
     limits, query = config.thresholds, Queries(config)
     ethernet = 'link_layer="ethernet"'
     rdma_traffic = f"{query.series('rdma_bytes_per_second')} > 0"

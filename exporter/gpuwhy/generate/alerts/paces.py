@@ -19,6 +19,10 @@ def interval(config: Config) -> float:
 
 
 def records(config: Config) -> dict[str, str]:
+    """Returns the rules that lead to `SLOWER_BY`: the share by which a run's pace is below its earlier runs' median.
+
+    Only the newest run of each name gets a series, and only if it is a low outlier among enough steady earlier runs.
+    """
     query, month = Queries(config), format_duration(pace.REACH_SECONDS)
 
     def published(name: str, span: str) -> str:
@@ -34,6 +38,7 @@ def records(config: Config) -> dict[str, str]:
     newest, kept = (f"topk by ({_KIND}) ({count}, {lately(_ENDS)})" for count in (1, pace.MOST_RUNS + 1))
     earlier = f"{lately(_PACES)}\n    and {kept}\n    unless {newest}"
     low, median, high, best = (f"quantile by ({_KIND}) ({each},\n    {earlier})" for each in (0.25, 0.5, 0.75, 1))
+    # A pace below the fence is an outlier. There is no fence if the quartiles `low` and `high` lie far apart.
     fence = f"{1 + pace.OUTLIER:g} * ({low}\n  >= {pace.STEADY:g} * {high})\n  - {pace.OUTLIER:g} * {high}"
     enough = f"count by ({_KIND}) (\n    {earlier}) >= {pace.FEWEST_RUNS}"
     enough += f"\n  and {median}\n  >= {pace.NEAR_THE_BEST:g} * {best}"

@@ -39,6 +39,12 @@ def _running(query: Queries) -> str:
 
 
 def _stalls(query: Queries) -> dict[str, str]:
+    """Records how long each rank has stalled (`STALLED`), how many a job has (`RANKS`), and which jobs hang (`HUNG`).
+
+    A job hangs if all its ranks have stalled and there is proof: a rank's confidence is high, or ranks wait beside one
+    that does not, or ranks are idle or blocked beside a stopped one.
+    """
+
     def now(*matchers: str) -> str:
         return query.series("rank_stalled_seconds", *matchers)
 
@@ -46,7 +52,7 @@ def _stalls(query: Queries) -> dict[str, str]:
         return query.recorded(STALLED, matcher)
 
     there = 'state!="gone"'
-    waiting = 'state="waiting"'
+    waiting, not_waiting = 'state="waiting"', 'state!="waiting"'
     seen = f"count {_BY} (group by ({_RANK}) ({_running(query)}))"
     gone, idle, stopped = 'state="gone"', 'state=~"idle|blocked"', 'state="stopped"'
     left_with_them = f"max {_BY} ({now(waiting)}) + {number(figures.LEAVES_A_COLLECTIVE_SECONDS)}"
@@ -63,12 +69,17 @@ def _stalls(query: Queries) -> dict[str, str]:
         f"unless {_ON} ({judged} unless {_ON_RANK} {now()})\n"
         f"and {_ON} count {_BY} ({query.recorded(STALLED)}) >= {query.recorded(RANKS)}\n"
         f"and {_ON} (\n  {stalled(is_proof)}\n"
-        f"  or {stalled(waiting)} and {_ON} {stalled(waiting.replace('=', '!='))}\n"
+        f"  or {stalled(waiting)} and {_ON} {stalled(not_waiting)}\n"
         f"  or {stalled(idle)} and {_ON} {stalled(stopped)}\n)",
     }
 
 
 def _odd_rank(query: Queries) -> dict[str, str]:
+    """Records the one stalled rank of each job that the others seem to wait for.
+
+    The first choice that fits names it: a rank that is gone; one that is stopped; one that is idle, or the only one
+    blocked, while others wait; or one that is alone on its line of code while all others share another.
+    """
     gone, stopped, idle, blocked, waiting = (
         query.recorded(STALLED, f'state="{each}"') for each in ("gone", "stopped", "idle", "blocked", "waiting")
     )
@@ -85,6 +96,7 @@ def _odd_rank(query: Queries) -> dict[str, str]:
 
 
 def _shares(query: Queries) -> dict[str, str]:
+    """Records each part of a rank's recent time as a share, each job's least and most of it, and its mean loss."""
     over = format_duration(query.config.alerts.cause_hold or query.config.alerts.interval)
 
     def seconds(matcher: str) -> str:
@@ -101,6 +113,12 @@ def _shares(query: Queries) -> dict[str, str]:
 
 
 def _culprit(query: Queries) -> dict[str, str]:
+    """Records the rank that each job waits for (`CULPRIT`), and the share of time that the job loses (`JOB_LOSS`).
+
+    A `lone_rank` works on while the others stand still, and comes first. A `slow_rank` loses clearly more to causes of
+    its own than another rank does, and the job keeps in step with it.
+    """
+
     def of(record: str, part: str) -> str:
         return query.recorded(record, f'part="{part}"')
 

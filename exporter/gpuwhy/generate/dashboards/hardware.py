@@ -231,6 +231,7 @@ def _fabric_row(limits: Thresholds) -> Row:
 
 def _blind_spots() -> Row:
     def named(query: str, kind: str, label: str, reason: str) -> str:
+        """Gives each sort of blind spot the same labels: `kind`, `what` from `label`, and `why` from `reason`."""
         renamed = (
             f'label_replace(label_replace({query}, "what", "$1", "{label}", "(.*)"), "why", "$1", "{reason}", "(.*)")'
         )

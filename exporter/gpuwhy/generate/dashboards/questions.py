@@ -26,20 +26,24 @@ def best_fixes() -> Table:
 
 
 def worst_owners(title: str, label: str, key: Key) -> Table:
-    """It has few columns, since each rereads every job's series."""
+    """Returns the table that ranks users or groups, as `label` says, by the GPU-hours lost through their own fault.
+
+    It has few columns, since each rereads every job's series.
+    """
 
     def of(parties: str) -> str:
         return hours(charges.BY_PARTY, label, f'party=~"{parties}"')
 
     own = f"topk({_SHOWN}, {of(Party.OWNER)} or 0 * {of('node|shared')})"
+    hours_column, cost_column = lost_columns(own)
     return Table(
         title=title,
         description="Their own loss includes allocated but unused GPUs. The site's is that to its nodes, file servers"
         f" and networks. `gpuwhy jobs --by {label}` gives the same.",
         keys={label: key},
         columns=(
-            replace(lost_columns(own)[0], title=_OWN, pixels=100),
-            lost_columns(own)[1],
+            replace(hours_column, title=_OWN, pixels=100),
+            cost_column,
             Column(title="Site's", query=f"{of('node|shared')} and {own} or 0 * {own}", unit=HOURS, pixels=90),
             Column(title="Held", query=f"{hours(HELD, label)} and {own}", unit=HOURS, pixels=90),
         ),

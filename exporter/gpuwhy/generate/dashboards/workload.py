@@ -132,17 +132,17 @@ def _headlines(limits: Thresholds) -> tuple[Stat, ...]:
 
 
 def _who_is_waited_for(config: Config) -> Table:
-    """Shows the verdict of the rules, as the notification does."""
-    job, gpu = "on (job, workload) group_left ()", "on (job, instance, gpu)"
-    loss, size = (f'{name}{{job=~"$job", {_ITS_OWN}}}' for name in (ranks.JOB_LOSS, ranks.RANKS))
+    """Shows the rank that the job waits for, by the same rules as the notification. A stuck one precedes a slow one."""
+    per_job, same_gpu = "on (job, workload) group_left ()", "on (job, instance, gpu)"
+    loss, rank_count = (f'{name}{{job=~"$job", {_ITS_OWN}}}' for name in (ranks.JOB_LOSS, ranks.RANKS))
     odd = selector(ranks.ODD_RANK, _ITS_OWN)
     hung = f'{odd} and on (job, workload) {ranks.HUNG}{{job=~"$job", {_ITS_OWN}}}'
     stuck = f'label_replace({hung}, "situation", "$1", "state", "(.*)")'
     slow = selector(ranks.CULPRIT, _ITS_OWN)
     culprit = f"group by (job, workload, instance, gpu, rank, situation) ({stuck} or on () {slow})"
-    own = selector(losses.BY_FINDING, _ITS_OWN, f'cause!~"{"|".join(WAITS)}"')
-    lately = f"sum_over_time({own}[{format_duration(config.alerts.cause_hold or config.alerts.interval)}])"
-    costliest = f"topk(1, sum by (job, instance, gpu, cause, pattern) ({lately} and {gpu} {culprit}))"
+    own_losses = selector(losses.BY_FINDING, _ITS_OWN, f'cause!~"{"|".join(WAITS)}"')
+    lately = f"sum_over_time({own_losses}[{format_duration(config.alerts.cause_hold or config.alerts.interval)}])"
+    costliest = f"topk(1, sum by (job, instance, gpu, cause, pattern) ({lately} and {same_gpu} {culprit}))"
     finding = causes.with_fix(losses.with_finding(costliest))
     words = {"slow_rank": "is slow", "lone_rank": "works alone", "gone": "has ended", "stopped": "is stopped"}
     words |= dict.fromkeys(("idle", "blocked", "waiting"), "is stuck")
@@ -157,11 +157,11 @@ def _who_is_waited_for(config: Config) -> Table:
             "finding": causes.FINDING,
             "fix": causes.FIX,
         },
-        details_query=f"{culprit} * {gpu} group_left (finding, fix) {finding} or {gpu} {culprit}",
+        details_query=f"{culprit} * {same_gpu} group_left (finding, fix) {finding} or {same_gpu} {culprit}",
         columns=(
-            Column(title="The job lost", query=f"{culprit} * {job} {loss}", unit="percentunit", pixels=110),
-            Column(title="Of its GPUs", query=f"{culprit} * {job} {size}", pixels=100),
-            Column(title="Speed-up, at most", query=f"{culprit} * {job} ({as_promql(loss)})", pixels=160),
+            Column(title="The job lost", query=f"{culprit} * {per_job} {loss}", unit="percentunit", pixels=110),
+            Column(title="Of its GPUs", query=f"{culprit} * {per_job} {rank_count}", pixels=100),
+            Column(title="Speed-up, at most", query=f"{culprit} * {per_job} ({as_promql(loss)})", pixels=160),
         ),
         absent="None",
         width=24,

@@ -13,13 +13,7 @@ from gpuwhy.generate.dashboards.grafana.fields import properties, target, thresh
 
 
 def series_panel(panel: panels.Panel) -> Any:
-    builder: Any = (
-        _chart(panel)
-        if isinstance(panel, panels.Chart)
-        else _timeline(panel)
-        if isinstance(panel, panels.Timeline)
-        else _stat()
-    )
+    builder = _builder_for(panel)
     builder.unit(panel.unit).thresholds(thresholds(panel.steps))
     for ref_id, (legend, query) in zip(ascii_uppercase, panel.queries.items(), strict=False):
         if isinstance(panel, panels.Stat):  # A range query would keep showing a dead host's last value.
@@ -28,6 +22,14 @@ def series_panel(panel: panels.Panel) -> Any:
             labels = ", ".join(dict.fromkeys(("instance", *re.findall(r"\{\{(\w+)\}\}", legend))))
             builder.with_target(target(ref_id, f"max by ({labels}) ({query})").legend_format(legend).range())
     return builder
+
+
+def _builder_for(panel: panels.Panel) -> Any:
+    if isinstance(panel, panels.Chart):
+        return _chart(panel)
+    if isinstance(panel, panels.Timeline):
+        return _timeline(panel)
+    return _stat()
 
 
 def _stat() -> stat.Panel:
@@ -63,13 +65,14 @@ def _timeline(timeline: panels.Timeline) -> statetimeline.Panel:
 
 def _chart(chart: panels.Chart) -> timeseries.Panel:
     modes = style.GraphThresholdsStyleMode
-    drawn = modes.OFF if not chart.steps.above else modes.AREA if chart.band else modes.DASHED
+    band_or_lines = modes.AREA if chart.band else modes.DASHED
+    threshold_mode = band_or_lines if chart.steps.above else modes.OFF
     builder = (
         timeseries.Panel()
         .height(8)
         .min(0)
         .show_points(style.VisibilityMode.NEVER)
-        .thresholds_style(common.GraphThresholdsStyleConfig().mode(drawn))
+        .thresholds_style(common.GraphThresholdsStyleConfig().mode(threshold_mode))
         .legend(_legend())
         .tooltip(common.VizTooltipOptions().mode(style.TooltipDisplayMode.MULTI).sort(style.SortOrder.DESCENDING))
     )

@@ -34,11 +34,19 @@ def table_panel(grid: panels.Table) -> table.Panel:
         queries["Z"] = f"group by ({', '.join(labels)}) ({grid.details_query or first})"
     for ref_id, query in queries.items():
         builder.with_target(target(ref_id, query).instant().format(PromQueryFormat.TABLE))
-    for label in (label for label, key in labels.items() if key.comes_last):
-        titles[label] = titles.pop(label)
+    for label, key in labels.items():
+        if key.comes_last:
+            titles[label] = titles.pop(label)  # The order of `titles` is that of the columns.
     for key in labels.values():
         builder.override_by_name(key.title, properties(_key_style(key)))
-    steps = {
+    for name, options in _transformations(grid, titles).items():
+        builder.with_transformation(model.DataTransformerConfig(id_val=name, options=options))
+    return builder
+
+
+def _transformations(grid: panels.Table, titles: dict[str, str]) -> dict[str, object]:
+    """Returns Grafana's steps that merge the queries into one sorted table. `titles` maps each field to its title."""
+    return {
         "merge": {},
         "organize": {
             "excludeByName": {"Time": True, "Value #Z": True},
@@ -49,9 +57,6 @@ def table_panel(grid: panels.Table) -> table.Panel:
             "sort": [{"field": grid.highest_first or next(iter(titles.values())), "desc": bool(grid.highest_first)}]
         },
     }
-    for name, options in steps.items():
-        builder.with_transformation(model.DataTransformerConfig(id_val=name, options=options))
-    return builder
 
 
 def _key_style(key: panels.Key) -> dict[str, object]:
