@@ -60,9 +60,10 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _diagnose_here(arguments: argparse.Namespace) -> dict[str, Any]:
     config = options.read_config(arguments)
-    window, pids, notes = (
-        _recorded_window(arguments) if arguments.recording else (_live_window(arguments, config), arguments.pid, [])
-    )
+    if arguments.recording:
+        window, pids, notes = _recorded_window(arguments)
+    else:
+        window, pids, notes = _live_window(arguments, config), arguments.pid, []
     return _diagnosis(window, config, pids, notes)
 
 
@@ -131,7 +132,8 @@ def _recorded_window(arguments: argparse.Namespace) -> tuple["Window", list[int]
     else:
         raise UserError(f"{arguments.recording} ends after {recording.seconds:.0f} s; give an earlier --start")
     header = recording.header
-    notes = [f"Recorded at {header.recorded_at}.{' ' * bool(header.note)}{header.note}"]
+    own_note = f" {header.note}" if header.note else ""
+    notes = [f"Recorded at {header.recorded_at}.{own_note}"]
     if start is not None:
         notes.append(f"This is the part from {start:.0f} s to {window.now:.0f} s.")
     if "stacks" in header.intervals:

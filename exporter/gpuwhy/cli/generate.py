@@ -37,16 +37,19 @@ def register(commands: options.Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     config = options.read_config(arguments)
-    folders = {
-        kind: arguments.out if arguments.kind and arguments.out else (arguments.out or Path()) / kind
-        for kind in ((arguments.kind,) if arguments.kind else _KINDS)
-    }
+    folders = _folders_by_kind(arguments.kind, arguments.out)
     files = {folder / name: text for kind, folder in folders.items() for name, text in _render(kind, config).items()}
     # The paths are printed only after all files are written, so that a closed pipe cannot stop the writing.
     lines = [_place(path, text) for path, text in files.items()]
     if "alerts" in folders:
         lines += _remove_retired(folders["alerts"] / _RETIRED_RULES)
     print(*lines, sep="\n")
+
+
+def _folders_by_kind(only_kind: str | None, out: Path | None) -> dict[str, Path]:
+    if only_kind:
+        return {only_kind: out or Path(only_kind)}
+    return {kind: (out or Path()) / kind for kind in _KINDS}
 
 
 def _remove_retired(path: Path) -> list[str]:

@@ -111,25 +111,27 @@ def run_job(arguments: argparse.Namespace) -> None:
     from gpuwhy.report.accounts import reports
 
     name, deadline = printable((arguments.id or "").strip()), time.monotonic() + (arguments.wait or 0)
-    if not name and not (arguments.parts and arguments.id is None):
+    is_for_the_whole_folder = arguments.parts and arguments.id is None
+    if not (name or is_for_the_whole_folder):
         raise UserError(f"the id is {'missing' if arguments.id is None else 'empty'}; `gpuwhy jobs` lists the ids")
     query = _query(arguments, id=name or None, limit=20)
     while _is_running(answer := _ask(arguments, query)) and time.monotonic() < deadline:
         time.sleep(min(5 if arguments.prometheus else 1, max(deadline - time.monotonic(), 0)))
     if not answer.jobs:
-        advice = "`gpuwhy jobs` lists the ids, and --prometheus or --url looks on other nodes"
-        if arguments.prometheus:
-            advice = (
-                "`gpuwhy jobs --prometheus URL` lists the ids, with most processes outside a scheduler as user:NAME"
-            )
-        elif arguments.parts:
-            advice = "`gpuwhy run --report FOLDER/` writes a part there, and `gpuwhy jobs --from FOLDER` lists the ids"
-        raise UserError(
-            " ".join([f"there is no job{f' {name}' * bool(name)} in {answer.looked_in}; {advice}.", *answer.notes])
-        )
+        job = f"job {name}" if name else "job"
+        problem = f"there is no {job} in {answer.looked_in}; {_how_to_find_ids(arguments)}."
+        raise UserError(" ".join([problem, *answer.notes]))
     if answer.total > len(answer.jobs):
         answer.notes.append(f"These are the newest {len(answer.jobs)} of {answer.total} jobs with this name.")
     _print(arguments, answer, reports(answer))
+
+
+def _how_to_find_ids(arguments: argparse.Namespace) -> str:
+    if arguments.prometheus:
+        return "`gpuwhy jobs --prometheus URL` lists the ids, with most processes outside a scheduler as user:NAME"
+    if arguments.parts:
+        return "`gpuwhy run --report FOLDER/` writes a part there, and `gpuwhy jobs --from FOLDER` lists the ids"
+    return "`gpuwhy jobs` lists the ids, and --prometheus or --url looks on other nodes"
 
 
 def run_jobs(arguments: argparse.Namespace) -> None:
@@ -143,16 +145,18 @@ def run_jobs(arguments: argparse.Namespace) -> None:
         raise UserError("--since must lie before --until, and in the past")
     if arguments.until and arguments.by == Question.IDLE:
         raise UserError("--idle tells of the present; leave --until out")
-    asks = {Question(arguments.by or Question.JOB)}
+    questions = {Question(arguments.by or Question.JOB)}
     if is_a_report:
-        asks = set(Question) - ({Question.IDLE} if arguments.until else set())
-    rows = USUAL_LIMIT if arguments.json else _ROWS_OF_A_SECTION if is_a_report else _ROWS_OF_A_TABLE
-    asked = for_json(asks) if arguments.json else frozenset(asks)
+        questions = set(Question) - ({Question.IDLE} if arguments.until else set())
+    rows_in_text = _ROWS_OF_A_SECTION if is_a_report else _ROWS_OF_A_TABLE
+    rows = USUAL_LIMIT if arguments.json else rows_in_text
+    queried = for_json(questions) if arguments.json else frozenset(questions)
     name, limit = printable(arguments.name) if arguments.name else None, arguments.limit or rows
-    answer = _ask(arguments, _query(arguments, until=until, name=name, asks=asked, limit=limit))
-    wanted = ([f"of {arguments.user}"] if arguments.user else []) + ([f"named {name}"] if name else [])
-    answer.notes += [f"This covers only the jobs {' '.join(wanted)}."] if wanted else []
-    _print(arguments, answer, overview(answer, asks, arguments.since))
+    answer = _ask(arguments, _query(arguments, until=until, name=name, asks=queried, limit=limit))
+    filters = ([f"of {arguments.user}"] if arguments.user else []) + ([f"named {name}"] if name else [])
+    if filters:
+        answer.notes.append(f"This covers only the jobs {' '.join(filters)}.")
+    _print(arguments, answer, overview(answer, questions, arguments.since))
 
 
 def _moment(text: str) -> float:
@@ -175,6 +179,7 @@ def _is_running(answer: "Answer") -> bool:
 
 
 def _ask(arguments: argparse.Namespace, query: "Query") -> "Answer":
+    """Gets the answer from the place that the flags name: a folder of parts, a history, Prometheus or an exporter."""
     if arguments.header_file and not arguments.prometheus:
         raise UserError("--prometheus.header-file is only for Prometheus; give --prometheus too")
     if arguments.parts:
@@ -196,7 +201,7 @@ def _ask(arguments: argparse.Namespace, query: "Query") -> "Answer":
         raise
     except UserError as error:
         hint = "; start `gpuwhy serve` on this node, or give --url, --history.path or --prometheus"
-        raise UserError(f"{error}{hint * (not arguments.url)}") from None
+        raise UserError(str(error) if arguments.url else f"{error}{hint}") from None
 
 
 @functools.cache  # `--wait` asks again and again, and a pipe can be read only once.

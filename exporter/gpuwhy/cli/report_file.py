@@ -55,7 +55,10 @@ class ReportFile:
                 self._remove(version)
 
     def _remove(self, version: Version) -> None:
-        """Another run may save its report at any moment. So the file is moved first, and then checked again."""
+        """Removes the report, unless it is no longer this version.
+
+        Another run may save its report at any moment. So the file is moved first, and put back if it has changed.
+        """
         moved = self._temporary(b"")
         try:
             os.replace(self._path, moved)
@@ -69,14 +72,9 @@ class ReportFile:
     def save(self, text: str) -> None:
         """Writes the report by a rename, so that it is whole whenever this process is killed. Raises OSError."""
         content = text.encode()
-        temporary = self._temporary(content + _checksum_line(content) * (self.suffix == ".md"))
+        temporary = self._temporary(content + _checksum_line(content) if self.suffix == ".md" else content)
         try:
-            while not (self._written and _version_of(self._path) == self._written):
-                try:
-                    self._path.touch(mode=0o600, exist_ok=False)  # Of several runs, only one can create it.
-                    break
-                except FileExistsError:
-                    self._take_another_name()
+            self._claim_a_name()
             version = _version_of(temporary)
             os.replace(temporary, self._path)
             self._written = version
@@ -87,6 +85,15 @@ class ReportFile:
     def whereabouts(self) -> str:
         reason = f", since {self._asked_for} belongs to the job, another run or another program"
         return f"{self.name}{reason * (self.name != self._asked_for)}"
+
+    def _claim_a_name(self) -> None:
+        """Makes sure that the path holds this run's last report, or else a new, empty file of this run's."""
+        while not (self._written and _version_of(self._path) == self._written):
+            try:
+                self._path.touch(mode=0o600, exist_ok=False)  # Of several runs, only one can create it.
+                return
+            except FileExistsError:
+                self._take_another_name()
 
     def _take_another_name(self) -> None:
         tag = f"{socket.gethostname().partition('.')[0]}-{os.urandom(3).hex()}"
@@ -119,13 +126,14 @@ def _checksum_line(content: bytes) -> bytes:
 
 
 def _is_a_report(path: Path) -> bool:
+    """Tells whether gpuwhy wrote the file, so that it may be removed. Markdown that someone has edited is kept."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         about = path.lstat()
         if stat.S_ISREG(about.st_mode) and about.st_size <= _LARGEST_REPORT:
             content = path.read_bytes()
             if _TEXT_REPORT.match(content):
-                body, mark, rest = content.partition(_SEAL_START)
-                return not mark or mark + rest == _checksum_line(body)
+                body, seal_start, seal_end = content.partition(_SEAL_START)
+                return not seal_start or seal_start + seal_end == _checksum_line(body)
             answer = json.loads(content)
             return "looked_in" in answer and "held_seconds" in answer["jobs"][0]
     return False

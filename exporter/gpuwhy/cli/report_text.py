@@ -26,7 +26,9 @@ def _text(block: Block) -> Iterator[str]:
             yield f"  {number}. {title}"
             for line in code:
                 yield f"     {place_of(line)}"
-                yield from [f"         {shorten(line.source, _SOURCE_WIDTH)}"] if line.source else ()
+                if line.source:
+                    yield f"         {shorten(line.source, _SOURCE_WIDTH)}"
             yield from (f"     - {each}" for each in evidence)
-            yield from [f"     Do: {action}"] if action else ()
+            if action:
+                yield f"     Do: {action}"
             yield from (f"     See: {each}" for each in links)

@@ -49,14 +49,18 @@ def register(commands: options.Commands) -> None:
 
 
 def _report_path(text: str) -> Path:
-    """A name that ends in a slash is a folder, in which each run on each node takes a name of its own."""
+    """Parses --report into the file to write.
+
+    A name that ends in a slash is a folder, in which each run on each node takes a name of its own.
+    """
     if not text.endswith("/"):
         return Path(text)
     try:
         Path(text).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise argparse.ArgumentTypeError(f"cannot make the folder {text}: {error.strerror}") from None
-    return Path(text, f"gpuwhy-{os.uname().nodename.partition('.')[0].replace('/', '_')}-{os.urandom(4).hex()}.json")
+    host = os.uname().nodename.partition(".")[0].replace("/", "_")
+    return Path(text, f"gpuwhy-{host}-{os.urandom(4).hex()}.json")
 
 
 def run(arguments: argparse.Namespace) -> NoReturn:
@@ -69,7 +73,7 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     from gpuwhy.runtime.wrapper.relay import Relay
 
     fill_closed_streams()
-    words = arguments.words[arguments.words[:1] == ["--"] :]
+    words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
     if not words:
         raise UserError("there is no command; write it after --, as in `gpuwhy run -- python train.py`")
     # Without a file there is nothing to check, so the job need not wait for the config's libraries to load.

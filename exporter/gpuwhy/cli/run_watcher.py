@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from multiprocessing.connection import wait
-from typing import TYPE_CHECKING, BinaryIO, TextIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TextIO
 
 from gpuwhy.cli import options, record
 from gpuwhy.cli.logs import flush_log, start_logging
@@ -60,6 +60,7 @@ class Watcher:
         report: ReportFile | None,
         recording: BinaryIO | None,
     ) -> None:
+        """Forks the watcher. Only the wrapper returns from here; the child watches the job, and then exits."""
         self._pid, self._pipe, self._was_interrupted = 0, -1, False
         try:
             news, self._pipe = os.pipe()
@@ -96,7 +97,11 @@ class Watcher:
         self._tell(f"status {status}")
         deadline, ended_by = time.monotonic() + _ACCOUNT_TIMEOUT_SECONDS, 0
         with contextlib.suppress(ChildProcessError):  # Process 1 may have reaped it with the orphans.
-            while self._pid and not (ended := os.waitpid(self._pid, os.WNOHANG))[0]:
+            while self._pid:
+                ended_pid, wait_status = os.waitpid(self._pid, os.WNOHANG)
+                if ended_pid:
+                    ended_by = os.WTERMSIG(wait_status)
+                    break
                 if (got := signal.sigtimedwait({signal.SIGINT}, 0)) and got.si_code == FROM_THE_KERNEL:
                     # Without gpuwhy, this Ctrl-C would have hit the next command, and ended a loop or a script.
                     status = -signal.SIGINT
@@ -108,7 +113,6 @@ class Watcher:
                     say("there is no account, since its watcher did not finish")
                     return status
                 time.sleep(0.02)
-            ended_by = os.WTERMSIG(ended[1]) if self._pid else 0
         if ended_by:
             say(f"there is no account, since signal {ended_by} ended its watcher")
         return status
@@ -121,6 +125,10 @@ class Watcher:
 def _watch(
     arguments: argparse.Namespace, config: "Config", job: int, news: int, recording: BinaryIO | None, output: "_Output"
 ) -> None:
+    """Samples the job until the wrapper tells of its end on the pipe `news`, and then prints its account.
+
+    Meanwhile it keeps the --report file current, and prints the account early if the job is about to be killed.
+    """
     from gpuwhy.runtime.command_watcher import CommandWatcher
     from gpuwhy.sources.attribution.names import user_name
     from gpuwhy.tuning.compare.setup import hardware_of, settings_of
@@ -132,6 +140,7 @@ def _watch(
     signals: dict[int, float] = {}
 
     def account(status: int | None) -> "Answer":
+        """Returns the job's account with its hardware and settings. `status` is None while the job runs."""
         answer = watcher.answer(status, _why_stopped(signals, arguments.words, status), user)
         job = answer.jobs[0]
         if spot := _without_the_probe(job, arguments.probe):
@@ -139,8 +148,7 @@ def _watch(
         if facts := watcher.facts:
             job.hardware = hardware_of(facts.window)
             seen = settings_of(facts, watcher.pids) | {"GPUs in use": str(job.gpus)}
-            known = (job.settings | seen).items()
-            job.settings = {name: it for name, it in known if name != "workers" or "num_workers" not in job.settings}
+            job.settings = _merged_settings(job.settings, seen)
         if writer and writer.failure:
             answer.notes.append(f"{arguments.record} holds only the start of the run: {writer.failure}.")
         return answer
@@ -163,8 +171,19 @@ def _watch(
                 next_print = time.monotonic() + _PRINT_AT_MOST_EVERY_SECONDS
 
 
+def _merged_settings(reported: dict[str, str], seen: dict[str, str]) -> dict[str, str]:
+    """Adds what was seen from outside to what the job has reported of itself."""
+    settings = reported | seen
+    if "num_workers" in reported:  # The loader's own setting replaces the count of workers that were seen.
+        settings.pop("workers", None)
+    return settings
+
+
 def _why_stopped(signals: Mapping[int, float], words: Sequence[str], status: int | None) -> "EndReason | None":
-    """`signals` has the time of day at which each last reached the job. A job may outlive a signal, and end later."""
+    """Returns whether a time limit or a signal told the job to end, or None if nothing did.
+
+    `signals` has the time of day at which each last reached the job. A job may outlive a signal, and end later.
+    """
     from gpuwhy.model.account import EndReason
 
     lately = {number for number, at in signals.items() if time.time() - at < _ENDS_WITHIN_SECONDS}
@@ -191,11 +210,17 @@ def _without_the_probe(job: "Account", is_on: bool) -> str:
 
 
 def _time_limit() -> float:
+    """Returns the time of day at which Slurm ends the job, or 0 if there is none."""
     limit = os.environ.get("SLURM_JOB_END_TIME", "")
     return float(limit) if limit.isdecimal() else 0
 
 
-def _events(news: int, signals: dict[int, float]) -> Iterator[tuple[str, int]]:
+class _Event(NamedTuple):
+    kind: str
+    number: int
+
+
+def _events(news: int, signals: dict[int, float]) -> Iterator[_Event]:
     """Yields the wrapper's news up to the job's status, and `pause` whenever there has been none for a while.
 
     Of the lines that have come together, it yields only the gravest. It notes the time of each signal in `signals`.
@@ -205,18 +230,18 @@ def _events(news: int, signals: dict[int, float]) -> Iterator[tuple[str, int]]:
     while True:
         if not wait([news], min(max(warn_at - time.time(), 0), _SAVE_EVERY_SECONDS)):
             if time.time() < warn_at:
-                yield "pause", 0
+                yield _Event("pause", 0)
             else:
                 warn_at = math.inf
-                yield "signal", signal.SIGTERM
+                yield _Event("signal", signal.SIGTERM)
             continue
         # If the wrapper has been killed, the job has been killed with it.
         lines = (os.read(news, 65536).decode() or f"status {-signal.SIGKILL}").splitlines()
-        events = [(kind, int(number)) for kind, number in map(str.split, lines)]
+        events = [_Event(kind, int(number)) for kind, number in map(str.split, lines)]
         signals |= {number: time.time() for kind, number in events if kind == "signal"}
-        gravest = max(events, key=lambda each: (each[0] == "status", each[1] in _LAST_WARNINGS))
+        gravest = max(events, key=lambda each: (each.kind == "status", each.number in _LAST_WARNINGS))
         yield gravest
-        if gravest[0] == "status":
+        if gravest.kind == "status":
             return
 
 
@@ -253,8 +278,10 @@ class _Output:
         from gpuwhy.report.accounts import reports
 
         last_line = self.save(answer)
+        if not sys.stderr:
+            return
         # Ctrl-C also ends a `tee` that standard error is piped into, so the terminal is the fallback.
-        for stream in filter(None, (sys.stderr, self._terminal)) if sys.stderr else ():
+        for stream in filter(None, (sys.stderr, self._terminal)):
             with contextlib.suppress(OSError):
                 stream.write(f"\n{as_text(reports(answer))}\n{last_line}")
                 stream.flush()

@@ -89,6 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _serve(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> None:
+    """Starts each part of the exporter, and serves until it is interrupted. `stack` then stops the parts in reverse."""
     from gpuwhy.cli.reloading import Settings
     from gpuwhy.runtime.late_driver import LateDriver
     from gpuwhy.runtime.monitor import Monitor

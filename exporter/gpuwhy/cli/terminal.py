@@ -56,12 +56,15 @@ def _time(job: dict[str, Any]) -> Iterator[str]:
 def _code(places: list[dict[str, Any]]) -> Iterator[str]:
     """Yields a line for each place in the job's code. Files show their folder only if two have the same name."""
     files = {each["file"] for each in places}
-    parts = 1 if len({file.rpartition("/")[2] for file in files}) == len(files) else 2
-    wheres = [f"{'/'.join(each['file'].split('/')[-parts:])}:{each['line']} in {each['function']}" for each in places]
+    depth = 1 if len({file.rpartition("/")[2] for file in files}) == len(files) else 2
+    locations = [
+        f"{'/'.join(each['file'].split('/')[-depth:])}:{each['line']} in {each['function']}" for each in places
+    ]
     sources = [shorten(each["source"] or "", _SOURCE_WIDTH) for each in places]
     whose = ["the main thread's" if each["thread"] == "main" else "the workers'" for each in places]
     shares = [f"{percent(each['share'])} of {threads} time" for each, threads in zip(places, whose, strict=True)]
-    rows = zip(wheres, *([sources] if any(sources) else []), shares, strict=True)
+    columns = [locations, sources, shares] if any(sources) else [locations, shares]
+    rows = zip(*columns, strict=True)
     return (f"  {line.plain}" for line in table(list(rows), gap=3))
 
 
@@ -97,8 +100,10 @@ def _finding(finding: dict[str, Any], is_first: bool, is_alone: bool) -> Iterato
         details = [*details, f"{finding['confidence']} confidence"]
     elif finding["pattern"] in ("paused", "shm_full"):
         heading = "Stopped"
+    elif finding["cause"] == "unknown":
+        heading = "Cannot tell"
     else:
-        heading = "Cannot tell" if finding["cause"] == "unknown" else "No bottleneck" if is_first else "Next"
+        heading = "No bottleneck" if is_first else "Next"
     yield f"{heading}: {finding['title']}" + (f" ({', '.join(details)})" if details else "")
     yield from _code(finding["code"])
     yield from (f"  {line}" for line in finding["evidence"])
