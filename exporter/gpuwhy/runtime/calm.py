@@ -22,7 +22,10 @@ def waits_for_nothing(tracked: Sequence[Tracked]) -> bool:
 
 
 def longest_rest(tracked: Sequence[Tracked], window: Window) -> float:
-    """It is shorter while a job waits, since its threads can change while its GPU does not."""
+    """Returns for how many seconds the diagnosis may rest.
+
+    That is shorter while a job waits, since its threads can change while its GPU does not.
+    """
     return window.seconds / (2 if waits_for_nothing(tracked) else 4)
 
 
@@ -45,14 +48,15 @@ def _is_settled(facts: GpuFacts, tracked: Tracked) -> bool:
 
 
 def _is_like(facts: GpuFacts, new: Activity) -> bool:
-    usual, gate, gpu = facts.activity, facts.limits.gpu_waiting_utilization, new.series.latest
+    """Tells whether a GPU's `new` activity is so close to that in `facts` that its verdict would stay the same."""
+    usual, fed_from, gpu = facts.activity, facts.limits.gpu_waiting_utilization, new.series.latest
     # The readings of a waiting GPU scatter more, since few batches fall into each.
     distance = _SAME_SHARE if facts.is_fed else figures.NOTEWORTHY
     return (
         _conditions(gpu) == _conditions(facts.gpu)
         and _is_within(new.busy, usual.busy, distance)
         and _is_within(new.utilization, usual.utilization, distance)
-        and ((new.busy or 0) >= gate) == facts.is_fed
+        and ((new.busy or 0) >= fed_from) == facts.is_fed
         # A rank that waits in a collective stays busy, and shows only by its work.
         and (not facts.is_fed or _is_within(new.work, usual.work, _SAME_WORK * (usual.work or 0)))
         and (not facts.is_fed or _is_within(_clock(gpu), _clock(facts.gpu), _SAME_CLOCK * _clock(gpu)))

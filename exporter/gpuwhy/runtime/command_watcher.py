@@ -66,7 +66,7 @@ class CommandWatcher:
         return tuple(pid for pid, is_ours in self._is_ours.copy().items() if is_ours)
 
     def stop(self) -> None:
-        """Waits for one more reading if the job reports steps, since its last report comes as it ends."""
+        """Ends the account. If the job reports steps, it waits for one more reading, which has the last report."""
         self._ended = time.monotonic()
         if (reading := self._sampler.window().latest(JobReports)) and reading.reports:
             self._has_the_last_reports.wait(_LAST_REPORTS_PATIENCE)
@@ -106,7 +106,10 @@ class CommandWatcher:
         return Answer(jobs=[account], total=1, notes=notes)
 
     def _end_reason(self, status: int, stopped: EndReason | None) -> EndReason:
-        """A job that is told to end may exit with any status, as torchrun does with 1."""
+        """Returns why the command ended.
+
+        `stopped` counts before the status, since a job that is told to end may exit with any, as torchrun does with 1.
+        """
         if status and self._memory.has_run_out(was_killed=status in (-signal.SIGKILL, 128 + signal.SIGKILL)):
             return EndReason.OUT_OF_MEMORY
         # A shell reports a command's death by a signal as 128 plus its number.
@@ -116,7 +119,7 @@ class CommandWatcher:
         return EndReason.FAILED if status else EndReason.EXITED
 
     def _descends_from_the_job(self, pid: int) -> bool | None:
-        """Returns None if the process cannot be seen.
+        """Tells whether the process belongs to the command, or returns None if it cannot be seen.
 
         An orphan has lost the job as its ancestor, but has inherited its process group or its environment.
         """
@@ -129,24 +132,29 @@ class CommandWatcher:
 
     def _follow(self, snapshot: Snapshot) -> None:
         """Finds the command's processes in a snapshot, books their time, and asks only for their stacks."""
-        on_gpus = {pid for each in snapshot.facts.gpus for pid in each.gpu.pids}
-        # Reading another user's process can block, and that must not hold up this account.
-        for pid, is_ours in self._isolation(on_gpus - set(self.pids), self._descends_from_the_job).items():
-            self._saw_a_hidden_process |= is_ours is None and pid not in self._is_ours
-            if isinstance(is_ours, bool):
-                self._is_ours[pid] = is_ours
+        self._find_own_processes(snapshot.facts)
         self._memory.follow()
         self._bookkeeper.follow(snapshot.facts, snapshot.tracked, snapshot.facts.host.now + self._to_time_of_day)
-        if any(each.at > self._ended for each in snapshot.facts.window.samples(JobReports)[-1:]):
+        newest_reports = snapshot.facts.window.samples(JobReports)[-1:]
+        if any(each.at > self._ended for each in newest_reports):
             self._has_the_last_reports.set()
         own = tuple(each for each in snapshot.tracked if any(map(self._is_ours.get, each.verdict.gpu.pids)))
         if any(each.verdict.pipeline for each in own) or (own and not self.facts):
             self.facts = snapshot.facts
         if self._ask_for_stacks:
+            # On a shared GPU, the verdict may be about another command's process.
             blamed = (
                 each for each in own if not each.verdict.pipeline or self._is_ours.get(each.verdict.pipeline.job.pid)
             )
             self._ask_for_stacks(replace(snapshot, tracked=tuple(blamed)))
+
+    def _find_own_processes(self, facts: Facts) -> None:
+        on_gpus = {pid for each in facts.gpus for pid in each.gpu.pids}
+        # Reading another user's process can block, and that must not hold up this account.
+        for pid, is_ours in self._isolation(on_gpus - set(self.pids), self._descends_from_the_job).items():
+            self._saw_a_hidden_process |= is_ours is None and pid not in self._is_ours
+            if isinstance(is_ours, bool):
+                self._is_ours[pid] = is_ours
 
     def _claim(self, holder: Holder) -> Holder | None:
         """Returns the command's part of a GPU's holder, or None if none of the holder's processes are the command's.

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from gpuwhy.diagnosis.tracker import Tracked, advance
 from gpuwhy.errors import Contain, uncontained
@@ -57,6 +57,13 @@ class ErrorCounter:
         return OwnErrors(internal_errors_total=dict(self._by_part))
 
 
+class _Advance(NamedTuple):
+    """Says when the window last moved on, by this machine's clock, and to which time of its own."""
+
+    at: float
+    window_now: float
+
+
 class Monitor:
     """Diagnoses the current window every `interval` seconds, and passes each snapshot to its listeners."""
 
@@ -76,7 +83,7 @@ class Monitor:
         self._latest: Snapshot | None = None
         self._is_failing = False
         self._advised: set[str] = set()
-        self._advanced = (time.monotonic(), -1.0)
+        self._advanced = _Advance(time.monotonic(), -1.0)
         self.errors = ErrorCounter()
         self.listeners: dict[str, Callable[[Snapshot], None]] = {}
         """Each listener's key is the name of the part under which its errors are counted."""
@@ -103,7 +110,7 @@ class Monitor:
     @property
     def is_current(self) -> bool:
         """Tells whether the verdicts still follow the clock, which they stop doing at the end of a replay."""
-        return time.monotonic() - self._advanced[0] < 3 * self._interval + 1
+        return time.monotonic() - self._advanced.at < 3 * self._interval + 1
 
     def run(self, stop: threading.Event) -> None:
         while True:
@@ -121,7 +128,9 @@ class Monitor:
                 self._is_failing, self._unjudged = True, None
 
     def _follow(self, window: Window, may_rest: bool) -> None:
-        if not (calm := self._calm_snapshot(window)) and self._unjudged:
+        """Diagnoses the window, or only keeps it for later if the GPUs are calm and the diagnosis may rest on."""
+        calm = self._calm_snapshot(window)
+        if self._unjudged and not calm:
             # The time before a change belongs to the verdict before it.
             self._advance(self._unjudged, self._config())
         if calm and may_rest and window.now - calm.facts.window.now < longest_rest(calm.tracked, window):
@@ -129,8 +138,8 @@ class Monitor:
         else:
             self._advance(window, self._config())
             self._unjudged = None
-        if window.now > self._advanced[1]:
-            self._advanced = (time.monotonic(), window.now)
+        if window.now > self._advanced.window_now:
+            self._advanced = _Advance(time.monotonic(), window.now)
 
     def _calm_snapshot(self, window: Window) -> Snapshot | None:
         """Returns the latest snapshot if it still holds, and lets the host's sources rest if no GPU waits in it."""
@@ -146,6 +155,7 @@ class Monitor:
         return latest if holds else None
 
     def _advance(self, window: Window, config: Config) -> None:
+        """Diagnoses the window, logs any new advice on MFU, and passes the snapshot to the listeners."""
         snapshot = self._latest = next_snapshot(self._latest, window, config, self.errors.contain)
         for advice in set(filter(None, map(mfu_advice, snapshot.facts.gpus))) - self._advised:
             self._advised.add(advice)

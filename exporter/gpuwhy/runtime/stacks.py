@@ -26,10 +26,11 @@ def stack_requester(
     def ask(snapshot: Snapshot) -> None:
         facts = {each.gpu.gpu: each for each in snapshot.facts.gpus}
         judged = [(facts[each.verdict.gpu.gpu], each.verdict) for each in snapshot.tracked]
-        alone = map(snapshot.facts.of_process, set(pids).difference(*(each.gpu.pids for _, each in judged)))
-        found = list(stack_targets([*judged, *((each, verdict_on(each)) for each in alone)], is_for_all))
-        free = snapshot.facts.host.cores.free if found else None
-        watcher.ask(found, is_host_full=free is not None and free < _ROOM_FOR_A_BURST)
+        pids_on_no_gpu = set(pids).difference(*(verdict.gpu.pids for _, verdict in judged))
+        judged_alone = [(each, verdict_on(each)) for each in map(snapshot.facts.of_process, pids_on_no_gpu)]
+        targets = list(stack_targets([*judged, *judged_alone], is_for_all))
+        free_cores = snapshot.facts.host.cores.free if targets else None
+        watcher.ask(targets, is_host_full=free_cores is not None and free_cores < _ROOM_FOR_A_BURST)
 
     return ask
 

@@ -21,7 +21,10 @@ class Job:
     """A child that waits to become the command, so that its group can be watched from the command's first moment."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[bytes, bytes]) -> None:
-        """Blocks every signal in this process for good. The command gets them as the shell left them."""
+        """Forks the child, which runs the command once `start` is called.
+
+        It blocks every signal in this process for good. The command gets them as the shell left them.
+        """
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         for_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         wrapper, (self._channel, theirs) = os.getpid(), socket.socketpair()
@@ -53,8 +56,10 @@ class Job:
                 raise OSError(failure[0], os.strerror(failure[0]))
 
     def has_ended(self, waits: bool = False) -> bool:
-        if self.status is None and (ended := os.waitpid(self.pid, 0 if waits else os.WNOHANG))[0]:
-            self.status = os.waitstatus_to_exitcode(ended[1])
+        if self.status is None:
+            ended_pid, wait_status = os.waitpid(self.pid, 0 if waits else os.WNOHANG)
+            if ended_pid:
+                self.status = os.waitstatus_to_exitcode(wait_status)
         return self.status is not None
 
     def stopped_by(self, flags: int = 0) -> int | None:

@@ -11,6 +11,7 @@ import stat
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from gpuwhy.runtime.wrapper.job import Job, inherited_descriptors, let_go_of
 from gpuwhy.runtime.wrapper.sentry import Sentry, send
@@ -22,6 +23,11 @@ _TOGETHER_SECONDS = 0.3
 # `fg` gives the terminal to the outer group, and sends no signal if the job is running.
 _LOOK_AT_THE_TERMINAL_SECONDS = 0.5
 _WANTS_THE_TERMINAL = (signal.SIGTTIN, signal.SIGTTOU)
+
+
+class _Undecided(NamedTuple):
+    due_at: float
+    sighting: Sighting
 
 
 class Relay:
@@ -47,7 +53,7 @@ class Relay:
         except OSError:
             self._terminal.give_to(self._outer)
             raise
-        self._undecided: list[tuple[float, Sighting]] = []
+        self._undecided: list[_Undecided] = []
         """Each signal waits here, with the time at which it is known whom else it has reached."""
         self._on_signal: Callable[[int], None] = lambda _: None
         self._missed_a_ctrl_c = False
@@ -61,6 +67,7 @@ class Relay:
         self._on_signal = on_signal
         try:
             self._stand_in()
+            self._wind_up()
         except Exception:  # If this process ended now, the job would be killed with it.
             traceback.print_exc()
             signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -68,8 +75,9 @@ class Relay:
         return -signal.SIGINT if self._missed_a_ctrl_c else self._job.status or 0
 
     def _stand_in(self) -> None:
+        """Until the job ends, passes signals and the terminal on, and stops or closes the output when the job does."""
         while not self._job.has_ended():
-            due = self._undecided[0][0] - time.monotonic() if self._undecided else _LOOK_AT_THE_TERMINAL_SECONDS
+            due = self._undecided[0].due_at - time.monotonic() if self._undecided else _LOOK_AT_THE_TERMINAL_SECONDS
             self._witnesses.wait(due)
             self._terminal.give_to(self._uses_the_terminal)
             self._collect()
@@ -79,6 +87,9 @@ class Relay:
             if self._job.stopped_by(os.WNOWAIT) and self._is_all_decided() and (number := self._job.stopped_by()):
                 self._stop_too(number)
             self._reap_orphans()
+
+    def _wind_up(self) -> None:
+        """After the job's end, gives the terminal back, passes the last signals on, and dismisses the helpers."""
         # When a session's leader ends, the kernel hangs up the foreground group, which must be the job's.
         self._terminal.give_to(self.job if os.getsid(0) == self._wrapper else self._outer)
         self._catch_up()
@@ -96,37 +107,41 @@ class Relay:
         self._collect()
 
     def _collect(self) -> None:
+        """Queues each new signal that others have sent, until it is known whom else it has reached."""
         for each in self._witnesses.sightings():
             if each.signal != signal.SIGCHLD and each.sender not in (self._wrapper, self._sentry.pid):
                 self._on_signal(each.signal)
                 pause = 0 if each.code == FROM_THE_KERNEL else _TOGETHER_SECONDS
-                self._undecided.append((time.monotonic() + pause, each))
+                self._undecided.append(_Undecided(time.monotonic() + pause, each))
 
     def _decide(self) -> None:
         """Acts on the signals that are due, in the order in which they came."""
-        while self._undecided and self._undecided[0][0] <= time.monotonic():
+        while self._undecided and self._undecided[0].due_at <= time.monotonic():
             self._catch_up()
             self._pass_on(*self._next_signal())
 
     def _next_signal(self) -> tuple[Sighting, set[int | None]]:
         """Takes the oldest signal out of the queue, and returns it with all who got it."""
-        first, receivers = self._undecided[0][1], set[int | None]()
+        first, receivers = self._undecided[0].sighting, set[int | None]()
         for entry in list(self._undecided):
-            is_the_same = entry[1]._replace(receiver=first.receiver) == first and entry[1].receiver not in receivers
+            seen = entry.sighting
+            is_the_same = seen._replace(receiver=first.receiver) == first and seen.receiver not in receivers
             # When a terminal closes, the shell and the kernel each send a hangup, so soon that a job gets just one.
-            if is_the_same or entry[1].signal == first.signal == signal.SIGHUP:
-                receivers.add(entry[1].receiver)
+            if is_the_same or seen.signal == first.signal == signal.SIGHUP:
+                receivers.add(seen.receiver)
                 self._undecided.remove(entry)
         return first, receivers
 
     def _pass_on(self, got: Sighting, receivers: set[int | None]) -> None:
+        """Sends a signal to whoever would have got it without the wrapper, and is not among its `receivers`."""
         to_us, to_outer, to_inner = (
             each in receivers for each in (self._wrapper, self._outer_witness, self._inner_witness)
         )
         if self._inner and to_inner != to_outer:
             reached, other = (self._inner, self._outer) if to_inner else (self._outer, self._inner)
             self._share_between_the_groups(got, reached, other)
-        if not to_us or to_outer or to_inner:
+        is_only_to_us = to_us and not (to_outer or to_inner)
+        if not is_only_to_us:
             return
         if got.sender == self.job:  # It was meant for the job's parent.
             if parent := os.getppid():
@@ -135,6 +150,7 @@ class Relay:
             send(self.job, got.signal)
 
     def _share_between_the_groups(self, got: Sighting, reached: int, other: int) -> None:
+        """Repeats a signal in the `other` group, unless it asks for the terminal and `reached` can be given that."""
         # The kernel sends these on behalf of a process that needs the terminal. A shell sends them to its own group.
         is_a_request = got.signal in _WANTS_THE_TERMINAL and (got.code == FROM_THE_KERNEL or reached == self._inner)
         if is_a_request and self._terminal.give_to(reached):
@@ -144,7 +160,10 @@ class Relay:
             send(-other, got.signal)
 
     def _is_all_decided(self) -> bool:
-        """The signal that stopped the job or closed its output may be unreported, and a pipeline needs it first."""
+        """Collects any late signals, and tells whether none is left to pass on.
+
+        The signal that stopped the job or closed its output may be unreported, and a pipeline needs it first.
+        """
         self._catch_up()
         return not self._undecided
 

@@ -18,7 +18,10 @@ class Sentry:
     """A child in a session of its own, which no signal to the wrapper's group reaches."""
 
     def __init__(self, job: int, outer_witness: int | None) -> None:
-        """`outer_witness` is given only if the job has a group of its own, which must then share the witness's fate."""
+        """Forks the sentry.
+
+        `outer_witness` is given only if the job has a group of its own, which must then share the witness's fate.
+        """
         self._wrapper, self._job, self._witness = os.getpid(), job, outer_witness
         self.pid: int | None = None
         with contextlib.suppress(OSError):
@@ -48,6 +51,10 @@ class Sentry:
                 os.waitpid(self.pid, 0)
 
     def _watch(self) -> None:
+        """While the wrapper lives, stops the job when the wrapper is stopped, and continues each with the other.
+
+        `stopped_by_us` is what the sentry has stopped: the job's pid, minus that for its group, or 0 for nothing.
+        """
         stopped_by_us, job_was_stopped = 0, False
         while os.getppid() == self._wrapper:
             is_stopped, follows = state_of(self._wrapper) == "T", _follows_the_job[0]
