@@ -193,9 +193,12 @@ def _address(text: Any) -> tuple[str, int | None]:
     found = re.fullmatch(
         r"(?:([\w.-]{1,253})|\[([\w:.%]+)\])(?::(\d{1,5}))?|([\w:.%]*:[\w.%]*:[\w:.%]*)", str(text), re.ASCII
     )
-    if not found or not 0 < int(found[3] or 1) < 65536:
-        raise ValueError("not an address; write one like node2, 10.0.0.2 or api.example.org:443")
-    return found[1] or found[2] or found[4], int(found[3]) if found[3] else None
+    if found:
+        host, bracketed_ipv6, digits, bare_ipv6 = found.groups()
+        port = int(digits) if digits else None
+        if port is None or 0 < port < 65536:
+            return host or bracketed_ipv6 or bare_ipv6, port
+    raise ValueError("not an address; write one like node2, 10.0.0.2 or api.example.org:443")
 
 
 class TargetSettings(Section):

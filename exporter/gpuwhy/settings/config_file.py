@@ -66,6 +66,7 @@ def _all_keys() -> list[KeyPath]:
 
 
 def _explain(error: Any, keys: KeyPath) -> str:
+    """Words one of pydantic's errors for the user, with its fix. `keys` is the path of the setting at fault."""
     name = ".".join(keys)
     match error["type"]:
         case "extra_forbidden" if (model := NAMED_SETTINGS.get(keys[:2])) is not None:

@@ -57,6 +57,7 @@ def read_bytes(path: Path, setting: str) -> bytes:
 
 
 def read(path: Path, setting: str) -> str:
+    """Returns a file's text as plain YAML, in whichever of the usual encodings an editor has saved it."""
     from bs4.dammit import UnicodeDammit  # An exporter without a config does not pay for this import.
 
     data = read_bytes(path, setting)
@@ -144,6 +145,7 @@ def _mapping(
     list_keys: Collection[str],
     optional_keys: Collection[KeyPath],
 ) -> dict[str, Any]:
+    """Converts the node at `path` into nested dicts, by the rules of `parse`, and adds its keys to `lines`."""
     if not isinstance(node, yaml.MappingNode) or len(path) >= _MAX_DEPTH:
         wanted = "one value or `key: value` lines" if path else "sections such as `thresholds:`"
         raise BadLineError(node.start_mark.line + 1, f"{'.'.join(path) or 'the file'} must hold {wanted}")
@@ -152,20 +154,21 @@ def _mapping(
         line = key_node.start_mark.line + 1
         if not isinstance(key_node, yaml.ScalarNode):
             raise BadLineError(line, "a key must be a plain name")
-        key = (*path, key_node.value)
+        name = key_node.value
+        key = (*path, name)
         if key in lines:
             raise BadLineError(line, f"{'.'.join(key)} is already set on line {lines[key]}; keep one")
         lines[key] = line
         if len(lines) > MAX_KEYS:
             raise BadLineError(line, f"more than {MAX_KEYS} keys")
-        if path and isinstance(value_node, yaml.SequenceNode) and key[-1] in list_keys:
-            values[key[-1]] = _plain_list(value_node, key)
+        if path and isinstance(value_node, yaml.SequenceNode) and name in list_keys:
+            values[name] = _plain_list(value_node, key)
         elif not isinstance(value_node, yaml.ScalarNode):
-            values[key[-1]] = _mapping(value_node, key, lines, list_keys, optional_keys)
+            values[name] = _mapping(value_node, key, lines, list_keys, optional_keys)
         elif not _is_null(value_node):
-            values[key[-1]] = value_node.value
+            values[name] = value_node.value
         elif key not in optional_keys:
-            values[key[-1]] = ""
+            values[name] = ""
     return values
 
 
