@@ -33,6 +33,8 @@ def known(frame: Frame) -> Known:
 
 @lru_cache(maxsize=4096)
 def _known(*calls: str) -> Known:
+    """Returns what the catalogue knows of one frame. `calls` are its spellings as `file:function`."""
+
     def fits(pattern: str) -> bool:
         return bool(pattern) and any(map(_compiled(pattern).fullmatch, calls))
 
@@ -50,10 +52,14 @@ def _in_the_text(code: str) -> tuple[Row, ...]:
 
 def rows_of(source: str, beneath: Sequence[Frame]) -> dict[Row, Frame | None]:
     """Returns the rows that fit a line and the library frames beneath it, each with its frame, the outermost first."""
-    code, found = source.partition(" #")[0], dict[Row, Frame | None]()
+    code = source.partition(" #")[0]
+    found: dict[Row, Frame | None] = {}
     for depth, frame in enumerate(beneath):
-        for row in (each for each in known(frame).rows if each not in found and _compiled(each.line).search(code)):
-            if not row.direct or all(each.library == frame.library for each in beneath[:depth]):
+        for row in known(frame).rows:
+            if row in found or not _compiled(row.line).search(code):
+                continue
+            is_called_by_the_job = all(outer.library == frame.library for outer in beneath[:depth])
+            if is_called_by_the_job or not row.direct:
                 found[row] = frame
     if not beneath:
         found = dict.fromkeys(_in_the_text(code))

@@ -13,6 +13,7 @@ _OTHER_POOLS = "cv2.setNumThreads(N), pyarrow.set_cpu_count(N) or torch.set_num_
 
 
 def _fewer_threads(job: Setup, most: int) -> str:
+    """Words how to limit the job's thread pools to `most` threads, given its present OMP_NUM_THREADS."""
     now, others = job.number("OMP_NUM_THREADS"), _OTHER_POOLS.replace("(N)", f"({most})")
     if now is not None and now <= most:
         return (

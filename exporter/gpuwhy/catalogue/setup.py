@@ -46,17 +46,17 @@ class Setup:
         needed = math.ceil(max(self.workers, 1) / max(1 - self.share, _HARMLESS)) + 1
         cores = f"{free} cores are" if free > 1 else "1 core is"
         change = f"`{name}={self.workers}` -> {min(max(self.workers, 1) + free, needed)}"
-        return f"{change}, as {cores} free{' beside the one that loads now' * (not self.workers)}; {caveats.WORKERS}"
+        beside = "" if self.workers else " beside the one that loads now"
+        return f"{change}, as {cores} free{beside}; {caveats.WORKERS}"
 
     def without_flags(self, *flags: str) -> str:
         """Words the removal of those of a server's flags that it may have."""
         given = [f"`{each}`" for each in flags if self.flags is None or each in self.flags]
-        listed = " and ".join(filter(None, (", ".join(given[:-1]), *given[-1:])))
-        return (
-            f"{caveats.IF_VRAM_ALLOWS}, start it without {listed}; otherwise add a replica"
-            if given
-            else "add a replica"
-        )
+        if not given:
+            return "add a replica"
+        *others, last = given
+        listed = f"{', '.join(others)} and {last}" if others else last
+        return f"{caveats.IF_VRAM_ALLOWS}, start it without {listed}; otherwise add a replica"
 
 
 Fix = str | Callable[[Setup], str]

@@ -18,6 +18,7 @@ def less_evaluation(cycle: Cycle, settings: dict[str, str]) -> str:
 
 
 def _less_often(cycle: Cycle, settings: dict[str, str]) -> str:
+    """Words how to make evaluation rare enough to be harmless, by the job's own setting where that is known."""
     factor = max(math.ceil(cycle.seconds / cycle.training_seconds * (1 / _HARMLESS - 1)), 2)
 
     def raised(name: str) -> str:

@@ -7,7 +7,10 @@ _DOCS = "https://lightning.ai/docs/pytorch/stable/"
 
 
 def _rarer_saves(job: Setup) -> str:
-    """ModelCheckpoint refuses a second interval. AsyncCheckpointIO copies the state in VRAM, or else mixes steps."""
+    """Words how to save less often, by raising the interval that the job already uses.
+
+    ModelCheckpoint refuses a second one. AsyncCheckpointIO is no fix: it copies the state in VRAM, or mixes steps.
+    """
     change = job.rarer_by("every_n_train_steps") or job.rarer_by("every_n_epochs")
     unknown = f"multiply by {job.rarer} the one interval (every_n_train_steps, every_n_epochs or train_time_interval)"
     return f"{change or unknown} in ModelCheckpoint; {caveats.RARER_SAVES}"

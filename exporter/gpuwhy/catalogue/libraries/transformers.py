@@ -10,7 +10,10 @@ _TOKENIZER = f"{_DOCS}main_classes/tokenizer"
 
 
 def _rarer_saves(job: Setup) -> str:
-    """load_best_model_at_end needs a multiple of eval_steps. After save_only_model, the optimizer's state is lost."""
+    """Words how to save less often, by a whole factor, since load_best_model_at_end needs a multiple of eval_steps.
+
+    save_only_model is no fix, since it loses the optimizer's state.
+    """
     if job.settings.get("save_strategy") == "epoch":
         return (
             f"`save_strategy='epoch'` -> 'steps', with save_steps at {job.rarer} epochs' steps (with"
