@@ -61,26 +61,37 @@ def _as_the_child(name: str, sysfs: str, path: Path) -> Check:
 
 def _device(reader: HostReader, path: Path) -> Check:
     """Passes a data set in RAM or on local flash, and warns of one on a remote, network or rotating device."""
-    real, number = path.resolve(strict=True), path.stat().st_dev
-    above = [
-        each
-        for each in mounts.parse(read_text("/proc/self/mountinfo")).value or ()
-        if real.is_relative_to(each.mountpoint)
-    ]
-    fstype = max(reversed(above), key=lambda each: len(each.mountpoint)).fstype
+    real_path, device_number = path.resolve(strict=True), path.stat().st_dev
+    fstype = _fstype_of(real_path)
     bench = "`gpuwhy bench storage` says whether it is fast enough"
     if fstype in ("tmpfs", "ramfs"):
         return passed(_DEVICE, "it lies in RAM")
     if is_remote(fstype):
         return warning(_DEVICE, f"it lies on {fstype}, behind a server or a daemon", f"cache it on local NVMe; {bench}")
-    device = f"{reader.roots.sysfs}/dev/block/{os.major(number)}:{os.minor(number)}"
-    disk = link_target(device).split("/")[-2 if os.path.exists(f"{device}/partition") else -1]
+    disk = _disk_name(reader.roots.sysfs, device_number)
     kind = diskstats.kind_of(reader, disk) if disk else StorageKind.UNKNOWN
     if kind is StorageKind.UNKNOWN:
         return unknown(_DEVICE, f"{fstype} on {disk or 'no single device'}, which does not say what it is", bench)
     if kind is StorageKind.FLASH:
         return passed(_DEVICE, f"{fstype} on {disk}, local flash")
     return warning(_DEVICE, f"{fstype} on {disk}, a {kind} disk", f"copy it to local NVMe; {bench}")
+
+
+def _fstype_of(real_path: Path) -> str:
+    """Returns the type of the innermost mount that holds the path. Of several in one place, the last hides the rest."""
+    above = [
+        each
+        for each in mounts.parse(read_text("/proc/self/mountinfo")).value or ()
+        if real_path.is_relative_to(each.mountpoint)
+    ]
+    return max(reversed(above), key=lambda each: len(each.mountpoint)).fstype
+
+
+def _disk_name(sysfs: str, device_number: int) -> str:
+    device = f"{sysfs}/dev/block/{os.major(device_number)}:{os.minor(device_number)}"
+    folders = link_target(device).split("/")
+    # A partition's folder lies inside that of its disk.
+    return folders[-2] if os.path.exists(f"{device}/partition") else folders[-1]
 
 
 def _files(path: Path) -> Check:

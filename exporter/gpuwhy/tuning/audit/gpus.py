@@ -16,17 +16,18 @@ def checks(machine: Machine) -> Iterator[Check]:
 def _pcie(name: str, machine: Machine) -> Check:
     """Warns of a link that is degraded under load. A slow link on an idle GPU is normal, and proves nothing."""
     degraded = {each.gpu.uuid: each.is_link_degraded for each in Facts(machine.window, machine.config).gpus}
+    # A link is known if its generation and its lanes each have both a `current` and a `max` value.
     linked = [gpu for gpu in machine.gpus if len(gpu.pcie_generation) == len(gpu.pcie_lanes) == 2]
     if not linked:
         return unknown(name, "the GPUs report no PCIe link that carries data")
-    below = [
+    below_max = [
         gpu
         for gpu in linked
         if degraded[gpu.uuid] or any(each["current"] < each["max"] for each in (gpu.pcie_generation, gpu.pcie_lanes))
     ]
-    if not below:
+    if not below_max:
         return passed(name, "all at their highest generation and width")
-    gpu = next((gpu for gpu in below if degraded[gpu.uuid]), below[0])
+    gpu = next((gpu for gpu in below_max if degraded[gpu.uuid]), below_max[0])
     detail = (
         f"GPU {gpu.gpu} has Gen{gpu.pcie_generation['current']:g} x{gpu.pcie_lanes['current']:g}"
         f" of Gen{gpu.pcie_generation['max']:g} x{gpu.pcie_lanes['max']:g}"
@@ -37,7 +38,7 @@ def _pcie(name: str, machine: Machine) -> Check:
             f"{detail} under load",
             f"`lspci -vv -s {gpu.pci_bus_id}` shows the link; drain the node and power it off to reseat the card",
         )
-    if any(degraded[gpu.uuid] is None for gpu in below):
+    if any(degraded[gpu.uuid] is None for gpu in below_max):
         return unknown(name, f"{detail}, which is normal at idle", "audit again while the GPUs are busy")
     return passed(name, f"{detail}, like its siblings; many boards are wired so")
 

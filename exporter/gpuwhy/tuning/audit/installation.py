@@ -72,7 +72,8 @@ def _pid_namespace(machine: Machine, subject: _Subject) -> Check:
     fix = "use hostPID: true or --pid=host; under hidepid, add its exempt group"
     if not shows_the_whole_host(procfs):
         return warning(name, f"{procfs} does not show all of the host's processes, so jobs may not be seen", fix)
-    if re.search(r"NSpid:\t\d+\t\d", text_or_empty(f"{subject.folder}/status")):
+    has_a_second_pid = re.search(r"NSpid:\t\d+\t\d", text_or_empty(f"{subject.folder}/status"))
+    if has_a_second_pid:
         return warning(name, f"{subject.name} has one of its own, so it cannot take the jobs' stacks or reports", fix)
     return passed(name, f"{subject.name} is in the host's")
 
@@ -85,6 +86,7 @@ def _privileges(subject: _Subject) -> Check:
 
 
 def _devices(machine: Machine, subject: _Subject) -> Check:
+    """Warns if the GPU driver cannot be reached, either by this command or by the running exporter."""
     name, nvml = "GPU devices", machine.window.histories.get(Gpus)
     for missing in unreachable_drivers(machine.window):
         return warning(name, *EXPLANATIONS[missing].split("; ", 1))
@@ -108,6 +110,7 @@ def _holds_nvml(procfs: str, exporter: _Subject) -> bool:
 
 
 def _stacks(machine: Machine, subject: _Subject) -> Check:
+    """Warns if Yama, a missing flag or a missing capability keeps the subject from sampling the jobs' stacks."""
     name = "stacks"
     scope = text_or_empty(f"{machine.reader.roots.procfs}/sys/kernel/yama/ptrace_scope").strip()
     if scope == "3":
@@ -131,7 +134,9 @@ def _history(subject: _Subject) -> Check:
     if "--history.path" not in flags[:-1]:
         return warning(name, "the jobs' accounts end with the exporter", "start it with --history.path=/var/lib/gpuwhy")
     given = flags[flags.index("--history.path") + 1]
-    file = Path(f"{subject.folder}/{'root' if given.startswith('/') else 'cwd'}/{given}/history.sqlite")
+    # The links in /proc lead to the path as the exporter sees it, even in a container.
+    base = "root" if given.startswith("/") else "cwd"
+    file = Path(f"{subject.folder}/{base}/{given}/history.sqlite")
     try:
         kilobytes = file.stat().st_size >> 10
     except FileNotFoundError:

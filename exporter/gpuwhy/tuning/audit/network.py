@@ -80,9 +80,12 @@ def _buffers(machine: Machine) -> Check:
     """Warns if the largest TCP buffers are too small for one stream to fill the fastest link."""
     name, folder = "TCP buffers", f"{machine.reader.roots.procfs}/sys/net/ipv4"
     settings = {key: (machine.reader.text(f"{folder}/{key}") or "").split() for key in ("tcp_rmem", "tcp_wmem")}
+    # Each setting holds three sizes: the least, the default and the largest.
     tops = [parse_count(words[-1]) or 0 for words in settings.values() if len(words) == 3]
-    if len(tops) < len(settings) or not (fastest := _fastest(machine)):
-        return unknown(name, f"{folder} cannot be read" if len(tops) < len(settings) else _NO_SPEED)
+    if len(tops) < len(settings):
+        return unknown(name, f"{folder} cannot be read")
+    if not (fastest := _fastest(machine)):
+        return unknown(name, _NO_SPEED)
     # The kernel keeps about half of a buffer for itself.
     needed = 2 * fastest * _ROUND_TRIP
     detail = (
@@ -90,7 +93,8 @@ def _buffers(machine: Machine) -> Check:
     )
     if min(tops) >= needed:
         return passed(name, detail)
-    top = max(1 << int(needed).bit_length(), *tops)
+    next_power_of_two = 1 << int(needed).bit_length()
+    top = max(next_power_of_two, *tops)
     values = " ".join(
         f"net.ipv4.{key}={shlex.quote(f'{low} {usual} {top}')}" for key, (low, usual, _) in settings.items()
     )

@@ -3,7 +3,7 @@
 An adapter's `numa_node` file is described in https://www.kernel.org/doc/Documentation/ABI/testing/sysfs-bus-pci.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gpuwhy.model.rdma import Ports
 from gpuwhy.sources.attribution.usage import cpus_by_node
@@ -36,6 +36,7 @@ def _gpus(name: str, machine: Machine) -> Check:
 
 
 def _adapters(name: str, machine: Machine) -> Check:
+    """Warns of GPUs whose NUMA node has no active RDMA adapter, or on a host without any, no fast network link."""
     ports, sysfs = machine.window.latest(Ports), machine.reader.roots.sysfs
     folders = [f"infiniband/{port.device}" for port in (ports.ports if ports else ()) if port.state == ACTIVE]
     folders = folders or [f"net/{link.device}" for link in fast_links(machine)]
@@ -58,10 +59,8 @@ def _jobs(name: str, machine: Machine) -> Check:
 
     placed = [(job, job.usage.numa_local_ratio) for job in machine.jobs if job.usage and job.usage.numa_local_ratio]
     for job, local in placed:
-        # A cgroup's memory figure covers all of its ranks, so it is not used for a process that is bound to the GPU's
-        # node.
-        resource = "cpu" if local.get("cpu", 1) < _MOSTLY else "memory" if local.get("cpu") != 1 else ""
-        if local.get(resource, 1) < _MOSTLY and not any(map(spans_nodes, job.pids)):
+        resource = _mostly_elsewhere(local)
+        if resource and not any(map(spans_nodes, job.pids)):
             node, what = nodes.get(job.uuid), "allowed cores" if resource == "cpu" else "memory"
             detail = f"pid {job.pids[0]} has {percent(local[resource])} of its {what} on the node of GPU {job.gpu}"
             # numactl refuses to start a program on cores outside its cpuset.
@@ -70,3 +69,13 @@ def _jobs(name: str, machine: Machine) -> Check:
     if not placed:
         return unknown(name, "no running job can be placed", "audit again while a job runs")
     return passed(name, "none lies mostly on another node than its GPU")
+
+
+def _mostly_elsewhere(local_shares: Mapping[str, float]) -> str | None:
+    """Returns `cpu` or `memory` if too small a share of it is on the GPU's node, and otherwise None."""
+    if local_shares.get("cpu", 1) < _MOSTLY:
+        return "cpu"
+    # A cgroup's memory figure covers all of its ranks, so it is not used for a process that is bound to the GPU's node.
+    if local_shares.get("cpu") == 1:
+        return None
+    return "memory" if local_shares.get("memory", 1) < _MOSTLY else None

@@ -49,8 +49,8 @@ _OUTDATED = f"the table of {DATE} does not know"
 
 
 def checks(gpus: list[Gpu], python: str | None) -> Iterator[Check]:
-    kinds = list({(gpu.model, gpu.setup.compute_capability): gpu for gpu in gpus}.values())
-    yield from map(_driver, kinds) if kinds else [unknown("driver", NO_GPU)]
+    one_of_each_model = list({(gpu.model, gpu.setup.compute_capability): gpu for gpu in gpus}.values())
+    yield from map(_driver, one_of_each_model) if one_of_each_model else [unknown("driver", NO_GPU)]
     if python is None:
         yield unknown("frameworks", "no Python was named", "give --python PATH")
         return
@@ -63,7 +63,7 @@ def checks(gpus: list[Gpu], python: str | None) -> Iterator[Check]:
     if not frameworks:
         yield unknown("frameworks", f"{python} has no PyTorch, JAX or TensorFlow")
     for name, build in frameworks.items():
-        yield from [framework(name, build, gpu) for gpu in kinds] or [framework(name, build, None)]
+        yield from [framework(name, build, gpu) for gpu in one_of_each_model] or [framework(name, build, None)]
 
 
 def _version(text: object) -> Version:
@@ -82,30 +82,34 @@ def _newest_cuda(gpu: Gpu) -> int:
 
 
 def _driver(gpu: Gpu) -> Check:
+    """Warns if the driver is too old for the CUDA version that current frameworks need on this GPU."""
     capability = gpu.setup.compute_capability
     version = gpu.product.driver_version if gpu.product else ""
     if capability is None or not version:
         return unknown("driver", f"the table has no entry for the {gpu.model}; it covers NVIDIA's GPUs")
     if capability not in FIRST_CUDA:
         return unknown("driver", f"{_OUTDATED} the {gpu.model}", "upgrade gpuwhy")
-    # Frameworks are built for the last two major versions.
     usable = [major for major, oldest in OLDEST_GPU.items() if capability >= oldest]
-    wanted = min(max(usable), max(max(DRIVER_FOR_CUDA) - 1, FIRST_CUDA[capability][0]))
+    # Frameworks are built for the last two major versions.
+    oldest_built_for = max(DRIVER_FOR_CUDA) - 1
+    first_for_the_gpu, last_for_the_gpu = FIRST_CUDA[capability][0], max(usable)
+    wanted = min(last_for_the_gpu, max(oldest_built_for, first_for_the_gpu))
     if (newest := _newest_cuda(gpu)) < wanted:
         detail = f"{version} cannot run CUDA {wanted}, which frameworks need for the {gpu.model} as of {DATE}"
-        last = LAST_DRIVER.get(max(usable))
-        branch = f"{last}, the last that supports this GPU" if last else f"{DRIVER_FOR_CUDA[max(usable)]} or newer"
+        last = LAST_DRIVER.get(last_for_the_gpu)
+        branch = f"{last}, the last that supports this GPU" if last else f"{DRIVER_FOR_CUDA[last_for_the_gpu]} or newer"
         return warning("driver", detail, f"drain the node, and install driver {branch}")
     return passed(
-        "driver", f"{version} runs up to CUDA {min(newest, max(usable))} on the {gpu.model} (table of {DATE})"
+        "driver", f"{version} runs up to CUDA {min(newest, last_for_the_gpu)} on the {gpu.model} (table of {DATE})"
     )
 
 
 def framework(name: str, build: dict[str, Any], gpu: Gpu | None) -> Check:
+    """Checks that a framework can use the GPU and its driver. `build` is what `_FRAMEWORKS_SCRIPT` says of it."""
     if "error" in build:
         return warning(name, f"it does not load: {build['error'][:200]}", "install it again")
     cuda = _version(build["cuda"] or "")
-    what = f"{build['version']} for {f'CUDA {_dotted(cuda)}' if cuda else 'ROCm' if build['rocm'] else 'the CPU only'}"
+    what = f"{build['version']} for {_platform(build, cuda)}"
     if gpu is None:
         return unknown(name, f"{what}; {NO_GPU}")
     capability = gpu.setup.compute_capability
@@ -117,15 +121,22 @@ def framework(name: str, build: dict[str, Any], gpu: Gpu | None) -> Check:
     fix = f"install a current {name} built for CUDA {max(usable, default=min(OLDEST_GPU))}"
     if not cuda:
         return warning(name, f"{what} cannot use the {gpu.model}", fix)
-    if cuda[0] > max(DRIVER_FOR_CUDA) or capability not in FIRST_CUDA:
+    cuda_major = cuda[0]
+    if cuda_major > max(DRIVER_FOR_CUDA) or capability not in FIRST_CUDA:
         return unknown(name, f"{what}; {_OUTDATED} it or the {gpu.model}", "upgrade gpuwhy")
-    if cuda[0] > _newest_cuda(gpu) and cuda[0] in DRIVER_FOR_CUDA:
-        least = DRIVER_FOR_CUDA[cuda[0]]
-        upgrade = ", or drain the node and upgrade the driver" if capability >= OLDEST_GPU[cuda[0]] else ""
+    if cuda_major > _newest_cuda(gpu) and cuda_major in DRIVER_FOR_CUDA:
+        least = DRIVER_FOR_CUDA[cuda_major]
+        upgrade = ", or drain the node and upgrade the driver" if capability >= OLDEST_GPU[cuda_major] else ""
         return warning(name, f"{what} needs driver {least} or a compatibility package", fix + upgrade)
     if problem := _kernel_problem(cuda, build.get("kernels") or [], capability):
         return warning(name, f"{what} {problem} the {gpu.model}", fix)
     return passed(name, f"{what} fits the driver and the {gpu.model}")
+
+
+def _platform(build: dict[str, Any], cuda: Version) -> str:
+    if cuda:
+        return f"CUDA {_dotted(cuda)}"
+    return "ROCm" if build["rocm"] else "the CPU only"
 
 
 def _kernel_problem(cuda: Version, kernels: list[str], capability: Version) -> str:
@@ -136,6 +147,7 @@ def _kernel_problem(cuda: Version, kernels: list[str], capability: Version) -> s
     # since TensorFlow lists its newest target only as PTX.
     targets = [divmod(_version(each)[0], 10) for each in kernels if _version(each)]
     if targets:
-        runs = any(major == capability[0] and minor <= capability[1] for major, minor in targets)
+        gpu_major, gpu_minor = capability
+        runs = any(major == gpu_major and minor <= gpu_minor for major, minor in targets)
         return "" if runs else "has no kernels for"
     return "is older than" if cuda < FIRST_CUDA[capability][: len(cuda)] else ""

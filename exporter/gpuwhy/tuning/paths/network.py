@@ -49,6 +49,7 @@ class Measured:
 
 
 def measure(host: str, port: int, seconds: float, progress: Progress) -> Measured:
+    """Tests the path to the host: its round trip with mtr, and its TCP throughput and UDP loss with iperf3."""
     iperf3, mtr = programs.require("iperf3"), programs.require("mtr")
     # The programs get only the resolved address, which cannot be mistaken for an option.
     address, own_address = _route(host, port)
@@ -64,9 +65,9 @@ def measure(host: str, port: int, seconds: float, progress: Progress) -> Measure
     with progress("Round trips", None):
         hops = _hops(mtr, address)
     tcp = run("Throughput", f"--parallel={_STREAMS}")
-    throughput = tcp["end"]["sum_received"]["bits_per_second"]
+    bits_per_second = tcp["end"]["sum_received"]["bits_per_second"]
     # TCP fills the path until it loses packets, so loss is measured separately, with UDP at a much lower rate.
-    rate = max(round(min(8 * _DATAGRAM_BYTES * _DATAGRAMS_PER_SECOND, throughput / 2)), 80_000)
+    rate = max(round(min(8 * _DATAGRAM_BYTES * _DATAGRAMS_PER_SECOND, bits_per_second / 2)), 80_000)
     try:
         udp = run("Loss", "--udp", f"--bitrate={rate}", f"--length={_DATAGRAM_BYTES}")["end"]["sum"]
     except programs.ProgramError:  # A firewall may pass only TCP.
@@ -76,19 +77,19 @@ def measure(host: str, port: int, seconds: float, progress: Progress) -> Measure
         (each for each in netclass.read(HostReader(Roots(), ThreadIsolation()), None).links if each.device == name),
         None,
     )
-    reached = next((hop for hop in hops if hop["host"] == address and hop["Loss%"] < 100), None)
+    target_hop = next((hop for hop in hops if hop["host"] == address and hop["Loss%"] < 100), None)
     return Measured(
         address=address,
         interface=name,
         link_bytes_per_second=link.speed_bytes_per_second if link else None,
         link_mtu_bytes=link.mtu_bytes if link else None,
-        bytes_per_second=throughput / 8,
+        bytes_per_second=bits_per_second / 8,
         retransmitted_segments=tcp["end"]["sum_sent"].get("retransmits"),
         datagrams=udp["packets"],
         lost_datagrams=udp["lost_packets"],
         path_mtu_bytes=_path_mtu(tcp, ":" in address),
-        round_trip_seconds=reached["Avg"] / 1000 if reached else None,
-        lossy_hop=_lossy_hop(hops) if reached else None,
+        round_trip_seconds=target_hop["Avg"] / 1000 if target_hop else None,
+        lossy_hop=_lossy_hop(hops) if target_hop else None,
     )
 
 

@@ -84,15 +84,15 @@ def judge(results: dict[str, Reads], need: float | None) -> list[Check]:
     }
     if need is None:
         return [unknown(name, detail, "give --need to have it judged") for name, detail in details.items()]
-    (sequential, large_detail), (random, small_detail) = details.items()
-    times = large.bytes_per_second / need
-    large_detail += f", {times:.2f} times the {size(need)}/s needed"
-    if times < _HEADROOM:
-        verdict = "it cannot feed the job" if times < 1 else "that leaves no room for bursts"
+    (large_name, large_detail), (small_name, small_detail) = details.items()
+    times_the_need = large.bytes_per_second / need
+    large_detail += f", {times_the_need:.2f} times the {size(need)}/s needed"
+    if times_the_need < _HEADROOM:
+        verdict = "it cannot feed the job" if times_the_need < 1 else "that leaves no room for bursts"
         fix = "copy the data to local NVMe, stripe more drives, or compress it without loss"
-        return [warning(sequential, f"{large_detail}; {verdict}", fix), unknown(random, small_detail)]
+        return [warning(large_name, f"{large_detail}; {verdict}", fix), unknown(small_name, small_detail)]
     if small.bytes_per_second >= need:
-        return [passed(sequential, large_detail), passed(random, small_detail)]
-    least = size(need / max(small.operations_per_second, 1))
-    fix = f"if your files are smaller than {least}, pack them into shards; {caveats.SHARDS}"
-    return [passed(sequential, large_detail), unknown(random, f"{small_detail}; enough for larger files only", fix)]
+        return [passed(large_name, large_detail), passed(small_name, small_detail)]
+    smallest_file = size(need / max(small.operations_per_second, 1))
+    fix = f"if your files are smaller than {smallest_file}, pack them into shards; {caveats.SHARDS}"
+    return [passed(large_name, large_detail), unknown(small_name, f"{small_detail}; enough for larger files only", fix)]
