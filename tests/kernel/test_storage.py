@@ -131,14 +131,17 @@ def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
             tc qdisc add dev lo parent 1:3 netem delay 60ms
             tc filter add dev lo parent 1: protocol ip u32 match ip dport 2049 0xffff flowid 1:3
         }}
+        watch_with_the_kernel() {{
+            (sleep 16; cp /proc/self/mountstats $1.before) &
+            watch $1
+            cp /proc/self/mountstats $1.after
+        }}
         serve
         job 0 . direct /mnt/3/data 3
         job 1 . direct /mnt/4/data 3
         watch quick
         delay
-        (sleep 16; cp /proc/self/mountstats before) &
-        watch slow
-        cp /proc/self/mountstats after
+        watch_with_the_kernel slow
         tc qdisc change dev lo parent 1:3 netem loss 100%
         sleep 20; watch dead
         tc qdisc delete dev lo root
@@ -152,17 +155,16 @@ def test_nfs_that_is_slow_then_dead_and_then_back(tmp_path):
         echo 'umount --lazy /mnt/3 /mnt/4; exec "$@"' >container
         inside="unshare --mount sh container"
         serve
-        watch container
+        watch_with_the_kernel container
     """
     run_beside_gpus(tmp_path, script, count=2)
-    before, after = (
-        re.findall(r"\sREAD: (\d+)(?: \d+){6} (\d+)", (tmp_path / it).read_text()) for it in ("before", "after")
-    )
-    theirs = [(int(b[1]) - int(a[1])) / (int(b[0]) - int(a[0])) / 1000 for a, b in zip(before, after, strict=True)]
     for where in ("slow", "container"):
+        texts = ((tmp_path / f"{where}.{when}").read_text() for when in ("before", "after"))
+        before, after = (re.findall(r"\sREAD: (\d+)(?: \d+){6} (\d+)", each) for each in texts)
+        theirs = [(int(b[1]) - int(a[1])) / (int(b[0]) - int(a[0])) / 1000 for a, b in zip(before, after, strict=True)]
         ours = scraped(tmp_path, where).by("storage_latency_seconds", "device", operation="read")
         assert [ours[each] for each in ("127.0.0.1:/srv", "127.0.0.1:/")] == approx(theirs, rel=0.1), where
-    assert min(theirs) >= 0.06
+        assert min(theirs) >= 0.06
     for state, is_stuck in (("slow", 0), ("dead", 1), ("back", 0)):
         stuck = scraped(tmp_path, state).by("filesystem_stuck", "mountpoint")
         assert (stuck["/mnt/3"], stuck["/mnt/4"]) == (is_stuck, is_stuck), state
