@@ -39,6 +39,14 @@ def test_faster_steps_show_between_the_evaluations(run):
     assert compare(run(60, 100), run(60, 100, 0.075))["result"] == "better"
 
 
+def test_a_repair_that_ends_the_job_within_seconds_is_confirmed_only_if_it_is_large(run):
+    before = run(60, 10**6, 0.2)
+    assert [compare(before, run(9, 10**6, each))["result"] for each in (0.04, 0.17, 0.2)] == [
+        "better",
+        *["unknown"] * 2,
+    ]
+
+
 def test_a_run_without_a_gpu_is_not_told_to_last_longer():
     without = summarize(Account(id="1", workload="user:ann", started=0, last_seen=25), "", is_report=True)
     found = compare(without, without)

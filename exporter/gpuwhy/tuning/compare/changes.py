@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from statistics import fmean, variance
+from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from gpuwhy.text import printable
@@ -13,7 +13,7 @@ FEWEST_SLICES = 3
 _SMALLEST_CHANGE = 0.05
 # Two runs count as the same only if they rule out a change of this share.
 _NOTABLE_CHANGE = 0.15
-# One pause shows nothing of how their lengths vary, so this is assumed.
+# One pause, or a slice or two, shows nothing of how they vary, so this is assumed.
 _USUAL_VARIATION = 0.25
 _FEWEST_SECONDS = 30
 _OF_TRAINING = ("tokens_per_second", "samples_per_second", "steps_per_second")
@@ -33,7 +33,7 @@ def compare(before: Summary, after: Summary) -> dict[str, Any]:
     decided_by = min(known, key=lambda name: (not name.endswith("per_second"), name == "busy_ratio"), default=None)
     deciding = measures[decided_by] if decided_by else _change(None, None)
     more_time_helps = deciding["change"] == "unknown" and before.held_a_gpu and after.held_a_gpu
-    needs = _seconds_needed(deciding, before, after) if more_time_helps else None
+    needs = _seconds_needed(decided_by or "", deciding, before, after) if more_time_helps else None
     hardware = _differences(before.hardware, after.hardware)
     settings = _differences(before.settings, after.settings)
     if after.ends_early and not before.ends_early:  # The second job may have died.
@@ -86,7 +86,8 @@ def _estimate(name: str, run: Summary, other: Summary) -> _Estimate | None:
     """A rate is that of a whole cycle: the steps between two pauses, and the pause."""
     if not (values := run.slices.get(name)):
         return None
-    mean, error = fmean(values), math.sqrt(variance(values) / len(values)) if len(values) > 1 else 0
+    mean = fmean(values)
+    error = (stdev(values) if len(values) >= FEWEST_SLICES else _USUAL_VARIATION * mean) / math.sqrt(len(values))
     if name not in _OF_TRAINING:
         return _Estimate(mean, len(values), error)
     cycles = [(each.seconds / each.training_seconds, each) for each in run.cycles.values() if each.training_seconds]
@@ -107,9 +108,11 @@ def _estimate(name: str, run: Summary, other: Summary) -> _Estimate | None:
 def _change(before: _Estimate | None, after: _Estimate | None) -> dict[str, Any]:
     """A difference within its 95% interval is `noise`, or `unknown` if that interval is too wide to tell."""
     means = {"before": before and before.mean, "after": after and after.mean}
-    if not before or not after or (fewest := min(before.slices, after.slices)) < FEWEST_SLICES:
+    # A repair can make a job end within seconds, so one run that shows its variation is enough.
+    counts = [each.slices for each in (before, after) if each and each.slices >= FEWEST_SLICES]
+    if not before or not after or not counts:
         return means | {"noise": None, "change": "unknown"}
-    interval = _T[min(fewest - FEWEST_SLICES, len(_T) - 1)] * math.hypot(before.error, after.error)
+    interval = _T[min(min(counts) - FEWEST_SLICES, len(_T) - 1)] * math.hypot(before.error, after.error)
     noise = max(interval + before.unseen + after.unseen, _SMALLEST_CHANGE * before.mean)
     gain = after.mean - before.mean
     if abs(gain) > noise:
@@ -120,11 +123,14 @@ def _change(before: _Estimate | None, after: _Estimate | None) -> dict[str, Any]
     }
 
 
-def _seconds_needed(change: dict[str, Any], before: Summary, after: Summary) -> int:
+def _seconds_needed(name: str, change: dict[str, Any], before: Summary, after: Summary) -> int:
     """The interval shrinks with the root of the time. This makes it as narrow as the smallest change."""
     too_wide = change["noise"] / (_SMALLEST_CHANGE * change["before"]) if change["noise"] and change["before"] else 0
     cycle = max((it.training_seconds + it.seconds for run in (before, after) for it in run.cycles.values()), default=0)
     shorter = min(before.seconds, after.seconds)
+    # An assumed variation says nothing of the time needed.
+    if min(len(run.slices.get(name, ())) for run in (before, after)) < FEWEST_SLICES:
+        too_wide = 0
     seconds = max(too_wide**2 * shorter, 3 * cycle, 0 if too_wide else shorter + _FEWEST_SECONDS)
     return math.ceil(seconds / _FEWEST_SECONDS) * _FEWEST_SECONDS
 
