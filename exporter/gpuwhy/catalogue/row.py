@@ -64,7 +64,7 @@ class Row:
     """It is empty if the row only says what a call does."""
     link: str = ""
     beats: tuple[str, ...] = ()
-    """These rows can fit the same stack, and then count for nothing."""
+    """These rows, each named as `LIBRARY.NAME`, can fit the same stack, and then count for nothing."""
     from_source: bool = False
     """The library cannot do this on a CPU, so the row's test stack was written from its source."""
 

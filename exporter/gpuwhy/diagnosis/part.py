@@ -89,6 +89,7 @@ class Holdup(Part):
         return tuple(evidence)
 
     def _noteworthy_rests(self) -> list[ThreadsSpend]:
+        """Returns the main thread's sleeps and other waits that are long enough to show, the longest first."""
         is_itself_a_rest = self.use in SEEN_RESTS.values() and self.use is not Use.SERVING
         if is_itself_a_rest:
             rests = [self.evidence]
@@ -96,7 +97,9 @@ class Holdup(Part):
             main = self.pipeline.main.usage
             rests = [ThreadsSpend(True, use, main.waiting(wait)) for wait, use in SEEN_RESTS.items()]
         longest_first = sorted(rests, key=lambda each: -each.share)
-        return [each for each in longest_first if each.share >= min(figures.NOTEWORTHY, self.share)]
+        # A part that is itself small must still have its evidence.
+        least = min(figures.NOTEWORTHY, self.share)
+        return [each for each in longest_first if each.share >= least]
 
     def _completed(self, finding: Finding) -> Finding:
         return replace(

@@ -74,10 +74,12 @@ def parse_account(text: str | bytes) -> Account:
 def parse_answer(text: str | bytes) -> Answer:
     """Reads what `as_json` wrote. Each MFU becomes sums again, so that accounts and periods can be added up."""
     answer = cast(Answer, _adapter(Answer).validate_json(text))
-    for account, stated in zip(answer.jobs, _adapter(_StatedAnswer).validate_json(text).jobs, strict=True):
-        times: list[Account | Period] = [account, *account.timeline]
-        for time, mfu in zip(times, (stated, *stated.timeline), strict=True):
-            time.counts = mfu.sums(time.held_seconds) | time.counts
+    # An account has no field for its MFU, so a second pass reads those.
+    stated_jobs = _adapter(_StatedAnswer).validate_json(text).jobs
+    for account, stated in zip(answer.jobs, stated_jobs, strict=True):
+        account.counts = stated.sums(account.held_seconds) | account.counts
+        for period, mfu in zip(account.timeline, stated.timeline, strict=True):
+            period.counts = mfu.sums(period.held_seconds) | period.counts
     return answer
 
 

@@ -54,7 +54,7 @@ _SINCE = "counted_since_timestamp_seconds"
 _COUNTERS = ("gpu_held_seconds_total", "gpu_lost_seconds_total", "gpu_unwatched_seconds_total", "energy_joules_total")
 _NO_RULES = (
     "Prometheus has none of gpuwhy's recording rules for this time. So losses are ranked by their cause alone, and a"
-    " wait for another rank is unclear. Load `alerts/*.rules.yml` to mend that."
+    " wait for another rank is unclear. Load `alerts/*.rules.yml`, and give them some minutes to run."
 )
 
 

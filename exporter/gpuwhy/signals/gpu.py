@@ -122,7 +122,9 @@ def _mfu(facts: GpuFacts) -> Breakdown:
     if facts.work.reported_mfu is not None:
         return known(reported=facts.work.reported_mfu)
     activity = facts.whole_window
-    return known(**{"tensor_activity" if activity.gpm else "dcgm": activity.mfu(facts.mfu_clock_hertz)})
+    estimate = activity.mfu(facts.mfu_clock_hertz)
+    # A GPU without counters of its own (GPM) has its tensor activity from dcgm-exporter.
+    return known(tensor_activity=estimate) if activity.gpm else known(dcgm=estimate)
 
 
 def mfu_advice(facts: GpuFacts) -> str | None:
