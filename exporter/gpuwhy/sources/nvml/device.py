@@ -32,8 +32,7 @@ _READS_PER_HEALTH_CHECK = 5
 # The NVLinks' errors are up to 100 fields, and matter only as a rate over minutes.
 _HEALTH_CHECKS_PER_LINK_ERRORS = 5
 # A GPU counts as steady while the share of time in which kernels run stays this near its last measured utilization.
-# That share scatters more while the GPU waits.
-_STEADY_WITHIN, _STEADY_WHILE_WAITING = 0.05, 0.1
+_STEADY_WITHIN = 0.05
 # A steady GPU that is this busy has no gaps for a momentary figure to fall into.
 _GAPLESS = 0.9
 _CLOCKS = {"sm": pynvml.NVML_CLOCK_SM, "memory": pynvml.NVML_CLOCK_MEM}
@@ -182,8 +181,7 @@ class Device:
         before = self._conditions
         self._conditions = (slowed_by(throttled), set(self._processes or ()), self._xids.count)
         was_measured, usual = bool(self._activity.observed.get("busy")), self._busy.mean or 0
-        within = _STEADY_WHILE_WAITING if _STEADY_WHILE_WAITING < usual < _GAPLESS else _STEADY_WITHIN
-        return was_measured and abs(graphics - usual) < within and before == self._conditions
+        return was_measured and abs(graphics - usual) < _STEADY_WITHIN and before == self._conditions
 
     def _utilization(self, rates: Any, elapsed: float, skips: bool, is_gapless: bool) -> Breakdown:
         """Returns the `busy` and `memory` shares of the last `elapsed` seconds."""
